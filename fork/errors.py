@@ -1,0 +1,68 @@
+"""The ways in which a command can end, and the errors that carry them."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from pathlib import Path
+
+
+class Exit(IntEnum):
+    OK = 0
+    NO = 1
+    BAD_INPUT = 2
+    UNDETERMINED = 3
+    CONFLICT = 4
+
+
+class ForkError(Exception):
+    """What went wrong, the facts behind it, where, and the way out."""
+
+    exit: Exit
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str,
+        details: Iterable[str] = (),
+        file: Path | str | None = None,
+        line: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.details = tuple(details)
+        self.file = None if file is None else str(file)
+        self.line = line
+
+    def __str__(self) -> str:
+        return located(self.message, self.file, self.line)
+
+
+class Refused(ForkError):
+    """A check, a witness or a patch said no."""
+
+    exit = Exit.NO
+
+
+class BadInput(ForkError):
+    """The command line or one of the user's files is wrong."""
+
+    exit = Exit.BAD_INPUT
+
+
+class Undetermined(ForkError):
+    """We could not find out: network, engine, missing history. Never a yes, never a no."""
+
+    exit = Exit.UNDETERMINED
+
+
+class Conflict(ForkError):
+    """Stopped at a conflict that waits for `--continue` or `--abort`."""
+
+    exit = Exit.CONFLICT
+
+
+def located(message: str, file: str | None, line: int | None) -> str:
+    if file is None:
+        return message
+    return f"{file}:{line}: {message}" if line else f"{file}: {message}"

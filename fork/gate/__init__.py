@@ -1,0 +1,1 @@
+"""The traffic witness: arms, probes, verdicts and receipts."""

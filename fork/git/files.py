@@ -1,0 +1,24 @@
+"""Files as git sees them: bytes and one of four modes."""
+
+from typing import NamedTuple
+
+REGULAR = 0o100644
+EXECUTABLE = 0o100755
+SYMLINK = 0o120000
+SUBMODULE = 0o160000
+
+
+class File(NamedTuple):
+    """For a symlink `data` is its target; for a submodule, its commit id."""
+
+    data: bytes
+    mode: int = REGULAR
+
+
+class TreeEntry(NamedTuple):
+    mode: int
+    oid: str
+
+
+# Some of a source tree's files, by path. A path that was asked for and is not here does not exist.
+Tree = dict[str, File]

@@ -1,0 +1,131 @@
+"""Fetching from a server into a blobless bare repository in the cache."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from fork import locks, progress
+from fork.errors import Undetermined
+from fork.git.runner import Result, complaint, run_git, without_credentials
+
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+# A stalled server ends the fetch, rather than the CI job hours later.
+_GIVE_UP = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120")
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("FORK_CACHE_DIR"):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("forkgate")
+
+
+class Remote:
+    """A server, and the folder that keeps what came from it."""
+
+    def __init__(self, url: str, kind: str = "mirrors") -> None:
+        self._url = url
+        self.url = without_credentials(url)
+        name = re.sub(r"[^\w.-]+", "-", self.url.rstrip("/").rpartition("/")[2])[:40]
+        key = hashlib.sha256(os.fsencode(self.url)).hexdigest()[:16]
+        self.git_dir = cache_dir() / kind / f"{name.removesuffix('.git')}-{key}.git"
+
+    @property
+    def is_cached(self) -> bool:
+        return self.git_dir.is_dir()
+
+    def update(self) -> None:
+        """Mirror the branches and tags. A tag that upstream moved or deleted follows it."""
+        if not self._create(
+            "clone", "--bare", "--filter=blob:none", "-o", "origin", "--", self._url
+        ):
+            self._require(self._fetch("branches and tags", _BRANCHES_AND_TAGS, "--prune"))
+
+    def create_empty(self, object_format: str) -> None:
+        self._create("init", "--bare", f"--object-format={object_format}")
+
+    def fetch_blobs(self, oids: list[str]) -> None:
+        self._require(self._fetch(f"{len(oids)} file versions", oids, negotiate=False))
+
+    def fetch_some(self, refspecs: list[str]) -> None:
+        """Fetch refs or commits, any of which the server may lack."""
+        wanted = list(refspecs)
+        while wanted:
+            result = self._fetch(f"{len(wanted)} commits and pull requests", wanted)
+            lacking = re.findall(
+                r"(?:not our ref|unadvertised object|couldn't find remote ref) (\S+)",
+                result.stderr.decode(errors="replace"),
+            )
+            rest = [spec for spec in wanted if spec.lstrip("+").partition(":")[0] not in lacking]
+            if len(rest) == len(wanted):
+                self._require(result)
+                return
+            wanted = rest
+
+    def _create(self, subcommand: str, *arguments: str) -> bool:
+        """Make the repository beside its place and move it in whole. False if it was there."""
+        self.git_dir.parent.mkdir(parents=True, exist_ok=True)
+        with locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror"):
+            if self.is_cached:
+                return False
+            unfinished = self.git_dir.with_suffix(".new")
+            shutil.rmtree(unfinished, ignore_errors=True)
+            with progress.step(f"mirroring {self.url}"):
+                command = (*_GIVE_UP, subcommand, "-q", "--template=", *arguments, str(unfinished))
+                self._require(run_git(*command, ok=None, user_config=True))
+                inside = f"--git-dir={unfinished}"
+                run_git(inside, "config", "remote.origin.url", self.url)
+                run_git(inside, "commit-graph", "write", "--reachable", "--split", ok=None)
+            unfinished.rename(self.git_dir)
+            return True
+
+    def _fetch(
+        self, what: str, refspecs: Iterable[str], *options: str, negotiate: bool = True
+    ) -> Result:
+        settings = [
+            f"fetch.negotiationAlgorithm={'consecutive' if negotiate else 'noop'}",
+            f"fetch.writeCommitGraph={negotiate}",
+            "fetch.pruneTags=false",
+        ]
+        # The stored URL has no password; the one that we were given stands in for this run only.
+        slot = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        rewrite = {
+            f"GIT_CONFIG_KEY_{slot}": f"url.{self._url}.insteadOf",
+            f"GIT_CONFIG_VALUE_{slot}": self.url,
+            "GIT_CONFIG_COUNT": str(slot + 1),
+        }
+        with (
+            locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror"),
+            progress.step(f"fetching {what} from {self.url}"),
+        ):
+            self._clear_stale_locks()
+            return run_git(
+                f"--git-dir={self.git_dir}",
+                *_GIVE_UP,
+                *(word for setting in settings for word in ("-c", setting)),
+                *("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
+                *("--filter=blob:none", *options, "--stdin", "origin"),
+                stdin="".join(f"{spec}\n" for spec in refspecs).encode(),
+                env=rewrite if self._url != self.url else None,
+                ok=None,
+                user_config=True,
+            )
+
+    def _clear_stale_locks(self) -> None:
+        """We hold the mirror's lock, so any lock of git's was left by a killed fetch."""
+        for pattern in ("*.lock", "refs/**/*.lock", "reftable/*.lock", "objects/info/**/*.lock"):
+            for stale in self.git_dir.glob(pattern):
+                stale.unlink()
+
+    def _require(self, result: Result) -> None:
+        if result.status != 0:
+            offline = ", or pass --offline to use what is cached" if self.is_cached else ""
+            raise Undetermined(
+                f"could not fetch from {self.url}",
+                details=complaint(result),
+                hint=f"check the URL, the network and your git credentials{offline}",
+            )

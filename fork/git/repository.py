@@ -1,0 +1,187 @@
+"""Read access to an upstream's refs and objects, in batches."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+
+from fork.errors import BadInput, Undetermined
+from fork.git.files import SUBMODULE, File, Tree, TreeEntry
+from fork.git.remote import Remote
+from fork.git.runner import Result, run_git
+from fork.git.sandbox import Sandbox
+
+COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
+_PATHS_ON_A_COMMAND_LINE = 500
+
+
+class MissingObjects(Undetermined):
+    """The repository lacks file contents, and they could not be fetched."""
+
+
+class Repository:
+    """A mirror or a local clone. `remote` is where missing objects may be fetched from."""
+
+    def __init__(
+        self, git_dir: Path, *, url: str, object_format: str, remote: Remote | None = None
+    ) -> None:
+        self.git_dir = git_dir
+        self.url = url
+        self.object_format = object_format
+        self.remote = remote
+        self.sandbox = Sandbox(object_format, [self._common_dir / "objects"])
+        self.is_shallow = (self._common_dir / "shallow").is_file()
+        if self.is_shallow:
+            shutil.copyfile(self._common_dir / "shallow", self.sandbox.git_dir / "shallow")
+        self._expected: set[str] = set()
+
+    @property
+    def is_mirror(self) -> bool:
+        return self.remote is not None and self.remote.git_dir == self.git_dir
+
+    @cached_property
+    def _common_dir(self) -> Path:
+        pointer = self.git_dir / "commondir"  # present in a linked work tree
+        if not pointer.is_file():
+            return self.git_dir
+        return (self.git_dir / os.fsdecode(pointer.read_bytes().rstrip(b"\n"))).resolve()
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Run git on the objects alone: name commits by id. Nothing is fetched on the way."""
+        return self.sandbox.run(*arguments, stdin=stdin).stdout
+
+    def run_on_refs(self, *arguments: str, ok: Collection[int] | None = (0,)) -> Result:
+        """Run read-only plumbing that needs the refs."""
+        no_grafts = {"GIT_GRAFT_FILE": str(self.sandbox.git_dir / "no-grafts")}
+        return run_git(f"--git-dir={self.git_dir}", *arguments, env=no_grafts, ok=ok)
+
+    @cached_property
+    def refs(self) -> dict[str, str]:
+        """Each ref's full name, and the object under any annotated tags."""
+        listing = self.run_on_refs("show-ref", "--dereference", ok=(0, 1)).stdout
+        pairs = (os.fsdecode(line).split(" ", 1) for line in listing.splitlines())
+        return {name.removesuffix("^{}"): oid for oid, name in pairs}
+
+    @property
+    def tags(self) -> dict[str, str]:
+        prefix = "refs/tags/"
+        return {
+            name.removeprefix(prefix): oid
+            for name, oid in self.refs.items()
+            if name.startswith(prefix)
+        }
+
+    def resolve(self, name: str) -> str | None:
+        """The commit that a tag, a branch, a commit id or a revision names; a tag comes first."""
+        if f"refs/tags/{name}" in self.refs:
+            name = f"refs/tags/{name}"
+        elif COMMIT_ID.fullmatch(name) and (commit := self.find_commits([name]).get(name)):
+            return commit
+        if "\0" in name:
+            return None
+        query = ("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        found = self.run_on_refs(*query, ok=None)
+        commit = found.stdout.decode().strip()
+        return commit if found.status == 0 and COMMIT_ID.fullmatch(commit) else None
+
+    def find_commits(self, ids: Iterable[str]) -> dict[str, str]:
+        """Full ids for the commits that are here. An ambiguous abbreviation finds nothing."""
+        asked = [text for text in dict.fromkeys(ids) if COMMIT_ID.fullmatch(text)]
+        if not asked:
+            return {}
+        queries = "".join(f"{text.lower()}^{{commit}}\n" for text in asked).encode()
+        answers = self.run("cat-file", "--batch-check=%(objectname)", stdin=queries).decode()
+        pairs = zip(asked, answers.splitlines(), strict=True)
+        return {text: answer for text, answer in pairs if " " not in answer}
+
+    def fetch_refs(self, refspecs: Iterable[str]) -> None:
+        """Get pull request heads or full commit ids into a mirror, skipping what upstream lacks."""
+        if self.remote and self.is_mirror and (wanted := list(refspecs)):
+            self.remote.fetch_some(wanted)
+            vars(self).pop("refs", None)
+
+    def list_tree(self, commit: str, paths: Collection[str] | None = None) -> dict[str, TreeEntry]:
+        """The files at `commit`: all, or those of `paths` that exist. Needs no blobs."""
+        if paths is not None and not paths:
+            return {}
+        if any("\0" in path for path in paths or ()):
+            raise BadInput("a path holds a NUL byte", hint="correct the path")
+        few = paths if paths and len(paths) <= _PATHS_ON_A_COMMAND_LINE else ()
+        wanted = None if paths is None else set(paths)
+        entries = {}
+        for row in self.run("ls-tree", "-r", "-z", commit, "--", *few).split(b"\0")[:-1]:
+            facts, _, raw_path = row.partition(b"\t")
+            path = os.fsdecode(raw_path)
+            if wanted is None or path in wanted:
+                mode, _, oid = facts.split()
+                entries[path] = TreeEntry(int(mode, 8), oid.decode())
+        return entries
+
+    def read_files(self, commit: str, paths: Collection[str] | None = None) -> Tree:
+        return self.read_entries([self.list_tree(commit, paths)])[0]
+
+    def read_entries(self, listings: list[dict[str, TreeEntry]]) -> list[Tree]:
+        """The contents of several listings, with one read and at most one fetch."""
+        blobs = self.read_blobs(blob_ids(listings))
+        return [
+            {
+                path: File(oid.encode() if mode == SUBMODULE else blobs[oid], mode)
+                for path, (mode, oid) in listing.items()
+            }
+            for listing in listings
+        ]
+
+    def expect_blobs(self, oids: Iterable[str]) -> None:
+        """Name blobs that will be read later, so that they ride along with the next fetch."""
+        self._expected.update(oids)
+
+    def read_blobs(self, oids: Iterable[str], *, missing_ok: bool = False) -> dict[str, bytes]:
+        wanted = list(dict.fromkeys(oids))
+        blobs = self._read(wanted)
+        if lacking := [oid for oid in wanted if oid not in blobs]:
+            self.fetch_blobs(lacking)
+            blobs |= self._read(lacking)
+            if not missing_ok and (lacking := [oid for oid in lacking if oid not in blobs]):
+                raise MissingObjects(
+                    f"{self.url} lacks the contents of {len(lacking)} file versions",
+                    details=lacking[:5],
+                    hint="run without --offline, or name a complete clone as the upstream",
+                )
+        return blobs
+
+    def fetch_blobs(self, oids: Collection[str]) -> None:
+        """Fetch, in one go, whichever of these are missing; do so before git diffs them."""
+        if self.remote is None:
+            return
+        queries = "".join(f"{oid}\n" for oid in self._expected.union(oids)).encode()
+        answers = self.run("cat-file", "--batch-check=%(objectname)", stdin=queries).decode()
+        lacking = [row.split()[0] for row in answers.splitlines() if row.endswith(" missing")]
+        if set(lacking) <= self._expected.difference(oids):
+            return
+        self._expected.clear()
+        if not self.remote.is_cached:
+            self.remote.create_empty(self.object_format)
+            self.sandbox.borrow(self.remote.git_dir / "objects")
+        self.remote.fetch_blobs(lacking)
+
+    def _read(self, oids: list[str]) -> dict[str, bytes]:
+        if not oids:
+            return {}
+        queries = "".join(f"{oid}\n" for oid in oids).encode()
+        stream = self.run("cat-file", "--batch", "--buffer", stdin=queries)
+        objects, position = {}, 0
+        for oid in oids:
+            end = stream.index(b"\n", position)
+            header = stream[position:end].split()
+            position = end + 1
+            if len(header) == 3:
+                size = int(header[2])
+                objects[oid] = stream[position : position + size]
+                position += size + 1
+        return objects
+
+
+def blob_ids(listings: Iterable[dict[str, TreeEntry]]) -> list[str]:
+    return [oid for listing in listings for mode, oid in listing.values() if mode != SUBMODULE]

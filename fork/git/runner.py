@@ -1,0 +1,123 @@
+"""The one place where git is started: bytes in and out, no terminal, a filtered environment."""
+
+import os
+import re
+import subprocess
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import Undetermined
+
+# The only GIT_* variables that pass, and only with the user's configuration: they say how to
+# reach a server or where that configuration is, not what an answer looks like.
+_ACCESS_VARIABLES = (
+    "GIT_ALLOW_PROTOCOL",
+    "GIT_ASKPASS",
+    "GIT_AUTHOR_",
+    "GIT_COMMITTER_",
+    "GIT_CONFIG_",
+    "GIT_HTTP_",
+    "GIT_PROXY_",
+    "GIT_SSH",
+    "GIT_SSL_",
+    "GIT_TERMINAL_PROMPT",
+)
+_ALWAYS_PASSED = ("GIT_EXEC_PATH", "GIT_TRACE")
+_FIXED = {
+    "LC_ALL": "C",
+    "LANGUAGE": "C",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+_SEALED = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    # No protocol at all, so a partial clone cannot fetch blob by blob behind our back.
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_NO_LAZY_FETCH": "1",
+}
+_SETTINGS = (
+    "color.ui=false",
+    f"core.attributesFile={os.devnull}",
+    "core.autocrlf=false",
+    f"core.excludesFile={os.devnull}",
+    "core.fsmonitor=false",
+    f"core.hooksPath={os.devnull}",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+
+
+class Result(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
+class GitFailed(Undetermined):
+    """git ended with a status that the caller did not expect."""
+
+
+def run_git(
+    *arguments: str,
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    ok: Collection[int] | None = (0,),
+    user_config: bool = False,
+) -> Result:
+    """Run git; a status outside `ok` raises, unless `ok` is None.
+
+    `user_config` is for reaching a server, which needs credentials and proxies, and for asking
+    who the user is. Without it git sees no configuration but the repository's own.
+    """
+    command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    try:
+        done = subprocess.run(
+            command,
+            cwd=cwd,
+            input=stdin,
+            env=_environment(user_config) | dict(env or {}),
+            capture_output=True,
+            check=False,
+        )
+    except FileNotFoundError as error:
+        if error.filename != "git":
+            raise
+        raise Undetermined("git is not installed", hint="install git 2.39 or later") from None
+    result = Result(done.returncode, done.stdout, done.stderr)
+    if ok is not None and result.status not in ok:
+        raise GitFailed(
+            f"git {_subcommand(arguments)} failed",
+            details=complaint(result),
+            hint="put right what git reports, then run the command again",
+        )
+    return result
+
+
+def complaint(result: Result) -> list[str]:
+    """git's last words, fit to show."""
+    lines = without_credentials(result.stderr.decode(errors="replace")).splitlines()
+    return [line for line in lines if line.strip()][-5:]
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
+
+
+def _environment(user_config: bool) -> dict[str, str]:
+    passed = _ALWAYS_PASSED + (_ACCESS_VARIABLES if user_config else ())
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(passed)
+    }
+    return inherited | _FIXED | ({} if user_config else _SEALED)
+
+
+def _subcommand(arguments: tuple[str, ...]) -> str:
+    return next((word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word)), "")

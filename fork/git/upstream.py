@@ -1,0 +1,79 @@
+"""Opens an upstream: a URL through the cached mirror, a local clone where it lies."""
+
+import os
+import re
+from pathlib import Path
+
+from fork.errors import BadInput, Undetermined
+from fork.git.remote import Remote
+from fork.git.repository import Repository
+from fork.git.runner import complaint, run_git
+
+
+def is_url(location: str) -> bool:
+    """git's own rule: a colon before any slash, as in https://host/x and user@host:x."""
+    return re.match(r"[^/]+:", location) is not None
+
+
+def open_upstream(location: str, *, relative_to: Path, offline: bool = False) -> Repository:
+    """Unless offline, a mirror is brought up to date first: stale history could miss a revert."""
+    if not is_url(location):
+        return open_clone(relative_to / Path(location).expanduser(), offline=offline)
+    remote = Remote(location)
+    if not offline:
+        remote.update()
+    elif not remote.is_cached:
+        raise Undetermined(
+            f"{remote.url} is not in the cache", hint="run the command once without --offline"
+        )
+    found = run_git(f"--git-dir={remote.git_dir}", "rev-parse", "--show-object-format")
+    return Repository(
+        remote.git_dir,
+        url=remote.url,
+        object_format=found.stdout.decode().strip(),
+        remote=None if offline else remote,
+    )
+
+
+def open_clone(folder: Path, *, offline: bool = False, search_upward: bool = False) -> Repository:
+    """`search_upward` takes the clone that holds `folder`; otherwise it must be the clone."""
+    if not folder.is_dir():
+        raise Undetermined(
+            f"the upstream {folder} does not exist",
+            hint="name a URL or a local clone; in fork.yaml a path is relative to that file",
+        )
+    ceiling = {} if search_upward else {"GIT_CEILING_DIRECTORIES": str(folder.resolve().parent)}
+    query = ("rev-parse", "--show-object-format", "--absolute-git-dir")
+    # The user's configuration is read for safe.directory alone.
+    found = run_git(
+        "-c", "safe.bareRepository=all", *query, cwd=folder, env=ceiling, ok=None, user_config=True
+    )
+    if found.status != 0:
+        raise BadInput(
+            f"{folder} is not a git repository",
+            details=complaint(found),
+            hint="name the upstream's URL, or the top folder of a clone",
+        )
+    object_format, _, git_dir = os.fsdecode(found.stdout).removesuffix("\n").partition("\n")
+    side_store = _side_store(Path(git_dir))
+    repository = Repository(
+        Path(git_dir),
+        url=str(folder),
+        object_format=object_format,
+        remote=None if offline else side_store,
+    )
+    if side_store and side_store.is_cached:
+        repository.sandbox.borrow(side_store.git_dir / "objects")
+    return repository
+
+
+def _side_store(git_dir: Path) -> Remote | None:
+    """A blobless clone is not ours to write to, so the blobs that it lacks go to the cache."""
+    pattern = r"^remote\..*\.(url|promisor)$"
+    listing = run_git(f"--git-dir={git_dir}", "config", "-z", "--get-regexp", pattern, ok=None)
+    settings = dict(row.partition("\n")[::2] for row in os.fsdecode(listing.stdout).split("\0"))
+    for key, value in settings.items():
+        url = settings.get(key.removesuffix("promisor") + "url")
+        if key.endswith(".promisor") and value == "true" and url:
+            return Remote(url, kind="blobs")
+    return None

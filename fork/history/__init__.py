@@ -1,0 +1,1 @@
+"""The history witness: is this fix in this release?"""

@@ -1,0 +1,1 @@
+"""What each command does. Operations return data and never print."""

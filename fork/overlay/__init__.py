@@ -1,0 +1,1 @@
+"""The overlay's files: reading them, and changing them safely."""

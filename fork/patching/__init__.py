@@ -1,0 +1,1 @@
+"""Reading, placing, merging and regenerating patches."""
