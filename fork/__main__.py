@@ -1,0 +1,3 @@
+from fork.cli.main import main
+
+main()

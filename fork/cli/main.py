@@ -1,0 +1,81 @@
+"""The entry point: runs a command, and turns however it ends into a report and an exit code."""
+
+import errno
+import io
+import os
+import signal
+import sys
+from types import FrameType
+from typing import TYPE_CHECKING
+
+import typer
+
+from fork.cli.app import build_app
+from fork.errors import BadInput, ForkError, Undetermined
+
+if TYPE_CHECKING:
+    from fork.report.model import Report
+
+
+class Interrupted(BaseException):
+    """A signal. It unwinds like Ctrl-C, so every `finally` removes what it started."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _interrupt)
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    signalled = None
+    outcome: Report | ForkError | int
+    try:
+        outcome = build_app()(arguments or ["--help"], prog_name="fork", standalone_mode=False)
+    except Interrupted as interruption:
+        signalled = 128 + int(interruption.args[0])
+        outcome = Undetermined("interrupted", hint="run the command again")
+    except Exception as error:
+        outcome = _explain(error)
+    if isinstance(outcome, int):
+        return outcome
+
+    from fork.cli.output import emit
+    from fork.report.model import error_report
+
+    report = error_report(outcome) if isinstance(outcome, ForkError) else outcome
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    try:
+        emit(report, as_json="--json" in options)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return signalled or report.exit
+
+
+def _interrupt(number: int, _frame: FrameType | None) -> None:
+    raise Interrupted(number)
+
+
+def _explain(error: Exception) -> ForkError:
+    if isinstance(error, ForkError):
+        return error
+    if isinstance(error, typer.TyperException):
+        command = getattr(getattr(error, "ctx", None), "command_path", "fork")
+        return BadInput(error.format_message(), hint=f"see `{command} --help`")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        hint = "free some space, then run the command again"
+        return Undetermined(str(error.strerror), hint=hint, file=error.filename)
+    if isinstance(error, OSError) and error.filename:
+        hint = "check the path and its permissions"
+        return BadInput(str(error.strerror), hint=hint, file=error.filename)
+    if os.environ.get("FORK_DEBUG"):
+        raise error
+    # A fault of ours must not exit 1, which scripts read as a witness saying no.
+    return Undetermined(
+        f"forkgate failed unexpectedly: {error!r}",
+        hint="this is a bug; FORK_DEBUG=1 shows a traceback to report",
+    )

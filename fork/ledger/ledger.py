@@ -1,0 +1,102 @@
+"""The `ledger/` folder: its events, oldest first, and the bytes that they refer to."""
+
+import hashlib
+import re
+
+from fork.errors import BadInput
+from fork.ledger import event_file
+from fork.ledger.events import Event, Snapshot, StoredPatch
+from fork.overlay.overlay import EVENTS_FOLDER, Overlay
+from fork.overlay.series import SeriesEntry
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class Ledger:
+    """What is appended or kept here is written when the overlay is published.
+
+    A damaged ledger raises, since a lost receipt could let a patch go; with `tolerant`, the
+    faults are listed in `damage` instead.
+    """
+
+    def __init__(self, overlay: Overlay, *, tolerant: bool = False) -> None:
+        self._overlay = overlay
+        self.events: list[Event] = []
+        self.damage: list[BadInput] = []
+        for name in overlay.event_files:
+            path = f"{EVENTS_FOLDER}/{name}"
+            try:
+                self.events.append(
+                    event_file.decode((overlay.root / path).read_bytes(), name, path)
+                )
+            except BadInput as error:
+                self.damage.append(error)
+        present = set(overlay.event_files)
+        self.damage += (
+            BadInput(
+                f"is missing, though {event.id} follows it",
+                hint=event_file.RESTORE_HINT,
+                file=f"{EVENTS_FOLDER}/{event.after}.json",
+            )
+            for event in self.events
+            if event.after and f"{event.after}.json" not in present
+        )
+        if self.damage and not tolerant:
+            raise self.damage[0]
+
+    def append(self, event: Event) -> Event:
+        sealed = event_file.seal(event, self.events[-1] if self.events else None)
+        self._overlay.write(f"{EVENTS_FOLDER}/{sealed.id}.json", event_file.encode(sealed))
+        self.events.append(sealed)
+        return sealed
+
+    def keep(self, data: bytes) -> str:
+        digest = digest_of(data)
+        self._overlay.write(f"{EVENTS_FOLDER}/patches/{digest}", data)
+        return digest
+
+    def kept(self, digest: str) -> bytes:
+        path = f"{EVENTS_FOLDER}/patches/{digest}"
+        data = self._overlay.read(path) if re.fullmatch(r"[0-9a-f]{64}", digest) else None
+        if data is None:
+            raise BadInput("is missing", hint=event_file.RESTORE_HINT, file=path)
+        # A checkout with core.autocrlf converts these files unless .gitattributes forbids it.
+        for original in (data, data.replace(b"\r\n", b"\n")):
+            if digest_of(original) == digest:
+                return original
+        raise BadInput("no longer matches its digest", hint=event_file.RESTORE_HINT, file=path)
+
+    def keep_patch(self, entry: SeriesEntry) -> StoredPatch:
+        digest = self.keep(self._overlay.patch_bytes(entry.name))
+        return StoredPatch(entry.name, digest, entry.strip, entry.reverse)
+
+    def keep_snapshot(self, commit: str) -> Snapshot:
+        """Keep the overlay as it is now, on the pin `commit`. Call it before making changes."""
+        config = self._overlay.config
+        named = [pin.file for pin in config.pins] + (
+            [config.image.dockerfile] if config.image else []
+        )
+        contents = {path: self._overlay.read(path) for path in named}
+        return Snapshot(
+            config.upstream.tag,
+            commit,
+            [self.keep_patch(entry) for entry in self._overlay.series.carried],
+            {path: self.keep(data) for path, data in contents.items() if data is not None},
+        )
+
+    def last_carried(self, name: str) -> Snapshot | None:
+        """The last pin that carried this patch before it was proposed or removed."""
+        snapshots = (event.before for event in reversed(self.events) if event.before)
+        return next((s for s in snapshots if any(p.name == name for p in s.series)), None)
+
+    def departures(self) -> dict[str, Event]:
+        """The `retired` or `dropped` event of each patch that left and has not come back."""
+        gone: dict[str, Event] = {}
+        for event in self.events:
+            if event.patch and event.kind in ("retired", "dropped"):
+                gone[event.patch] = event
+            elif event.patch and event.kind == "restored":
+                gone.pop(event.patch, None)
+        return {name: e for name, e in gone.items() if name not in self._overlay.series.entries}

@@ -1,0 +1,148 @@
+"""An overlay as one consistent snapshot, and the changes that a command wants to make to it."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fork import locks
+from fork.errors import BadInput, Refused
+from fork.limits import CONFIG_BYTES, PATCH_BYTES
+from fork.overlay import transaction
+from fork.overlay.config import Config, Paths
+from fork.overlay.config_file import ConfigFile
+from fork.overlay.series import Series
+from fork.overlay.textfile import read_limited
+from fork.overlay.upstream_map import UpstreamMap
+
+CONFIG_NAME = "fork.yaml"
+EVENTS_FOLDER = "ledger"
+
+
+class Overlay:
+    """Paths are relative to `root`. Edits to `series`, `map` and `config_file`, and calls of
+    `write`, stay in memory until `publish`; `read` sees them. Get one from `load` or `editing`."""
+
+    def __init__(self, root: Path, new_files: dict[str, bytes] | None = None) -> None:
+        self.root = root
+        self._seen: dict[str, bytes | None] = {}
+        self._changes: dict[str, bytes | None] = dict(new_files or {})
+        config = self.read(CONFIG_NAME, CONFIG_BYTES)
+        self._config_file = None if config is None else ConfigFile(config)
+        self.paths = self._config_file.config.paths if self._config_file else _plain_paths(root)
+        series = self.read(self.paths.series)
+        if series is None:
+            hint = "create it (it may be empty), or correct `paths` in fork.yaml"
+            raise BadInput("does not exist", hint=hint, file=self.paths.series)
+        self.series = Series(series, self.paths.series)
+        self.map = UpstreamMap(self.read(self.paths.map) or b"", self.paths.map)
+        for name in self.series.entries:
+            self.read(self.patch_path(name))
+        events = root / EVENTS_FOLDER
+        self.event_files = sorted(path.name for path in events.glob("*.json"))
+
+    @property
+    def config_file(self) -> ConfigFile:
+        if self._config_file is None:
+            raise _no_overlay(self.root)
+        return self._config_file
+
+    @property
+    def config(self) -> Config:
+        return self.config_file.config
+
+    def patch_path(self, name: str) -> str:
+        return posixpath.normpath(posixpath.join(self.paths.patches, name))
+
+    def patch_bytes(self, name: str) -> bytes:
+        data = self.read(self.patch_path(name))
+        if data is None:
+            entry = self.series.entries.get(name)
+            raise BadInput(
+                f"{self.patch_path(name)} does not exist",
+                hint="put the file back, or correct the name",
+                file=self.series.label,
+                line=entry.line if entry else None,
+            )
+        return data
+
+    def read(self, path: str, limit: int = PATCH_BYTES) -> bytes | None:
+        path = posixpath.normpath(path)
+        return self._changes[path] if path in self._changes else self._on_disk(path, limit)
+
+    def write(self, path: str, data: bytes | None) -> None:
+        """None deletes the file."""
+        path = posixpath.normpath(path)
+        self._on_disk(path)
+        self._changes[path] = data
+
+    def publish(self) -> list[str]:
+        """Make every change at once, inside `editing`. Returns the paths that changed."""
+        self.write(self.paths.series, self.series.render())
+        if self.map.render() != (self.read(self.paths.map) or b""):
+            self.write(self.paths.map, self.map.render())
+        if self._config_file:
+            self.write(CONFIG_NAME, self._config_file.render())
+        changes = {
+            path: data for path, data in self._changes.items() if data != self._on_disk(path)
+        }
+        for path in changes:
+            if read_limited(self.root / path, PATCH_BYTES, path) != self._seen[path]:
+                hint = "nothing was changed; run the command again"
+                raise Refused("was edited while the command ran", hint=hint, file=path)
+        transaction.publish(self.root, changes)
+        self._seen |= changes
+        self._changes.clear()
+        return list(changes)
+
+    def _on_disk(self, path: str, limit: int = PATCH_BYTES) -> bytes | None:
+        if path not in self._seen:
+            self._seen[path] = read_limited(self.root / path, limit, path)
+        return self._seen[path]
+
+
+def find_root(start: Path, *, config_optional: bool = False) -> Path:
+    """The nearest overlay at or above `start`. For `apply`, a series and patches make one."""
+    for folder in (start, *start.parents):
+        if (folder / CONFIG_NAME).exists() or transaction.is_unfinished(folder):
+            return folder
+        has_series = config_optional and (folder / _plain_paths(folder).series).is_file()
+        if has_series and (folder / "patches").is_dir():
+            return folder
+    raise _no_overlay(start)
+
+
+def load(root: Path) -> Overlay:
+    """For a command that only reads. It does not wait for a writer that is still computing."""
+    while True:
+        with locks.on_folder(root, shared=True):
+            if not transaction.is_unfinished(root):
+                return Overlay(root)
+        with write_lock(root):
+            pass
+
+
+@contextmanager
+def editing(root: Path) -> Iterator[Overlay]:
+    """For a command that writes. Nothing changes unless it calls `publish`."""
+    with write_lock(root):
+        yield Overlay(root)
+
+
+@contextmanager
+def write_lock(root: Path) -> Iterator[None]:
+    with locks.exclusive(transaction.work_folder(root) / "lock", "this overlay"):
+        transaction.finish(root)
+        yield
+
+
+def _plain_paths(root: Path) -> Paths:
+    in_quilts_place = not (root / "series").exists() and (root / "patches" / "series").exists()
+    return Paths(series="patches/series") if in_quilts_place else Paths()
+
+
+def _no_overlay(folder: Path) -> BadInput:
+    return BadInput(
+        f"there is no {CONFIG_NAME} in {folder} or above it",
+        hint="name the overlay with `fork -C DIR`, or start one with `fork init URL TAG`",
+    )

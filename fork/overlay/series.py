@@ -1,0 +1,131 @@
+"""The `series` file: quilt's format, plus `# retiring: NAME` for a proposed retirement."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from fork.errors import BadInput
+from fork.limits import PATCH_COUNT
+from fork.overlay.textfile import TextFile, split_comment
+
+_RETIRING = re.compile(r"(\s*)#\s*retiring:\s*(?=[^\s#])", re.IGNORECASE)
+
+
+class SeriesEntry(NamedTuple):
+    name: str
+    strip: int = 1
+    reverse: bool = False
+    retiring: bool = False
+    line: int = 0
+
+    def render(self) -> str:
+        strip = "" if self.strip == 1 else f" -p{self.strip}"
+        return self.name + strip + (" -R" if self.reverse else "")
+
+
+class Series:
+    """`entries` holds carried and retiring patches alike, in apply order."""
+
+    def __init__(self, data: bytes, label: str = "series") -> None:
+        self.label = label
+        self._text = TextFile(data, label)
+        self.entries = self._parse()
+
+    @property
+    def carried(self) -> list[SeriesEntry]:
+        return [entry for entry in self.entries.values() if not entry.retiring]
+
+    @property
+    def retiring(self) -> list[SeriesEntry]:
+        return [entry for entry in self.entries.values() if entry.retiring]
+
+    def set_retiring(self, name: str, retiring: bool) -> None:
+        entry = self.entries[name]
+        if entry.retiring == retiring:
+            return
+        line = self._text.lines[entry.line - 1]
+        indent = line[: len(line) - len(line.lstrip())]
+        self._text.lines[entry.line - 1] = (
+            f"{indent}# retiring: {line.lstrip()}" if retiring else _RETIRING.sub(r"\1", line, 1)
+        )
+        self.entries[name] = entry._replace(retiring=retiring)
+
+    def insert(self, entry: SeriesEntry, *, before: str | None = None) -> None:
+        check_name(entry.name)
+        index = len(self._text.lines) if before is None else self._with_comments(before).start
+        self._text.insert(index, entry.render())
+        self.entries = self._parse()
+
+    def remove(self, names: Collection[str]) -> None:
+        for line in sorted((self.entries[name].line for name in names), reverse=True):
+            self._text.delete(line - 1)
+        self.entries = self._parse()
+
+    def reorder(self, names: Sequence[str]) -> None:
+        """Put these patches' lines in this order, in the places that they now take up."""
+        places = [self.entries[name].line - 1 for name in names]
+        rows = [self._text.lines[place] for place in places]
+        for place, row in zip(sorted(places), rows, strict=True):
+            self._text.lines[place] = row
+        self.entries = self._parse()
+
+    def render(self) -> bytes:
+        return self._text.render()
+
+    def _with_comments(self, name: str) -> range:
+        """A patch's line and the comment right above it, unless that heads the whole file."""
+        start = end = self.entries[name].line - 1
+        lines = self._text.lines
+        while (
+            start and lines[start - 1].lstrip()[:1] == "#" and not _RETIRING.match(lines[start - 1])
+        ):
+            start -= 1
+        return range(start or end, end + 1)
+
+    def _parse(self) -> dict[str, SeriesEntry]:
+        entries: dict[str, SeriesEntry] = {}
+        for number, line in enumerate(self._text.lines, 1):
+            marker = _RETIRING.match(line)
+            words = split_comment(line[marker.end() :] if marker else line)[0].split()
+            if not words:
+                continue
+            entry = self._entry(words, marker is not None, number)
+            if first := entries.get(entry.name):
+                problem = f"{entry.name} is already listed on line {first.line}"
+                raise BadInput(
+                    problem, hint="remove one of the lines", file=self.label, line=number
+                )
+            if len(entries) == PATCH_COUNT:
+                problem = f"is over the limit of {PATCH_COUNT:,} patches"
+                raise BadInput(problem, hint="combine patches", file=self.label, line=number)
+            entries[entry.name] = entry
+        return entries
+
+    def _entry(self, words: list[str], retiring: bool, number: int) -> SeriesEntry:
+        check_name(words[0], self.label, number)
+        entry = SeriesEntry(words[0], retiring=retiring, line=number)
+        for option in " ".join(words[1:]).replace("-p ", "-p").split():
+            if option == "-R":
+                entry = entry._replace(reverse=True)
+            elif re.fullmatch(r"-p[0-9]{1,3}", option):
+                entry = entry._replace(strip=int(option[2:]))
+            else:
+                raise BadInput(
+                    f"'{option}' is not an option of a patch",
+                    hint="write one file name a line, without spaces, then -pN, -R or a # comment",
+                    file=self.label,
+                    line=number,
+                )
+        return entry
+
+
+def check_name(name: str, file: str | None = None, line: int | None = None) -> None:
+    if re.fullmatch(r"<{7}|={7}|>{7}", name):
+        raise BadInput("holds a merge conflict", hint="resolve it", file=file, line=line)
+    if name.startswith(("/", "#")) or ".." in name.split("/") or re.search(r"[\s\0]", name):
+        raise BadInput(
+            f"'{name}' cannot be a patch's name",
+            hint="name a file inside the patches folder, without spaces, '..' or a leading '#'",
+            file=file,
+            line=line,
+        )

@@ -1,0 +1,74 @@
+"""A text file that users type, read as lines and written back in its own style."""
+
+import codecs
+import re
+from pathlib import Path
+
+from fork.errors import BadInput
+from fork.limits import MIB
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+class TextFile:
+    """`lines` have no line ends; each keeps the one that it came with."""
+
+    def __init__(self, data: bytes, label: str) -> None:
+        self.label = label
+        self._mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+        self._encoding = _MARKS.get(self._mark, "utf-8")
+        try:
+            text = data[len(self._mark) :].decode(self._encoding, "surrogateescape")
+        except UnicodeDecodeError:
+            raise BadInput("is not text", hint="save it as UTF-8", file=label) from None
+        pieces = re.split(r"(\r\n|\r|\n)", text)
+        self.lines, self._ends = pieces[::2], pieces[1::2]
+        self._newline = max(("\n", "\r\n", "\r"), key=self._ends.count)
+        self._lacks_last_newline = self.lines[-1] != ""
+        if self._lacks_last_newline:
+            self._ends.append(self._newline)
+        else:
+            self.lines.pop()
+        if "\0" in text:
+            line = next(number for number, row in enumerate(self.lines, 1) if "\0" in row)
+            raise BadInput("holds a NUL byte", hint="save it as UTF-8 text", file=label, line=line)
+
+    def insert(self, index: int, line: str) -> None:
+        self.lines.insert(index, line)
+        self._ends.insert(index, self._newline)
+
+    def delete(self, index: int) -> None:
+        del self.lines[index], self._ends[index]
+
+    def render(self) -> bytes:
+        text = "".join(line + end for line, end in zip(self.lines, self._ends, strict=True))
+        if self._lacks_last_newline and self.lines:
+            text = text.removesuffix(self._ends[-1])
+        return self._mark + text.encode(self._encoding, "surrogateescape")
+
+
+def split_comment(line: str) -> tuple[str, str]:
+    """A comment starts at a `#` that begins a word. Returns the text, and the rest with its gap."""
+    start = re.search(r"(?<!\S)#", line)
+    text = line[: start.start() if start else None].rstrip()
+    return text, line[len(text) :]
+
+
+def read_limited(path: Path, limit: int, label: str) -> bytes | None:
+    """The file's bytes, or None if there is none. A larger one is refused without being read."""
+    try:
+        if not path.is_file() and path.exists():
+            raise BadInput("is not a regular file", hint="put a file there", file=label)
+        if path.stat().st_size > limit:
+            raise BadInput(
+                f"is over the limit of {limit // MIB} MiB",
+                hint="check that it is the right file, or split it",
+                file=label,
+            )
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
