@@ -1,0 +1,94 @@
+"""Puts an overlay's patches, carried and retired, to the history witness."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fork.git.repository import Repository
+from fork.history.model import Edit, Finding, Question
+from fork.history.witness import judge
+from fork.ledger.events import Mention
+from fork.ledger.ledger import Ledger
+from fork.operations.series_patches import stored_patches
+from fork.overlay.overlay import Overlay
+from fork.overlay.refs import Ref, parse_ref
+from fork.patching.model import Patch
+
+
+class Testimony(NamedTuple):
+    series: dict[str, Finding]
+    regressed: dict[str, Finding]  # retired patches whose fix is not known to be in the commit
+
+
+def testimony(
+    overlay: Overlay,
+    ledger: Ledger | None,
+    repository: Repository,
+    patches: Sequence[Patch],
+    commit: str,
+    *,
+    brief: bool = False,
+) -> Testimony:
+    """Judges `patches`, and every patch that `ledger` retired, in one pass over the history."""
+    asked = {patch.name: _question(overlay.map.refs(patch.name), patch) for patch in patches}
+    retired = _retired(ledger, besides=asked) if ledger else {}
+    questions = asked | retired
+    answers = judge(repository, list(questions.values()), commit, brief=brief) if questions else []
+    findings = dict(zip(questions, answers, strict=True))
+    return Testimony(
+        {name: findings[name] for name in asked},
+        {name: findings[name] for name in retired if not findings[name].history.landed},
+    )
+
+
+def histories(
+    overlay: Overlay, repository: Repository, patches: Sequence[Patch], commit: str
+) -> dict[str, Finding]:
+    return testimony(overlay, None, repository, patches, commit).series
+
+
+def regressions(
+    overlay: Overlay, ledger: Ledger, repository: Repository, commit: str
+) -> dict[str, Finding]:
+    return testimony(overlay, ledger, repository, [], commit, brief=True).regressed
+
+
+def mention_of(
+    overlay: Overlay,
+    name: str,
+    finding: Finding | None = None,
+    *,
+    action: str | None = None,
+    verdict: str | None = None,
+) -> Mention:
+    refs = [str(ref) for ref in overlay.map.refs(name)]
+    if finding is None:
+        return Mention(name, action=action, verdict=verdict, refs=refs)
+    return Mention(
+        name,
+        history=finding.history.value,
+        action=action,
+        verdict=verdict,
+        reason="\n".join(finding.evidence),
+        refs=refs,
+        commits=list(finding.commits),
+        via=finding.via,
+    )
+
+
+def edits_of(patch: Patch) -> dict[str, Edit]:
+    return {path: Edit(*lines) for path, lines in patch.edits().items()}
+
+
+def _question(refs: Sequence[Ref], patch: Patch) -> Question:
+    return Question(refs, edits_of(patch))
+
+
+def _retired(ledger: Ledger, besides: dict[str, Question]) -> dict[str, Question]:
+    questions = {}
+    for name, event in ledger.departures().items():
+        mention = event.mention(name)
+        if event.kind == "retired" and event.removed and mention and name not in besides:
+            # The commits that released the patch, whatever its refs would resolve to today.
+            refs = [parse_ref(word) for word in mention.commits or mention.refs]
+            questions[name] = _question(refs, stored_patches(ledger, [event.removed])[0])
+    return questions
