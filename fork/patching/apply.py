@@ -1,0 +1,216 @@
+"""Applies patches to files in memory."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from fork.errors import Refused
+from fork.git.files import REGULAR, SUBMODULE, SYMLINK, File, Tree
+from fork.patching.binary import expand, is_blob
+from fork.patching.model import Patch, Section
+from fork.patching.names import parents
+from fork.patching.placement import Misfit, Text, looks_applied, place, splice
+
+Changes = dict[str, File | None]  # None: the file is gone
+
+
+class Offset(NamedTuple):
+    path: str
+    hunk: int  # counted from 1 within its file
+    lines: int  # how far below its stated line it was found
+    line: int  # of its @@ line in the patch
+
+
+class Applied(NamedTuple):
+    changes: Changes
+    offsets: list[Offset]
+    places: list[list[int]]  # for each section, the line at which each hunk went
+
+
+class Rejected(Refused):
+    """A patch does not fit the files."""
+
+    def __init__(self, patch: Patch, cause: str, line: int, *, already: bool = False) -> None:
+        hint = "check that these are the files that the patch was written for"
+        super().__init__(cause, hint=hint, file=patch.file, line=line)
+        self.patch = patch
+        self.already = already  # all of it is there
+
+
+class _Unfit(Exception):
+    def __init__(self, cause: str, line: int) -> None:
+        self.cause = cause
+        self.line = line
+
+
+def apply_patch(
+    patch: Patch, tree: Mapping[str, File], *, reverse: bool = False, wary: bool = True
+) -> Applied:
+    """Unless `wary`, a hunk is placed even where it also looks already applied."""
+    sections = patch.undoing if reverse else patch.sections
+    try:
+        return _apply(sections, tree, wary)
+    except _Unfit as unfit:
+        cause, line = unfit.cause, unfit.line
+    try:
+        _apply(patch.sections if reverse else patch.undoing, tree, wary=True)
+    except _Unfit:
+        raise Rejected(patch, cause, line) from None
+    cause = "already reverted, or never applied" if reverse else "already applied"
+    raise Rejected(patch, cause, line, already=True)
+
+
+def try_patch(
+    patch: Patch, tree: Mapping[str, File], *, reverse: bool = False, wary: bool = True
+) -> Applied | None:
+    """`apply_patch` for callers that need no reason."""
+    try:
+        return _apply(patch.undoing if reverse else patch.sections, tree, wary)
+    except _Unfit:
+        return None
+
+
+def apply_series(patches: Iterable[Patch], tree: Mapping[str, File]) -> Tree:
+    result = dict(tree)
+    for patch in patches:
+        update(result, apply_patch(patch, result).changes)
+    return result
+
+
+def update(tree: Tree, changes: Mapping[str, File | None]) -> None:
+    for path, file in changes.items():
+        if file is None:
+            tree.pop(path, None)
+        else:
+            tree[path] = file
+
+
+def updated(tree: Mapping[str, File], changes: Mapping[str, File | None]) -> Tree:
+    result = dict(tree)
+    update(result, changes)
+    return result
+
+
+def part_of(tree: Mapping[str, File], paths: Iterable[str]) -> Tree:
+    return {path: tree[path] for path in paths if path in tree}
+
+
+def changes_between(before: Mapping[str, File], after: Mapping[str, File]) -> Changes:
+    paths = sorted(before.keys() | after.keys())
+    return {path: after.get(path) for path in paths if before.get(path) != after.get(path)}
+
+
+def source_of(section: Section, tree: Mapping[str, File]) -> str | None:
+    """The file that a section reads. A plain diff's two names are two guesses at one file."""
+    old, new = section.old.path, section.new.path
+    if old is None or new is None or section.is_rename or section.is_copy or old in tree:
+        return old
+    return old if section.is_flipped and new not in tree else new
+
+
+def _apply(sections: Sequence[Section], tree: Mapping[str, File], wary: bool) -> Applied:
+    before = part_of(tree, (path for section in sections for path in section.paths))
+    files, offsets, all_places = dict(before), [], []
+    uncopied = []
+    for section in sections:
+        source, target = _ends(section, files)
+        # git describes a copy by the source as it was before the patch.
+        from_start = section.is_copy and not section.is_flipped and source in before
+        result, places = _edit(section, (before if from_start else files).get(source or ""), wary)
+        if source and (section.is_flipped or not section.is_copy):
+            files.pop(source, None)
+        if section.is_copy and section.is_flipped:
+            uncopied.append((section, result, files.get(target or "")))
+        elif target and (result.data or not section.new.may_be_absent):
+            files[target] = result
+        all_places.append(places)
+        offsets += [
+            Offset(source or section.paths[0], number, at - hunk.old_start, hunk.line)
+            for number, (hunk, at) in enumerate(zip(section.hunks, places, strict=True), 1)
+            if at != hunk.old_start
+        ]
+    for section, copy, original in uncopied:
+        if copy not in (original, files.get(section.paths[0])):
+            raise _Unfit(f"{section.old.path} is not a copy of {section.new.path}", section.line)
+    changes = changes_between(before, files)
+    _require_folders(sections, changes, tree)
+    return Applied(changes, offsets, all_places)
+
+
+def _ends(section: Section, files: Tree) -> tuple[str | None, str | None]:
+    """The path read and the path written, once the files are seen to allow both."""
+    old, new = section.old.path, section.new.path
+    source = source_of(section, files)
+    moves = section.is_rename or section.is_copy
+    if not moves and old != new and old in files and new in files:
+        raise _Unfit(f"ambiguous: the diff names {old} and {new}, and both exist", section.line)
+    starts_empty = not section.is_git and not any(hunk.old for hunk in section.hunks)
+    if source and source not in files and not starts_empty:
+        raise _Unfit(f"{source} does not exist", section.line)
+    creates = source is None or (moves and not (section.is_copy and section.is_flipped))
+    if creates and new in files:
+        raise _Unfit(f"{new} already exists", section.line)
+    return source, new if moves or source is None or new is None else source
+
+
+def _edit(section: Section, file: File | None, wary: bool) -> tuple[File, list[int]]:
+    old, new, path = section.old, section.new, section.paths[0]
+    mode = (new.mode or REGULAR) if file is None else _new_mode(section, file)
+    data = file.data if file else b""
+    if old.may_be_absent and data:
+        raise _Unfit(f"{path} already exists", section.line)
+    places: list[int] = []
+    if new.binary:
+        made = expand(new.binary, data) if file is None or is_blob(data, old.blob) else None
+        if made is None or (new.path and not is_blob(made, new.blob)):
+            raise _Unfit(f"{path} is not the binary file that the patch changes", section.line)
+        data = made
+    elif section.hunks:
+        data, places = _edit_lines(section, Text(data), wary)
+    if new.path is None and data:
+        raise _Unfit(f"{path} holds more than the patch deletes", section.line)
+    if new.path and mode == SYMLINK and (not data or b"\0" in data):
+        raise _Unfit(f"the symlink {path} would have no valid target", section.line)
+    return File(data, mode), places
+
+
+def _new_mode(section: Section, file: File) -> int:
+    old, new, path = section.old, section.new, section.paths[0]
+    only_moves = not section.hunks and not section.is_binary and old.mode is None and new.path
+    if file.mode == SUBMODULE:
+        raise _Unfit(f"{path} is a submodule, not a file", section.line)
+    if (file.mode == SYMLINK) != (old.mode == SYMLINK) and not only_moves:
+        found = "a symlink, not a regular file" if file.mode == SYMLINK else "not a symlink"
+        raise _Unfit(f"{path} is {found}", section.line)
+    if new.mode is None or new.mode == old.mode:
+        return file.mode
+    if new.mode == file.mode:
+        raise _Unfit(f"{path} already has mode {new.mode & 0o777:o}", section.line)
+    return new.mode
+
+
+def _edit_lines(section: Section, text: Text, wary: bool) -> tuple[bytes, list[int]]:
+    hunks = section.hunks
+    try:
+        places = [place(text, hunk) for hunk in hunks]
+        moved = any(at != hunk.old_start for hunk, at in zip(hunks, places, strict=True))
+        for hunk, at in zip(hunks, places, strict=True):
+            if moved and not hunk.old:
+                raise Misfit(hunk, "has no context to find its place by, and the file has shifted")
+            # Where lines repeat, git's id for the file tells what the lines cannot.
+            if wary and looks_applied(text, hunk, at) and not is_blob(text.data, section.old.blob):
+                raise Misfit(hunk, "looks already applied")
+        return splice(text, hunks, places), places
+    except Misfit as misfit:
+        cause = f"hunk {hunks.index(misfit.hunk) + 1} of {section.paths[0]} {misfit.cause}"
+        raise _Unfit(cause, misfit.hunk.line) from None
+
+
+def _require_folders(
+    sections: Sequence[Section], changes: Changes, tree: Mapping[str, File]
+) -> None:
+    for path in (path for path, file in changes.items() if file and path not in tree):
+        for parent in parents(path):
+            if file := changes.get(parent, tree.get(parent)):
+                kind = "a symlink" if file.mode == SYMLINK else "not a folder"
+                line = next(section.line for section in sections if path in section.paths)
+                raise _Unfit(f"{path} lies under {parent}, which is {kind}", line)

@@ -1,0 +1,86 @@
+"""Reads the hunks of one file, holding each to the counts in its @@ line."""
+
+import re
+
+from fork.patching.cursor import Cursor
+from fork.patching.model import Hunk
+
+RANGES = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
+_RECOUNT = "correct the counts in the @@ line (`recountdiff` does), or make the patch again"
+_BLANKS_THEN_HUNK = re.compile(rb"(?:\r?\n)*+(?=@@ -)")
+# A change that the counts left out, which other tools drop without a word. A mail's signature,
+# a rule of dashes and the next file's labels are not that.
+_UNCOUNTED_CHANGE = re.compile(rb"(?: .*\n|\r?\n)*+(?!--+ ?\r?$|--- .*\n\+\+\+ )[-+]", re.M)
+_MOST_TRIMMED_BLANKS = 3
+
+
+def read_hunks(cursor: Cursor, *, strip_cr: bool) -> list[Hunk]:
+    """`strip_cr` is for a patch that was saved with CRLF throughout."""
+    hunks = []
+    while start := _BLANKS_THEN_HUNK.match(cursor.data, cursor.offset):
+        cursor.offset = start.end()
+        hunks.append(_read_hunk(cursor, strip_cr))
+    if hunks and (extra := _UNCOUNTED_CHANGE.match(cursor.data, cursor.offset)):
+        cursor.offset = extra.end() - 1
+        raise cursor.error(
+            f"the hunk at line {hunks[-1].line} has more lines than its @@ line counts", _RECOUNT
+        )
+    return [hunk for hunk in hunks if hunk.added or hunk.removed]
+
+
+def _read_hunk(cursor: Cursor, strip_cr: bool) -> Hunk:
+    line, offset = cursor.line, cursor.offset
+    if not (ranges := RANGES.match(cursor.peek())):
+        raise cursor.error("this @@ line is malformed")
+    cursor.take()
+    old_start, old_count, new_start, new_count = map(int, ranges.groups(b"1"))
+    tags, texts = _read_body(cursor, old_count, new_count, strip_cr, line)
+    tagged = list(zip(tags, texts, strict=True))
+    old = [text for tag, text in tagged if tag != "+"]
+    new = [text for tag, text in tagged if tag != "-"]
+    if any(b"".join(side[:-1]).count(b"\n") < len(side) - 1 for side in (old, new)):
+        raise cursor.error("this hunk goes on after 'No newline at end of file'", line=line)
+    return Hunk(
+        # An empty range is numbered by the line before it.
+        old_start=max(old_start - bool(old), 0),
+        new_start=max(new_start - bool(new), 0),
+        old=old,
+        new=new,
+        removed=[text for tag, text in tagged if tag == "-"],
+        added=[text for tag, text in tagged if tag == "+"],
+        leading=len(tags) - len(tags.lstrip(" ")),
+        trailing=len(tags) - len(tags.rstrip(" ")),
+        line=line,
+        offset=offset,
+    )
+
+
+def _read_body(
+    cursor: Cursor, old_left: int, new_left: int, strip_cr: bool, hunk_line: int
+) -> tuple[str, list[bytes]]:
+    tags, texts = [], []
+    while old_left or new_left:
+        raw = cursor.peek()
+        if not raw and not old_left == new_left <= _MOST_TRIMMED_BLANKS:
+            raise cursor.error("the patch ends in the middle of this hunk", _RECOUNT, hunk_line)
+        # Editors trim a blank context line's space, blank lines at the end, and the last newline.
+        line = raw if raw.endswith(b"\n") else raw + b"\n"
+        if strip_cr and line.endswith(b"\r\n"):
+            line = line[:-2] + b"\n"
+        tag, text = (" ", line) if line[0] in b"\r\n\t" else (chr(line[0]), line[1:])
+        old_left -= tag != "+"
+        new_left -= tag != "-"
+        if tag not in " +-" or old_left < 0 or new_left < 0:
+            raise cursor.error(
+                f"the hunk at line {hunk_line} does not have the lines that its @@ line counts",
+                _RECOUNT,
+            )
+        cursor.offset += len(raw)
+        if cursor.sees(b"\\"):
+            text = text[:-1]
+            if not text:
+                raise cursor.error("'No newline at end of file' follows an empty line")
+            cursor.take()
+        tags.append(tag)
+        texts.append(text)
+    return "".join(tags), texts

@@ -1,0 +1,114 @@
+"""A patch as data: sections, one for each file, made of hunks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from fork.patching.header import subject_of
+
+Span = tuple[int, int]  # byte offsets into the patch
+
+
+class Hunk(NamedTuple):
+    """Lines keep their line ends, and positions count from 0."""
+
+    old_start: int
+    new_start: int
+    old: list[bytes]
+    new: list[bytes]
+    removed: list[bytes]
+    added: list[bytes]
+    leading: int  # lines of context before the first change
+    trailing: int
+    line: int  # of its @@ line in the patch
+    offset: int  # of the same, in bytes
+
+    def flipped(self) -> "Hunk":
+        return Hunk(
+            self.new_start, self.old_start, self.new, self.old, self.added, self.removed, *self[6:]
+        )
+
+
+class BinaryBlock(NamedTuple):
+    is_delta: bool
+    size: int
+    deflated: bytes
+
+
+class Side(NamedTuple):
+    """What a section says of its file before, or after."""
+
+    path: str | None  # None: the file does not exist
+    mode: int | None = None
+    blob: str = ""  # the id, often cut short, from git's `index` line
+    binary: BinaryBlock | None = None  # makes this side out of the other
+    may_be_absent: bool = False  # a plain diff does not tell an empty file from no file
+
+
+class Section(NamedTuple):
+    old: Side
+    new: Side
+    hunks: Sequence[Hunk]
+    line: int
+    span: Span
+    is_git: bool = False
+    is_rename: bool = False
+    is_copy: bool = False
+    is_flipped: bool = False
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path in dict.fromkeys((self.new.path, self.old.path)) if path]
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(self.old.binary or self.new.binary)
+
+    def flipped(self) -> "Section":
+        hunks = [hunk.flipped() for hunk in self.hunks]
+        return self._replace(
+            old=self.new, new=self.old, hunks=hunks, is_flipped=not self.is_flipped
+        )
+
+
+@dataclass(frozen=True)
+class Patch:
+    name: str
+    data: bytes = field(repr=False)
+    strip: int
+    reverse: bool
+    file: str  # how messages name it
+    sections: Sequence[Section] = field(repr=False, compare=False)  # as applied: -R is done
+
+    @cached_property
+    def undoing(self) -> Sequence[Section]:
+        return [section.flipped() for section in reversed(self.sections)]
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        """Every path that it may read or write."""
+        return frozenset(path for section in self.sections for path in section.paths)
+
+    @property
+    def raw_header(self) -> bytes:
+        return self.data[: min(section.span[0] for section in self.sections)]
+
+    @property
+    def header(self) -> str:
+        """The free text above the first diff."""
+        return self.raw_header.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.header)
+
+    def edits(self) -> dict[str, tuple[list[bytes], list[bytes]]]:
+        """For each file, the lines added and the lines removed."""
+        edits: dict[str, tuple[list[bytes], list[bytes]]] = {}
+        for section in self.sections:
+            added, removed = edits.setdefault(section.paths[0], ([], []))
+            for hunk in section.hunks:
+                added += hunk.added
+                removed += hunk.removed
+        return edits

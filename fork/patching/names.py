@@ -1,0 +1,90 @@
+"""File names as diffs spell them, and the rule that keeps them inside the tree."""
+
+import os
+import re
+
+_QUOTED = rb'"(?:[^"\\]|\\.)*"'
+_ESCAPES = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
+_DATE_AFTER_SPACES = re.compile(
+    rb" (?:\d{4}-\d\d-\d\d \d\d:\d\d|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} [ \d]?\d \d\d:)"
+)
+# `diff -N` dates a file that does not exist at the epoch, in local time.
+_NEAR_EPOCH = re.compile(
+    rb"(1970-01-01|1969-12-31) (\d\d):(\d\d):00(?:\.0+)?(?: ([-+]\d\d):?(\d\d))?$"
+)
+_LONGEST_PATH = 4096
+
+
+class BadName(Exception):
+    def __init__(self, message: str, hint: str) -> None:
+        self.message = message
+        self.hint = hint
+
+
+def name_in_label(label: bytes) -> bytes | None:
+    """The name after `---` or `+++`; None where the file is said not to exist."""
+    if quoted := re.match(_QUOTED, label):
+        name, date = unquote(quoted[0]), label[quoted.end() :]
+    elif b"\t" in label:
+        name, _, date = label.partition(b"\t")
+    else:
+        dated = _DATE_AFTER_SPACES.search(label)
+        end = dated.start() if dated else len(label)
+        name, date = label[:end].strip(b" "), label[end:]
+    return None if name == b"/dev/null" or _is_epoch(date.strip()) else name
+
+
+def names_in_git_line(pair: bytes) -> tuple[bytes, bytes] | None:
+    """The two names after `diff --git`. With spaces in them, only their likeness parts them."""
+    if plain := re.fullmatch(rb"(%s|[^ ]+) (%s|[^ ]+)" % (_QUOTED, _QUOTED), pair):
+        return unquote(plain[1]), unquote(plain[2])
+    for space in re.finditer(b" ", pair[: 2 * _LONGEST_PATH]):
+        old, new = pair[: space.start()], pair[space.end() :]
+        if old == new or old.partition(b"/")[2] == new.partition(b"/")[2] != b"":
+            return old, new
+    return None
+
+
+def unquote(name: bytes) -> bytes:
+    if not re.fullmatch(_QUOTED, name):
+        return name
+    return re.sub(rb"\\([0-3][0-7]{2}|.)", _unescape, name[1:-1])
+
+
+def path_of(name: bytes, strip: int) -> str:
+    """`name` less `strip` leading folders, as a path that cannot leave the tree."""
+    shown = name[:200].decode(errors="replace")
+    parts = re.split(rb"/+", name)[strip:]
+    if not any(part not in (b"", b".") for part in parts):
+        raise BadName(
+            f"-p{strip} leaves nothing of the path '{shown}'",
+            "put the right -pN after the patch's name in the series; -p0 keeps the whole path",
+        )
+    if not parts[0] or b".." in parts:
+        raise BadName(
+            f"the path '{shown}' leads outside the tree", "name files from the top of the tree"
+        )
+    if any(part.lower().rstrip(b". ") == b".git" for part in parts):
+        raise BadName(f"the path '{shown}' leads into .git", "take that file out of the patch")
+    if b"\0" in name or len(name) > _LONGEST_PATH:
+        raise BadName("a path is too long or holds a NUL byte", "correct the path")
+    return os.fsdecode(b"/".join(part for part in parts if part not in (b"", b".")))
+
+
+def parents(path: str) -> list[str]:
+    """The folders above `path`, outermost first."""
+    return [path[: slash.start()] for slash in re.finditer("/", path)]
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    code = escape[1]
+    return bytes([int(code, 8) if len(code) == 3 else _ESCAPES.get(code[0], code[0])])
+
+
+def _is_epoch(date: bytes) -> bool:
+    if not (near := _NEAR_EPOCH.match(date)):
+        return date == b"Thu Jan  1 00:00:00 1970"
+    day, hours, minutes, zone_hours, zone_minutes = near.groups(b"0")
+    local = int(hours) * 60 + int(minutes) - (24 * 60 if day.startswith(b"1969") else 0)
+    zone = abs(int(zone_hours)) * 60 + int(zone_minutes)
+    return local == (-zone if zone_hours.startswith(b"-") else zone)

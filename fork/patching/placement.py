@@ -1,0 +1,121 @@
+"""Where a hunk goes in a file: exact context, no fuzz, and no guess between twins."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from io import BytesIO
+from itertools import islice
+
+from fork.patching.model import Hunk
+
+
+class Text:
+    """A file's lines. Only LF ends one: a lone CR or a form feed is content."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return BytesIO(self.data).readlines()
+
+    def has(self, block: list[bytes], at: int) -> bool:
+        return 0 <= at <= len(self.lines) and self.lines[at : at + len(block)] == block
+
+    def find(self, block: list[bytes]) -> Iterator[int]:
+        """Each line at which `block` starts. An empty block is nowhere in particular."""
+        needle, data = b"".join(block), self.data
+        line = counted = 0
+        found = data.find(needle) if needle else -1
+        while found >= 0:
+            starts_line = found == 0 or data[found - 1] == ord("\n")
+            if starts_line and (needle.endswith(b"\n") or found + len(needle) == len(data)):
+                line += data.count(b"\n", counted, found)
+                counted = found
+                yield line
+            found = data.find(needle, data.find(b"\n", found) + 1 or len(data))
+
+
+class Misfit(Exception):
+    def __init__(self, hunk: Hunk, cause: str) -> None:
+        self.hunk = hunk
+        self.cause = cause
+
+
+def fits(text: Text, hunk: Hunk, at: int) -> bool:
+    return text.has(hunk.old, at) and _keeps_lines_apart(text, hunk, at)
+
+
+def candidates(text: Text, hunk: Hunk) -> Iterator[int]:
+    return (at for at in text.find(hunk.old) if _keeps_lines_apart(text, hunk, at))
+
+
+def place(text: Text, hunk: Hunk) -> int:
+    """The stated line if that matches, else the one match elsewhere."""
+    if fits(text, hunk, hunk.old_start):
+        return hunk.old_start
+    found = list(islice(candidates(text, hunk), 2))
+    if len(found) == 1:
+        return found[0]
+    if found:
+        twins = f"lines {found[0] + 1} and {found[1] + 1}"
+        raise Misfit(hunk, f"is ambiguous: it matches at {twins}, but not at its stated line")
+    raise Misfit(hunk, _why_not(text, hunk))
+
+
+def is_inside_result(text: Text, hunk: Hunk, at: int) -> bool:
+    """Is the match at `at` only a part of what the hunk leaves, as after an append?"""
+    growth = len(hunk.new) - len(hunk.old)
+    return growth > 0 and (text.has(hunk.new, at) or text.has(hunk.new, at - growth))
+
+
+def looks_applied(text: Text, hunk: Hunk, at: int) -> bool:
+    """Is the hunk's result there, at least as near to the stated line as its match at `at`?"""
+    distance = abs(at - hunk.old_start)
+    if distance == 0:
+        return len(hunk.new) > len(hunk.old) and text.has(hunk.new, at)
+    # What a deletion at a file's edge leaves is always there, within the match itself.
+    within_match = range(at, at + len(hunk.old) - len(hunk.new) + 1)
+    return is_inside_result(text, hunk, at) or any(
+        min(abs(found - hunk.old_start), abs(found - hunk.new_start)) <= distance
+        for found in text.find(hunk.new)
+        if found not in within_match
+    )
+
+
+def splice(text: Text, hunks: Sequence[Hunk], places: Sequence[int]) -> bytes:
+    """The file with each hunk at its place. Hunks may share context, and nothing else."""
+    pieces: list[bytes] = []
+    changed_to = read_to = 0
+    for at, hunk in sorted(zip(places, hunks, strict=True), key=lambda pair: pair[0]):
+        if at < changed_to or at + hunk.leading < read_to:
+            raise Misfit(hunk, "overlaps another hunk")
+        pieces += text.lines[changed_to : at + hunk.leading]
+        pieces += hunk.new[hunk.leading : len(hunk.new) - hunk.trailing]
+        read_to = at + len(hunk.old)
+        changed_to = read_to - hunk.trailing
+    return b"".join(pieces + text.lines[changed_to:])
+
+
+def _keeps_lines_apart(text: Text, hunk: Hunk, at: int) -> bool:
+    """A line without a line end must stay the last, or two lines would run together."""
+    if not hunk.old and at > 0 and not text.lines[at - 1].endswith(b"\n"):
+        return False
+    return not hunk.new or hunk.new[-1].endswith(b"\n") or at + len(hunk.old) == len(text.lines)
+
+
+def _why_not(text: Text, hunk: Hunk) -> str:
+    wanted = b"".join(hunk.old)
+    if not wanted:
+        return "does not fit at its stated line, and has no context to find another by"
+    if wanted.replace(b"\r\n", b"\n") in text.data.replace(b"\r\n", b"\n") and (
+        (b"\r\n" in wanted) != (b"\r\n" in text.data)
+    ):
+        return "does not match: the file and the patch have different line endings (CRLF and LF)"
+    if wanted not in text.data and b"".join(wanted.split()) in b"".join(text.data.split()):
+        return "does not match: the whitespace differs"
+    present = set(text.lines)
+    if gone := next((line for line in hunk.old if line not in present), None):
+        return (
+            f"does not match: the file has no line '{gone.strip()[:80].decode(errors='replace')}'"
+        )
+    return f"does not match at line {hunk.old_start + 1} or anywhere else"

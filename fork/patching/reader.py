@@ -1,0 +1,93 @@
+"""Reads a patch strictly, as bytes: whatever could be dropped or misread is an error."""
+
+import re
+from codecs import BOM_UTF8
+
+from fork import limits
+from fork.errors import BadInput
+from fork.patching.cursor import Cursor
+from fork.patching.model import Patch, Section
+from fork.patching.names import BadName
+from fork.patching.sections import binary_stub, read_git_section, read_plain_section
+
+_LANDMARK = re.compile(
+    rb"""(?:^|(?<=\A\xef\xbb\xbf))(?:
+        (?P<git>diff\ --git\ )
+      | (?:Index:\ .*\n)?(?:={9,}\r?\n)?(?:diff\ (?!--git\ ).*\n)?(?P<plain>---\ .*\n\+\+\+\ )
+      | (?P<stub>Binary\ files\ .*\ differ\r?$)
+      | (?P<context>\*{15}.*\n\*\*\*\ \d)
+      | (?P<combined>diff\ --(?:cc|combined)\ )
+      | (?P<stray>@@\ -\d|GIT\ binary\ patch\r?$)
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_REFUSALS = {
+    "context": ("this is a context diff", "convert it with `filterdiff --format=unified`"),
+    "combined": ("this is a merge's combined diff", "use `git diff MERGE^ MERGE` instead"),
+    "stray": (
+        "this hunk belongs to no file",
+        "restore the --- and +++ lines above it, or correct the counts of the hunk before it",
+    ),
+}
+
+
+def read_patch(
+    data: bytes, *, name: str, strip: int = 1, reverse: bool = False, file: str | None = None
+) -> Patch:
+    file = file or name
+    if len(data) > limits.PATCH_BYTES:
+        raise BadInput(
+            f"the patch is over the limit of {limits.PATCH_BYTES // limits.MIB} MiB",
+            hint="split it, or keep large files outside the series",
+            file=file,
+        )
+    sections = _read_sections(Cursor(data, file), strip)
+    if not sections:
+        raise BadInput(
+            "the patch holds no unified diff"
+            if data.removeprefix(BOM_UTF8)
+            else "the patch is empty",
+            hint="make it with `git diff`, `git format-patch` or `diff -u`",
+            file=file,
+            line=1,
+        )
+    if reverse:
+        sections = [section.flipped() for section in reversed(sections)]
+    return Patch(name, data, strip, reverse, file, [_recounted(section) for section in sections])
+
+
+def reread(patch: Patch, data: bytes) -> Patch:
+    """The same entry of the series with other bytes."""
+    if data == patch.data:
+        return patch
+    return read_patch(
+        data, name=patch.name, strip=patch.strip, reverse=patch.reverse, file=patch.file
+    )
+
+
+def _read_sections(cursor: Cursor, strip: int) -> list[Section]:
+    sections = []
+    while found := _LANDMARK.search(cursor.data, cursor.offset):
+        kind = str(found.lastgroup)
+        cursor.offset = found.start(kind)
+        line = cursor.line
+        try:
+            if kind == "git":
+                sections.append(read_git_section(cursor, strip))
+            elif kind == "plain":
+                sections.append(read_plain_section(cursor, strip, found.start()))
+            else:
+                raise binary_stub(cursor) if kind == "stub" else cursor.error(*_REFUSALS[kind])
+        except BadName as fault:
+            raise cursor.error(fault.message, fault.hint, line) from None
+    return sections
+
+
+def _recounted(section: Section) -> Section:
+    """Hunks in order, each knowing where it ends up: in an edited patch that number is stale."""
+    hunks, growth = [], 0
+    for hunk in sorted(section.hunks, key=lambda hunk: hunk.old_start):
+        new_start = max(hunk.old_start + growth, 0)
+        hunks.append(hunk if hunk.new_start == new_start else hunk._replace(new_start=new_start))
+        growth += len(hunk.new) - len(hunk.old)
+    return section._replace(hunks=hunks)

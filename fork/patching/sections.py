@@ -1,0 +1,141 @@
+"""Reads what a patch says of one file, in git's form or as a plain unified diff."""
+
+import re
+from collections.abc import Sequence
+
+from fork.git.files import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK
+from fork.patching import names
+from fork.patching.binary import read_block
+from fork.patching.cursor import Cursor
+from fork.patching.hunks import read_hunks
+from fork.patching.model import Hunk, Section, Side
+
+_GIT_FACT = re.compile(
+    rb"(old mode|new mode|deleted file mode|new file mode|rename from|rename to|copy from|copy to"
+    rb"|similarity index|dissimilarity index|index) "
+)
+_INDEX = re.compile(rb"([0-9a-f]+)\.\.([0-9a-f]+)(?: ([0-7]+))?")
+_LABELS = re.compile(rb"--- .*\n\+\+\+ ")
+Names = tuple[bytes | None, bytes | None]
+
+
+def read_plain_section(cursor: Cursor, strip: int, start: int) -> Section:
+    line = cursor.line
+    labels, hunks = _read_text(cursor)
+    old, new = _plain_paths(labels, strip)
+    from_nothing = len(hunks) == 1 and not hunks[0].old and hunks[0].old_start == 0
+    return Section(
+        Side(old, may_be_absent=from_nothing), Side(new), hunks, line, (start, cursor.offset)
+    )
+
+
+def read_git_section(cursor: Cursor, strip: int) -> Section:
+    line, start = cursor.line, cursor.offset
+    pair = names.names_in_git_line(cursor.take().removeprefix(b"diff --git "))
+    facts = {}
+    while fact := _GIT_FACT.match(cursor.peek()):
+        facts[fact[1].decode()] = cursor.take()[fact.end() :]
+    labels: Names | None = None
+    hunks: Sequence[Hunk] = ()
+    forward = backward = None
+    if _LABELS.match(cursor.data, cursor.offset):
+        labels, hunks = _read_text(cursor)
+    elif cursor.sees(b"GIT binary patch"):
+        cursor.take()
+        forward, backward = read_block(cursor), read_block(cursor)
+    elif cursor.sees(b"Binary files "):
+        raise binary_stub(cursor)
+
+    old_path, new_path = _git_paths(facts, labels or pair, strip)
+    index = _INDEX.match(facts.get("index", b""))
+    old_blob, new_blob, same_mode = index.groups(b"") if index else (b"", b"", b"")
+    old_mode = facts.get("old mode") or facts.get("deleted file mode") or same_mode
+    new_mode = facts.get("new mode") or facts.get("new file mode") or same_mode
+    old = Side(old_path, _mode(old_mode, cursor, line), old_blob.decode(), backward)
+    new = Side(new_path, _mode(new_mode, cursor, line), new_blob.decode(), forward)
+    is_rename, is_copy = "rename from" in facts, "copy from" in facts
+    if not (hunks or forward or _needs_no_content(old, new, is_rename or is_copy)):
+        raise cursor.error("the changes to this file are missing", line=line)
+    if forward and not index:
+        raise cursor.error("the binary patch lacks its index line", line=line)
+    return Section(old, new, hunks, line, (start, cursor.offset), True, is_rename, is_copy)
+
+
+def binary_stub(cursor: Cursor) -> Exception:
+    return cursor.error(
+        "the patch says that binary files differ, but does not hold their data",
+        "make the patch again with `git diff --binary`",
+    )
+
+
+def _read_text(cursor: Cursor) -> tuple[Names, list[Hunk]]:
+    line = cursor.line
+    old = names.name_in_label(cursor.take()[4:])
+    strip_cr = cursor.peek().endswith(b"\r\n")
+    new = names.name_in_label(cursor.take()[4:])
+    if not (hunks := read_hunks(cursor, strip_cr=strip_cr)):
+        raise cursor.error("no hunk that changes anything follows these file names", line=line)
+    if (old is None and any(h.old for h in hunks)) or (new is None and any(h.new for h in hunks)):
+        raise cursor.error("a hunk has lines on the side where there is no file", line=line)
+    return (old, new), hunks
+
+
+def _plain_paths(labels: Names, strip: int) -> tuple[str | None, str | None]:
+    """Either name may be that of a backup copy somewhere else, so one usable name is enough."""
+    paths, faults = [], []
+    for name in filter(None, labels):
+        try:
+            paths.append(names.path_of(name, strip))
+        except names.BadName as fault:
+            faults.append(fault)
+    if not paths:
+        raise faults[-1] if faults else _unnamed()
+    return (None if labels[0] is None else paths[0], None if labels[1] is None else paths[-1])
+
+
+def _git_paths(
+    facts: dict[str, bytes], pair: Names | None, strip: int
+) -> tuple[str | None, str | None]:
+    for kind in ("rename", "copy"):
+        ends = [facts[key] for key in (f"{kind} from", f"{kind} to") if key in facts]
+        if len(ends) == 1:
+            raise _unnamed()
+        if ends:  # these names have no a/ and b/
+            source, target = (names.path_of(names.unquote(end), max(strip - 1, 0)) for end in ends)
+            return source, target
+    old, new = pair or (None, None)
+    old = None if "new file mode" in facts else old
+    new = None if "deleted file mode" in facts else new
+    if old is None and new is None:
+        raise _unnamed()
+    return (
+        None if old is None else names.path_of(old, strip),
+        None if new is None else names.path_of(new, strip),
+    )
+
+
+def _unnamed() -> names.BadName:
+    return names.BadName("this diff does not say which file it changes", "make the patch again")
+
+
+def _mode(text: bytes, cursor: Cursor, line: int) -> int | None:
+    if not text:
+        return None
+    if not re.fullmatch(rb"100[0-7]{3}|120000|160000", text.strip()):
+        raise cursor.error("this diff states a file mode that git does not have", line=line)
+    mode = int(text, 8)
+    if mode == SUBMODULE:
+        raise cursor.error(
+            "the patch changes a submodule, which is not a file",
+            "take that part out, and keep a series of its own for the submodule",
+            line,
+        )
+    return mode if mode == SYMLINK else EXECUTABLE if mode & 0o100 else REGULAR
+
+
+def _needs_no_content(old: Side, new: Side, moves: bool) -> bool:
+    """A rename, a change of mode or an empty file; not a diff that was cut off after its head."""
+    if old.path is None or new.path is None:
+        blob = old.blob if new.path is None else new.blob
+        return not blob or blob.startswith(("e69de29", "473a0f4"))  # the empty blob's two ids
+    return old.blob == new.blob and (moves or old.mode != new.mode)
