@@ -1,0 +1,158 @@
+"""How one patch meets files that may have changed since it was written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from fork.git.files import File, Tree
+from fork.patching.apply import Applied, part_of, source_of, try_patch, updated
+from fork.patching.baseless import mark_misfits
+from fork.patching.merge import Merge, merge
+from fork.patching.model import Hunk, Patch
+from fork.patching.placement import Text, candidates, is_inside_result
+from fork.patching.rewrite import places_for
+
+
+class Content(StrEnum):
+    APPLIES = "applies"
+    PRESENT = "present"
+    AMBIGUOUS = "ambiguous"
+    CHANGED = "changed"
+
+
+class Fit(NamedTuple):
+    content: Content
+    missing: bool  # the patch, or some hunk of it, is plainly not there
+
+
+class Meeting:
+    """Each answer is worked out when first asked for, so git runs only if a merge is needed."""
+
+    def __init__(self, patch: Patch, base: Mapping[str, File] | None, tree: Mapping[str, File]):
+        self.patch = patch
+        self.files = part_of(tree, patch.paths)
+        self._base = None if base is None else part_of(base, patch.paths)
+
+    @cached_property
+    def fit(self) -> Fit:
+        if self._base == self.files and self._forward:
+            return Fit(Content.APPLIES, missing=True)
+        if _matches(self.patch, self.files, reverse=True):
+            if self._forward or _matches(self.patch, self.files):
+                return Fit(Content.AMBIGUOUS, missing=self.merged.cautious != self.files)
+            # Lines that looked like the result all along prove nothing; then the merge decides.
+            proves = not (self._base and _matches(self.patch, self._base, reverse=True))
+            if proves or (self.merged.result == self.files and not self.merged.conflicts):
+                return Fit(Content.PRESENT, missing=False)
+        if self.places is not None:
+            return Fit(Content.APPLIES, missing=True)
+        return Fit(Content.CHANGED, missing=self._is_missing())
+
+    @cached_property
+    def merged(self) -> Merge:
+        if self._sure:
+            result = updated(self.files, self._sure.changes)
+            return Merge(result, result)
+        if self._base is None or self._patched is None:
+            return mark_misfits(self.patch, self.files)
+        return merge(self.patch, self._base, self._patched, self.files)
+
+    @cached_property
+    def places(self) -> list[list[int]] | None:
+        """Where the hunks go as they are, if they can. Between twins the merge has chosen."""
+        if self._sure:
+            return self._sure.places
+        if self.merged.conflicts:
+            return None
+        if self._forward and updated(self.files, self._forward.changes) == self.merged.result:
+            return self._forward.places
+        return places_for(self.patch, self.files, self.merged.result)
+
+    def lost_part(self) -> bool:
+        """Does the merge change fewer lines than the patch, because upstream has the others?"""
+        edits = self.patch.edits().values()
+        added = Counter(line for lines, _ in edits for line in lines)
+        removed = Counter(line for _, lines in edits for line in lines)
+        before, after = _lines_in(self.files), _lines_in(self.merged.result)
+        return (after - before, before - after) != (added - removed, removed - added)
+
+    @cached_property
+    def _forward(self) -> Applied | None:
+        return try_patch(self.patch, self.files)
+
+    @cached_property
+    def _patched(self) -> Tree | None:
+        if self._base is None or not (applied := try_patch(self.patch, self._base, wary=False)):
+            return None
+        return updated(self._base, applied.changes)
+
+    @cached_property
+    def _sure(self) -> Applied | None:
+        """The patch applied, unless a twin of some hunk, then or now, could have misled it."""
+        if not self._forward or self._base is None or self._base == self.files:
+            return self._forward
+        for hunk, then, now in self._hunks_in_changed_files():
+            if _count(then, hunk) != 1 or _count(now, hunk) != 1:
+                return self._forward if self._patched is None else None
+        return self._forward
+
+    def _hunks_in_changed_files(self) -> Iterator[tuple[Hunk, Text, Text]]:
+        for section in self.patch.sections:
+            path = source_of(section, self.files) or ""
+            then, now = (self._base or {}).get(path), self.files.get(path)
+            if then and now and then.data != now.data:
+                texts = Text(then.data), Text(now.data)
+                yield from ((hunk, *texts) for hunk in section.hunks)
+
+    def _is_missing(self) -> bool:
+        clean = self.merged.cautious
+        if clean == self.files:
+            return False
+        if self._patched is None or _modes(clean) != _modes(self.files):
+            return True
+        for hunk, then, now in self._hunks_in_changed_files():
+            if _count(then, hunk) == _count(now, hunk) == 1 and not _count(now, hunk.flipped()):
+                return True
+        # A merge may also add again what upstream has a few lines away, or a mere blank line.
+        return any(
+            file == (self._base or {}).get(path) != self._patched.get(path)
+            or _comes_nearer(file, clean[path], self._patched.get(path, file))
+            for path, file in self.files.items()
+            if file != clean[path]
+        )
+
+
+def _matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
+    """Does every hunk have a place, near or far, that is more than a part of its own result?"""
+    if not (applied := try_patch(patch, files, reverse=reverse, wary=False)):
+        return False
+    sections = patch.undoing if reverse else patch.sections
+    for section, places in zip(sections, applied.places, strict=True):
+        text = Text(files.get(source_of(section, files) or "", File(b"")).data)
+        if any(is_inside_result(text, *pair) for pair in zip(section.hunks, places, strict=True)):
+            return try_patch(patch, files, reverse=reverse) is not None
+    return True
+
+
+def _count(text: Text, hunk: Hunk) -> int:
+    """How often the hunk matches: 0, 1, or 2 for more."""
+    return len(list(islice(candidates(text, hunk), 2)))
+
+
+def _modes(files: Tree) -> dict[str, int]:
+    return {path: file.mode for path, file in files.items()}
+
+
+def _lines_in(files: Tree) -> Counter[bytes]:
+    return Counter(line for file in files.values() for line in Text(file.data).lines)
+
+
+def _comes_nearer(now: File, merged: File, patched: File) -> bool:
+    """Does the merge add a line that the file lacks, or remove one that it should not have?"""
+    has, gets, wants = (Counter(Text(file.data).lines) for file in (now, merged, patched))
+    nearer = ((gets - has) & (wants - has)) + ((has - gets) & (has - wants))
+    return any(re.search(rb"\w", line) for line in nearer)

@@ -1,0 +1,86 @@
+"""Runs GNU patch on a scratch folder, since that is what a Dockerfile will run."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from fork.git.files import EXECUTABLE, SYMLINK, File, Tree
+from fork.patching.folder import read_file
+from fork.patching.model import Patch
+
+_OPTIONS = ("--batch", "--forward", "--fuzz=0", "--silent", "--no-backup-if-mismatch", "--get=0")
+
+
+def find_program() -> str | None:
+    return shutil.which("gpatch") or shutil.which("patch")
+
+
+def is_gnu(program: str) -> bool:
+    return b"GNU patch" in _run([program, "--version"], None, b"").stdout
+
+
+def run_patches(program: str, folder: Path, patches: Sequence[Patch], *, undo: bool) -> str | None:
+    """Apply the patches, or take them off, in as few runs as can be. Returns any complaint."""
+    for strip, reverse, data in _batches(patches, undo):
+        command = [program, *_OPTIONS, f"--strip={strip}", *(["--reverse"] * reverse)]
+        done = _run(command, folder, data)
+        if done.returncode != 0:
+            said = (done.stderr or done.stdout).decode(errors="replace").strip()
+            return said.partition("\n")[0].rpartition("**** ")[2].partition(" -- saving")[0]
+    return None
+
+
+def lay_out(folder: Path, files: Mapping[str, File]) -> None:
+    for parent in {path.rpartition("/")[0] for path in files}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    for path, file in files.items():
+        if file.mode == SYMLINK:
+            (folder / path).symlink_to(os.fsdecode(file.data))
+            continue
+        permissions = 0o755 if file.mode == EXECUTABLE else 0o644
+        with os.fdopen(
+            os.open(folder / path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb"
+        ) as out:
+            out.write(file.data)
+
+
+def read_back(folder: str, prefix: str = "") -> Tree:
+    files: Tree = {}
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            files |= read_back(entry.path, f"{prefix}{entry.name}/")
+        else:
+            files[prefix + entry.name] = read_file(
+                Path(entry.path), entry.stat(follow_symlinks=False).st_mode
+            )
+    return files
+
+
+def _batches(patches: Sequence[Patch], undo: bool) -> Iterator[tuple[int, bool, bytes]]:
+    texts: list[bytes] = []
+    ordered = patches[::-1] if undo else patches
+    for patch, following in zip(ordered, [*ordered[1:], None], strict=True):
+        if undo:
+            diffs = (patch.data[slice(*section.span)] for section in patch.undoing)
+            texts += [diff if diff.endswith(b"\n") else diff + b"\n" for diff in diffs]
+        else:
+            texts.append(patch.data)
+        is_alike = following and (following.strip, following.reverse) == (
+            patch.strip,
+            patch.reverse,
+        )
+        if not is_alike or not texts[-1].endswith(b"\n"):
+            yield patch.strip, patch.reverse != undo, b"".join(texts)
+            texts = []
+
+
+def _run(
+    command: list[str], folder: Path | None, data: bytes
+) -> subprocess.CompletedProcess[bytes]:
+    # POSIXLY_CORRECT, PATCH_GET and the like would change what it does.
+    environment = {"LC_ALL": "C", "TMPDIR": str(folder.parent)} if folder else {"LC_ALL": "C"}
+    return subprocess.run(
+        command, cwd=folder, input=data, env=environment, capture_output=True, check=False
+    )

@@ -1,0 +1,156 @@
+"""Three-way merges: what upstream made of a file, joined with what a patch made of it."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fork.git.files import EXECUTABLE, REGULAR, File, Tree
+from fork.patching.apply import Changes, update
+from fork.patching.diff import scratch
+from fork.patching.model import Patch
+
+# Longer than any marker that a source file would hold by chance.
+_WIDTH = 41
+_REGION = re.compile(
+    rb"^<{41} [^\n]*\n(.*?)^\|{41} [^\n]*\n(.*?)^={41}\r?\n(.*?)^>{41} [^\n]*\n", re.M | re.S
+)
+_BINARY_SNIFF = 8000  # as far as git looks for a NUL
+
+
+@dataclass
+class Merge:
+    """`result` lets the patch win each conflict, so that later patches find its lines;
+    `cautious` lets upstream win, and so holds only what merged cleanly."""
+
+    result: Tree = field(default_factory=dict)
+    cautious: Tree = field(default_factory=dict)
+    conflicts: Changes = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def settle(self, path: str, file: File | None) -> None:
+        update(self.result, {path: file})
+        update(self.cautious, {path: file})
+
+    def contest(
+        self, path: str, note: str, *, shown: File | None, result: File | None, ours: File | None
+    ) -> None:
+        update(self.result, {path: result})
+        update(self.cautious, {path: ours})
+        self.conflicts[path] = shown
+        self.notes.append(f"{path}: {note}")
+
+
+def merge(patch: Patch, base: Tree, patched: Tree, upstream: Mapping[str, File]) -> Merge:
+    """Bring the step from `base` to `patched` onto `upstream`."""
+    base, ours = dict(base), dict(upstream)
+    _follow_own_renames(patch, base, patched, ours)
+    merged = Merge()
+    for path in sorted(patch.paths):
+        _merge_file(merged, path, patch.name, base.get(path), ours.get(path), patched.get(path))
+    return merged
+
+
+def conflict_region(ours: bytes, theirs: bytes, name: str) -> bytes:
+    ended = [side if side[-1:] in b"\n" else side + b"\n" for side in (ours, theirs)]
+    label = name.encode(errors="replace")
+    return b"<<<<<<< upstream\n%s=======\n%s>>>>>>> %s\n" % (*ended, label)
+
+
+def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> None:
+    """Upstream's edits follow a file that the patch renames."""
+    for section in patch.sections:
+        old, new = section.old.path or "", section.new.path or ""
+        if section.is_rename and old in base and old not in patched and new not in base:
+            if old in ours and new not in ours:
+                ours[new] = ours.pop(old)
+            if old not in ours:
+                base[new] = base.pop(old)
+
+
+def _merge_file(
+    merged: Merge, path: str, name: str, base: File | None, ours: File | None, theirs: File | None
+) -> None:
+    if theirs in (base, ours):
+        merged.settle(path, ours)
+    elif ours == base:
+        merged.settle(path, theirs)
+    elif ours is None:
+        note = "upstream deleted this file, which the patch changes"
+        merged.contest(path, note, shown=theirs, result=None, ours=None)
+    elif theirs is None:
+        note = "upstream changed this file, which the patch deletes"
+        merged.contest(path, note, shown=ours, result=None, ours=ours)
+    else:
+        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs)
+
+
+def _merge_contents(
+    merged: Merge, path: str, name: str, base: File, ours: File, theirs: File
+) -> None:
+    mode = ours.mode if theirs.mode == base.mode else theirs.mode
+    regular = all(file.mode in (REGULAR, EXECUTABLE) for file in (base, ours, theirs))
+    sides = (ours.data, base.data, theirs.data)
+    if regular and theirs.data in (base.data, ours.data):
+        merged.settle(path, File(ours.data, mode))
+    elif regular and ours.data == base.data:
+        merged.settle(path, File(theirs.data, mode))
+    elif not regular or any(b"\0" in data[:_BINARY_SNIFF] for data in sides):
+        kind = "binary file" if regular else "link"
+        note = f"both changed this {kind}; the patch's version is shown"
+        merged.contest(path, note, shown=theirs, result=theirs, ours=ours)
+    else:
+        _merge_lines(merged, path, name, sides, mode)
+
+
+def _merge_lines(
+    merged: Merge, path: str, name: str, sides: tuple[bytes, bytes, bytes], mode: int
+) -> None:
+    text = _run_merge_file(sides)
+    regions = list(_REGION.finditer(text))
+    # git ends a side with a newline before a marker, even where the file had none.
+    at_end = bool(regions) and regions[-1].end() == len(text)
+
+    def choose(side: int) -> File:
+        data = _REGION.sub(lambda region: region[3 if _took_part(region) else side], text)
+        chosen = 3 if at_end and _took_part(regions[-1]) else side
+        if at_end and regions[-1][chosen] and not sides[chosen - 1].endswith(b"\n"):
+            data = data.removesuffix(b"\n").removesuffix(b"\r")
+        return File(data, mode)
+
+    if all(map(_took_part, regions)):
+        merged.settle(path, choose(3))
+        return
+    marked = _REGION.sub(
+        lambda region: (
+            region[3] if _took_part(region) else conflict_region(region[1], region[3], name)
+        ),
+        text,
+    )
+    note = "both changed the same lines"
+    merged.contest(path, note, shown=File(marked, mode), result=choose(3), ours=choose(1))
+
+
+def _took_part(region: re.Match[bytes]) -> bool:
+    """Did upstream do nothing here but take some of the patch's lines? Then the rest can follow."""
+    ours, base, theirs = (side.split(b"\n") for side in region.groups())
+    in_ours, in_base, in_theirs = Counter(ours), Counter(base), Counter(theirs)
+    taken = in_ours - in_base
+    rest_of_theirs = iter(theirs)
+    return (
+        any(re.search(rb"\w", line) for line in taken)
+        and taken <= in_theirs - in_base
+        and in_base - in_ours <= in_base - in_theirs
+        and all(line in rest_of_theirs for line in ours if line not in in_base)  # in its order
+    )
+
+
+def _run_merge_file(sides: tuple[bytes, bytes, bytes]) -> bytes:
+    with tempfile.TemporaryDirectory(dir=scratch().git_dir) as folder:
+        paths = [Path(folder, side) for side in ("ours", "base", "theirs")]
+        for path, data in zip(paths, sides, strict=True):
+            path.write_bytes(data)
+        options = ("--stdout", "--diff3", f"--marker-size={_WIDTH}")
+        return scratch().run("merge-file", *options, *map(str, paths), ok=range(128)).stdout

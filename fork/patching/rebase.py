@@ -1,0 +1,177 @@
+"""Takes a series onto other files, patch by patch."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from fork.git.files import File, Tree
+from fork.patching.apply import Changes, changes_between, part_of, try_patch, update, updated
+from fork.patching.fit import Content, Fit, Meeting
+from fork.patching.model import Patch
+from fork.patching.move import Move, expect_move, read_move
+from fork.patching.renames import follow
+from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
+
+__all__ = [
+    "Content",
+    "Fit",
+    "How",
+    "Move",
+    "Outcome",
+    "Step",
+    "expect_move",
+    "read_move",
+    "rebase_series",
+    "steps_on",
+]
+
+How = Literal["unchanged", "moved", "merged", "rest", "empty", "conflict", "left"]
+
+
+class Step(NamedTuple):
+    patch: Patch
+    base: Tree | None  # the files that it was written for; None if they are unknown
+
+
+@dataclass(frozen=True)
+class Outcome:
+    patch: Patch
+    fit: Fit
+    how: How
+    data: bytes = field(repr=False)  # the old bytes where it is empty, in conflict or left
+    conflicts: Changes = field(default_factory=dict)
+    conflict_notes: Sequence[str] = ()
+    waits_for: str | None = None  # it builds on this conflicting patch, so `how` is a forecast
+
+    @property
+    def carried(self) -> bool:
+        return self.how != "left"
+
+
+def steps_on(patches: Iterable[Patch], pin_tree: Mapping[str, File]) -> list[Step]:
+    """Each patch with its base in its place in the series. One that does not apply has none."""
+    files, steps = dict(pin_tree), []
+    for patch in patches:
+        applied = try_patch(patch, files)
+        steps.append(Step(patch, part_of(files, patch.paths) if applied else None))
+        update(files, applied.changes if applied else {})
+    return steps
+
+
+def rebase_series(
+    steps: Sequence[Step],
+    tree: Mapping[str, File],
+    *,
+    carry: Callable[[Patch, Fit], bool],
+    renames: Mapping[str, str] = {},
+    resolved: Mapping[str, Mapping[str, File | None]] = {},
+    landed: Collection[str] = (),
+) -> list[Outcome]:
+    """`resolved` holds the user's final files for patches that were in conflict."""
+    followed = [Step(*follow(step.patch, step.base, renames)) for step in steps]
+    series = _Series(followed, tree, set(landed))
+    outcomes = []
+    for (original, _), step in zip(steps, followed, strict=True):
+        meeting = Meeting(step.patch, step.base, series.files)
+        fit = series.fit_of(meeting)
+        if not carry(original, fit):
+            outcomes.append(Outcome(original, fit, "left", original.data))
+        elif fit.content is Content.PRESENT:
+            outcomes.append(Outcome(original, fit, "empty", original.data))
+        else:
+            outcomes.append(series.take(original, step, meeting, fit, resolved.get(original.name)))
+    return outcomes
+
+
+class _Series:
+    """The files as the patches carried so far have left them."""
+
+    def __init__(self, steps: Sequence[Step], tree: Mapping[str, File], landed: set[str]) -> None:
+        self.files = dict(tree)
+        self._steps, self._tree, self._landed = steps, tree, landed
+        # For each path in conflict: the first patch to blame, and the file without its side.
+        self._contested: dict[str, tuple[str, File | None]] = {}
+
+    def fit_of(self, meeting: Meeting) -> Fit:
+        """A patch under a later one shows only once that one is taken off."""
+        name, present = meeting.patch.name, Fit(Content.PRESENT, missing=False)
+        if meeting.fit.content is Content.CHANGED and name in self._unstacked:
+            return present
+        # Where a later patch undoes it, only history tells both landed from neither.
+        is_doubtful = meeting.fit.content in (Content.APPLIES, Content.CHANGED)
+        if is_doubtful and name in self._landed and name in self._unstacked_landed:
+            return present
+        return meeting.fit
+
+    def take(
+        self,
+        original: Patch,
+        step: Step,
+        meeting: Meeting,
+        fit: Fit,
+        resolution: Mapping[str, File | None] | None,
+    ) -> Outcome:
+        merged = meeting.merged
+        before = meeting.files | part_of(self.files, resolution or ())
+        after = updated(
+            updated(before, changes_between(meeting.files, merged.result)), resolution or {}
+        )
+        waits_for = self._blocker(step, meeting)
+        update(self.files, changes_between(before, after))
+        if resolution is None and merged.conflicts:
+            for path in merged.conflicts:
+                self._contested.setdefault(path, (original.name, merged.cautious.get(path)))
+            return Outcome(original, fit, "conflict", original.data, merged.conflicts, merged.notes)
+        how: How
+        if before == after:
+            how, data = "empty", original.data
+        elif resolution is None and (places := _usable_places(step, meeting)) is not None:
+            data = renumber(step.patch, places)
+            how = "unchanged" if data == original.data else "moved"
+            how = how if step.patch is original else "merged"
+        else:
+            data = regenerate(step.patch, before, after)
+            how = "rest" if resolution is None and meeting.lost_part() else "merged"
+        return Outcome(original, fit, how, data, waits_for=waits_for)
+
+    def _blocker(self, step: Step, meeting: Meeting) -> str | None:
+        """The conflicting patch, if any, whose side of the conflict this one needs."""
+        for path in sorted(step.patch.paths & self._contested.keys()):
+            name, without = self._contested[path]
+            other = Meeting(step.patch, step.base, updated(meeting.files, {path: without}))
+            if path in other.merged.conflicts:
+                return name
+        return None
+
+    @cached_property
+    def _unstacked(self) -> set[str]:
+        return _revertible(self._steps, self._tree)
+
+    @cached_property
+    def _unstacked_landed(self) -> set[str]:
+        return _revertible([s for s in self._steps if s.patch.name in self._landed], self._tree)
+
+
+def _revertible(steps: Sequence[Step], tree: Mapping[str, File]) -> set[str]:
+    """The patches that come off `tree`, last to first."""
+    files, names = dict(tree), set()
+    for patch, base in reversed(steps):
+        reverted = try_patch(patch, files, reverse=True)
+        if reverted and not (base and try_patch(patch, base, reverse=True)):
+            update(files, reverted.changes)
+            names.add(patch.name)
+    return names
+
+
+def _usable_places(step: Step, meeting: Meeting) -> list[list[int]] | None:
+    """Where the hunks go as they are, unless that would newly put them beyond GNU patch."""
+    if meeting.places is None or step.base is None:
+        return meeting.places
+    for section, places in zip(step.patch.sections, meeting.places, strict=True):
+        stated = [hunk.old_start for hunk in section.hunks]
+        if not suits_gnu_patch(section, places, meeting.files) and (
+            places != stated or suits_gnu_patch(section, stated, step.base)
+        ):
+            return None
+    return meeting.places

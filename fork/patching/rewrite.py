@@ -1,0 +1,154 @@
+"""New bytes for a patch, changing no more of it than its meaning requires."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from fork.errors import BadInput
+from fork.git.files import File, Tree
+from fork.patching.apply import part_of, source_of, try_patch, updated
+from fork.patching.diff import diff_trees
+from fork.patching.hunks import RANGES
+from fork.patching.model import Patch, Section, Span
+from fork.patching.placement import Text, candidates
+from fork.patching.reader import read_patch, reread
+
+Edit = tuple[Span, bytes]
+_INDEX_LINE = re.compile(rb"^index [^\r\n]*", re.MULTILINE)
+
+
+def renumber(patch: Patch, places: Sequence[Sequence[int]]) -> bytes:
+    """The patch with only the numbers in its @@ lines changed."""
+    pairs = zip(patch.sections, places, strict=True)
+    return _edited(patch.data, [edit for pair in pairs for edit in _renumbering(patch, *pair)])
+
+
+def places_for(patch: Patch, before: Tree, after: Tree) -> list[list[int]] | None:
+    """Places at which the hunks, as they are, turn `before` into `after`."""
+    places = [_likely_places(section, before, after) for section in patch.sections]
+    sections = [
+        section._replace(
+            hunks=[
+                hunk._replace(old_start=at) for hunk, at in zip(section.hunks, found, strict=True)
+            ]
+        )
+        for section, found in zip(patch.sections, places, strict=True)
+    ]
+    return places if is_exact(replace(patch, sections=sections), before, after) else None
+
+
+def is_exact(patch: Patch, before: Tree, after: Tree) -> bool:
+    applied = try_patch(patch, before, wary=False)
+    return bool(applied and not applied.offsets and updated(before, applied.changes) == after)
+
+
+def suits_gnu_patch(section: Section, places: Sequence[int], before: Tree) -> bool:
+    """It needs hunks in order, and takes one with little context below for the file's end."""
+    lines = Text(before.get(source_of(section, before) or "", File(b"")).data)
+    return list(places) == sorted(places) and all(
+        hunk.trailing >= hunk.leading or at + len(hunk.old) == len(lines.lines)
+        for hunk, at in zip(section.hunks, places, strict=True)
+    )
+
+
+def regenerate(patch: Patch, before: Tree, after: Tree) -> bytes:
+    """The patch as the step from `before` to `after`, which must differ. Its text around the
+    diffs stays, and so does each file's diff that is still right."""
+    uses = Counter(path for section in patch.sections for path in section.paths)
+    edits: list[Edit] = []
+    stale, kept = [], set()
+    for section in patch.sections:
+        sides = part_of(before, section.paths), part_of(after, section.paths)
+        is_alone = all(uses[path] == 1 for path in section.paths)
+        places = places_for(replace(patch, sections=[section]), *sides) if is_alone else None
+        if places and suits_gnu_patch(section, places[0], before):
+            edits += _renumbering(patch, section, places[0])
+            kept.update(section.paths)
+        else:
+            stale.append(section)
+    rest = (before.keys() | after.keys()) - kept
+    edits += _replacing(patch, stale, _diff(patch, part_of(before, rest), part_of(after, rest)))
+    data = _edited(patch.data, edits)
+    try:
+        if is_exact(reread(patch, data), before, after):
+            return data
+    except BadInput:
+        pass  # say, a last hunk that lost its blank lines, and now has a diff after it
+    end = max(section.span[1] for section in patch.sections)
+    return patch.raw_header + _diff(patch, before, after) + patch.data[end:]
+
+
+def _diff(patch: Patch, before: Tree, after: Tree) -> bytes:
+    return diff_trees(*((after, before) if patch.reverse else (before, after)), strip=patch.strip)
+
+
+def _replacing(patch: Patch, stale: list[Section], diff: bytes) -> list[Edit]:
+    """Each file's new diff takes the place of its old one; the others go last."""
+    end = max(section.span[1] for section in patch.sections)
+    slots = {path: section for section in stale for path in section.paths}
+    texts = {section.span: b"" for section in stale} | {(end, end): b""}
+    fresh = read_patch(diff, name=patch.name, strip=patch.strip).sections if diff else []
+    for section in fresh:
+        slot = next((slots[path] for path in section.paths if path in slots), None)
+        if slot and _only_edits(slot) and _only_edits(section):
+            texts[slot.span] += _under_old_head(patch, slot, diff, section)
+        else:
+            texts[slot.span if slot else (end, end)] += diff[slice(*section.span)]
+    return list(texts.items())
+
+
+def _only_edits(section: Section) -> bool:
+    old, new = section.old, section.new
+    is_same_file = old.path and new.path and not (section.is_rename or section.is_copy)
+    may_create = old.may_be_absent or new.may_be_absent
+    return bool(section.hunks and is_same_file and old.mode == new.mode and not may_create)
+
+
+def _under_old_head(patch: Patch, old: Section, diff: bytes, new: Section) -> bytes:
+    """New hunks under the file names as the patch spelled them."""
+    head = patch.data[old.span[0] : min(hunk.offset for hunk in old.hunks)]
+    if index := _INDEX_LINE.search(diff, new.span[0], new.hunks[0].offset):
+        head = _INDEX_LINE.sub(index[0], head)
+    hunks = diff[new.hunks[0].offset : new.span[1]]
+    return head + (hunks.replace(b"\n", b"\r\n") if head.endswith(b"\r\n") else hunks)
+
+
+def _likely_places(section: Section, before: Tree, after: Tree) -> list[int]:
+    source = source_of(section, before) or ""
+    target = section.paths[0] if section.paths[0] in after else source
+    old, new = Text(before.get(source, File(b"")).data), Text(after.get(target, File(b"")).data)
+    places: list[int] = []
+    growth = 0
+    for hunk in section.hunks:
+        found = [
+            at
+            for at in candidates(old, hunk)
+            if (not places or at > places[-1]) and new.has(hunk.new, at + growth)
+        ]
+        places.append(found[0] if found and hunk.old_start not in found else hunk.old_start)
+        growth += len(hunk.new) - len(hunk.old)
+    return places
+
+
+def _renumbering(patch: Patch, section: Section, places: Sequence[int]) -> list[Edit]:
+    if list(places) == [hunk.old_start for hunk in section.hunks]:
+        return []
+    edits: list[Edit] = []
+    growth = 0
+    for at, hunk in sorted(zip(places, section.hunks, strict=True), key=lambda pair: pair[0]):
+        starts = [at + bool(hunk.old), at + growth + bool(hunk.new)]
+        ranges = RANGES.match(patch.data, hunk.offset)
+        assert ranges, "the reader found it here"
+        for group, start in zip((3, 1) if patch.reverse else (1, 3), starts, strict=True):
+            edits.append((ranges.span(group), b"%d" % start))
+        growth += len(hunk.new) - len(hunk.old)
+    return edits
+
+
+def _edited(data: bytes, edits: Iterable[Edit]) -> bytes:
+    pieces, done = [], 0
+    for (start, end), text in sorted(edits):
+        pieces += [data[done:start], text]
+        done = end
+    return b"".join([*pieces, data[done:]])

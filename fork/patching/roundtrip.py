@@ -1,0 +1,134 @@
+"""Proves that a series goes on exactly, comes off cleanly, and means the same to GNU patch."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from fork.git.files import File, Tree
+from fork.patching import gnu
+from fork.patching.apply import (
+    Applied,
+    Rejected,
+    apply_patch,
+    changes_between,
+    part_of,
+    try_patch,
+    update,
+    updated,
+)
+from fork.patching.model import Patch
+from fork.patching.names import parents
+
+Kind = Literal["rejected", "offset", "no-change", "irreversible", "gnu-differs", "not-portable"]
+_REWRITE = "make the patch again with `git diff`"
+
+
+class Problem(NamedTuple):
+    patch: Patch
+    kind: Kind  # "not-portable" is a warning; the others are errors
+    message: str
+    hint: str
+    line: int | None = None
+
+
+class _Stage(NamedTuple):
+    patch: Patch
+    before: Tree
+    after: Tree
+
+
+def round_trip(patches: Sequence[Patch], tree: Mapping[str, File]) -> list[Problem]:
+    """Every problem, in the order of the series. A rejected patch is skipped."""
+    files = dict(tree)
+    problems, stages = [], []
+    for patch in patches:
+        before = part_of(files, patch.paths)
+        try:
+            applied = apply_patch(patch, files)
+        except Rejected as rejected:
+            hint = "`fork refresh` opens the patch for repair"
+            if rejected.already:
+                hint = "give it up with `fork drop`, if the pin or an earlier patch has this change"
+            problems.append(Problem(patch, "rejected", rejected.message, hint, rejected.line))
+            continue
+        update(files, applied.changes)
+        stages.append(_Stage(patch, before, updated(before, applied.changes)))
+        if problem := _fault_in(stages[-1], applied):
+            problems.append(problem)
+    if stages and (program := gnu.find_program()):
+        flawed = {problem.patch.name for problem in problems}
+        disputes = _compare_with_gnu(program, stages, flawed)
+        problems += disputes if disputes and gnu.is_gnu(program) else []
+    order = {patch.name: index for index, patch in enumerate(patches)}
+    return sorted(problems, key=lambda problem: order[problem.patch.name])
+
+
+def _fault_in(stage: _Stage, applied: Applied) -> Problem | None:
+    patch = stage.patch
+    if not applied.changes:
+        return Problem(patch, "no-change", "changes nothing", "give it up with `fork drop`")
+    if applied.offsets:
+        path, hunk, lines, line = applied.offsets[0]
+        distance = f"{abs(lines)} line{'s' * (abs(lines) > 1)} {'below' if lines > 0 else 'above'}"
+        message = f"hunk {hunk} of {path} applies at an offset, {distance} its stated line"
+        return Problem(patch, "offset", message, "run `fork refresh`", line)
+    reverted = try_patch(patch, stage.after, reverse=True, wary=False)
+    restored = updated(stage.after, reverted.changes if reverted else {})
+    if differing := changes_between(stage.before, restored):
+        message = f"reverting it does not restore {next(iter(differing))} as it was"
+        return Problem(
+            patch, "irreversible", message, f"{_REWRITE}, which records modes and empty files"
+        )
+    return None
+
+
+def _compare_with_gnu(program: str, stages: Sequence[_Stage], flawed: set[str]) -> list[Problem]:
+    """One run each way; only on failure, halves, until the patches to blame stand alone."""
+    if not (problem := _try_gnu(program, stages, flawed)):
+        return []
+    if len(stages) == 1:
+        return [problem]
+    halves = stages[: len(stages) // 2], stages[len(stages) // 2 :]
+    return [found for half in halves for found in _compare_with_gnu(program, half, flawed)]
+
+
+def _try_gnu(program: str, stages: Sequence[_Stage], flawed: set[str]) -> Problem | None:
+    patches = [stage.patch for stage in stages]
+    first: dict[str, File | None] = {}
+    last: dict[str, File | None] = {}
+    for patch, before, after in stages:
+        for path in patch.paths:
+            first.setdefault(path, before.get(path))
+            last[path] = after.get(path)
+    before, after = updated({}, first), updated({}, last)
+    if clash := next(
+        (up for path in before | after for up in parents(path) if _both(path, up, before, after)),
+        None,
+    ):
+        return Problem(
+            patches[0], "rejected", f"{clash} would be both a file and a folder", _REWRITE
+        )
+    with tempfile.TemporaryDirectory(prefix="forkgate-") as scratch:
+        folder = Path(scratch, "tree")
+        folder.mkdir()
+        gnu.lay_out(folder, before)
+        if (complaint := gnu.run_patches(program, folder, patches, undo=False)) is not None:
+            message = f"not portable: GNU patch cannot apply it ({complaint})"
+            hint = "have the Dockerfile use `fork apply` or `git apply`, or make the patch plainer"
+            return Problem(patches[0], "not-portable", message, hint)
+        if differing := changes_between(after, gnu.read_back(str(folder))):
+            message = f"GNU patch gives a different {next(iter(differing))}, and reports no error"
+            hint = f"take any quoted diff out of its header, or {_REWRITE}"
+            return Problem(patches[0], "gnu-differs", message, hint)
+        if any(patch.name in flawed for patch in patches):
+            return None
+        complaint = gnu.run_patches(program, folder, patches, undo=True)
+        if complaint is not None or gnu.read_back(str(folder)) != before:
+            message = f"not portable: GNU patch cannot revert it ({complaint or 'files differ'})"
+            return Problem(patches[0], "not-portable", message, "take it off with `fork revert`")
+    return None
+
+
+def _both(path: str, parent: str, *trees: Tree) -> bool:
+    return any(path in tree and parent in tree for tree in trees)
