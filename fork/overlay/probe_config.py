@@ -1,27 +1,67 @@
 """The `gate.probes` part of fork.yaml."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Status = Annotated[int, Meta(ge=100, le=599)]
+
+HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_KINDS = ("http", "chat", "replay", "command")
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A mapping in fork.yaml. `__post_init__` may refuse it with a ValueError that says why."""
 
 
+def _require_regex(key: str, pattern: str | None) -> None:
+    try:
+        re.compile(pattern or "")
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"`{key}` is not a regular expression: {error}") from None
+
+
+def _require_path(path: str) -> None:
+    if not path.startswith("/"):
+        raise ValueError("`path` must start with /; the host is always the arm")
+
+
+def _require_header_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not HTTP_TOKEN.fullmatch(name):
+            raise ValueError(f"`headers` holds '{name}', which is not a header's name")
+
+
+def _require_json_paths(key: str, paths: Iterable[str]) -> None:
+    for path in paths:
+        if not path.startswith("$"):
+            raise ValueError(f"`{key}` takes JSONPaths: write '$.{path}'")
+
+
 class HttpExpect(Section, frozen=True):
-    status: int | list[int] | None = None
-    headers: dict[str, str] = {}
+    """A right reply. Without a status, any 2xx. A header set to null must be absent."""
+
+    status: Status | Annotated[list[Status], Meta(min_length=1)] | None = None
+    headers: dict[str, str | None] = {}
     body: str | None = None
     body_contains: str | list[str] = []
     body_matches: str | None = None
     json: dict[str, Any] = {}
+    spread: Seconds | None = None
+
+    def __post_init__(self) -> None:
+        _require_regex("body_matches", self.body_matches)
+        _require_header_names(self.headers)
+        _require_json_paths("json", self.json)
 
 
 class HttpProbe(Section, frozen=True):
+    """One request, and what a right reply is."""
+
     path: str
     method: str = "GET"
     headers: dict[str, str] = {}
@@ -30,23 +70,63 @@ class HttpProbe(Section, frozen=True):
     body_file: str | None = None
     expect: HttpExpect = HttpExpect()
 
+    def __post_init__(self) -> None:
+        _require_path(self.path)
+        _require_header_names(self.headers)
+        if not HTTP_TOKEN.fullmatch(self.method):
+            raise ValueError("`method` must be one word, such as POST")
+        if (self.json is not UNSET) + (self.body is not None) + (self.body_file is not None) > 1:
+            raise ValueError("a request has one body: keep one of `json`, `body` and `body_file`")
+
 
 class ExpectedCall(Section, frozen=True):
+    """A tool call. Without arguments, any JSON object will do."""
+
     name: str
     arguments: dict[str, Any] | None = None
 
 
 class ChatExpect(Section, frozen=True):
+    """What both the streamed and the unstreamed reply must hold."""
+
     tool_calls: list[ExpectedCall] | None = None
+    content: str | None = None
+    content_contains: str | list[str] = []
+    content_matches: str | None = None
+    json: dict[str, Any] = {}
+    finish_reason: str | None = None
+    same_content: bool = False
+
+    def __post_init__(self) -> None:
+        _require_regex("content_matches", self.content_matches)
+        _require_json_paths("json", self.json)
 
 
 class ChatProbe(Section, frozen=True):
+    """An OpenAI-style request, sent streamed and unstreamed."""
+
     request: dict[str, Any]
+    path: str = "/v1/chat/completions"
+    headers: dict[str, str] = {}
     expect: ChatExpect | None = None
+
+    def __post_init__(self) -> None:
+        _require_path(self.path)
+        _require_header_names(self.headers)
 
 
 class ReplayProbe(Section, frozen=True):
+    """Recorded requests, as HAR or JSON Lines. `ignore` lists JSONPaths, and implies `bodies`."""
+
     file: str
+    headers: dict[str, str] = {}
+    host: str | None = None
+    bodies: bool = False
+    ignore: list[str] = []
+
+    def __post_init__(self) -> None:
+        _require_header_names(self.headers)
+        _require_json_paths("ignore", self.ignore)
 
 
 class Probe(Section, frozen=True):
@@ -57,15 +137,34 @@ class Probe(Section, frozen=True):
     signature: str | None = None
     profile: str | None = None
     repeat: Count = 5
-    concurrency: Count = 1
+    concurrency: Annotated[int, Meta(ge=1, le=1024)] = 1
     timeout: Seconds = 60
     xfail: bool = False
     http: HttpProbe | None = None
     chat: ChatProbe | None = None
     replay: ReplayProbe | None = None
-    command: list[str] | None = None
+    command: Annotated[list[str], Meta(min_length=1)] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise ValueError("`name` cannot be empty")
+        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
+            raise ValueError("a probe needs exactly one of `http`, `chat`, `replay` and `command`")
+        _require_regex("signature", self.signature)
+        if self.signature is not None and re.search(self.signature, ""):
+            raise ValueError("`signature` matches empty text, so any failure would count")
+        if self.xfail and self.guarded:
+            raise ValueError("`xfail` marks a known failure, so this probe cannot guard a patch")
+        if self.guarded and self.chat and self.chat.expect in (None, ChatExpect()):
+            raise ValueError(
+                "`chat` needs `expect` to guard a patch, because two wrong replies can agree"
+            )
 
     @property
     def guarded(self) -> list[str]:
         """As written: file names or unique prefixes."""
         return [self.guards] if isinstance(self.guards, str) else self.guards
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in _KINDS if getattr(self, kind) is not None)

@@ -1,9 +1,10 @@
 """What the gate asks of a probe, and what it gets back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from threading import Event
+from typing import NamedTuple, Protocol
 
 
 class Target(NamedTuple):
@@ -12,6 +13,7 @@ class Target(NamedTuple):
     port: int
     tree: Path | None  # for {tree}; the docker runtime has none
     is_alive: Callable[[], bool]  # so that a probe stops sending to a server that has died
+    redact: Callable[[str], str] = str  # the config's Redactor: a reply may echo `gate.env`
 
 
 class Failure(NamedTuple):
@@ -33,3 +35,39 @@ class Tally:
     failures: int = 0  # failed requests
     examples: list[Failure] = field(default_factory=list)  # the first few distinct failures
     seconds: float = 0.0
+    stopped: str | None = None  # why fewer rounds were sent than were asked for
+
+
+class Fault(NamedTuple):
+    """A failure in full. Each of `parts` is redacted and then shortened on its own."""
+
+    parts: tuple[str, ...]
+    completed: bool
+    seen: str = ""  # what the server or the command said, where the signature may be
+    timed_out: bool = False
+    reached: bool = True  # False if nothing was sent: then it cannot have shown the bug
+
+
+class Outcome(NamedTuple):
+    requests: int
+    completed: int
+    faults: list[Fault]
+
+
+class Wrong(Exception):
+    """A whole reply is not the right one. The arguments are a Fault's `parts`."""
+
+
+# Gives up soon after the event is set.
+Step = Callable[[Event], Outcome]
+
+
+class Sender(Protocol):
+    """One kind of probe, with its files read and checked."""
+
+    @property
+    def paths(self) -> list[str]:
+        """The request paths, where they are known beforehand."""
+
+    def steps(self, target: Target) -> Sequence[Step]:
+        """The work of one round. With concurrency, steps run side by side."""

@@ -1,0 +1,40 @@
+"""The overlay's files that a probe names. A receipt is bound to their digests."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from fork.errors import BadInput
+from fork.overlay.textfile import read_limited
+
+
+class NamedFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self.digests: dict[str, str] = {}
+
+    def read(self, name: str, limit: int) -> bytes:
+        inside = self._inside(name.removeprefix("{overlay}/"))
+        if inside is None:
+            raise BadInput(
+                f"'{name}' is not inside the overlay", hint="keep the file beside fork.yaml"
+            )
+        data = read_limited(self.root / inside, limit, inside)
+        if data is None:
+            raise BadInput(f"'{name}' does not exist", hint="name it relative to fork.yaml")
+        self.digests[inside] = hashlib.sha256(data).hexdigest()
+        return data
+
+    def note(self, word: str) -> None:
+        """Take the digest of what a word of a command names, if it is a file in the overlay."""
+        inside = self._inside(word)
+        # Unlike Path.is_file, this takes a word too long to be a name for no file.
+        if inside is not None and os.path.isfile(self.root / inside):  # noqa: PTH113
+            with (self.root / inside).open("rb") as file:
+                self.digests[inside] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _inside(self, name: str) -> str | None:
+        path = Path(os.path.normpath(self.root / name))
+        if "\0" in name or not path.is_relative_to(self.root):
+            return None
+        return path.relative_to(self.root).as_posix()

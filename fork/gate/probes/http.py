@@ -1,0 +1,74 @@
+"""The `http` probe: one request and its expectations."""
+
+from threading import Event
+
+from msgspec import UNSET, structs
+
+from fork.gate.probes import json_values
+from fork.gate.probes.files import NamedFiles
+from fork.gate.probes.json_values import show
+from fork.gate.probes.messages import Reply, Request, judge, overridden, require_status
+from fork.gate.probes.protocol import Outcome, Step, Target, Wrong
+from fork.gate.probes.texts import require_text
+from fork.gate.probes.wire import exchange
+from fork.gate.secrets import expand, expand_within
+from fork.limits import REPLY_BYTES
+from fork.overlay.probe_config import HttpExpect, Probe
+
+
+class HttpSender:
+    def __init__(self, probe: Probe, files: NamedFiles) -> None:
+        assert probe.http is not None
+        self._http, self._timeout = probe.http, probe.timeout
+        self._file = None
+        if self._http.body_file is not None:
+            self._file = files.read(self._http.body_file, REPLY_BYTES)
+        for path in self._http.expect.json:
+            json_values.query(path)
+        self.paths = [self._http.path]
+
+    def steps(self, target: Target) -> list[Step]:
+        request = self._request()
+        expect = HttpExpect(**expand_within(structs.asdict(self._http.expect)))
+
+        def step(cancelled: Event) -> Outcome:
+            reply = exchange(target.port, request, self._timeout, cancelled)
+            return judge(reply, lambda reply: check(reply, expect))
+
+        return [step]
+
+    def _request(self) -> Request:
+        http, headers, body = self._http, [], self._file
+        if http.json is not UNSET:
+            headers = [("Content-Type", "application/json")]
+            body = json_values.encode(expand_within(http.json))
+        elif http.body is not None:
+            body = expand(http.body).encode(errors="replace")
+        headers = overridden(headers, http.headers)
+        return Request(http.method.upper(), expand(http.path), headers, body)
+
+
+def check(reply: Reply, expect: HttpExpect) -> None:
+    require_status(reply, expect.status)
+    for name, wanted in expect.headers.items():
+        _require_header(name, wanted, reply.header(name))
+    text = reply.text
+    require_text("the body", text, expect.body, expect.body_contains, expect.body_matches)
+    if expect.json:
+        json_values.require_values(json_values.parse(text, "the body"), expect.json)
+    if expect.spread is not None and reply.spread < expect.spread:
+        raise Wrong(
+            f"expected the body to be spread over {expect.spread:g} s or more,",
+            f"but it came within {reply.spread:.2f} s",
+        )
+
+
+def _require_header(name: str, wanted: str | None, value: str | None) -> None:
+    if value is None:
+        if wanted:
+            raise Wrong(f"expected the header {name}:", show(wanted), "but it is absent")
+    elif wanted is None:
+        raise Wrong(f"expected no header {name} but got", show(value))
+    # `text/plain` is satisfied by `text/plain; charset=utf-8`.
+    elif wanted not in (value.strip(), value.partition(";")[0].strip()):
+        raise Wrong(f"expected the header {name}:", show(wanted), "but got", show(value))

@@ -1,0 +1,45 @@
+"""The way in to the probes: check one before anything is built, then send it to each arm."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fork.errors import BadInput
+from fork.gate.probes.files import NamedFiles
+from fork.gate.probes.http import HttpSender
+from fork.gate.probes.protocol import Sender, Tally, Target
+from fork.gate.probes.rounds import Rounds
+from fork.gate.probes.tallying import Scorer
+from fork.gate.secrets import Redactor
+from fork.overlay.probe_config import Probe
+
+_SENDERS: dict[str, Callable[[Probe, NamedFiles], Sender]] = {
+    "http": HttpSender,
+}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    probe: Probe
+    files: dict[str, str]  # each overlay file that the probe names, and the sha256 of its bytes
+    paths: list[str]  # the request paths, without queries; empty where they are not known
+    sender: Sender
+
+    def send(self, target: Target, rounds: int) -> Tally:
+        steps = self.sender.steps(target)
+        own = Redactor(self.probe)
+        scorer = Scorer(len(steps), self.probe.signature, lambda text: own(target.redact(text)))
+        return Rounds(steps, rounds, scorer, target.is_alive).run(self.probe.concurrency)
+
+
+def prepare(probe: Probe, overlay_root: Path) -> Prepared:
+    """Needs no secrets. A BadInput that names no file is about the probe's lines in fork.yaml."""
+    files = NamedFiles(overlay_root)
+    try:
+        sender = _SENDERS[probe.kind](probe, files)
+    except BadInput as error:
+        if error.file is not None:
+            raise
+        raise BadInput(f"probe {probe.name}: {error.message}", hint=error.hint) from None
+    paths = dict.fromkeys(path.partition("?")[0] for path in sender.paths)
+    return Prepared(probe, files.digests, list(paths), sender)

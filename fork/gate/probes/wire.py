@@ -1,0 +1,118 @@
+"""One HTTP exchange with an arm, within a deadline and a size limit.
+
+http.client follows no redirect, reads no proxy setting, keeps no cookie and leaves a path as it is.
+Each request has a connection of its own, so nothing is ever sent twice to make up for a stale one.
+"""
+
+import contextlib
+import http.client
+import socket
+import time
+from collections.abc import Callable
+from threading import Event
+from typing import Any
+from urllib.parse import quote
+
+from fork import __version__
+from fork.gate.probes.body import Body, TooLarge
+from fork.gate.probes.messages import Reply, Request
+
+_POLL_SECONDS = 0.2
+_READ_BYTES = 65_536
+_KEPT_IN_A_PATH = "!\"$%&'()*+,/:;<=>?@[\\]^`{|}~"
+
+
+def exchange(port: int, request: Request, timeout: float, cancelled: Event) -> Reply:
+    reply, body = Reply(), Body()
+    with _DeadlineSocket(timeout, cancelled) as connected:
+        try:
+            connected.settimeout(timeout)
+            connected.connect(("127.0.0.1", port))
+            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            # A server may answer, say with 413, and hang up before it has read everything.
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                _send(connected, port, request)
+            with http.client.HTTPResponse(connected, method=request.method) as response:
+                _receive(response, reply, body)
+        except TimeoutError:
+            reply.unfinished = f"timed out: no whole reply within {timeout:g} s"
+            reply.timed_out = True
+        except (OSError, ValueError, http.client.HTTPException, TooLarge) as error:
+            reply.unfinished = _explain(error)
+    reply.body, reply.spread, reply.garbled = body.content(), body.spread, body.problem()
+    return reply
+
+
+def _send(connected: socket.socket, port: int, request: Request) -> None:
+    writer = http.client.HTTPConnection("127.0.0.1", port)
+    writer.sock = connected
+    path = quote(request.path, _KEPT_IN_A_PATH, errors="replace")
+    writer.putrequest(request.method, path, skip_host=True, skip_accept_encoding=True)
+    given = {name.lower(): value for name, value in request.headers}
+    usual = {
+        "Host": f"127.0.0.1:{port}",
+        "User-Agent": f"forkgate/{__version__}",
+        "Accept": "*/*",
+        "Connection": "close",
+    }
+    chunked = given.get("transfer-encoding", "").lower() == "chunked"
+    if not chunked and (request.body is not None or request.method in ("POST", "PUT", "PATCH")):
+        usual["Content-Length"] = str(len(request.body or b""))
+    defaults = [(name, value) for name, value in usual.items() if name.lower() not in given]
+    for name, value in defaults + request.headers:
+        writer.putheader(name, value.encode(errors="replace"))
+    writer.endheaders((request.body or b"") if chunked else request.body, encode_chunked=chunked)
+
+
+def _receive(response: http.client.HTTPResponse, reply: Reply, body: Body) -> None:
+    response.begin()
+    while response.status in (102, 103):  # interim replies; http.client skips only 100
+        response.headers = None  # type: ignore[assignment]
+        response.begin()
+    reply.status, reply.reason = response.status, response.reason
+    reply.headers = response.getheaders()
+    reply.framed = response.chunked or response.length is not None
+    body.expect_encoding(reply.header("content-encoding"))
+    while piece := response.read1(_READ_BYTES):
+        body.add(piece)
+    if response.length:
+        raise http.client.IncompleteRead(b"")
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case ConnectionRefusedError():
+            return "connection refused"
+        case http.client.RemoteDisconnected():
+            return "the server closed the connection without a reply"
+        case ConnectionError():
+            return "connection reset before the reply was whole"
+        case http.client.IncompleteRead():
+            return "the reply ended early: the connection closed before its end"
+        case http.client.HTTPException() | ValueError():
+            return f"the reply is not HTTP: {error}"
+    return str(error)
+
+
+class _DeadlineSocket(socket.socket):
+    """A socket's own timeout starts again with each byte, so a dripping reply would never end."""
+
+    def __init__(self, timeout: float, cancelled: Event) -> None:
+        super().__init__()
+        self._deadline = time.monotonic() + timeout
+        self._cancelled = cancelled
+
+    def recv_into(self, *arguments: Any, **options: Any) -> int:
+        return self._in_time(super().recv_into, *arguments, **options)
+
+    def sendall(self, data: Any, flags: int = 0) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._in_time(self.send, rest, flags) :]
+
+    def _in_time(self, call: Callable[..., int], *arguments: Any, **options: Any) -> int:
+        while (left := self._deadline - time.monotonic()) > 0 and not self._cancelled.is_set():
+            self.settimeout(min(left, _POLL_SECONDS))
+            with contextlib.suppress(TimeoutError):
+                return call(*arguments, **options)
+        raise TimeoutError
