@@ -8,6 +8,11 @@ from fork.overlay.gate_config import Gate, Image
 from fork.overlay.probe_config import Section
 
 
+def _require_inside(path: str) -> None:
+    if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"'{path}' must be a path inside the overlay, relative to fork.yaml")
+
+
 class Upstream(Section, frozen=True):
     """The upstream, as a URL or a local clone, and the release tag that the series sits on."""
 
@@ -57,8 +62,3 @@ class Config(Section, frozen=True):
     alignment: str | None = None
     image: Image | None = None
     gate: Gate | None = None
-
-
-def _require_inside(path: str) -> None:
-    if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
-        raise ValueError(f"'{path}' must be a path inside the overlay, relative to fork.yaml")
