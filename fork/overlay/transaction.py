@@ -43,7 +43,7 @@ def publish(root: Path, changes: Mapping[str, bytes | None]) -> None:
             for number, (path, data) in enumerate(changes.items())
         ]
         (staging / "draft").write_text(json.dumps(steps))
-        _flush(staging)
+        flush(staging)
     except BaseException:
         shutil.rmtree(staging, ignore_errors=True)
         raise
@@ -107,8 +107,8 @@ def _carry_out(root: Path) -> None:
     shutil.rmtree(staging)
 
 
-def _flush(folder: Path) -> None:
-    for path in (*folder.iterdir(), folder):
+def flush(folder: Path) -> None:
+    for path in (*(entry for entry in folder.iterdir() if not entry.is_symlink()), folder):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
