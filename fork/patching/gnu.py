@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from fork.git.files import EXECUTABLE, SYMLINK, File, Tree
-from fork.patching.folder import read_file
+from fork.git.files import File, Tree
+from fork.patching.folder import create_file, read_file
 from fork.patching.model import Patch
 
 _OPTIONS = ("--batch", "--forward", "--fuzz=0", "--silent", "--no-backup-if-mismatch", "--get=0")
@@ -36,14 +36,7 @@ def lay_out(folder: Path, files: Mapping[str, File]) -> None:
     for parent in {path.rpartition("/")[0] for path in files}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
     for path, file in files.items():
-        if file.mode == SYMLINK:
-            (folder / path).symlink_to(os.fsdecode(file.data))
-            continue
-        permissions = 0o755 if file.mode == EXECUTABLE else 0o644
-        with os.fdopen(
-            os.open(folder / path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb"
-        ) as out:
-            out.write(file.data)
+        create_file(folder / path, file)
 
 
 def read_back(folder: str, prefix: str = "") -> Tree:

@@ -1,6 +1,6 @@
 """A patch as data: sections, one for each file, made of hunks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -112,3 +112,7 @@ class Patch:
                 added += hunk.added
                 removed += hunk.removed
         return edits
+
+
+def paths_of(patches: Iterable[Patch]) -> frozenset[str]:
+    return frozenset(path for patch in patches for path in patch.paths)

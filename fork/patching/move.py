@@ -10,7 +10,7 @@ from fork.git.files import SUBMODULE, File, Tree, TreeEntry
 from fork.git.repository import Repository, blob_ids
 from fork.patching.apply import part_of
 from fork.patching.diff import find_renames
-from fork.patching.model import Patch
+from fork.patching.model import Patch, paths_of
 
 Listing = dict[str, TreeEntry]
 # Each file that upstream added could be a lost one under a new name. Only the likeliest are
@@ -36,14 +36,14 @@ def expect_move(
     repository: Repository, patches: Sequence[Patch], old_commit: str, new_commit: str
 ) -> None:
     """Let the blobs that `read_move` will need ride along with an earlier fetch."""
-    survey = _survey(repository, _paths(patches), old_commit, new_commit)
+    survey = _survey(repository, paths_of(patches), old_commit, new_commit)
     repository.expect_blobs(blob_ids(survey))
 
 
 def read_move(
     repository: Repository, patches: Sequence[Patch], old_commit: str, new_commit: str
 ) -> Move:
-    survey = _survey(repository, _paths(patches), old_commit, new_commit)
+    survey = _survey(repository, paths_of(patches), old_commit, new_commit)
     repository.expect_blobs(blob_ids([survey.candidates]))
     old, new = repository.read_entries([survey.old, survey.new])
     if not survey.candidates:
@@ -56,10 +56,6 @@ def read_move(
     }
     renames = find_renames(part_of(old, survey.lost), found)
     return Move(old, new | part_of(found, renames.values()), renames)
-
-
-def _paths(patches: Sequence[Patch]) -> frozenset[str]:
-    return frozenset(path for patch in patches for path in patch.paths)
 
 
 @lru_cache(maxsize=2)

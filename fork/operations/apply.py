@@ -1,0 +1,99 @@
+"""`fork apply` and `fork revert`: the series on a plain folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import BadInput, Refused
+from fork.git.files import Tree
+from fork.operations.series_patches import patches_of
+from fork.overlay.names import find_name
+from fork.overlay.overlay import Overlay
+from fork.patching.apply import Applied, Rejected, apply_patch, changes_between, try_patch, update
+from fork.patching.dependents import without
+from fork.patching.folder import read_files
+from fork.patching.folder_change import change_files, holding
+from fork.patching.model import Patch, paths_of
+
+
+class FolderChange(NamedTuple):
+    applied: dict[str, Applied]  # by patch, in the order in which they were done
+    left_out: list[str]
+    dependents: list[str]  # left out because they need one of those
+    files: list[str]
+
+
+def apply_to_folder(
+    overlay: Overlay, folder: Path, *, skip: Sequence[str] = (), reverse: bool = False
+) -> FolderChange:
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder", hint="name the top of the tree to patch")
+    left_out = list(dict.fromkeys(find_name(text, overlay.series.entries) for text in skip))
+    series = patches_of(overlay, overlay.series.carried)
+    with holding(folder):
+        before = read_files(folder, paths_of(series))
+        patches, dependents = _chosen(series, before, left_out, reverse)
+        after = dict(before)
+        applied, rejections = _run(patches, after, reverse)
+        if rejections:
+            raise _refusal(patches, before, rejections, reverse)
+        if changes := changes_between(before, after):
+            change_files(folder, changes)
+    return FolderChange(applied, left_out, dependents, list(changes))
+
+
+def _chosen(
+    series: list[Patch], files: Tree, left_out: list[str], reverse: bool
+) -> tuple[list[Patch], list[str]]:
+    """The patches to run, numbered for the absence of the others, and the dependents of those."""
+    rest = [patch for patch in series if patch.name not in left_out]
+    if len(rest) == len(series):
+        return rest, []
+    stock = dict(files)
+    for patch in reversed(rest if reverse else []):
+        reverted = try_patch(patch, stock, reverse=True, wary=False)
+        update(stock, reverted.changes if reverted else {})
+    try:
+        reduced = without(series, stock, left_out)
+    except Rejected:
+        return rest, []  # running them finds every reason
+    if reverse and reduced.tree != files:
+        return rest, []
+    return reduced.patches, reduced.dependents
+
+
+def _run(
+    patches: Sequence[Patch], files: Tree, reverse: bool
+) -> tuple[dict[str, Applied], list[Rejected]]:
+    """Goes on after a rejection, so that one run shows them all."""
+    applied, rejections = {}, []
+    for patch in reversed(patches) if reverse else patches:
+        try:
+            applied[patch.name] = apply_patch(patch, files, reverse=reverse)
+            update(files, applied[patch.name].changes)
+        except Rejected as rejected:
+            rejections.append(rejected)
+    return applied, rejections
+
+
+def _refusal(
+    patches: Sequence[Patch], files: Tree, rejections: list[Rejected], reverse: bool
+) -> Refused:
+    # A patch under a later one shows that it is there only when that one is taken off first.
+    done, _ = _run(patches, dict(files), not reverse)
+    already = "already reverted, or never applied" if reverse else "already applied"
+    if len(done) == len(patches):
+        return Refused(
+            f"the series is {already}; nothing was changed",
+            hint="`fork apply` puts it on" if reverse else "`fork revert` takes it off",
+        )
+    for rejected in rejections:
+        if rejected.patch.name in done:
+            rejected.message, rejected.line, rejected.already = already, None, True
+    first = rejections[0]
+    hint = f"`--without {first.patch.name}` leaves that patch out"
+    return Refused(
+        f"the series cannot be {'reverted' if reverse else 'applied'}; nothing was changed",
+        details=map(str, rejections),
+        hint=hint if first.already else f"check that the folder holds the pinned release; {hint}",
+    )

@@ -1,0 +1,135 @@
+"""Changes a plain folder's files, all or nothing.
+
+New files are staged in the folder itself, and a journal is put beside them. Then each old file is
+moved aside and each new one moved in. Until the journal is removed the change can be undone by
+renames alone: on an error at once, and after a kill by the next command.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fork import locks
+from fork.errors import Refused
+from fork.git.files import EXECUTABLE, SYMLINK, File
+from fork.overlay.transaction import flush
+from fork.patching.folder import create_file, mode_of, obstacle_above, read_file
+from fork.patching.names import parents
+
+STAGING = ".fork-staging"
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Keep other commands out, and first undo what a killed one had begun."""
+    with locks.on_folder(folder, shared=False):
+        _undo(folder)
+        yield
+
+
+def change_files(folder: Path, changes: Mapping[str, File | None]) -> None:
+    """None deletes a file. The caller is `holding` the folder."""
+    staging = folder / STAGING
+    if any(path.partition("/")[0] == STAGING for path in changes):
+        raise Refused(f"a patch writes to {STAGING}", hint="give that folder another name")
+    staging.mkdir()
+    try:
+        for number, (path, file) in enumerate(changes.items()):
+            if file:
+                _stage(staging / f"{number}.new", file, folder, path)
+        journal = [(path, file and _digest(file)) for path, file in changes.items()]
+        (staging / "draft").write_text(json.dumps(journal))
+        flush(staging)
+        (staging / "draft").rename(staging / "journal")
+        _swap(folder, changes)
+        (staging / "journal").unlink()
+    finally:
+        _undo(folder)
+
+
+def _stage(staged: Path, file: File, folder: Path, path: str) -> None:
+    """A file keeps its owner and permissions, but for a change in whether it may be run."""
+    create_file(staged, file)
+    if file.mode == SYMLINK or not _is_file(folder, path) or (folder / path).is_symlink():
+        return
+    old = (folder / path).stat()
+    permissions = stat.S_IMODE(old.st_mode)
+    if (file.mode == EXECUTABLE) != bool(permissions & stat.S_IXUSR):
+        runnable = (permissions & 0o444) >> 2 if file.mode == EXECUTABLE else 0
+        permissions = permissions & ~0o111 | runnable
+    with suppress(PermissionError):
+        os.chown(staged, old.st_uid, old.st_gid)
+    staged.chmod(permissions)
+
+
+def _swap(folder: Path, changes: Mapping[str, File | None]) -> None:
+    staging = folder / STAGING
+    # Deletions first: a file may give way to a folder, or the reverse.
+    for number, (path, file) in sorted(enumerate(changes.items()), key=lambda row: bool(row[1][1])):
+        if _is_file(folder, path):
+            (folder / path).rename(staging / f"{number}.old")
+        if file:
+            _move_in(staging / f"{number}.new", folder, path)
+        else:
+            _prune(folder, path)
+
+
+def _undo(folder: Path) -> None:
+    staging = folder / STAGING
+    if not stat.S_ISDIR(mode_of(staging)):
+        return
+    if (staging / "journal").is_file():
+        journal = list(enumerate(json.loads((staging / "journal").read_bytes())))
+        for number, (path, digest) in journal:
+            if digest and not mode_of(staging / f"{number}.new") and _is_file(folder, path):
+                if _digest(read_file(folder / path, mode_of(folder / path))) != digest:
+                    raise _edited_since(path)
+                (folder / path).rename(staging / f"{number}.new")
+            if digest and not mode_of(staging / f"{number}.old"):
+                _prune(folder, path)
+        for number, (path, _) in journal:
+            if mode_of(staging / f"{number}.old"):
+                _move_in(staging / f"{number}.old", folder, path)
+        (staging / "journal").unlink()
+    shutil.rmtree(staging)
+
+
+def _move_in(staged: Path, folder: Path, path: str) -> None:
+    if obstacle_above(folder, path) or _is_file(folder, path) or not _stays_inside(path):
+        raise _edited_since(path)
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    staged.rename(folder / path)
+
+
+def _prune(folder: Path, path: str) -> None:
+    """Remove the folders that losing `path` has left empty, as git and GNU patch do."""
+    if _stays_inside(path) and not obstacle_above(folder, path):
+        for parent in reversed(parents(path)):
+            with suppress(OSError):
+                (folder / parent).rmdir()
+
+
+def _is_file(folder: Path, path: str) -> bool:
+    mode = _stays_inside(path) and not obstacle_above(folder, path) and mode_of(folder / path)
+    return bool(mode) and not stat.S_ISDIR(mode)
+
+
+def _stays_inside(path: str) -> bool:
+    """A journal is only a file that was found in the folder, so its paths are checked too."""
+    return not {"", "..", ".git"} & set(path.split("/"))
+
+
+def _digest(file: File) -> str:
+    return hashlib.sha256(file.data).hexdigest()
+
+
+def _edited_since(path: str) -> Refused:
+    return Refused(
+        f"{path} was edited after a command had begun to change it",
+        hint="move it aside and run the command again, which puts the old file back",
+    )
