@@ -1,0 +1,89 @@
+"""Parrot's history: three releases, each from its own branch, and three bugs.
+
+      bug                        v0.1.0         v0.2.0                    v0.3.0
+#14   drafter's embedding        dies at boot   dies at the first request fixed
+#15   two streamed tool calls    drops one      fixed by a cherry-pick    fixed
+#11   token cache, now and then  cuts replies   fixed, then reverted      relanded
+"""
+
+from pathlib import Path
+
+from sample_upstream.repository import Edit, History
+
+FIRST_COMMIT = Path(__file__).with_name("first_commit")
+
+WRAP_CACHE = Edit(
+    "parrot/cache.py",
+    "        return self.slots[start : start + count]\n",
+    "        return [self.slots[(start + offset) % SLOTS] for offset in range(count)]\n",
+)
+LIST_MODELS = Edit(
+    "parrot/server.py",
+    '            self.reply(200, {"status": "ok"})\n',
+    '            self.reply(200, {"status": "ok"})\n'
+    '        elif self.path == "/v1/models":\n'
+    '            self.reply(200, {"data": [{"id": "parrot"}]})\n',
+)
+SKIP_WARM_UP = (
+    Edit("parrot/__main__.py", "engine.warm_up()\n", ""),
+    Edit("parrot/engine.py", '    def warm_up(self):\n        self.decode("")\n\n', ""),
+)
+EXPLAIN_DRAFTER = Edit(
+    "parrot/drafter.py",
+    'the large one."""\n',
+    'the large one.\n\nThe large model checks each guess, so a wrong one costs only time.\n"""\n',
+)
+OWN_EMBEDDING = Edit(
+    "parrot/drafter.py",
+    "        # Sharing the large model's embedding saves memory.\n"
+    "        self.embedding = target_embedding\n",
+    "        # Sharing the large model's embedding saves memory, but needs equal widths.\n"
+    "        can_share = len(target_embedding) == DRAFT_WIDTH\n"
+    "        self.embedding = target_embedding if can_share else [1.0] * DRAFT_WIDTH\n",
+)
+KEEP_EVERY_CALL = Edit(
+    "parrot/stream.py",
+    '    current_call = step[-1]["index"]\n'
+    '    return [token for token in step if token["index"] == current_call]\n',
+    "    # With speculative decoding, one step can end a call and start the next.\n"
+    "    return list(step)\n",
+)
+DOCUMENT_HOST = Edit(
+    "README.md", "decoding.\n", "decoding.\nSet `PARROT_HOST` to listen on another address.\n"
+)
+
+
+def tell(history: History) -> None:
+    sources = [FIRST_COMMIT / "README.md", *FIRST_COMMIT.glob("parrot/*.py")]
+    files = {str(path.relative_to(FIRST_COMMIT)): path.read_text("utf-8") for path in sources}
+    history.start("01-05", "Serve completions and tool calls", files)
+    history.branch("release/0.1")
+    release(history, "01-12", "0.1")
+
+    wrap = "Wrap reads around the end of the token cache (#11)"
+    wrapped = history.commit("01-19", wrap, WRAP_CACHE)
+    history.commit("01-21", "List the models (#12)", LIST_MODELS)
+    history.commit("01-26", "Start faster by skipping the warm-up (#13)", *SKIP_WARM_UP)
+    history.commit("01-27", "Explain the drafter", EXPLAIN_DRAFTER)
+    revert = f'Revert "{wrap}"\n\nIt may be behind a slowdown.\n\nThis reverts commit {wrapped}.'
+    history.commit("02-02", revert, WRAP_CACHE.undone())
+    history.branch("release/0.2")
+
+    history.commit("02-03", "Share embeddings only when the widths match (#14)", OWN_EMBEDDING)
+    keep = "Keep every tool call in a streamed step (#15)"
+    kept = history.commit("02-05", keep, KEEP_EVERY_CALL)
+    pick = f"[0.2] {keep} (#16)\n\n(cherry picked from commit {kept})"
+    history.commit("02-06", pick, KEEP_EVERY_CALL, on="release/0.2")
+    release(history, "02-09", "0.2")
+
+    history.commit("02-16", f'Reland "{wrap}" (#18)\n\nThe slowdown was elsewhere.', WRAP_CACHE)
+    history.commit("02-23", "Document PARROT_HOST (#19)", DOCUMENT_HOST)
+    history.branch("release/0.3")
+    release(history, "03-09", "0.3")
+
+
+def release(history: History, day: str, series: str) -> None:
+    branch = f"release/{series}"
+    version = Edit("parrot/__init__.py", "0.1.0.dev0", f"{series}.0")
+    history.commit(day, f"Release {series}.0", version, on=branch)
+    history.tag(f"v{series}.0", branch)
