@@ -17,12 +17,12 @@ def subject_of(header: str) -> str:
     if field := _TITLE_FIELD.search(header):
         is_mail = field[0].lower().startswith("subject")
         title = field[1] if is_mail else field[1].strip().partition("\n")[0]
-        return _PATCH_TAG.sub("", _decoded(" ".join(title.split())))
+        return _PATCH_TAG.sub("", decoded(" ".join(title.split())))
     lines = (line.strip("# \t") for line in header.split("\n") if not line.startswith("#!"))
     return next((line for line in lines if line and not _NOT_A_TITLE.match(line)), "")
 
 
-def _decoded(field: str) -> str:
+def decoded(field: str) -> str:
     """Mail spells what is not ASCII as =?UTF-8?q?...?=."""
     if "=?" not in field:
         return field

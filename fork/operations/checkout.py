@@ -1,0 +1,115 @@
+"""`fork checkout`: the series as git commits on the pin."""
+
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fork import locks, progress
+from fork.errors import BadInput, Refused
+from fork.git.commits import read_commits
+from fork.git.repository import Repository, blob_ids
+from fork.git.upstream import open_clone
+from fork.git.workspace import BRANCH, NewCommit, Workspace
+from fork.operations import checkout_state
+from fork.operations.checkout_state import State, known_as
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.series_patches import patches_of
+from fork.overlay.overlay import Overlay
+from fork.patching.apply import Rejected, apply_patch, update
+from fork.patching.messages import author_of, message_of, with_trailer
+from fork.patching.model import Patch, paths_of
+
+_UNFINISHED = ".fork-unfinished"
+_NO_AUTHOR = "forkgate <forkgate@localhost>"
+
+
+class CheckedOut(NamedTuple):
+    state: State
+    retiring: list[str]
+
+
+def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
+    _is_ours(folder)  # refuse before any fetch
+    patches = patches_of(overlay, overlay.series.carried)
+    repository = upstream_of(overlay, offline=offline)
+    pin, tag = pinned_commit(overlay, repository), overlay.config.upstream.tag
+    commits = _commits_for(patches, repository, pin)
+
+    def fill(workspace: Workspace) -> State:
+        workspace.copy_commit(repository, pin)
+        oids = workspace.check_out(pin, tag if tag in repository.tags else None, commits)
+        made = read_commits(open_clone(workspace.folder, offline=True), oids)
+        state = State(
+            tag, pin, [known_as(p, made[oid]) for p, oid in zip(patches, oids, strict=True)]
+        )
+        checkout_state.prepare_state(workspace, state)
+        checkout_state.confirm_state(workspace)
+        return state
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with locks.on_folder(folder, shared=False), progress.step(f"checking out {tag} in {folder}"):
+        state = fill(Workspace(folder)) if _is_ours(folder) else _start(folder, repository, fill)
+    return CheckedOut(state, [entry.name for entry in overlay.series.retiring])
+
+
+def _start(folder: Path, repository: Repository, fill: Callable[[Workspace], State]) -> State:
+    """Work one level down, so that a killed run leaves nothing that could be the user's."""
+    unfinished = folder / _UNFINISHED
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir()
+    try:
+        workspace = Workspace(unfinished)
+        workspace.create(repository.object_format, repository.url)
+        state = fill(workspace)
+        for entry in sorted(unfinished.iterdir(), key=lambda entry: entry.name == ".git"):
+            entry.rename(folder / entry.name)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
+    return state
+
+
+def _is_ours(folder: Path) -> bool:
+    """True for an earlier checkout with nothing to lose, False for a free place; else refuses."""
+    if folder.exists() and not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder", hint="name a new or empty folder")
+    if not folder.exists() or all(entry.name == _UNFINISHED for entry in folder.iterdir()):
+        return False
+    workspace = Workspace(folder)
+    if not (state := checkout_state.read_state(workspace)):
+        raise Refused(
+            f"{folder} is not empty, and `fork checkout` did not make it",
+            hint="name a new or empty folder",
+        )
+    if untracked := checkout_state.require_committed(workspace, folder):
+        hint = "commit them and run `fork export`, or move them away"
+        raise Refused(f"{folder} has untracked files", details=untracked[:10], hint=hint)
+    tips = {workspace.commit_of("HEAD"), workspace.commit_of(f"refs/heads/{BRANCH}")}
+    if not tips <= {state.head, ""}:
+        raise Refused(
+            f"{folder} has commits that were not exported",
+            hint=f"keep them with `fork export {folder}`, or name another folder",
+        )
+    return True
+
+
+def _commits_for(patches: Sequence[Patch], repository: Repository, pin: str) -> list[NewCommit]:
+    repository.expect_blobs(blob_ids([repository.list_tree(pin)]))  # all in one fetch
+    files = repository.read_files(pin, paths_of(patches))
+    # Each gets a time of its own, by which export knows it even under a new message.
+    first_time = int(time.time()) - len(patches)
+    commits = []
+    for number, patch in enumerate(patches):
+        try:
+            changes = apply_patch(patch, files).changes
+        except Rejected as rejected:
+            rejected.hint = "the series must apply to the pin; `fork refresh` repairs it"
+            raise
+        update(files, changes)
+        author, written = author_of(patch.header)
+        message = with_trailer(message_of(patch.header, patch.name), patch.name)
+        commits.append(
+            NewCommit(author or _NO_AUTHOR, written or first_time + number, message, changes)
+        )
+    return commits

@@ -1,0 +1,77 @@
+"""What a checkout remembers: the series as it was when folder and overlay last agreed."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from fork.errors import Refused
+from fork.git.commits import Commit
+from fork.git.workspace import Workspace
+from fork.ledger.ledger import digest_of
+from fork.patching.model import Patch
+
+STATE_FILE = "fork-checkout.json"
+# Written before the overlay changes and renamed after, so a kill in between loses nothing.
+NEXT_STATE_FILE = "fork-checkout.next.json"
+
+
+class Known(NamedTuple):
+    """A patch, and the commit that stood for it."""
+
+    name: str
+    fingerprint: str
+    commit: str
+    author: str
+    author_time: int
+    message: str
+
+
+class State(msgspec.Struct, frozen=True):
+    tag: str
+    pin: str
+    patches: list[Known]
+
+    @property
+    def head(self) -> str:
+        return self.patches[-1].commit if self.patches else self.pin
+
+
+def known_as(patch: Patch, commit: Commit) -> Known:
+    facts = commit.oid, commit.author, commit.author_time, message_in(commit)
+    return Known(patch.name, fingerprint(patch), *facts)
+
+
+def fingerprint(patch: Patch) -> str:
+    return f"{digest_of(patch.data)} -p{patch.strip}{' -R' * patch.reverse}"
+
+
+def message_in(commit: Commit) -> str:
+    return f"{commit.subject}\n\n{commit.body}"
+
+
+def read_state(workspace: Workspace, name: str = STATE_FILE) -> State | None:
+    try:
+        return msgspec.json.decode((workspace.git_dir / name).read_bytes(), type=State)
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        return None
+
+
+def prepare_state(workspace: Workspace, state: State) -> None:
+    (workspace.git_dir / NEXT_STATE_FILE).write_bytes(msgspec.json.encode(state))
+
+
+def confirm_state(workspace: Workspace) -> None:
+    (workspace.git_dir / NEXT_STATE_FILE).replace(workspace.git_dir / STATE_FILE)
+
+
+def require_committed(workspace: Workspace, shown: Path) -> list[str]:
+    """Refuses while there is work that no commit holds. Returns the untracked files."""
+    if operation := workspace.unfinished_operation():
+        hint = "finish it or abort it there, then run the command again"
+        raise Refused(f"a git {operation} is in progress in {shown}", hint=hint)
+    edited, untracked = workspace.loose_work()
+    if edited:
+        hint = "commit them or stash them, then run the command again"
+        raise Refused(f"{shown} has uncommitted changes", details=edited[:10], hint=hint)
+    return untracked

@@ -1,0 +1,145 @@
+"""`fork export`: a checkout's commits back into the series."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import BadInput, Refused
+from fork.git.repository import Repository
+from fork.git.upstream import open_clone
+from fork.git.workspace import Workspace
+from fork.ledger.ledger import Ledger
+from fork.operations import checkout_state
+from fork.operations.checkout_state import NEXT_STATE_FILE, State, fingerprint, known_as, read_state
+from fork.operations.commit_matching import (
+    Footprint,
+    footprint,
+    holds_all,
+    match_commits,
+    squashed_into,
+)
+from fork.operations.export_commits import (
+    Work,
+    advance,
+    new_patch,
+    read_series,
+    read_work,
+    revised_patch,
+)
+from fork.operations.export_record import Entry, Row, record
+from fork.operations.patch_names import next_name
+from fork.operations.series_patches import patches_of
+from fork.overlay.overlay import Overlay
+from fork.patching.diff import diff_trees
+from fork.patching.model import Patch, paths_of
+from fork.patching.reader import read_patch
+from fork.patching.rebase import steps_on
+
+
+class Exported(NamedTuple):
+    rows: list[Row]
+    files: list[str]
+    untracked: list[str]
+
+
+def export(overlay: Overlay, folder: Path, *, reason: str | None) -> Exported:
+    """`reason` is why any patch whose commit is gone was given up."""
+    workspace, ledger = Workspace(folder), Ledger(overlay)
+    old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
+    state = _agreed_state(workspace, overlay, old)
+    untracked = checkout_state.require_committed(workspace, folder)
+    repository = open_clone(folder, offline=True)
+    head = workspace.commit_of("HEAD")
+    entries, leaving = _plan(overlay, ledger, repository, state, old, head, folder)
+    rows = record(overlay, ledger, state.pin, entries, leaving, reason)
+    known = [known_as(entry.patch, entry.commit) for entry in entries]
+    checkout_state.prepare_state(workspace, State(state.tag, state.pin, known))
+    written = overlay.publish()
+    checkout_state.confirm_state(workspace)
+    return Exported(rows, written, untracked)
+
+
+def _plan(
+    overlay: Overlay,
+    ledger: Ledger,
+    repository: Repository,
+    state: State,
+    old: Mapping[str, Patch],
+    head: str,
+    folder: Path,
+) -> tuple[list[Entry], dict[str, str | None]]:
+    """The new series, and the patches that leave, each with the one that took it in."""
+    commits = read_series(repository, state.pin, head, folder)
+    files, works = read_work(repository, state.pin, commits, paths_of(old.values()))
+    marks = _footprints(old, works)
+    names = match_commits(commits, state.patches, marks)
+    if gone := [name for name in names.values() if name not in old]:
+        raise _stale(folder, [f"{name} is no longer carried" for name in gone])
+    steps = {step.patch.name: step for step in steps_on(old.values(), files)}
+    known = {each.name: each for each in state.patches}
+    taken = {*overlay.series.entries, *ledger.departures()}
+    entries = {}
+    for work in works:
+        commit = work.commit
+        if name := names.get(commit.oid):
+            patch = revised_patch(steps[name], known[name], work, files)
+            entries[commit.oid] = Entry(patch, commit, old[name])
+        else:
+            taken.add(name := next_name(overlay, commit.subject, taken))
+            patch = new_patch(repository, work, name, overlay.patch_path(name))
+            sources = (source for source in old if holds_all(marks(source), marks(commit.oid)))
+            entries[commit.oid] = Entry(patch, commit, None, next(sources, None))
+        advance(files, work)
+    hosts = {
+        name: squashed_into(name, commits, marks) for name in old if name not in names.values()
+    }
+    leaving = {name: oid and entries[oid].patch.name for name, oid in hosts.items()}
+    return list(entries.values()), leaving
+
+
+def _footprints(old: Mapping[str, Patch], works: Sequence[Work]) -> Callable[[str], Footprint]:
+    by_commit = {work.commit.oid: work for work in works}
+
+    @cache
+    def marks(key: str) -> Footprint:
+        if work := by_commit.get(key):
+            diff = diff_trees(work.before, work.after)
+            return footprint(read_patch(diff, name=f"commit {key[:12]}").edits() if diff else {})
+        return footprint(old[key].edits() if key in old else {})
+
+    return marks
+
+
+def _agreed_state(workspace: Workspace, overlay: Overlay, old: Mapping[str, Patch]) -> State:
+    """What the checkout was made from, provided that the overlay has not moved on since."""
+    if not (state := read_state(workspace)):
+        raise BadInput(
+            f"{workspace.folder} was not made by `fork checkout`",
+            hint="name the top folder of a checkout, or make one with `fork checkout DIR`",
+        )
+    now = [(name, fingerprint(patch)) for name, patch in old.items()]
+    unconfirmed = read_state(workspace, NEXT_STATE_FILE)
+    if unconfirmed and [known[:2] for known in unconfirmed.patches] == now:
+        state = unconfirmed
+    pin = overlay.config.upstream
+    if pin.tag != state.tag or not state.pin.startswith((pin.commit or "").lower()):
+        was = f"{state.tag} ({state.pin[:12]})"
+        raise _stale(workspace.folder, [f"the pin was {was}, and is now {pin.tag}"])
+    then = {known.name: known.fingerprint for known in state.patches}
+    changes = [
+        f"{name} {'has changed' if name in then else 'is new'}"
+        for name, digest in now
+        if then.get(name) != digest
+    ]
+    if changes or [name for name in then if name in old] != list(old):
+        raise _stale(workspace.folder, changes or ["the series has another order"])
+    return state
+
+
+def _stale(folder: Path, changes: list[str]) -> Refused:
+    return Refused(
+        f"the overlay has changed since {folder} was checked out; exporting would undo that",
+        details=changes[:10],
+        hint=f"check out into a new folder, then `git fetch` and `git cherry-pick` from {folder}",
+    )

@@ -1,0 +1,105 @@
+"""Reads a checkout's commits, and makes a patch of each."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import Refused
+from fork.git.commits import Commit, read_changes, read_history
+from fork.git.files import Tree
+from fork.git.repository import Repository
+from fork.git.workspace import PIN_BRANCH
+from fork.operations.checkout_state import Known, message_in
+from fork.patching.apply import part_of, try_patch, update, updated
+from fork.patching.diff import diff_trees
+from fork.patching.messages import reworded, says_the_same
+from fork.patching.model import Patch
+from fork.patching.reader import read_patch, reread
+from fork.patching.rebase import Step
+from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
+
+_NEW_HEADER = "--format=From: %an <%ae>%nDate: %aD%nSubject: [PATCH] %n%n---%n"
+
+
+class Work(NamedTuple):
+    """A commit, and the files that it changes."""
+
+    commit: Commit
+    before: Tree
+    after: Tree
+
+
+def read_series(repository: Repository, pin: str, head: str, shown: Path) -> list[Commit]:
+    commits = read_history(repository, [head], excluding=[pin]) if head else []
+    if [c.parents for c in commits] + [[head]] != [[pin]] + [[c.oid] for c in commits]:
+        raise Refused(
+            f"the commits in {shown} are not one straight line on the pin",
+            hint=f"run `git rebase {PIN_BRANCH}` there: a series has no merges",
+        )
+    if waiting := [c.subject for c in commits if re.match(r"(fixup|squash|amend)! ", c.subject)]:
+        raise Refused(
+            f"{shown} has commits that wait to be squashed",
+            details=waiting,
+            hint="run `git rebase -i --autosquash` there",
+        )
+    return commits
+
+
+def read_work(
+    repository: Repository, pin: str, commits: list[Commit], paths: Collection[str]
+) -> tuple[Tree, list[Work]]:
+    """The pin's files, and what each commit changes. `paths` are read as well."""
+    changes = read_changes(repository, commits)
+    touched = {path for change in changes.values() for path in change}
+    listings = [{p: c.new for p, c in changes[commit.oid].items() if c.new} for commit in commits]
+    pin_files, *results = repository.read_entries(
+        [repository.list_tree(pin, touched.union(paths)), *listings]
+    )
+    files, works = dict(pin_files), []
+    for commit, after in zip(commits, results, strict=True):
+        works.append(Work(commit, part_of(files, changes[commit.oid]), after))
+        advance(files, works[-1])
+    return pin_files, works
+
+
+def advance(files: Tree, work: Work) -> None:
+    update(files, {**dict.fromkeys(work.before), **work.after})
+
+
+def new_patch(repository: Repository, work: Work, name: str, file: str) -> Patch:
+    _require_change(work)
+    blank = repository.run("log", "-1", _NEW_HEADER, work.commit.oid).decode(errors="replace")
+    header = reworded(blank, message_in(work.commit))
+    return read_patch(header.encode() + diff_trees(work.before, work.after), name=name, file=file)
+
+
+def revised_patch(step: Step, known: Known, work: Work, files: Tree) -> Patch:
+    """The patch as the commit now has it; `files` is the tree below that commit."""
+    patch = step.patch
+    before = part_of(files, patch.paths) | work.before
+    after = dict(before)
+    advance(after, work)
+    applied = try_patch(patch, before)
+    is_same_change = applied and updated(before, applied.changes) == after
+    if not (is_same_change and before == step.base):
+        _require_change(work)
+        pairs = zip(patch.sections, applied.places if applied else [], strict=False)
+        if applied and is_same_change and all(suits_gnu_patch(*pair, before) for pair in pairs):
+            patch = reread(patch, renumber(patch, applied.places))
+        else:
+            patch = reread(patch, regenerate(patch, before, after))
+    if says_the_same(known.message, message_in(work.commit)):
+        return patch
+    header = reworded(patch.header, message_in(work.commit))
+    if b"\r\n" in patch.raw_header:
+        header = header.replace("\n", "\r\n")
+    return reread(patch, header.encode() + patch.data[len(patch.raw_header) :])
+
+
+def _require_change(work: Work) -> None:
+    if work.before == work.after:
+        raise Refused(
+            f"commit {work.commit.oid[:12]} ({work.commit.subject}) changes nothing",
+            hint="drop it with `git rebase -i`",
+        )
