@@ -33,6 +33,7 @@ class ForkError(Exception):
         self.details = tuple(details)
         self.file = None if file is None else str(file)
         self.line = line
+        self.fields: dict[str, object] = {}  # what --json gives beside `error`
 
     def __str__(self) -> str:
         return located(self.message, self.file, self.line)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 
 from fork.errors import BadInput
 from fork.ledger import event_file
@@ -72,7 +73,7 @@ class Ledger:
         digest = self.keep(self._overlay.patch_bytes(entry.name))
         return StoredPatch(entry.name, digest, entry.strip, entry.reverse)
 
-    def keep_snapshot(self, commit: str) -> Snapshot:
+    def keep_snapshot(self, commit: str, without: Collection[str] = ()) -> Snapshot:
         """Keep the overlay as it is now, on the pin `commit`. Call it before making changes."""
         config = self._overlay.config
         named = [pin.file for pin in config.pins] + (
@@ -82,7 +83,7 @@ class Ledger:
         return Snapshot(
             config.upstream.tag,
             commit,
-            [self.keep_patch(entry) for entry in self._overlay.series.carried],
+            [self.keep_patch(e) for e in self._overlay.series.carried if e.name not in without],
             {path: self.keep(data) for path, data in contents.items() if data is not None},
         )
 

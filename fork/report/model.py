@@ -62,7 +62,9 @@ def error_notice(error: ForkError) -> Notice:
 def error_report(error: ForkError) -> Report:
     fields = {"message": "\n".join([str(error), *error.details]), "hint": error.hint}
     place = {"file": error.file, "line": error.line}
-    return Report("", [error_notice(error)], {"error": fields | place}, exit=error.exit)
+    return Report(
+        "", [error_notice(error)], {"error": fields | place, **error.fields}, exit=error.exit
+    )
 
 
 def count(number: int, noun: str) -> str:

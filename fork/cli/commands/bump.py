@@ -1,0 +1,45 @@
+"""`fork bump`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fork.cli import resuming
+from fork.cli.app import Abort, Continue, Offline, command
+
+if TYPE_CHECKING:
+    from fork.report.model import Report
+
+
+@command("bump", "Bump")
+def bump(
+    tag: Annotated[
+        str | None, typer.Argument(metavar="TAG", help="The upstream tag to move to.")
+    ] = None,
+    gate: Annotated[bool, typer.Option("--gate", help="Go on to `gate` and `retire`.")] = False,
+    propose: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATCH", help="Settle a review: let the gate decide. Repeatable."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATCH", help="Settle a review: carry what is left. Repeatable."),
+    ] = None,
+    resume: Continue = False,
+    abort: Abort = False,
+    offline: Offline = False,
+) -> "Report":
+    """Move the pins, refresh what is carried, and propose retirements."""
+    from fork.operations.bump import Request, bump
+    from fork.overlay.overlay import find_root
+    from fork.report.standing import bump_report
+
+    root = find_root(Path.cwd())
+    if abort:
+        return resuming.abort(root, "bump", also_continue=resume)
+    tag = resuming.required(tag, "TAG", "bump", resuming=resume)
+    result = bump(
+        root, Request(tag, propose or (), keep or (), gate), resume=resume, offline=offline
+    )
+    return bump_report(result)

@@ -1,0 +1,143 @@
+"""`fork bump`: moves the pins, refreshes what is carried, and proposes retirements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from fork.errors import BadInput, Refused
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.operations.actions import Action, Choice
+from fork.operations.carrying import stage
+from fork.operations.conflicts import Session
+from fork.operations.pin import upstream_of
+from fork.operations.survey import Standing, Survey
+from fork.operations.witness import mention_of
+from fork.overlay import pins
+from fork.overlay.names import find_name, matches
+from fork.overlay.overlay import Overlay, editing
+from fork.patching.roundtrip import Problem
+
+
+class Request(msgspec.Struct, frozen=True):
+    tag: str = ""
+    propose: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    gate: bool = False
+
+
+@dataclass(frozen=True)
+class Bump:
+    request: Request
+    standing: Standing
+    changed: Sequence[str] = ()
+    unportable: Sequence[Problem] = ()
+
+    @property
+    def is_stopped(self) -> bool:
+        return any(row.stops_bump for row in self.standing.rows)
+
+
+def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
+    with editing(root) as overlay:
+        if resume:
+            session = Session.resume(overlay, "bump")
+            request = _amended(overlay, msgspec.convert(session.arguments, Request), request)
+            session.arguments.update(msgspec.to_builtins(request))
+        else:
+            session = Session.begin(overlay, "bump", msgspec.to_builtins(request))
+        choices = _choices(overlay, request)
+        ledger = Ledger(overlay)
+        survey = Survey(
+            overlay, ledger, upstream_of(overlay, offline=offline), request.tag, choices
+        )
+        _refuse_unlanded_proposals(survey, choices)
+        repinned = _repinned(overlay, request.tag)
+
+        outcomes = survey.rebase({})
+        hows = {outcome.how for outcome in outcomes}
+        if "conflict" in hows and "empty" not in hows:
+            outcomes = session.replay(
+                survey.rebase,
+                lambda outcome: [
+                    f"caused by {culprit}"
+                    for culprit in survey.culprits([outcome])[outcome.patch.name]
+                ],
+            )
+        result = Bump(request, survey.standing(outcomes))
+        if result.is_stopped:
+            return result
+
+        _record(overlay, ledger, survey, result.standing)
+        carried = stage(overlay, ledger, outcomes, survey.move.new)
+        for row in result.standing.rows:
+            overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
+        for path, data in repinned.items():
+            overlay.write(path, data)
+        overlay.config_file.set_pin(request.tag, survey.commit)
+        return Bump(request, result.standing, session.publish(), carried.unportable)
+
+
+def _amended(overlay: Overlay, first: Request, now: Request) -> Request:
+    """Flags given with --continue add to the first ones, and win over them."""
+    if now.tag and now.tag != first.tag:
+        hint = "leave the tag out, or run `fork bump --abort` first"
+        raise BadInput(f"the bump that is waiting goes to {first.tag}", hint=hint)
+    choices = _choices(overlay, first, only_known=True) | _choices(overlay, now)
+    return Request(
+        first.tag,
+        [name for name, choice in choices.items() if choice == "propose"],
+        [name for name, choice in choices.items() if choice == "keep"],
+        first.gate or now.gate,
+    )
+
+
+def _choices(overlay: Overlay, request: Request, *, only_known: bool = False) -> dict[str, Choice]:
+    choices: dict[str, Choice] = {}
+    asked: dict[Choice, Sequence[str]] = {"propose": request.propose, "keep": request.keep}
+    for choice, texts in asked.items():
+        for text in texts:
+            if only_known and not matches(text, overlay.series.entries):
+                continue
+            name = find_name(text, overlay.series.entries)
+            if choices.setdefault(name, choice) != choice:
+                raise BadInput(f"{name} has both --propose and --keep", hint="choose one")
+    return choices
+
+
+def _refuse_unlanded_proposals(survey: Survey, choices: dict[str, Choice]) -> None:
+    for name, choice in choices.items():
+        finding = survey.findings[name]
+        if choice == "propose" and not finding.history.landed:
+            raise Refused(
+                f"{name} cannot be proposed: its history is {finding.history}",
+                details=finding.evidence,
+                hint="correct its commit with `fork map`, or give it up with `fork drop`",
+            )
+
+
+def _record(overlay: Overlay, ledger: Ledger, survey: Survey, standing: Standing) -> None:
+    """Running a bump again, to no effect, is no event."""
+    proposed = [row.name for row in standing.rows if row.action is Action.PROPOSE]
+    is_rewritten = any(row.outcome.data != row.outcome.patch.data for row in standing.rows)
+    if standing.tag == standing.pin and proposed == standing.retiring and not is_rewritten:
+        return
+    mentions = [
+        mention_of(overlay, row.name, row.finding, action=row.action.value) for row in standing.rows
+    ]
+    # A pin that a patch did not apply to never carried it, and would make a useless control.
+    before = ledger.keep_snapshot(survey.pin_commit, without=survey.misfits)
+    ledger.append(Event("bumped", standing.tag, standing.commit, patches=mentions, before=before))
+
+
+def _repinned(overlay: Overlay, tag: str) -> dict[str, bytes]:
+    old, files = overlay.config.upstream.tag, dict[str, bytes]()
+    for pin in overlay.config.pins:
+        data = files.get(pin.file) or overlay.read(pin.file)
+        # A bot may have moved one pin ahead of the others, which is fine.
+        if problems := pins.disagreements(pin, data, [old, tag]):
+            raise problems[0]
+        files[pin.file] = pins.repin(pin, data or b"", [old], tag)
+    return files

@@ -1,0 +1,78 @@
+"""The last steps of any command that rewrites patches: prove the series, then stage it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from fork.errors import Refused, located
+from fork.git.files import Tree
+from fork.ledger.ledger import Ledger
+from fork.operations.conflicts import Session
+from fork.overlay.overlay import Overlay
+from fork.patching.model import Patch
+from fork.patching.reader import read_patch
+from fork.patching.rebase import Outcome, Step, rebase_series
+from fork.patching.roundtrip import Problem, round_trip
+
+
+class Carried(NamedTuple):
+    outcomes: list[Outcome]
+    unportable: list[Problem]
+
+
+def carry_all(
+    session: Session,
+    steps: Sequence[Step],
+    tree: Tree,
+    *,
+    renames: Mapping[str, str] | None = None,
+    explain: Callable[[Outcome], Sequence[str]] = lambda _: (),
+) -> list[Outcome]:
+    return session.replay(
+        lambda resolved: rebase_series(
+            steps, tree, carry=lambda *_: True, renames=renames or {}, resolved=resolved
+        ),
+        explain,
+    )
+
+
+def stage(overlay: Overlay, ledger: Ledger, outcomes: list[Outcome], tree: Tree) -> Carried:
+    """Refuses unless the carried patches make an exact round trip on `tree`."""
+    if emptied := [outcome.patch.name for outcome in outcomes if outcome.how == "empty"]:
+        raise Refused(
+            f"nothing would be left of {', '.join(emptied)}: the change is already there",
+            hint=f"nothing was changed; give it up with `fork drop {emptied[0]} --reason TEXT`",
+        )
+    carried = [outcome for outcome in outcomes if outcome.carried]
+    problems = round_trip([_refreshed(outcome) for outcome in carried], tree)
+    if faults := [problem for problem in problems if problem.kind != "not-portable"]:
+        raise Refused(
+            "the series would not make an exact round trip, so nothing was changed",
+            details=[located(fault.message, fault.patch.file, fault.line) for fault in faults],
+            hint=faults[0].hint,
+        )
+    for outcome in carried:
+        path = overlay.patch_path(outcome.patch.name)
+        if (old := overlay.read(path)) != outcome.data:
+            if old is not None:
+                ledger.keep(old)
+            overlay.write(path, outcome.data)
+    return Carried(outcomes, problems)
+
+
+def entangled(patches: Sequence[Patch], paths: frozenset[str]) -> list[Patch]:
+    """The patches that share a file with `paths`, directly or through one another."""
+    reached = set(paths)
+    while True:
+        found = [patch for patch in patches if not patch.paths.isdisjoint(reached)]
+        if reached >= (touched := {path for patch in found for path in patch.paths}):
+            return found
+        reached |= touched
+
+
+def _refreshed(outcome: Outcome) -> Patch:
+    patch = outcome.patch
+    if outcome.data == patch.data:
+        return patch
+    return read_patch(
+        outcome.data, name=patch.name, strip=patch.strip, reverse=patch.reverse, file=patch.file
+    )

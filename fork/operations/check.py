@@ -1,0 +1,163 @@
+"""`fork check`: every problem of an overlay at once, for CI."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
+from fork.git.repository import Repository
+from fork.history.model import History
+from fork.ledger.ledger import Ledger
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.series_patches import patches_of
+from fork.operations.witness import regressions
+from fork.overlay import pins
+from fork.overlay.overlay import Overlay, load
+from fork.patching.model import Patch
+from fork.patching.roundtrip import round_trip
+
+
+@dataclass
+class Check:
+    name: str
+    claim: str  # what holds if it passes
+    problems: list[ForkError] = field(default_factory=list)
+    warnings: list[ForkError] = field(default_factory=list)
+    skipped: str | None = None  # why it could not run
+
+
+@dataclass
+class Checkup:
+    tag: str
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def exit(self) -> Exit:
+        exits = {problem.exit for check in self.checks for problem in check.problems}
+        if exits - {Exit.UNDETERMINED}:
+            return Exit.NO
+        return Exit.UNDETERMINED if exits else Exit.OK
+
+    @contextmanager
+    def running(self, name: str, claim: str) -> Iterator[Check]:
+        """An error ends this check, and not the others."""
+        self.checks.append(check := Check(name, claim))
+        try:
+            yield check
+        except ForkError as error:
+            check.problems.append(error)
+
+
+def check(root: Path, *, offline: bool) -> Checkup:
+    overlay = load(root)
+    tag = overlay.config.upstream.tag
+    checkup, ledger = Checkup(tag), Ledger(overlay, tolerant=True)
+    patches: list[Patch] = []
+    with checkup.running("files", "series, map and patch files agree") as files:
+        patches = _readable_patches(overlay, files)
+        files.problems += _disagreeing_files(overlay)
+    with checkup.running("pins", f"every pin names {tag}") as pinned:
+        for pin in overlay.config.pins:
+            pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
+    with checkup.running("pending", "no retirement is pending") as pending:
+        pending.problems += _pending(overlay)
+    with checkup.running("ledger", "the ledger is intact") as intact:
+        intact.problems += [*ledger.damage, *_lost_bytes(ledger)]
+
+    upstream: tuple[Repository, str] | None = None
+    with checkup.running("tag", f"{tag} has not moved"):
+        repository = upstream_of(overlay, offline=offline)
+        upstream = repository, pinned_commit(overlay, repository)
+    with checkup.running("round-trip", "the series applies exactly, and reverts") as trip:
+        if upstream:
+            _round_trip(*upstream, patches, trip)
+        else:
+            trip.skipped = "it needs the tag"
+    with checkup.running("regressed", "every retired patch's fix is still in the tag") as watch:
+        if upstream:
+            watch.problems += _regressed(overlay, ledger, *upstream)
+        else:
+            watch.skipped = "it needs the tag"
+    return checkup
+
+
+def _readable_patches(overlay: Overlay, check: Check) -> list[Patch]:
+    carried = []
+    for entry in overlay.series.entries.values():
+        try:
+            patches = patches_of(overlay, [entry])
+        except BadInput as error:
+            check.problems.append(error)
+        else:
+            carried += [] if entry.retiring else patches
+    return carried
+
+
+def _disagreeing_files(overlay: Overlay) -> Iterator[ForkError]:
+    series, mapping = overlay.series, overlay.map
+    for name, entry in series.entries.items():
+        if not mapping.refs(name):
+            hint = f"run `fork map {name} REF`, with `none` for a patch of your own"
+            problem = f"{name} has no line in {mapping.label}"
+            yield Refused(problem, hint=hint, file=series.label, line=entry.line)
+    for name in mapping.names:
+        if name not in series.entries:
+            hint = f"remove the line, or list the patch in {series.label}"
+            problem = f"{name} is not in {series.label}"
+            yield Refused(problem, hint=hint, file=mapping.label, line=mapping.line(name))
+    listed = {overlay.root / overlay.patch_path(name) for name in series.entries}
+    for path in sorted((overlay.root / overlay.paths.patches).rglob("*")):
+        file = path.relative_to(overlay.root)
+        is_hidden = any(
+            part.startswith(".") for part in file.parts[len(Path(overlay.paths.patches).parts) :]
+        )
+        if path.suffix.lower() in (".patch", ".diff") and path not in listed and not is_hidden:
+            hint = f"list it in {series.label}, or delete it"
+            yield Refused(f"is not in {series.label}", hint=hint, file=file)
+
+
+def _pending(overlay: Overlay) -> Iterator[ForkError]:
+    for entry in overlay.series.retiring:
+        yield Refused(
+            f"{entry.name} is proposed for retirement, and not yet retired",
+            hint=f"run `fork gate` and `fork retire`, or `fork restore {entry.name}`",
+            file=overlay.series.label,
+            line=entry.line,
+        )
+
+
+def _lost_bytes(ledger: Ledger) -> Iterator[ForkError]:
+    digests: set[str] = set()
+    for event in ledger.events:
+        if event.before:
+            digests.update(event.before.files.values(), (p.digest for p in event.before.series))
+        if event.removed:
+            digests.add(event.removed.digest)
+    for digest in sorted(digests):
+        try:
+            ledger.kept(digest)
+        except BadInput as error:
+            yield error
+
+
+def _round_trip(repository: Repository, commit: str, patches: list[Patch], check: Check) -> None:
+    tree = repository.read_files(commit, {path for patch in patches for path in patch.paths})
+    for patch, kind, message, hint, line in round_trip(patches, tree):
+        found = check.warnings if kind == "not-portable" else check.problems
+        found.append(Refused(message, hint=hint, file=patch.file, line=line))
+
+
+def _regressed(
+    overlay: Overlay, ledger: Ledger, repository: Repository, commit: str
+) -> Iterator[ForkError]:
+    tag = overlay.config.upstream.tag
+    for name, finding in regressions(overlay, ledger, repository, commit).items():
+        kind = Undetermined if finding.history is History.UNKNOWN else Refused
+        yield kind(
+            f"{name} was retired, but has regressed: its fix is {finding.history} in {tag}",
+            details=finding.evidence,
+            hint=f"run `fork restore {name}`, or `fork drop {name} --reason TEXT`",
+            file=overlay.config_file.label,
+            line=overlay.config_file.line("upstream", "tag"),
+        )

@@ -1,0 +1,193 @@
+"""A command that stopped at a conflict: its work folder, and the resolutions given so far.
+
+The overlay is untouched meanwhile. `--continue` runs the command again from the start, and a
+resolution is used only for the very conflict that it was written for.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fork.errors import BadInput, Conflict
+from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
+from fork.overlay import transaction
+from fork.overlay.overlay import Overlay, write_lock
+from fork.patching.apply import Changes
+from fork.patching.rebase import Outcome
+
+WORK_FOLDER = f"{transaction.WORK}/conflict"
+_STATE = f"{transaction.WORK}/conflict.json"
+_MARKER = re.compile(rb"^(<{7}|>{7})(?= |\r?$)", re.MULTILINE)
+
+Rebase = Callable[[dict[str, Changes]], list[Outcome]]
+
+
+class _State(msgspec.Struct):
+    command: str
+    arguments: dict[str, Any]
+    shown: str = ""  # the key of the conflict in the work folder
+    # Its files, and how many marker-like lines each has by nature.
+    markers: dict[str, int] = msgspec.field(default_factory=dict)
+    resolutions: dict[str, Changes] = msgspec.field(default_factory=dict)
+
+
+class Stopped(Conflict):
+    def __init__(
+        self, command: str, patch: str, folder: Path, paths: list[str], details: list[str]
+    ) -> None:
+        hint = f"edit the files, then run `fork {command} --continue` (or `fork {command} --abort`)"
+        listed = [f"edit {folder / path}" for path in paths]
+        super().__init__(f"{patch} conflicts", details=details + listed, hint=hint)
+        self.fields["conflict"] = {"patch": patch, "folder": str(folder), "files": paths}
+
+
+class Session:
+    """Make one inside `editing`, with `begin` or `resume`."""
+
+    def __init__(self, overlay: Overlay, state: _State) -> None:
+        self._overlay = overlay
+        self._state = state
+        self._folder = overlay.root / WORK_FOLDER
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self._state.arguments
+
+    @classmethod
+    def begin(cls, overlay: Overlay, command: str, arguments: dict[str, Any]) -> "Session":
+        if waiting := waiting_command(overlay.root):
+            raise Conflict(
+                f"`fork {waiting}` is waiting at a conflict in {overlay.root / WORK_FOLDER}",
+                hint=f"run `fork {waiting} --continue`, or `fork {waiting} --abort` to discard it",
+            )
+        return cls(overlay, _State(command, arguments))
+
+    @classmethod
+    def resume(cls, overlay: Overlay, command: str) -> "Session":
+        session = cls(overlay, _waiting_state(overlay.root, command))
+        session._take_resolution()
+        return session
+
+    def replay(self, rebase: Rebase, explain: Callable[[Outcome], Sequence[str]]) -> list[Outcome]:
+        """The outcomes, once none conflicts. At a new conflict, opens the work folder and stops."""
+        resolved: dict[str, Changes] = {}
+        while True:
+            outcomes = rebase(resolved)
+            conflicting = [outcome for outcome in outcomes if outcome.how == "conflict"]
+            if not conflicting:
+                return outcomes
+            first = conflicting[0]
+            if (resolution := self._state.resolutions.get(_key(first))) is None:
+                details = [*first.conflict_notes, *explain(first)]
+                details += (f"also in conflict: {other.patch.name}" for other in conflicting[1:])
+                raise self._stop(first, details, resolved)
+            resolved[first.patch.name] = resolution
+
+    def publish(self) -> list[str]:
+        """Publish the overlay, and in the same step forget the conflict."""
+        self._overlay.write(_STATE, None)
+        changed = self._overlay.publish()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        return [path for path in changed if path != _STATE]
+
+    def _stop(self, outcome: Outcome, details: list[str], used: dict[str, Changes]) -> Stopped:
+        state, root = self._state, self._overlay.root
+        if state.shown and state.resolutions[state.shown] not in used.values():
+            aside = self._folder.with_name(f"conflict-{state.shown[:8]}")
+            shutil.rmtree(aside, ignore_errors=True)
+            shutil.copytree(self._folder, aside, symlinks=True)
+            details.append(f"the overlay changed since your last edits; they are kept in {aside}")
+        # With no conflict on show, a kill from here on makes --continue open it again.
+        state.shown, state.markers = "", {}
+        transaction.publish(root, {_STATE: msgspec.json.encode(state)})
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir()
+        for path, file in outcome.conflicts.items():
+            _write(self._folder / path, file)
+        state.shown = _key(outcome)
+        state.markers = {path: _natural_markers(file) for path, file in outcome.conflicts.items()}
+        transaction.publish(root, {_STATE: msgspec.json.encode(state)})
+        return Stopped(
+            state.command, outcome.patch.name, self._folder, list(state.markers), details
+        )
+
+    def _take_resolution(self) -> None:
+        state = self._state
+        if not self._folder.is_dir():  # a lost folder must not read as "delete every file"
+            state.shown = ""
+        if not state.shown:
+            return
+        files = {path: _read(self._folder / path) for path in state.markers}
+        for path, file in files.items():
+            found = list(_MARKER.finditer(file.data)) if file else []
+            if file and len(found) > state.markers[path]:
+                raise Conflict(
+                    "still holds conflict markers",
+                    hint=f"resolve them, then run `fork {state.command} --continue`",
+                    file=self._folder / path,
+                    line=file.data.count(b"\n", 0, found[0].start()) + 1,
+                )
+        state.resolutions[state.shown] = files
+
+
+def waiting_command(root: Path) -> str | None:
+    state = _load(root)
+    return state.command if state else None
+
+
+def abort(root: Path, command: str) -> None:
+    with write_lock(root):
+        _waiting_state(root, command)
+        (root / _STATE).unlink()
+        shutil.rmtree(root / WORK_FOLDER, ignore_errors=True)
+
+
+def _load(root: Path) -> _State | None:
+    try:
+        return msgspec.json.decode((root / _STATE).read_bytes(), type=_State)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError:
+        raise BadInput("is damaged", hint="delete it, and start again", file=_STATE) from None
+
+
+def _waiting_state(root: Path, command: str) -> _State:
+    state = _load(root)
+    if state is None or state.command != command:
+        other = f"`fork {state.command}` is: continue or abort that" if state else None
+        hint = other or "run the command without --continue and --abort"
+        raise BadInput(f"`fork {command}` is not waiting at a conflict", hint=hint)
+    return state
+
+
+def _key(outcome: Outcome) -> str:
+    return hashlib.sha256(repr((outcome.patch.data, outcome.conflicts)).encode()).hexdigest()
+
+
+def _natural_markers(file: File | None) -> int:
+    """Marker-like lines besides the pairs that the merge wrote."""
+    data = file.data if file else b""
+    return len(_MARKER.findall(data)) - 2 * len(re.findall(rb"(?m)^<{7} upstream\r?$", data))
+
+
+def _write(path: Path, file: File | None) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if file and file.mode == SYMLINK:
+        path.symlink_to(os.fsdecode(file.data))
+    elif file:
+        path.write_bytes(file.data)
+        path.chmod(file.mode & 0o777)
+
+
+def _read(path: Path) -> File | None:
+    if path.is_symlink():
+        return File(os.fsencode(path.readlink()), SYMLINK)
+    if not path.is_file():
+        return None
+    return File(path.read_bytes(), EXECUTABLE if path.stat().st_mode & 0o100 else REGULAR)

@@ -1,0 +1,96 @@
+"""`fork drop`: gives a patch up on the record, without calling it retired."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from fork.errors import BadInput
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.operations.carrying import Carried, carry_all, entangled, stage
+from fork.operations.conflicts import Session
+from fork.operations.departure import remove_patch
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.series_patches import patches_of
+from fork.operations.witness import mention_of
+from fork.overlay.names import find_name
+from fork.overlay.overlay import Overlay, editing
+from fork.patching.model import Patch
+from fork.patching.rebase import steps_on
+
+
+class Dropped(NamedTuple):
+    event: Event
+    carried: Carried  # the patches that share files with it
+
+
+def drop(root: Path, text: str, reason: str, *, resume: bool, offline: bool) -> Dropped:
+    with editing(root) as overlay:
+        if resume:
+            session = Session.resume(overlay, "drop")
+        else:
+            session = Session.begin(overlay, "drop", {"patch": text, "reason": reason})
+        text, reason = session.arguments["patch"], reason or session.arguments["reason"]
+        if not reason.strip():
+            raise BadInput("a drop needs a reason", hint="say why, with --reason TEXT")
+        ledger = Ledger(overlay)
+        retired = {name: e for name, e in ledger.departures().items() if e.kind == "retired"}
+        name = find_name(text, [*overlay.series.entries, *retired])
+        pin = overlay.config.upstream
+        carried = Carried([], [])
+        if name in retired:
+            event = ledger.append(_unwatch(retired[name], pin.tag, pin.commit, reason))
+        elif overlay.series.entries[name].retiring:
+            mention = mention_of(overlay, name)
+            event = remove_patch(
+                overlay, ledger, "dropped", mention, commit=pin.commit, reason=reason
+            )
+        else:
+            event, carried = _drop_carried(overlay, ledger, session, name, reason, offline)
+        session.publish()
+        return Dropped(event, carried)
+
+
+def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Event:
+    mentions = [
+        msgspec.structs.replace(mention, history=None, verdict=None, reason=None, via=None)
+        for mention in retirement.patches
+    ]
+    return Event(
+        "dropped",
+        tag,
+        commit,
+        patch=retirement.patch,
+        reason=reason,
+        patches=mentions,
+        removed=retirement.removed,
+    )
+
+
+def _drop_carried(
+    overlay: Overlay, ledger: Ledger, session: Session, name: str, reason: str, offline: bool
+) -> tuple[Event, Carried]:
+    repository = upstream_of(overlay, offline=offline)
+    commit = pinned_commit(overlay, repository)
+    before = ledger.keep_snapshot(commit)
+    affected = _sharing_files(overlay, name)
+    tree = repository.read_files(commit, {path for patch in affected for path in patch.paths})
+    steps = [step for step in steps_on(affected, tree) if step.patch.name != name]
+    outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
+    carried = stage(overlay, ledger, outcomes, tree)
+    mention = mention_of(overlay, name)
+    event = remove_patch(
+        overlay, ledger, "dropped", mention, commit=commit, reason=reason, before=before
+    )
+    return event, carried
+
+
+def _sharing_files(overlay: Overlay, name: str) -> list[Patch]:
+    """Being unreadable, or having an unreadable neighbour, is a good reason to drop a patch."""
+    readable = {}
+    for entry in overlay.series.carried:
+        with suppress(BadInput):
+            readable[entry.name] = patches_of(overlay, [entry])[0]
+    return entangled(list(readable.values()), readable[name].paths) if name in readable else []

@@ -1,0 +1,121 @@
+"""`fork init`: the files that an overlay starts with."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+
+from fork import __version__
+from fork.errors import BadInput
+from fork.git.repository import Repository
+from fork.git.runner import without_credentials
+from fork.git.upstream import open_upstream
+from fork.operations.pin import find_tag
+from fork.overlay.config import Paths, Pin
+from fork.overlay.config_file import yaml_text
+from fork.overlay.overlay import CONFIG_NAME, Overlay, write_lock
+from fork.overlay.pins import disagreements
+from fork.overlay.textfile import TextFile
+
+# Each file's template in fork/templates, and what it is for.
+_PAGES = {
+    "Dockerfile": ("Dockerfile.j2", "the candidate image; set BASE_IMAGE and PATCH_DIR in it"),
+    "FORK.md": ("FORK.md.j2", "the fork's own page"),
+}
+_DOCKERFILE_PIN = Pin("Dockerfile", "ARG BASE_TAG={tag}")
+
+
+@dataclass
+class Start:
+    """An overlay that exists only in memory until it is published."""
+
+    overlay: Overlay
+    repository: Repository
+    commit: str
+    written: dict[str, str] = field(default_factory=dict)  # each path, and what it is for
+    left_alone: list[str] = field(default_factory=list)
+
+
+def init(root: Path, url: str, tag: str, *, offline: bool) -> Start:
+    with starting(root, url, tag, Paths(), offline=offline) as start:
+        start.overlay.publish()
+        return start
+
+
+@contextmanager
+def starting(root: Path, url: str, tag: str, paths: Paths, *, offline: bool) -> Iterator[Start]:
+    """Holds the write lock. A file that is already there is never replaced."""
+    repository = open_upstream(url, relative_to=root, offline=offline)
+    commit = find_tag(repository, tag)
+    with write_lock(root):
+        if (root / CONFIG_NAME).exists():
+            hint = "this is an overlay already; `fork bump TAG` moves its pin"
+            raise BadInput("already exists", hint=hint, file=CONFIG_NAME)
+        files = _files(root, without_credentials(url), tag, commit, paths)
+        new = {path: made for path, made in files.items() if not (root / path).exists()}
+        overlay = Overlay(root, {path: data for path, (data, _) in new.items()})
+        written = {path: purpose for path, (_, purpose) in new.items() if purpose}
+        _keep_bytes_exact(overlay, written)
+        yield Start(overlay, repository, commit, written, [p for p in files if p not in new])
+
+
+def _files(
+    root: Path, url: str, tag: str, commit: str, paths: Paths
+) -> dict[str, tuple[bytes, str]]:
+    dockerfile = root / "Dockerfile"
+    names_tag = not dockerfile.exists() or not disagreements(
+        _DOCKERFILE_PIN, dockerfile.read_bytes(), [tag]
+    )
+    # Delimiters that neither a shell nor a workflow uses.
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("fork"),
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        comment_start_string="<#",
+        comment_end_string="#>",
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters["yaml"] = yaml_text
+    project = re.sub(r"[^a-z0-9]+", "-", Path(url.removesuffix(".git")).name.lower()).strip("-")
+    templates.globals.update(
+        url=url,
+        tag=tag,
+        commit=commit,
+        paths=paths,
+        usual_paths=paths == Paths(),
+        pin=_DOCKERFILE_PIN if names_tag else None,
+        project=project or "upstream",
+        version=__version__,
+    )
+    pages = {
+        CONFIG_NAME: ("fork.yaml.j2", "the upstream, the pin, the image and the gate"),
+        paths.series: ("series.j2", "the patches, in apply order"),
+        paths.map: ("upstream.map.j2", "each patch's upstream commits"),
+        **_PAGES,
+    }
+    files = {
+        path: (templates.get_template(template).render().encode(errors="surrogateescape"), purpose)
+        for path, (template, purpose) in pages.items()
+    }
+    if not any((root / paths.patches).glob("*")):
+        files[f"{paths.patches}/.gitkeep"] = b"", ""
+    return files
+
+
+def _keep_bytes_exact(overlay: Overlay, written: dict[str, str]) -> None:
+    """A checkout that converts line ends would break patches, and the digests in receipts."""
+    before = overlay.read(".gitattributes")
+    text = TextFile(before or b"", ".gitattributes")
+    for folder in (overlay.paths.patches, "ledger"):
+        if (rule := f"/{folder}/** -text") not in text.lines:
+            text.insert(len(text.lines), rule)
+    if text.render() != before:
+        overlay.write(".gitattributes", text.render())
+        written[".gitattributes"] = "keeps git from converting line ends in patches and the ledger"

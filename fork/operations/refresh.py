@@ -1,0 +1,30 @@
+"""`fork refresh`: regenerates the series against the pin."""
+
+from pathlib import Path
+
+from fork.ledger.ledger import Ledger
+from fork.operations.bases import footing
+from fork.operations.carrying import Carried, carry_all, stage
+from fork.operations.conflicts import Session
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.series_patches import patches_of
+from fork.overlay.overlay import editing
+
+
+def refresh(root: Path, *, resume: bool, offline: bool) -> tuple[str, Carried]:
+    """Returns the pin's tag, and what became of each patch."""
+    with editing(root) as overlay:
+        session = (
+            Session.resume(overlay, "refresh") if resume else Session.begin(overlay, "refresh", {})
+        )
+        ledger = Ledger(overlay)
+        patches = patches_of(overlay, overlay.series.carried)
+        repository = upstream_of(overlay, offline=offline)
+        paths = {path for patch in patches for path in patch.paths}
+        tree = repository.read_files(pinned_commit(overlay, repository), paths)
+        outcomes = carry_all(
+            session, footing(overlay, ledger, repository, patches, tree).steps, tree
+        )
+        carried = stage(overlay, ledger, outcomes, tree)
+        session.publish()
+        return overlay.config.upstream.tag, carried

@@ -1,0 +1,132 @@
+"""`fork restore`: cancels a proposal, or brings a retired or dropped patch back onto the pin."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import BadInput, Refused
+from fork.git.repository import Repository
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.operations.bases import PastPins
+from fork.operations.carrying import Carried, carry_all, entangled, stage
+from fork.operations.conflicts import Session
+from fork.operations.culprits import culprits
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.series_patches import patches_of
+from fork.operations.witness import histories, mention_of
+from fork.overlay.names import find_name
+from fork.overlay.overlay import Overlay, editing
+from fork.overlay.refs import parse_ref
+from fork.overlay.series import SeriesEntry
+from fork.patching.rebase import Step, read_move, steps_on
+
+
+class Restored(NamedTuple):
+    event: Event
+    was: str  # "proposed", "retired" or "dropped"
+    carried: Carried
+
+
+def restore(root: Path, text: str, reason: str | None, *, resume: bool, offline: bool) -> Restored:
+    with editing(root) as overlay:
+        if resume:
+            session = Session.resume(overlay, "restore")
+        else:
+            session = Session.begin(overlay, "restore", {"patch": text, "reason": reason})
+        ledger = Ledger(overlay)
+        gone = ledger.departures()
+        name = _find(overlay, gone, session.arguments["patch"])
+        undone = gone.get(name) or _proposal(ledger, name)
+        if name in gone:
+            _put_back(overlay, ledger, name, gone[name])
+        overlay.series.set_retiring(name, False)
+
+        repository = upstream_of(overlay, offline=offline)
+        commit = pinned_commit(overlay, repository)
+        carried = _merge_onto_pin(overlay, ledger, repository, session, name, commit, gone)
+        patch = patches_of(overlay, [overlay.series.entries[name]])[0]
+        finding = histories(overlay, repository, [patch], commit)[name]
+        event = ledger.append(
+            Event(
+                "restored",
+                overlay.config.upstream.tag,
+                commit,
+                patch=name,
+                reason=reason or session.arguments["reason"],
+                undoes=undone.id if undone else None,
+                patches=[mention_of(overlay, name, finding)],
+            )
+        )
+        session.publish()
+        return Restored(event, gone[name].kind if name in gone else "proposed", carried)
+
+
+def _find(overlay: Overlay, gone: dict[str, Event], text: str) -> str:
+    name = find_name(text, [*overlay.series.entries, *gone], among="the series or the ledger")
+    if name not in gone and not overlay.series.entries[name].retiring:
+        raise BadInput(f"{name} is already carried", hint="there is nothing to restore")
+    return name
+
+
+def _proposal(ledger: Ledger, name: str) -> Event | None:
+    bumps = (event for event in reversed(ledger.events) if event.kind == "bumped")
+    return next((e for e in bumps if (said := e.mention(name)) and said.action == "propose"), None)
+
+
+def _put_back(overlay: Overlay, ledger: Ledger, name: str, departure: Event) -> None:
+    stored, mention = departure.removed, departure.mention(name)
+    if stored is None or mention is None:
+        raise BadInput(f"event {departure.id} does not hold {name}", hint="get it back from git")
+    path, data = overlay.patch_path(name), ledger.kept(stored.digest)
+    if overlay.read(path) not in (None, data):
+        raise Refused("is in the way of the restored patch", hint="move it aside", file=path)
+    overlay.write(path, data)
+    snapshot = ledger.last_carried(name)
+    order = [patch.name for patch in snapshot.series] if snapshot else [name]
+    followers = set(order[order.index(name) + 1 :])
+    before = next((other for other in overlay.series.entries if other in followers), None)
+    overlay.series.insert(SeriesEntry(name, stored.strip, stored.reverse), before=before)
+    if mention.refs and not overlay.map.refs(name):
+        overlay.map.set(name, [parse_ref(word) for word in mention.refs])
+
+
+def _merge_onto_pin(
+    overlay: Overlay,
+    ledger: Ledger,
+    repository: Repository,
+    session: Session,
+    name: str,
+    pin: str,
+    gone: Collection[str],
+) -> Carried:
+    series = patches_of(overlay, overlay.series.carried)
+    patch = next(patch for patch in series if patch.name == name)
+    snapshot = ledger.last_carried(name)
+    then = snapshot.commit if snapshot and repository.find_commits([snapshot.commit]) else pin
+    renames = read_move(repository, [patch], then, pin).renames
+    paths = patch.paths.union(renames.values())
+    affected = entangled(series, paths)
+    tree = repository.read_files(pin, paths.union(*(other.paths for other in affected)))
+
+    steps = steps_on([other for other in affected if other is not patch], tree)
+    steps.insert(affected.index(patch), Step(patch, PastPins(ledger, repository).base_of(patch)))
+    outcomes = carry_all(
+        session,
+        steps,
+        tree,
+        renames=renames,
+        explain=lambda outcome: [
+            f"caused by {culprit}"
+            for culprit in culprits(repository, [outcome], then, pin)[outcome.patch.name]
+        ],
+    )
+    if (own := outcomes[affected.index(patch)]).how == "empty":
+        if name not in gone:  # cancelling a proposal removes only a marker, and is never refused
+            return Carried([own], [])
+        tag = overlay.config.upstream.tag
+        raise Refused(
+            f"{name} cannot be carried on {tag}: its change is already there",
+            hint="nothing was changed; to carry it again, first `fork bump` to a tag without it",
+        )
+    return stage(overlay, ledger, outcomes, tree)

@@ -1,0 +1,15 @@
+"""`fork status`: what a bump would do, with nothing changed."""
+
+from pathlib import Path
+
+from fork.ledger.ledger import Ledger
+from fork.operations.pin import upstream_of
+from fork.operations.survey import Standing, Survey
+from fork.overlay.overlay import load
+
+
+def status(root: Path, tag: str | None, *, offline: bool) -> Standing:
+    overlay = load(root)
+    repository = upstream_of(overlay, offline=offline)
+    survey = Survey(overlay, Ledger(overlay), repository, tag or overlay.config.upstream.tag)
+    return survey.standing(survey.rebase({}))

@@ -1,0 +1,112 @@
+"""Each patch against a tag: what history says, how it meets the files, and what a bump would do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fork.git.repository import Repository
+from fork.history.model import Finding
+from fork.ledger.ledger import Ledger
+from fork.operations.actions import Action, Choice, Signs, action_for, is_carried
+from fork.operations.bases import footing
+from fork.operations.culprits import Culprit, culprits
+from fork.operations.pin import find_tag, pinned_commit
+from fork.operations.series_patches import patches_of
+from fork.operations.witness import edits_of, testimony
+from fork.overlay.overlay import Overlay
+from fork.patching.apply import Changes
+from fork.patching.model import Patch
+from fork.patching.rebase import Fit, Outcome, expect_move, read_move, rebase_series
+
+
+class Row(NamedTuple):
+    name: str
+    finding: Finding
+    outcome: Outcome
+    action: Action
+    culprits: Sequence[Culprit] = ()
+    lookalikes: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
+
+    @property
+    def stops_bump(self) -> bool:
+        return self.outcome.how == "empty"
+
+
+@dataclass(frozen=True)
+class Standing:
+    pin: str
+    tag: str
+    commit: str
+    rows: list[Row]
+    regressed: dict[str, Finding]
+    retiring: list[str]  # proposed before this command
+
+
+class Survey:
+    """Reads history and files once; `rebase` may then run again after each resolved conflict."""
+
+    def __init__(
+        self,
+        overlay: Overlay,
+        ledger: Ledger,
+        repository: Repository,
+        tag: str,
+        choices: Mapping[str, Choice] | None = None,
+    ) -> None:
+        self._repository = repository
+        self._pin, self._tag = overlay.config.upstream.tag, tag
+        self._retiring = [entry.name for entry in overlay.series.retiring]
+        patches = patches_of(overlay, overlay.series.entries.values())
+        self.pin_commit = pinned_commit(overlay, repository)
+        self.commit = find_tag(repository, tag)
+        # At the pin, a standing proposal is a choice that was already made.
+        standing = self._retiring if self.commit == self.pin_commit else []
+        self._choices: dict[str, Choice] = dict.fromkeys(standing, "propose")
+        self._choices |= choices or {}
+        expect_move(repository, patches, self.pin_commit, self.commit)
+        self.findings, self._regressed = testimony(
+            overlay, ledger, repository, patches, self.commit
+        )
+        self.move = read_move(repository, patches, self.pin_commit, self.commit)
+        self._steps, self.misfits = footing(overlay, ledger, repository, patches, self.move.old)
+
+    def rebase(self, resolved: Mapping[str, Changes]) -> list[Outcome]:
+        return rebase_series(
+            self._steps,
+            self.move.new,
+            carry=lambda patch, fit: is_carried(self._signs(patch, fit)),
+            renames=self.move.renames,
+            resolved=resolved,
+            landed=[name for name, finding in self.findings.items() if finding.history.landed],
+        )
+
+    def culprits(self, outcomes: Sequence[Outcome]) -> dict[str, list[Culprit]]:
+        return culprits(self._repository, outcomes, self.pin_commit, self.commit)
+
+    def standing(self, outcomes: Sequence[Outcome]) -> Standing:
+        blamed, lookalikes = self.culprits(outcomes), self._lookalikes(outcomes)
+        rows = []
+        for outcome in outcomes:
+            name = outcome.patch.name
+            action = action_for(
+                self._signs(outcome.patch, outcome.fit),
+                conflicts=outcome.how == "conflict",
+                nothing_left=outcome.how == "empty",
+            )
+            found = blamed.get(name, ()), lookalikes.get(name, ())
+            rows.append(Row(name, self.findings[name], outcome, action, *found))
+        return Standing(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
+
+    def _signs(self, patch: Patch, fit: Fit) -> Signs:
+        landed = self.findings[patch.name].history.landed
+        return Signs(landed, fit.content, fit.missing, self._choices.get(patch.name))
+
+    def _lookalikes(self, outcomes: Sequence[Outcome]) -> dict[str, Sequence[str]]:
+        unexplained = [
+            outcome.patch
+            for outcome in outcomes
+            if outcome.how == "empty" and not self.findings[outcome.patch.name].history.landed
+        ]
+        if not unexplained:
+            return {}
+        return {patch.name: list(edits_of(patch))[:0] for patch in unexplained}

@@ -1,0 +1,46 @@
+"""Words for what became of carried patches, and the reports of the commands that only do that."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fork.operations.carrying import Carried
+from fork.patching.rebase import How, Outcome
+from fork.patching.roundtrip import Problem
+from fork.report.model import Block, Notice, Report, Table, count
+
+HOW: dict[How, str] = {
+    "unchanged": "applies at its stated lines",
+    "moved": "moved; only its @@ lines change",
+    "merged": "merged with the changes around it",
+    "rest": "upstream has part of it; the rest is carried",
+    "empty": "its change is already there",
+    "conflict": "does not merge",
+    "left": "left out",
+}
+
+
+def unportable_notices(problems: Iterable[Problem]) -> list[Notice]:
+    return [Notice("warning", p.message, p.hint, p.patch.file, p.line) for p in problems]
+
+
+def outcome_blocks(carried: Carried) -> list[Block]:
+    rows = [(outcome.patch.name, outcome.how, HOW[outcome.how]) for outcome in carried.outcomes]
+    return [Table(("patch", "result", "why"), rows), *unportable_notices(carried.unportable)]
+
+
+def outcome_fields(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
+    return [{"name": outcome.patch.name, "result": outcome.how} for outcome in outcomes]
+
+
+def refresh_report(tag: str, carried: Carried) -> Report:
+    rewritten = sum(outcome.how != "unchanged" for outcome in carried.outcomes)
+    return Report(
+        f"Refreshed on {tag}: {rewritten} of {count(len(carried.outcomes), 'patch')} rewritten",
+        outcome_blocks(carried),
+        {"tag": tag, "patches": outcome_fields(carried.outcomes)},
+        next="review the diff, and commit it" if rewritten else None,
+    )
+
+
+def aborted_report(command: str) -> Report:
+    return Report(f"Aborted `fork {command}`; the overlay is as it was", data={"aborted": True})

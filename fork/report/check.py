@@ -1,0 +1,49 @@
+"""The report of `fork check`."""
+
+from typing import Any
+
+from fork.errors import Exit, ForkError
+from fork.operations.check import Check, Checkup
+from fork.report.model import Block, Cell, Report, Table, count, error_notice
+
+
+def check_report(checkup: Checkup) -> Report:
+    problems = [(check, found) for check in checkup.checks for found in check.problems]
+    warnings = [(check, found) for check in checkup.checks for found in check.warnings]
+    rows = [(check.name, _result(check), _meaning(check)) for check in checkup.checks]
+    blocks: list[Block] = [Table(("check", "result", "what"), rows)]
+    blocks += (error_notice(error) for _, error in problems)
+    blocks += (error_notice(error)._replace(level="warning") for _, error in warnings)
+    data = {
+        "ok": checkup.exit is Exit.OK,
+        "tag": checkup.tag,
+        "checks": [{"name": check.name, "result": _result(check).text} for check in checkup.checks],
+        "problems": [_fields(*pair) for pair in problems],
+        "warnings": [_fields(*pair) for pair in warnings],
+    }
+    summary = count(len(problems), "problem") if problems else "all is well"
+    return Report(f"Check at {checkup.tag}: {summary}", blocks, data, exit=checkup.exit)
+
+
+def _result(check: Check) -> Cell:
+    if check.skipped:
+        return Cell("skipped", "warn")
+    if any(problem.exit is not Exit.UNDETERMINED for problem in check.problems):
+        return Cell("failed", "bad")
+    return Cell("unknown", "warn") if check.problems else Cell("ok", "good")
+
+
+def _meaning(check: Check) -> str:
+    if check.problems:
+        return f"{count(len(check.problems), 'problem')}, below"
+    return check.skipped or check.claim
+
+
+def _fields(check: Check, error: ForkError) -> dict[str, Any]:
+    return {
+        "check": check.name,
+        "message": "\n".join([error.message, *error.details]),
+        "hint": error.hint,
+        "file": error.file,
+        "line": error.line,
+    }

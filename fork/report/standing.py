@@ -1,0 +1,192 @@
+"""The reports of `fork status` and `fork bump`: each patch against a tag."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+from fork.errors import Exit
+from fork.history.model import Finding, History
+from fork.operations.actions import Action
+from fork.operations.survey import Row, Standing
+from fork.patching.fit import Content
+from fork.report.carrying import HOW, unportable_notices
+from fork.report.model import Block, Cell, Notice, Report, Table, Tone, count
+
+if TYPE_CHECKING:
+    from fork.operations.bump import Bump
+
+_TONES: dict[Action, Tone] = {
+    Action.PROPOSE: "good",
+    Action.KEEP: "plain",
+    Action.REVIEW: "warn",
+    Action.CONFLICT: "bad",
+}
+
+
+def status_report(standing: Standing) -> Report:
+    tag, pin = standing.tag, standing.pin
+    subject = f"At the pin, {tag}" if tag == pin else f"{pin} -> {tag}"
+    return Report(
+        f"{subject}: {_tally(standing)}",
+        _blocks(standing),
+        _fields(standing),
+        _after_status(standing),
+    )
+
+
+def bump_report(bump: "Bump") -> Report:
+    standing = bump.standing
+    data = _fields(standing) | {"bumped": not bump.is_stopped, "changed": list(bump.changed)}
+    blocks = [*_blocks(standing, "error"), *unportable_notices(bump.unportable)]
+    if bump.is_stopped:
+        stop = next(
+            notice for notice in blocks if isinstance(notice, Notice) and notice.level == "error"
+        )
+        data["error"] = {"message": stop.message, "hint": stop.hint}
+        title = f"Not bumped to {standing.tag}; nothing was changed"
+        return Report(title, blocks, data, exit=Exit.NO)
+    done = "Already at" if standing.tag == standing.pin else f"Bumped {standing.pin} ->"
+    if any(row.action is Action.PROPOSE for row in standing.rows):
+        after = "`fork gate` to send traffic to the candidate, then `fork retire`"
+    else:
+        after = "`fork gate` to test the candidate, then commit the change"
+    title = f"{done} {standing.tag}: {_tally(standing)}"
+    return Report(title, blocks, data, _restore_first(standing) or after)
+
+
+def _tally(standing: Standing) -> str:
+    counts = Counter(row.action for row in standing.rows)
+    words = {
+        Action.KEEP: "kept",
+        Action.PROPOSE: "proposed for retirement",
+        Action.REVIEW: "to review",
+        Action.CONFLICT: "in conflict",
+    }
+    parts = [f"{counts[action]} {word}" for action, word in words.items() if counts[action]]
+    regressed = [f"{len(standing.regressed)} regressed"] if standing.regressed else []
+    whole = count(len(standing.rows), "patch")
+    return ", ".join([whole, *parts, *regressed])
+
+
+def _blocks(standing: Standing, stop: Literal["error", "warning"] = "warning") -> list[Block]:
+    rows: list[tuple[str | Cell, ...]] = [
+        (
+            row.name,
+            _history(row.finding),
+            row.outcome.fit.content.value,
+            Cell(row.action.value, _TONES[row.action]),
+            _why(row),
+        )
+        for row in standing.rows
+    ]
+    rows += (
+        (name, _history(finding), "-", Cell("regressed", "bad"), finding.evidence[0])
+        for name, finding in standing.regressed.items()
+    )
+    table = Table(("patch", "history", "content", "action", "why"), rows)
+    notices = [notice for row in standing.rows for notice in _notices(row, standing.tag, stop)]
+    notices += (
+        Notice(
+            "warning",
+            f"{name} was retired, but its fix is {finding.history} in {standing.tag}",
+            f"on that tag, run `fork restore {name}`, or `fork drop {name} --reason TEXT`",
+            details=finding.evidence[1:],
+        )
+        for name, finding in standing.regressed.items()
+    )
+    return [table, *notices]
+
+
+def _history(finding: Finding) -> Cell:
+    history = finding.history
+    is_quiet = history in (History.ABSENT, History.LOCAL)
+    return Cell(history.value, "good" if history.landed else "plain" if is_quiet else "warn")
+
+
+def _why(row: Row) -> str:
+    said, how = row.finding.evidence[0], row.outcome.how
+    if row.outcome.waits_for:
+        return f"{said}; builds on {row.outcome.waits_for}, which conflicts"
+    return said if how in ("left", "unchanged") else f"{said}; {HOW[how].replace(';', ',')}"
+
+
+def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[Notice]:
+    name, file, outcome = row.name, row.outcome.patch.file, row.outcome
+    propose = f"`fork bump {shlex.quote(tag)} --propose {shlex.quote(name)}`"
+    if row.stops_bump and row.finding.history.landed:
+        yield Notice(stop, f"nothing is left of it to carry on {tag}", f"run {propose}", file)
+    elif row.stops_bump:
+        commits = " ".join(row.lookalikes) or "COMMIT"
+        yield Notice(
+            stop,
+            f"its change is already in {tag}, but its history is {row.finding.history}",
+            f"if upstream took it, `fork map {shlex.quote(name)} {commits}`; else `fork drop` it",
+            file,
+            details=[f"{commit} makes the same change" for commit in row.lookalikes],
+        )
+    elif row.action is Action.REVIEW:
+        is_unclear = outcome.fit.content is Content.AMBIGUOUS
+        doubt = "the patch both applies and reverts" if is_unclear else "some of the patch is not"
+        hint = f"what is left is carried; to let the gate decide instead, run {propose}"
+        yield Notice("warning", f"its fix is in {tag}, but {doubt}", hint, file)
+    if outcome.how == "conflict":
+        details = [*outcome.conflict_notes, *(f"caused by {culprit}" for culprit in row.culprits)]
+        yield Notice("warning", f"conflicts with {tag}", None, file, details=details)
+    yield from (Notice("note", notice, file=file) for notice in row.finding.notices)
+
+
+def _after_status(standing: Standing) -> str | None:
+    rows, bump = standing.rows, f"`fork bump {shlex.quote(standing.tag)}`"
+    proposed = [row.name for row in rows if row.action is Action.PROPOSE]
+    if any(row.stops_bump for row in rows):
+        return f"settle the patches named above; until then {bump} stops"
+    if standing.tag != standing.pin or proposed != standing.retiring:
+        conflicts = any(row.outcome.how == "conflict" for row in rows)
+        return bump + (", which opens each conflict for you to resolve" if conflicts else "")
+    if any(row.outcome.how not in ("unchanged", "left") for row in rows):
+        return "`fork refresh`"
+    settled = "`fork gate`, then `fork retire`" if proposed else "`fork releases` lists newer tags"
+    return _restore_first(standing) or settled
+
+
+def _restore_first(standing: Standing) -> str | None:
+    names = (f"`fork restore {shlex.quote(name)}`" for name in standing.regressed)
+    return f"{' and '.join(names)}, then `fork gate`" if standing.regressed else None
+
+
+def _fields(standing: Standing) -> dict[str, Any]:
+    return {
+        "pin": standing.pin,
+        "tag": standing.tag,
+        "commit": standing.commit,
+        "patches": [
+            {
+                "name": row.name,
+                **_finding_fields(row.finding),
+                "content": row.outcome.fit.content.value,
+                "action": row.action.value,
+                "result": row.outcome.how,
+                "conflicts": list(row.outcome.conflicts),
+                "caused_by": [culprit._asdict() for culprit in row.culprits],
+                "suggested": list(row.lookalikes),
+            }
+            for row in standing.rows
+        ],
+        "regressed": [
+            {"name": name, **_finding_fields(finding)}
+            for name, finding in standing.regressed.items()
+        ],
+    }
+
+
+def _finding_fields(finding: Finding) -> dict[str, Any]:
+    return {
+        "history": finding.history.value,
+        "is_ancestor": finding.is_ancestor,
+        "commit": finding.commit,
+        "via": finding.via,
+        "first_tag": finding.first_tag,
+        "evidence": "\n".join(finding.evidence),
+        "notices": list(finding.notices),
+    }
