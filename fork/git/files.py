@@ -19,6 +19,10 @@ class TreeEntry(NamedTuple):
     mode: int
     oid: str
 
+    @property
+    def is_blob(self) -> bool:
+        return self.mode != SUBMODULE
+
 
 # Some of a source tree's files, by path. A path that was asked for and is not here does not exist.
 Tree = dict[str, File]

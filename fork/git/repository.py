@@ -73,6 +73,27 @@ class Repository:
             if name.startswith(prefix)
         }
 
+    @property
+    def branches(self) -> dict[str, str]:
+        """By full name. In a clone, upstream's branches are mostly remote-tracking ones."""
+        prefixes = ("refs/heads/", "refs/remotes/")
+        return {name: oid for name, oid in self.refs.items() if name.startswith(prefixes)}
+
+    @cached_property
+    def default_branch(self) -> str | None:
+        """The commit at the tip of upstream's main line."""
+        clones = self.refs.get("refs/remotes/upstream/HEAD") or self.refs.get(
+            "refs/remotes/origin/HEAD"
+        )
+        usual = self.refs.get("refs/heads/main") or self.refs.get("refs/heads/master")
+        return clones or usual or self.resolve("HEAD")
+
+    @cached_property
+    def remote_urls(self) -> list[str]:
+        """Where the repository came from: a mirror's URL, or a clone's remotes."""
+        listing = self.run_on_refs("config", "-z", "--get-regexp", r"^remote\..*\.url$", ok=None)
+        return [row.partition("\n")[2] for row in os.fsdecode(listing.stdout).split("\0") if row]
+
     def resolve(self, name: str) -> str | None:
         """The commit that a tag, a branch, a commit id or a revision names; a tag comes first."""
         if f"refs/tags/{name}" in self.refs:

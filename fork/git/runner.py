@@ -75,10 +75,9 @@ def run_git(
     `user_config` is for reaching a server, which needs credentials and proxies, and for asking
     who the user is. Without it git sees no configuration but the repository's own.
     """
-    command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
     try:
         done = subprocess.run(
-            command,
+            _command(arguments),
             cwd=cwd,
             input=stdin,
             env=_environment(user_config) | dict(env or {}),
@@ -99,6 +98,18 @@ def run_git(
     return result
 
 
+def start_git(*arguments: str, cwd: Path) -> subprocess.Popen[bytes]:
+    """Start a git that answers questions for as long as its standard input stays open."""
+    return subprocess.Popen(
+        _command(arguments),
+        cwd=cwd,
+        env=_environment(user_config=False),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+
+
 def complaint(result: Result) -> list[str]:
     """git's last words, fit to show."""
     lines = without_credentials(result.stderr.decode(errors="replace")).splitlines()
@@ -107,6 +118,10 @@ def complaint(result: Result) -> list[str]:
 
 def without_credentials(text: str) -> str:
     return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
+
+
+def _command(arguments: tuple[str, ...]) -> list[str]:
+    return ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
 
 
 def _environment(user_config: bool) -> dict[str, str]:

@@ -46,3 +46,7 @@ class Finding:
     via: str | None = None
     first_tag: str | None = None
     notices: tuple[str, ...] = ()  # watched changes, and later commits that follow this one up
+
+
+def short(commit: str) -> str:
+    return commit[:9]

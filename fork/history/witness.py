@@ -1,36 +1,146 @@
 """Answers, for many fixes at once: is this fix in this release?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from fork.errors import Undetermined
+from fork.git.commits import Changes, read_changes
+from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
+from fork.history.fix import Fix, blobs_of, is_same_kind
+from fork.history.inquiry import Inquiry, subjects
 from fork.history.model import Finding, History, Question
+from fork.history.releases import Releases
+from fork.history.resolve import Resolved, Resolver
+from fork.history.survey import Survey, graph_around
+from fork.history.versions import Versions
+
+# The first fetch gets every version of the fixes' files, and the second what those point to
+# (code that moved). More are for the rare history in which it moved again.
+_MOST_FETCHES = 4
+_UNMAPPED = ("no upstream commit is mapped to it", "name one with `fork map PATCH REF`")
 
 
 def judge(
     repository: Repository, questions: Sequence[Question], target: str, *, brief: bool = False
 ) -> list[Finding]:
     """One finding a question. `brief` leaves out the first tag, watched changes and notices."""
-    found = repository.find_commits(
-        ref.value for question in questions for ref in question.refs if ref.kind == "commit"
-    )
-    walk = "".join(f"{commit}\n" for commit in [*found.values(), f"^{target}"]).encode()
-    outside = set(repository.run("rev-list", "--stdin", stdin=walk).decode().split())
-    findings = []
-    for question in questions:
-        refs = [ref for ref in question.refs if not ref.watch]
-        commits = tuple(found[ref.value] for ref in refs if ref.value in found)
-        missing = [commit for commit in commits if commit in outside]
-        if refs and all(ref.kind == "none" for ref in refs):
-            findings.append(Finding(History.LOCAL, ("the fork's own patch",)))
-        elif not refs or len(commits) < len(refs) or (missing and repository.is_shallow):
-            findings.append(Finding(History.UNKNOWN, ("no upstream commit was found for it",)))
-        elif not missing:
-            said = (f"{commits[-1][:9]} is in the tag",)
-            findings.append(Finding(History.ANCESTOR, said, True, commits[-1], commits))
-        else:
-            query = ("tag", "--sort=creatordate", "--contains", missing[0])
-            tags = [] if brief else repository.run_on_refs(*query).stdout.decode().split()
-            said = (f"{missing[0][:9]} is not in the tag",)
-            first = tags[0] if tags else None
-            findings.append(Finding(History.ABSENT, said, False, missing[0], commits, None, first))
+    own = [Question([r for r in q.refs if not r.watch], q.carried) for q in questions]
+    watched = list({r: None for q in questions for r in q.refs if r.watch and not brief})
+    asked = own + [Question([ref]) for ref in watched]
+    findings = _judge(repository, asked, target, brief)
+    notices = {
+        ref: f"{ref} is {finding.history}: {finding.evidence[0]}"
+        for ref, finding in zip(watched, findings[len(own) :], strict=True)
+    }
+    return [
+        replace(finding, notices=(*(notices[r] for r in q.refs if r in notices), *finding.notices))
+        for q, finding in zip(questions, findings, strict=False)
+    ]
+
+
+def _judge(
+    repository: Repository, questions: list[Question], target: str, brief: bool
+) -> list[Finding]:
+    resolver = Resolver(repository, (ref for question in questions for ref in question.refs))
+    with ObjectReader(repository) as objects:
+        hearing = _Hearing(repository, resolver, Versions(objects), target, brief)
+        findings = hearing.hear(questions)
+        for _ in range(_MOST_FETCHES):
+            if not objects.missed or not objects.fetch(hearing.blobs_in_reach()):
+                break
+            findings = hearing.hear(questions)
     return findings
+
+
+class _Hearing:
+    """Hears the questions with the file contents that are here. The survey outlasts a try."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        resolver: Resolver,
+        versions: Versions,
+        target: str,
+        brief: bool,
+    ) -> None:
+        self._repository = repository
+        self._resolver = resolver
+        self._versions = versions
+        self._target = target
+        self._brief = brief
+        self._survey: Survey | None = None
+        self._starved: list[Fix] = []
+
+    def hear(self, questions: list[Question]) -> list[Finding]:
+        self._starved = []
+        answers = [self._resolve(question) for question in questions]
+        resolved = {at: a for at, a in enumerate(answers) if not isinstance(a, Finding)}
+        findings = {at: a for at, a in enumerate(answers) if isinstance(a, Finding)}
+        if resolved:
+            survey, net_changes = self._look_around([r for rs, _ in resolved.values() for r in rs])
+            inquiries = {
+                at: Inquiry(survey, found, questions[at].carried, net_changes)
+                for at, (found, _) in resolved.items()
+            }
+            releases = None if self._brief else Releases(survey)
+            if releases:
+                releases.prepare_for([fix for each in inquiries.values() for fix in each.fixes])
+            for at in list(inquiries):  # each is let go when done, with its hunks
+                findings[at] = self._find(inquiries.pop(at), releases, is_guess=resolved[at][1])
+        return [findings[at] for at in range(len(questions))]
+
+    def blobs_in_reach(self) -> set[str]:
+        """All that the fixes that lacked contents are likely to need, to fetch in one go."""
+        if (survey := self._survey) is None:
+            return set()
+        blobs, paths = set(), set()
+        for fix in self._starved:
+            blobs |= blobs_of(fix.changes.values())
+            for path in fix.changes:
+                entry = survey.entry(self._target, path)
+                blobs |= {entry.oid} if entry and entry.is_blob else set()
+                paths |= {path} if entry else {path, *survey.namesakes(path)}
+            for commit in survey.citing(fix.names):
+                changes = survey.changes.get(commit.oid, {})
+                alike = (p for p in changes if any(is_same_kind(p, ours) for ours in fix.changes))
+                blobs |= blobs_of(changes[path] for path in alike)
+        return blobs | survey.every_version(paths)
+
+    def _resolve(self, question: Question) -> Finding | tuple[list[Resolved], bool]:
+        """The commits, and whether they are a guess made without contents; or the whole answer."""
+        if not question.refs:
+            return Finding(History.UNKNOWN, _UNMAPPED)
+        refs = [ref for ref in question.refs if ref.kind != "none"]
+        if not refs:
+            return Finding(History.LOCAL, ("the fork's own patch",))
+        misses = self._versions.misses
+        try:
+            resolved = [self._resolver.resolve(ref, self._versions) for ref in refs]
+        except Undetermined as error:
+            return Finding(History.UNKNOWN, (error.message, error.hint))
+        return resolved, self._versions.misses > misses
+
+    def _look_around(self, resolved: list[Resolved]) -> tuple[Survey, dict[str, Changes]]:
+        repository, survey = self._repository, self._survey
+        commits = [commit for found in resolved for commit in subjects(found)]
+        if survey is None or any(commit.oid not in survey.changes for commit in commits):
+            others = (
+                [] if self._brief else [*repository.tags.values(), *repository.branches.values()]
+            )
+            graph = graph_around(repository, commits, [self._target, *others])
+            survey = self._survey = Survey(repository, graph, self._versions)
+            survey.load(
+                [*graph.between(None, self._target), *(graph.commits[c.oid] for c in commits)]
+            )
+        open_pulls = [commit for found in resolved if found.is_open for commit in subjects(found)]
+        return survey, read_changes(repository, open_pulls)
+
+    def _find(self, inquiry: Inquiry, releases: Releases | None, *, is_guess: bool) -> Finding:
+        misses = self._versions.misses
+        finding = inquiry.finding(self._target, is_guess=is_guess)
+        if releases:
+            finding = inquiry.completed(finding, self._target, releases)
+        if is_guess or self._versions.misses > misses:
+            self._starved += inquiry.fixes
+        return finding

@@ -1,0 +1,78 @@
+"""Commits and the files that they change, read in bulk. Needs no blobs."""
+
+import os
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from fork.git.files import TreeEntry
+from fork.git.repository import Repository
+
+_FORMAT = "--format=%H%x00%P%x00%ct%x00%at%x00%ae%x00%s%x00%b"
+
+
+class Commit(NamedTuple):
+    oid: str
+    parents: list[str]
+    time: int
+    author_time: int
+    author: str
+    subject: str
+    body: str
+
+
+class Change(NamedTuple):
+    """One path before and after; None where it does not exist."""
+
+    old: TreeEntry | None
+    new: TreeEntry | None
+
+
+Changes = dict[str, Change]
+
+
+def read_commits(repository: Repository, oids: Collection[str]) -> dict[str, Commit]:
+    return {c.oid: c for c in _log(repository, oids, "--no-walk=unsorted")} if oids else {}
+
+
+def read_history(
+    repository: Repository, tips: Iterable[str], excluding: Iterable[str] = ()
+) -> list[Commit]:
+    """What `tips` reach and `excluding` do not, oldest first and parents before children."""
+    revisions = [*dict.fromkeys(tips), *(f"^{oid}" for oid in excluding)]
+    return _log(repository, revisions, "--date-order", "--reverse")
+
+
+def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str, Changes]:
+    """Each commit against its first parent. A rename shows as a deletion and an addition."""
+    pairs = "".join(" ".join([c.oid, *c.parents[:1]]) + "\n" for c in commits).encode()
+    if not pairs:
+        return {}
+    options = ("--stdin", "-r", "-z", "--root", "--always", "--no-renames")
+    fields = iter(os.fsdecode(repository.run("diff-tree", *options, stdin=pairs)).split("\0")[:-1])
+    found: dict[str, Changes] = {}
+    changes: Changes = {}
+    for field in fields:
+        if field[0] != ":":
+            changes = found[field] = {}
+            continue
+        old_mode, new_mode, old, new, status = field[1:].split()
+        changes[next(fields)] = Change(
+            None if status == "A" else TreeEntry(int(old_mode, 8), old),
+            None if status == "D" else TreeEntry(int(new_mode, 8), new),
+        )
+    return found
+
+
+def common_ancestor(repository: Repository, oids: Collection[str]) -> str | None:
+    found = repository.sandbox.run("merge-base", "--octopus", *oids, ok=(0, 1))
+    return found.stdout.decode().strip() or None
+
+
+def _log(repository: Repository, revisions: Iterable[str], *options: str) -> list[Commit]:
+    stdin = "".join(f"{revision}\n" for revision in revisions).encode()
+    output = repository.run("log", "-z", _FORMAT, *options, "--stdin", stdin=stdin)
+    fields = iter(output.decode(errors="replace").split("\0")[:-1])
+    return [
+        Commit(oid, parents.split(), int(time or 0), int(authored or 0), author, subject, body)
+        for oid, parents, time, authored, author, subject, body in zip(*[fields] * 7, strict=True)
+    ]

@@ -1,0 +1,150 @@
+"""The fix that is asked about: its names, and the hunks by which it is judged."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from posixpath import basename
+
+from fork.git.commits import Change, Changes, Commit
+from fork.history.hunks import Hunk, Sign, find_hunks, removal_hunk
+from fork.history.messages import Names
+from fork.history.model import Edit
+from fork.history.versions import Versions, code_lines
+
+# Backports adapt or leave out these, and releases sweep them away, without touching the fix.
+_NOTES = re.compile(
+    r"(?:^|/)(?:change(?:s|log)?(?:\.d)?|news(?:fragments|\.d)?|release-?notes|authors|thanks"
+    r"|contributors|\.changeset)(?:/|$|\.(?:md|rst|txt)$)",
+    re.IGNORECASE,
+)
+_SUPPORT = re.compile(
+    r"(?:^|/)(?:tests?|testing|testsuite|__tests__|docs?|documentation|examples?|benchmarks?"
+    r"|\.github|\.buildkite)/|(?:^|/)test_[^/]*$|[._-](?:test|spec)\.\w+$|\.(?:md|rst|adoc)$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(eq=False)
+class Fix:
+    commit: Commit
+    names: Names
+    changes: Changes  # only the files that it is judged by
+    versions: Versions
+    carried: Mapping[str, Edit] | None = None
+    sequels: Sequence[Changes] = ()  # the same patch's later commits
+
+    @cached_property
+    def hunks(self) -> list[Hunk]:
+        hunks = hunks_of(self.changes, self.versions)
+        if self.carried:
+            hunks = _carried_part(hunks, self.carried)
+        for sequel in self.sequels:
+            hunks = [kept for hunk in hunks if (kept := self._left_by(sequel, hunk))]
+        return hunks
+
+    def _left_by(self, sequel: Changes, hunk: Hunk) -> Hunk | None:
+        """What a later commit of the patch rewrites is that commit's to answer for."""
+        if hunk.path not in sequel:
+            return hunk
+        before, after = (hunk.seen_in(self.versions[entry]) for entry in sequel[hunk.path])
+        new = [sign for sign in hunk.new if sign.shows_in(after) or not sign.shows_in(before)]
+        return replace(hunk, new=new) if new else None
+
+
+def files_that_count(changes: Changes, carried: Mapping[str, Edit] | None) -> Changes:
+    """Of the files that the patch carries, which it may know under another folder."""
+    carried = carried or {}
+    strays = {basename(path) for path in carried if path not in changes}
+    paths = {path for path in changes if path in carried or basename(path) in strays}
+    return {path: changes[path] for path in paths_that_count(paths or changes)}
+
+
+def paths_that_count(paths: Collection[str]) -> list[str]:
+    """The code, or failing that the tests and docs, or failing that the release notes."""
+    rank = min(map(_rank, paths), default=0)
+    return [path for path in sorted(paths) if _rank(path) == rank]
+
+
+def hunks_of(changes: Changes, versions: Versions) -> list[Hunk]:
+    """Cosmetic hunks count only in a change that has no others."""
+    sources = renames(changes, versions)
+    hunks = []
+    for path, (old, new) in changes.items():
+        if path in sources.values():
+            hunks.append(removal_hunk(path))
+        else:
+            old = changes[sources[path]].old if path in sources else old
+            hunks += find_hunks(path, versions[old], versions[new])
+    return [hunk for hunk in hunks if not hunk.is_cosmetic] or hunks
+
+
+def renames(changes: Changes, versions: Versions) -> dict[str, str]:
+    """For each added file that mostly is a deleted one, that file's path."""
+    sources: dict[str, str] = {}
+    for path, change in changes.items():
+        if change.new is None and (heir := heir_of(path, changes, versions)):
+            sources.setdefault(heir, path)
+    return sources
+
+
+def possible_heirs(path: str, changes: Changes) -> list[str]:
+    """The added files that the deleted `path` may have become, going by names and ids alone."""
+    added = {other: change.new for other, change in changes.items() if change.old is None}
+    same = [other for other, entry in added.items() if entry == changes[path].old]
+    namesakes = [other for other in same or added if basename(other) == basename(path)]
+    return (namesakes or same or [other for other in added if is_same_kind(other, path)])[:40]
+
+
+def heir_of(path: str, changes: Changes, versions: Versions) -> str | None:
+    def likeness(heir: str) -> float:
+        if changes[heir].new == changes[path].old:
+            return 1
+        was, now = (versions[e].code.distinct for e in (changes[path].old, changes[heir].new))
+        return (len(was & now) - 2) / max(1, len(was) - 2, len(now) - 2)  # less the end marks
+
+    best = max(possible_heirs(path, changes), key=likeness, default=None)
+    return best if best and likeness(best) >= 0.5 else None
+
+
+def is_same_kind(path: str, other: str) -> bool:
+    return _suffix(path) == _suffix(other) and _rank(path) == _rank(other)
+
+
+def blobs_of(changes: Iterable[Change]) -> set[str]:
+    return {entry.oid for change in changes for entry in change if entry and entry.is_blob}
+
+
+def _suffix(path: str) -> str:
+    return basename(path).partition(".")[2].rpartition(".")[2]
+
+
+def _rank(path: str) -> int:
+    return 2 if _NOTES.search(path) else 1 if _SUPPORT.search(path) else 0
+
+
+def _carried_part(hunks: list[Hunk], carried: Mapping[str, Edit]) -> list[Hunk]:
+    """Where the patch has lines of its own in a file, it was adapted: the whole file counts."""
+    kept = []
+    for path in dict.fromkeys(hunk.path for hunk in hunks):
+        in_file = [hunk for hunk in hunks if hunk.path == path]
+        edit = carried.get(path, Edit((), ()))
+        added, removed = (set(code_lines(b"\n".join(lines))) for lines in edit)
+        known = {line for hunk in in_file for line in hunk.added + hunk.removed}
+        if not (added or removed) or not (added ^ removed) <= known:
+            kept += in_file
+            continue
+        for hunk in in_file:
+            if hunk.view != "code":
+                lines = set(code_lines(b"\n".join(hunk.added)))
+                kept += [hunk] if hunk.view == "facts" or lines & added else []
+            elif _among(hunk.new, added) or _among(hunk.old, removed):
+                new, old = _among(hunk.new, added), _among(hunk.old, removed)
+                kept.append(replace(hunk, new=new or hunk.new, old=old or hunk.old))
+            elif set(hunk.added) & set(hunk.removed) & (added | removed):  # reordered
+                kept.append(hunk)
+    return kept or hunks
+
+
+def _among(signs: list[Sign], lines: set[bytes]) -> list[Sign]:
+    return [sign for sign in signs if sign.line in lines]

@@ -1,0 +1,153 @@
+"""A change to one place in a file, as signs that can be looked for in any other version.
+
+A sign is the shortest run of lines that one side of the change has and the other lacks. A line
+that is new to the file is a sign by itself; a common or a moved line needs its neighbours.
+"""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from fork.history.spans import Span, Surroundings, differences
+from fork.history.versions import Version, View, code_lines, exact_lines, is_telling
+
+_WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
+_IMPORT = re.compile(rb"#include|import|from[\w.]+import")
+
+
+class Sign(NamedTuple):
+    line: bytes | None  # None for a seam: the neighbours meeting where lines are not
+    snippets: tuple[bytes, ...]  # any one of them will do
+
+    def shows_in(self, view: View) -> bool:
+        return any(map(view.__contains__, self.snippets))
+
+
+class Reading(NamedTuple):
+    """The shares of a hunk's new and old signs that a version shows."""
+
+    new: float
+    old: float
+
+    @property
+    def fixed(self) -> bool:
+        return self.new >= 0.7 and self.old <= 0.3
+
+    @property
+    def unfixed(self) -> bool:
+        return self.new <= 0.3 and self.old >= 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Hunk:
+    path: str
+    view: Literal["code", "exact", "facts"]
+    added: list[bytes]
+    removed: list[bytes]
+    new: list[Sign]
+    old: list[Sign]
+    neighbours: tuple[bytes, ...] = ()  # the added lines' ends, each joined to the line beside it
+    is_cosmetic: bool = False  # comments, blank lines or spacing within a line
+    source: bytes = b""  # the removed and added lines as they were written
+
+    @property
+    def weight(self) -> int:
+        return max(1, sum(sign.line is not None for sign in (*self.new, *self.old)))
+
+    @property
+    def is_import(self) -> bool:
+        return all(_IMPORT.match(line) for line in self.added + self.removed)
+
+    def seen_in(self, version: Version) -> View:
+        view: View = getattr(version, self.view)
+        return view
+
+    def read(self, version: Version) -> Reading:
+        view = self.seen_in(version)
+        return Reading(_share(self.new, view), _share(self.old, view))
+
+    def is_in_place(self, version: Version) -> bool:
+        """A line or two may turn up anywhere by chance, so they must sit where the fix put them."""
+        if len(self.new) > 2 or not self.neighbours:
+            return True
+        return any(snippet in self.seen_in(version) for snippet in self.neighbours)
+
+
+def find_hunks(path: str, old: Version, new: Version) -> list[Hunk]:
+    hunks = []
+    if old.is_text and new.is_text:
+        hunks = [
+            hunk
+            for before, after in differences(old.data, new.data)
+            if (hunk := _text_hunk(path, old, new, before, after))
+        ]
+    if old.entry and new.entry and old.entry.mode != new.entry.mode:
+        hunks.append(_fact_hunk(path, old.facts.lines[2], new.facts.lines[2]))
+    elif not hunks and old.entry != new.entry:  # binary, a submodule, an empty file
+        hunks.append(_fact_hunk(path, old.facts.lines[-2], new.facts.lines[-2]))
+    return hunks
+
+
+def removal_hunk(path: str) -> Hunk:
+    return _fact_hunk(path, b"exists", b"missing")
+
+
+def _fact_hunk(path: str, was: bytes, now: bytes) -> Hunk:
+    return Hunk(path, "facts", [now], [was], [Sign(now, (now,))], [Sign(was, (was,))])
+
+
+def _text_hunk(path: str, old: Version, new: Version, before: Span, after: Span) -> Hunk | None:
+    was, now = before.split(code_lines), after.split(code_lines)
+    view: Literal["code", "exact"] = "code"
+    is_cosmetic = False
+    if was.within == now.within:
+        view = "exact"
+        was, now = before.split(exact_lines), after.split(exact_lines)
+        is_cosmetic = _indents(was.within) == _indents(now.within)
+    gained, lost = _signs(now, was, getattr(old, view)), _signs(was, now, getattr(new, view))
+    if not gained or not lost:
+        return None
+    above, added, below = now
+    ends = (above[-1:] + added[:1], added[-1:] + below[:1]) if added else ()
+    neighbours = tuple(b"\n".join(end) for end in ends)
+    source = b"\n".join(span.data[span.start : span.end] for span in (before, after))
+    return Hunk(path, view, added, was.within, gained, lost, neighbours, is_cosmetic, source)
+
+
+def _indents(lines: list[bytes]) -> list[bytes]:
+    return [line[: -len(line.lstrip())] for line in lines if code_lines(line)]
+
+
+def _signs(side: Surroundings, opposite: Surroundings, other: View) -> list[Sign]:
+    """What tells `side` of a change from the whole file `other` on the opposite side."""
+    lines, top = [*side.above, *side.within, *side.below], len(side.above)
+    shared = set(opposite.within)
+    own = [top + at for at, line in enumerate(side.within) if line not in shared]
+    telling = [at for at in own if is_telling(lines[at])] or own
+    signs = [Sign(lines[at], _unlike(other, lines, at, at + 1)) for at in telling]
+    if not signs:
+        joins = set(pairwise(opposite.above[-1:] + opposite.within + opposite.below[:1]))
+        seams = range(max(0, top - 1), top + len(side.within))
+        apart = [at for at in seams if tuple(lines[at : at + 2]) not in joins] or seams
+        signs = [Sign(None, _unlike(other, lines, at, at + 2)) for at in apart]
+    return [sign for sign in signs if sign.snippets]
+
+
+def _unlike(other: View, lines: list[bytes], start: int, end: int) -> tuple[bytes, ...]:
+    """`lines[start:end]`, grown upward and grown downward until `other` does not have it."""
+
+    def grown(up: int, down: int) -> list[bytes]:
+        for width in _WIDTHS:
+            snippet = b"\n".join(lines[max(0, start - up * width) : end + down * width])
+            if snippet not in other:
+                return [snippet]
+        return []
+
+    if (bare := b"\n".join(lines[start:end])) not in other:
+        return (bare,)
+    return tuple(grown(1, 0) + grown(0, 1) or grown(1, 1))
+
+
+def _share(signs: list[Sign], view: View) -> float:
+    return sum(sign.shows_in(view) for sign in signs) / len(signs)

@@ -1,0 +1,129 @@
+"""What commit messages claim. A claim only nominates a commit; content has the last word."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from fork.git.commits import Commit
+
+_ID = re.compile(r"(?<![0-9a-zA-Z])[0-9a-f]{7,64}(?![0-9a-zA-Z])")
+_NUMBER = re.compile(r"(?:#|!|\bGH-|\bPR ?|/pull/|/merge_requests/)(\d+)\b", re.IGNORECASE)
+_CHANGE_ID = re.compile(r"^Change-Id: *(I[0-9a-f]{8,})", re.MULTILINE)
+_OWN_NUMBER_IN_SUBJECT = re.compile(
+    r"^(?:Merge|Merged|Auto merge of|Rollup merge of) (?:pull request |PR )?[#!]?(\d+)\b"
+    r"|\((?:#|!|GH-)(\d+)\)\.?\s*$"
+)
+_OWN_NUMBER_IN_BODY = re.compile(
+    r"^(?:See merge request \S*!|(?:PR-URL|Pull-Request|Part-of): <?\S*/(?:pull|merge_requests)/"
+    r"|\(Merged from \S*/pull/)(\d+)\b",
+    re.MULTILINE | re.IGNORECASE,
+)
+_CLOSES = re.compile(r"^Closes:? (?:#|gh-|\S*/pull/)(\d+)\b", re.MULTILINE | re.IGNORECASE)
+_DECORATION = re.compile(r"^(?:\s*\[[^\]]*\])+|\((?:#|!|gh-)\d+\)")
+_PICK = re.compile(r"cherry.?pick|back.?port|\bcommit \w+ upstream|upstream commit", re.IGNORECASE)
+_UNDO = re.compile(
+    r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)? ?back|back(?:s|ed|ing)? ?out|undo(?:es)?)\b",
+    re.IGNORECASE,
+)
+_FOLLOW_UP = re.compile(
+    r"\b(?:fix(?:e[sd]|ing|up)?|follow(?:s|ing)?.?up|regress\w*|introduced|caused|broke\w*|amend\w*)\b",
+    re.IGNORECASE,
+)
+_SHORTEST_QUOTE = 25  # a revert may cut the title short; less than this could be any title
+
+
+class Names(NamedTuple):
+    """The ways in which other commits may speak of a change."""
+
+    ids: frozenset[str]
+    numbers: frozenset[str]
+    titles: frozenset[str]
+    change_ids: frozenset[str]
+
+    def __or__(self, other: "Names") -> "Names":
+        return Names(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))
+
+    @property
+    def keys(self) -> set[str]:
+        """Look these up among other commits' `keys` to find those worth a closer look."""
+        numbers = {f"#{number}" for number in self.numbers}
+        return {oid[:7] for oid in self.ids} | numbers | self.titles | self.change_ids
+
+
+def names_of(commits: Iterable[Commit], pull: str | None = None) -> Names:
+    listed = list(commits)
+    numbers = {pull, *(n for c in listed for n in (own_number(c), *closed_numbers(c)))}
+    return Names(
+        frozenset(commit.oid for commit in listed),
+        frozenset(filter(None, numbers)),
+        frozenset(filter(None, (plain_title(title_of(commit)) for commit in listed))),
+        frozenset(found for commit in listed for found in _CHANGE_ID.findall(commit.body)),
+    )
+
+
+def keys(commit: Commit) -> set[str]:
+    message = f"{commit.subject}\n{commit.body}"
+    return {
+        plain_title(title_of(commit)),
+        *(oid[:7] for oid in _ID.findall(message)),
+        *(f"#{number}" for number in _NUMBER.findall(message)),
+        *_CHANGE_ID.findall(commit.body),
+    }
+
+
+def own_number(commit: Commit) -> str | None:
+    """The pull request that a commit says it merges. Of several `(#N)` that is the last."""
+    found = _OWN_NUMBER_IN_SUBJECT.search(commit.subject) or _OWN_NUMBER_IN_BODY.search(commit.body)
+    return next(filter(None, found.groups())) if found else None
+
+
+def closed_numbers(commit: Commit) -> list[str]:
+    """Pull requests, or issues, that a commit pushed by hand says it closes."""
+    return _CLOSES.findall(commit.body)
+
+
+def title_of(commit: Commit) -> str:
+    """The subject, or for a forge's merge commit the pull request's title."""
+    if commit.subject.startswith(("Merge pull request ", "Merge branch ")) and own_number(commit):
+        return commit.body.strip().partition("\n")[0] or commit.subject
+    return commit.subject
+
+
+@lru_cache(maxsize=4096)
+def plain_title(title: str) -> str:
+    """A title without case, punctuation, leading `[tags]` and pull request numbers."""
+    return " ".join(re.findall(r"\w+", _DECORATION.sub("", title.lower())))
+
+
+def citation(commit: Commit, names: Names, text: str | None = None) -> str | None:
+    """How a message, or `text` from it, speaks of a change: words that follow "it"."""
+    text = f"{commit.subject}\n{commit.body}" if text is None else text
+    for cited in _ID.findall(text):
+        if any(oid.startswith(cited) for oid in names.ids):
+            return f"names {cited[:9]}"
+    if names.change_ids.intersection(_CHANGE_ID.findall(text)):
+        return "has the same Change-Id"
+    if numbers := names.numbers.intersection(_NUMBER.findall(text)):
+        return f"names #{min(numbers)}"
+    if plain_title(title_of(commit)) in names.titles:
+        return "has the same title"
+    words = " {} ".format(" ".join(re.findall(r"\w+", text.lower())))
+    for title in names.titles:
+        if f" {title} " in words or (len(title) > 25 and f" {title[:_SHORTEST_QUOTE]}" in words):
+            return "quotes its title"
+    return None
+
+
+def says_pick(commit: Commit) -> bool:
+    return bool(_PICK.search(commit.subject) or _PICK.search(commit.body))
+
+
+def says_undo(commit: Commit) -> bool:
+    return bool(_UNDO.search(commit.subject) or _UNDO.search(commit.body))
+
+
+def follow_up_lines(commit: Commit) -> str:
+    """The sentences of a message that speak of fixing or following up something."""
+    sentences = re.split(r"\n\n|(?<=[.!?])\s|\n(?=[\w-]+: )", f"{commit.subject}\n\n{commit.body}")
+    return "\n".join(s for s in sentences if _FOLLOW_UP.search(s) or _UNDO.search(s))

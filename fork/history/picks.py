@@ -1,0 +1,184 @@
+"""Finds the commit that makes a fix's change under another id: a pick, or a reland."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from posixpath import basename
+from typing import NamedTuple
+
+from fork.git.commits import Change, Changes, Commit
+from fork.history.fix import is_same_kind
+from fork.history.hunks import Hunk
+from fork.history.messages import Names, citation
+from fork.history.survey import Survey
+from fork.history.versions import Version, Versions, tokens_by_line
+
+_ENOUGH_IF_CITED = 0.8
+_ENOUGH_UNCITED = 0.9
+
+
+class Match(NamedTuple):
+    """How one hunk fares in one commit."""
+
+    hunk: Hunk  # with the path that it has there
+    share: float  # of the hunk, afterwards; adapted lines count in part
+    gained: float  # of the hunk, word for word, by this commit
+    is_left_out: bool  # the code that it changes is still there, unchanged
+
+
+@dataclass(frozen=True)
+class Pick:
+    commit: Commit
+    citation: str | None
+    matches: list[Match]
+
+    @property
+    def share(self) -> float:
+        return self._mean(match.share for match in self.matches)
+
+    @property
+    def gained(self) -> float:
+        return self._mean(match.gained for match in self.matches)
+
+    @property
+    def left_out(self) -> list[Hunk]:
+        return [match.hunk for match in self.matches if match.is_left_out]
+
+    @property
+    def is_whole(self) -> bool:
+        enough = _ENOUGH_IF_CITED if self.citation else _ENOUGH_UNCITED
+        return self.share >= enough and not self.left_out
+
+    def _mean(self, values: Iterable[float]) -> float:
+        weights = [match.hunk.weight for match in self.matches]
+        return sum(v * w for v, w in zip(values, weights, strict=True)) / sum(weights)
+
+
+def candidates(survey: Survey, paths: Iterable[str], names: Names, tip: str) -> list[Commit]:
+    """Commits in `tip` that cite the fix or touch its files, wherever `tip` keeps those."""
+    wanted = set(paths)
+    for path in list(wanted):
+        if (others := survey.namesakes(path) - wanted) and survey.entry(tip, path) is None:
+            wanted |= others
+    found = {commit.oid for commit in survey.touching(wanted) + survey.citing(names)}
+    return survey.in_order(
+        oid for oid in found if oid in survey.changes and survey.graph.contains(tip, oid)
+    )
+
+
+def find_picks(
+    survey: Survey, hunks: list[Hunk], names: Names, commits: Iterable[Commit]
+) -> Iterator[Pick]:
+    """Those of `commits` that bring all of the hunks, or a part that is no coincidence."""
+    for commit in commits:
+        cited = citation(commit, names)
+        changes = survey.changes[commit.oid]
+        placed = _place(survey, hunks, commit, is_cited=bool(cited))
+        touched = {
+            hunk: _match(hunk, *survey.versions.of(changes[hunk.path]), is_cited=bool(cited))
+            for hunk in placed
+            if hunk.path in changes
+            and _moves_towards(hunk, changes[hunk.path], survey.versions, cited)
+        }
+        if not any(match.share for match in touched.values()):
+            continue
+        matches = [touched.get(hunk) or _as_it_stands(survey, hunk, commit) for hunk in placed]
+        pick = Pick(commit, cited, matches)
+        if pick.is_whole or (pick.gained and cited) or pick.gained >= 0.3:
+            yield pick
+
+
+def _moves_towards(hunk: Hunk, change: Change, versions: Versions, cited: str | None) -> bool:
+    before, after = (hunk.read(versions[entry]) for entry in change)
+    return after.new > before.new or bool(cited and not before.fixed)
+
+
+def _as_it_stands(survey: Survey, hunk: Hunk, commit: Commit) -> Match:
+    version = survey.versions[survey.entry(commit.oid, hunk.path)]
+    return _match(hunk, version, version, is_cited=False)
+
+
+def _match(hunk: Hunk, before: Version, after: Version, *, is_cited: bool) -> Match:
+    was, now = hunk.read(before), hunk.read(after)
+    adds, removes = (any(sign.line is not None for sign in side) for side in (hunk.new, hunk.old))
+    share = now.new
+    if is_cited and adds and share < 1:
+        share += _adapted(hunk, before, after) / len(hunk.new)
+    elif is_cited and removes and not adds and now.old < was.old:
+        share = max(share, (was.old - now.old) / was.old * _deleted(hunk, before, after))
+    if _is_elsewhere(hunk, after, now.old, is_cited, removes):
+        share = 0
+    if removes:
+        share = min(share, 1 - now.old / 2)
+    is_left_out = share <= 0.3 and now.old >= 0.7 and not (hunk.is_import and not adds)
+    return Match(hunk, share, max(0, min(share, now.new - was.new)), is_left_out)
+
+
+def _is_elsewhere(hunk: Hunk, after: Version, old: float, is_cited: bool, removes: bool) -> bool:
+    """The new lines are in the file, but not as the fix: the code that it changes still stands."""
+    if not is_cited:
+        return not hunk.is_in_place(after) or (old >= 0.7 and not hunk.is_import)
+    if old < 0.7 or hunk.is_import:
+        return False
+    in_a_twin = all(snippet in hunk.seen_in(after) for snippet in hunk.neighbours)
+    return removes or in_a_twin or len(hunk.new) <= 2
+
+
+def _deleted(hunk: Hunk, before: Version, after: Version) -> float:
+    """1 if the lines went without a replacement: a rewrite of them is not their deletion."""
+    gone = tokens_by_line(hunk.source).values()
+    fresh = _own_tokens(hunk, before, after)
+    return float(not any(len(was & now) > 0.6 * len(was) for was in gone for now in fresh))
+
+
+def _adapted(hunk: Hunk, before: Version, after: Version) -> float:
+    """How many of the missing lines the commit has in other words; each counts in part."""
+    if hunk.view != "code":
+        return 0
+    tokens = tokens_by_line(hunk.source)
+    own = frozenset().union(*_own_tokens(hunk, before, after))
+    old = frozenset().union(*(tokens[line] for line in hunk.removed))
+    total = 0.0
+    for sign in hunk.new:
+        if sign.line is None or sign.shows_in(after.code):
+            continue
+        if after.code.counts[sign.line] > before.code.counts[sign.line]:
+            total += 1  # a common line, whose neighbours differ on this branch
+            continue
+        novel = tokens[sign.line] - old or tokens[sign.line]
+        found = len(novel & own) / max(1, len(novel))
+        total += found if found >= 0.5 else 0
+    return total
+
+
+def _own_tokens(hunk: Hunk, before: Version, after: Version) -> list[frozenset[bytes]]:
+    """Of each line that the commit adds and the hunk does not."""
+    gained = (after.code.counts - before.code.counts).keys() - hunk.added
+    return [after.tokens[line] for line in gained]
+
+
+def _place(survey: Survey, hunks: list[Hunk], commit: Commit, *, is_cited: bool) -> list[Hunk]:
+    """The hunks, each with the path under which `commit` has its code."""
+    changes = survey.changes[commit.oid]
+    paths = {hunk.path for hunk in hunks}
+    moved = {}
+    for path in paths - changes.keys():
+        others = [
+            other
+            for other in changes.keys() - paths
+            if basename(other) == basename(path) or (is_cited and is_same_kind(other, path))
+        ]
+        if not others:
+            continue
+        in_file = [hunk for hunk in hunks if hunk.path == path]
+        here = survey.versions[survey.entry(commit.oid, path)]
+        if here.entry and any(hunk.read(here).old > 0.5 for hunk in in_file):
+            continue  # the file is here with its old code, so a change elsewhere is not the fix
+        gain, best = max((_gain(in_file, changes, o, survey.versions), o) for o in others[:60])
+        if gain > 0:
+            moved[path] = best
+    return [replace(hunk, path=moved[hunk.path]) if hunk.path in moved else hunk for hunk in hunks]
+
+
+def _gain(hunks: list[Hunk], changes: Changes, path: str, versions: Versions) -> float:
+    before, after = (versions[entry] for entry in changes[path])
+    return sum(hunk.weight * (hunk.read(after).new - hunk.read(before).new) for hunk in hunks)

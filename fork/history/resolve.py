@@ -1,0 +1,134 @@
+"""From the ways in which people name an upstream change to its commits."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from fork.errors import BadInput, Undetermined
+from fork.git.commits import Commit, read_commits
+from fork.git.objects import ObjectReader
+from fork.git.repository import MissingObjects, Repository
+from fork.history.messages import title_of
+from fork.history.pulls import Pulls, head_refspecs
+from fork.history.versions import Versions
+from fork.overlay.refs import Ref
+
+_FORGE = re.compile(
+    r"(?:\w[\w+]*://)?(?:[^/@]+@)?(?:www\.)?(?P<host>[\w-]+(?:\.[\w-]+)*\.[a-z][\w-]*)"
+    r"(?::\d+(?=/))?[:/]+(?P<path>.+?)(?:\.git)?/*"
+)
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """The change is the diff from `base` to `head`."""
+
+    ref: Ref
+    commits: tuple[Commit, ...]  # oldest first; a merge commit stands for all that it merged
+    base: str | None  # None for a root commit
+    is_open: bool = False  # a pull request that upstream has not merged
+    how: str = ""  # for a pull request, how it was traced
+
+    @property
+    def head(self) -> str:
+        return self.commits[-1].oid
+
+    @property
+    def title(self) -> str:
+        return title_of(self.commits[0])
+
+
+def resolve(repository: Repository, ref: Ref) -> Resolved:
+    """A commit or pull request. Raises if it cannot be found, or is another project's."""
+    found = resolve_all(repository, [ref])[ref]
+    if isinstance(found, Undetermined):
+        raise found
+    return found
+
+
+def resolve_all(repository: Repository, refs: Sequence[Ref]) -> dict[Ref, Resolved | Undetermined]:
+    """Each ref's commits, or why they could not be found."""
+    resolver = Resolver(repository, refs)
+    with ObjectReader(repository) as objects:
+        versions = Versions(objects)
+        found = {ref: _confirmed(resolver, ref, versions) for ref in refs}
+        if objects.missed and objects.fetch():
+            found = {ref: _confirmed(resolver, ref, versions) for ref in refs}
+    return found
+
+
+def _confirmed(resolver: "Resolver", ref: Ref, versions: Versions) -> Resolved | Undetermined:
+    misses = versions.misses
+    try:
+        found = resolver.resolve(ref, versions)
+    except Undetermined as error:
+        return error
+    if versions.misses > misses:
+        return MissingObjects(
+            f"the file contents that would confirm {ref.text} are missing",
+            hint="run without --offline, or name a complete clone as the upstream",
+        )
+    return found
+
+
+class Resolver:
+    """Resolves many refs with one fetch and one search of history."""
+
+    def __init__(self, repository: Repository, refs: Iterable[Ref]) -> None:
+        self._repository = repository
+        listed = list(refs)
+        ids = {ref.value for ref in listed if ref.kind == "commit"}
+        numbers = {r.value for r in listed if r.kind == "pull" and not self._is_foreign(r)}
+        found = repository.find_commits(ids)
+        length = 64 if repository.object_format == "sha256" else 40
+        unseen = sorted(oid for oid in ids - found.keys() if len(oid) == length)
+        repository.fetch_refs([*unseen, *(s for n in sorted(numbers) for s in head_refspecs(n))])
+        if repository.is_mirror and (unseen or numbers):
+            found |= repository.find_commits(ids - found.keys())
+        commits = read_commits(repository, set(found.values()))
+        self._commits = {text: commits[oid] for text, oid in found.items()}
+        self._pulls = Pulls(repository, numbers) if numbers else None
+
+    def resolve(self, ref: Ref, versions: Versions) -> Resolved:
+        if ref.kind == "none":
+            raise BadInput("`none` names no upstream change", hint="give a commit id or pr:123")
+        if ref.kind == "commit":
+            if not (commit := self._commits.get(ref.value)):
+                raise self._not_found(f"commit {ref.value} was not found upstream", ref)
+            return Resolved(ref, (commit,), next(iter(commit.parents), None))
+        if self._pulls is None or self._is_foreign(ref):
+            raise Undetermined(
+                f"{ref.text} is a pull request of another project than {self._repository.url}",
+                hint=f"name its commit, or write pr:{ref.value} if the numbers are the same",
+            )
+        commits, base, is_open, how = self._pulls.fate(ref.value, versions)
+        if not commits:
+            raise self._not_found(f"pull request {ref.value} was not found: {how}", ref)
+        if ref.project and not self._projects():
+            how += f" (taking this upstream to be {ref.project}, which it does not say)"
+        return Resolved(ref, tuple(commits), base, is_open, how)
+
+    def _is_foreign(self, ref: Ref) -> bool:
+        projects = self._projects() if ref.project else set()
+        return bool(projects) and project_of(f"https://{ref.project}") not in projects
+
+    def _projects(self) -> set[str]:
+        return set(filter(None, map(project_of, self._repository.remote_urls)))
+
+    def _not_found(self, message: str, ref: Ref) -> Undetermined:
+        if self._repository.is_shallow:
+            hint = "the clone is shallow: run `git fetch --unshallow --tags` in it"
+        elif self._repository.is_mirror:
+            hint = "check the number" if ref.kind == "pull" else "check the id, and give it in full"
+        elif ref.kind == "pull":
+            head = f"refs/pull/{ref.value}/head"
+            hint = f"run without --offline, or in a clone `git fetch origin {head}:{head}`"
+        else:
+            hint = "check the id, and give it in full; run without --offline, or update the clone"
+        return Undetermined(message, hint=hint)
+
+
+def project_of(url: str) -> str | None:
+    """ "github.com/acme/server" from any way to write its URL; None for a path or an address."""
+    found = None if url.startswith(("/", ".", "file:")) else _FORGE.fullmatch(url.lower())
+    return f"{found['host']}/{found['path']}" if found else None

@@ -1,0 +1,110 @@
+"""How one fix stands at one commit: landed, undone, restored, or never there."""
+
+from dataclasses import dataclass, field
+
+from fork.git.commits import Commit
+from fork.history.fix import Fix, hunks_of
+from fork.history.hunks import Hunk
+from fork.history.messages import Names, names_of
+from fork.history.model import History
+from fork.history.picks import Pick, candidates, find_picks
+from fork.history.survey import Survey
+from fork.history.undoing import Follower, Undo
+
+_AS_GOOD_AS_ALL = 0.85
+
+
+@dataclass
+class Standing:
+    history: History
+    via: Commit | None = None
+    pick: Pick | None = None
+    undos: list[Undo] = field(default_factory=list)
+    relands: list[Pick] = field(default_factory=list)
+    weight: int = 0  # of the hunks that were followed
+
+
+def standing_at(survey: Survey, fix: Fix, tip: str) -> Standing:
+    graph = survey.graph
+    if graph.contains(tip, fix.commit.oid):
+        if _is_untouched(survey, fix, tip):
+            return Standing(History.ANCESTOR)
+        return _follow(survey, fix.hunks, fix.names, fix.commit, tip, Standing(History.ANCESTOR))
+    commits = [
+        commit
+        for commit in candidates(survey, fix.changes, fix.names, tip)
+        if not graph.contains(fix.commit.oid, commit.oid)
+    ]
+    best = Standing(History.ABSENT)
+    for pick in find_picks(survey, fix.hunks, fix.names, commits) if commits and fix.hunks else ():
+        if pick.is_whole:
+            found = Standing(History.CHERRY_PICKED, pick.commit, pick)
+            names = fix.names | names_of([pick.commit])
+            return _follow(survey, _as_landed(survey, pick), names, pick.commit, tip, found)
+        if best.pick is None or pick.share > best.pick.share:
+            best = Standing(History.PARTIAL, pick.commit, pick)
+    return best
+
+
+def _is_untouched(survey: Survey, fix: Fix, tip: str) -> bool:
+    """Whether the files went from the fix to `tip` unchanged, which needs no contents."""
+    graph = survey.graph
+    return all(
+        survey.changes[commit.oid][path].new == change.new
+        for path, change in fix.changes.items()
+        for commit in survey.touching([path])
+        if graph.contains(commit.oid, fix.commit.oid) and graph.contains(tip, commit.oid)
+    ) and (
+        graph.is_first_parent(tip, fix.commit.oid)
+        or all(survey.entry(tip, path) == change.new for path, change in fix.changes.items())
+    )
+
+
+def _as_landed(survey: Survey, pick: Pick) -> list[Hunk]:
+    """The hunks to follow after a pick: where it adapted the fix, its own."""
+    hunks = [match.hunk for match in pick.matches]
+    changes = survey.changes[pick.commit.oid]
+    adapted = {
+        hunk.path: changes[hunk.path]
+        for hunk in hunks
+        if hunk.path in changes and hunk.read(survey.versions[changes[hunk.path].new]).new < 0.5
+    }
+    own = hunks_of(adapted, survey.versions)
+    return [hunk for hunk in hunks if hunk.path not in adapted] + own
+
+
+def _follow(
+    survey: Survey, hunks: list[Hunk], names: Names, landing: Commit, tip: str, found: Standing
+) -> Standing:
+    found.weight = sum(hunk.weight for hunk in hunks)
+    waiting = Follower(survey, names, hunks, tip).undos(hunks, landing.oid)
+    lasting = []
+    while waiting:
+        undo = waiting.pop(0)
+        found.undos.append(undo)
+        names_now = names | names_of([undo.commit])
+        if not (reland := _reland(survey, undo, names_now, tip)):
+            lasting.append(undo)
+            continue
+        found.relands.append(reland)
+        names |= names_of([reland.commit])
+        again = Follower(survey, names, hunks, tip)
+        waiting += again.undos(_as_landed(survey, reland), reland.commit.oid)
+    if lasting:
+        is_all = sum(undo.weight for undo in lasting) >= _AS_GOOD_AS_ALL * found.weight
+        found.history = History.REVERTED if is_all else History.PARTIAL
+        found.via = max(lasting, key=lambda undo: undo.weight).commit
+    elif found.relands:
+        found.history, found.via = History.RELANDED, found.relands[-1].commit
+    return found
+
+
+def _reland(survey: Survey, undo: Undo, names: Names, tip: str) -> Pick | None:
+    paths = {hunk.path for hunk in undo.hunks}
+    paths |= {survey.locate(tip, path) for path in paths}
+    later = [
+        commit
+        for commit in candidates(survey, paths, names, tip)
+        if commit != undo.commit and survey.graph.contains(commit.oid, undo.commit.oid)
+    ]
+    return next((p for p in find_picks(survey, undo.hunks, names, later) if p.is_whole), None)

@@ -1,0 +1,108 @@
+"""The history around some fixes: who touched which file, and whose message names what."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from posixpath import basename
+
+from fork.git.commits import Changes, Commit, common_ancestor, read_changes, read_history
+from fork.git.files import TreeEntry
+from fork.git.repository import Repository
+from fork.history import messages
+from fork.history.fix import blobs_of, heir_of, possible_heirs
+from fork.history.graph import Graph
+from fork.history.versions import Versions
+
+_ANCHORS_AT_ONCE = 16
+
+
+class Survey:
+    def __init__(self, repository: Repository, graph: Graph, versions: Versions) -> None:
+        self.repository = repository
+        self.graph = graph
+        self.versions = versions
+        self.changes: dict[str, Changes] = {}
+        self._touching: dict[str, list[str]] = defaultdict(list)
+        self._namesakes: dict[str, set[str]] = defaultdict(set)
+
+    def load(self, commits: Iterable[Commit]) -> None:
+        """Learn which files these commits change."""
+        fresh = {commit.oid: commit for commit in commits if commit.oid not in self.changes}
+        for oid, changes in read_changes(self.repository, fresh.values()).items():
+            self.changes[oid] = changes
+            for path in changes:
+                if path not in self._touching:
+                    self._namesakes[basename(path)].add(path)
+                self._touching[path].append(oid)
+
+    def touching(self, paths: Iterable[str]) -> list[Commit]:
+        return self.in_order(oid for path in paths for oid in self._touching.get(path, ()))
+
+    def namesakes(self, path: str) -> set[str]:
+        return self._namesakes.get(basename(path), set())
+
+    def citing(self, names: messages.Names) -> list[Commit]:
+        """Commits whose message may speak of a change; `messages.citation` says whether it does."""
+        found = (oid for key in names.keys for oid in self._by_key.get(key, ()))
+        return self.in_order(oid for oid in found if oid not in names.ids)
+
+    def in_order(self, oids: Iterable[str]) -> list[Commit]:
+        ordered = sorted(set(oids), key=self.graph.position.__getitem__)
+        return [self.graph.commits[oid] for oid in ordered]
+
+    def entry(self, commit: str, path: str) -> TreeEntry | None:
+        if change := self.changes.get(commit, {}).get(path):
+            return change.new
+        return self.versions.objects.entry(commit, path)
+
+    def locate(self, commit: str, path: str) -> str:
+        """What the file `path` is called at `commit`, after any renames on the way there."""
+        seen = {path}
+        while self.entry(commit, path) is None:
+            heirs = (
+                heir_of(path, self.changes[step.oid], self.versions)
+                for step in reversed(self.touching([path]))
+                if self.changes[step.oid][path].new is None
+                and self.graph.contains(commit, step.oid)
+            )
+            heir = next(filter(None, heirs), path)
+            if heir in seen:
+                break
+            seen.add(path := heir)
+        return path
+
+    def every_version(self, paths: Iterable[str]) -> set[str]:
+        """The blobs that these files, and those they may have been renamed to, ever had here."""
+        waiting, seen, blobs = set(paths), set(), set()
+        while waiting:
+            seen.add(path := waiting.pop())
+            for oid in self._touching.get(path, ()):
+                blobs |= blobs_of([change := self.changes[oid][path]])
+                if change.new is None:
+                    waiting |= set(possible_heirs(path, self.changes[oid])) - seen
+        return blobs
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for commit in self.graph.commits.values():
+            for key in messages.keys(commit):
+                index[key].append(commit.oid)
+        return index
+
+
+def graph_around(repository: Repository, fixes: Collection[Commit], tips: list[str]) -> Graph:
+    """History from where the fixes and `tips[0]` part, up to the fixes and all the tips."""
+    starts = [*tips, *(fix.oid for fix in fixes)]
+    floor: str | None = tips[0]
+    unsettled = sorted(fixes, key=lambda fix: fix.time)
+    # The oldest few nearly always set the floor, and git's cost grows with each one that it gets.
+    count = _ANCHORS_AT_ONCE
+    while True:
+        anchors = [oid for fix in unsettled[:count] for oid in fix.parents or [fix.oid]]
+        floor = floor and common_ancestor(repository, [floor, *anchors])
+        graph = Graph(read_history(repository, starts, [f"{floor}^@"] if floor else []))
+        unsettled = [fix for fix in unsettled if floor and not graph.contains(fix.oid, floor)]
+        if not unsettled:
+            return graph
+        count = len(unsettled)

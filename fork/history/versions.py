@@ -1,0 +1,136 @@
+"""One version of a file, seen in the ways that let a change be recognised in it."""
+
+import re
+from collections import Counter
+from functools import cached_property, lru_cache
+
+from fork.git.commits import Change
+from fork.git.files import SUBMODULE, TreeEntry
+from fork.git.objects import ObjectReader
+
+START, END = b"\0start", b"\0end"
+# `#include` and `*pointer = 1` are code; `# note` and ` * note` are not.
+_COMMENT = re.compile(
+    rb"\n[ \t]*+(?:#(?![a-z\[!]| *(?:define|include|undef|ifn?def|endif)\b)"
+    rb"|//|/\*(?!.*\*/[ \t]*\S)|\*(?=[\s/])).*"
+)
+_SPACE = b" \t\r\f\v"
+_TOKEN = re.compile(rb"\w+|[<>=!]=|[-+*/%<>!&|^~]")
+_FILLER = re.compile(rb"\W*(?:else|try|finally|pass|end|endif|fi|done)?\W*")
+_VERSIONS_KEPT = 96
+
+# Lines that a change adds (True) or removes (False), wherever in the file they are.
+Lines = Counter[tuple[bool, bytes]]
+
+
+def code_lines(data: bytes) -> list[bytes]:
+    """The lines without blanks, comment lines or any white space."""
+    bare = _COMMENT.sub(b"", b"\n" + data + b"\n").translate(None, _SPACE)
+    return bare.split()
+
+
+def exact_lines(data: bytes) -> list[bytes]:
+    return data.removesuffix(b"\n").split(b"\n") if data else []
+
+
+def tokens_by_line(data: bytes) -> dict[bytes, frozenset[bytes]]:
+    """The names, numbers and operators of each code line."""
+    return {
+        line.translate(None, _SPACE): frozenset(_TOKEN.findall(line)) for line in exact_lines(data)
+    }
+
+
+def signed(added: Counter[bytes], removed: Counter[bytes]) -> Lines:
+    sides = ((True, added), (False, removed))
+    return Counter({(side, line): n for side, lines in sides for line, n in lines.items()})
+
+
+def is_telling(line: bytes) -> bool:
+    """False for brackets and bare keywords, which say nothing about which change they are from."""
+    return not _FILLER.fullmatch(line)
+
+
+def telling(lines: Lines) -> Lines:
+    return Counter({key: n for key, n in lines.items() if is_telling(key[1])})
+
+
+class View:
+    """Lines between two end marks, so that a snippet can say "at the top of the file"."""
+
+    def __init__(self, lines: list[bytes]) -> None:
+        self.lines = [START, *lines, END]
+
+    def __contains__(self, snippet: bytes) -> bool:
+        """`snippet` is one whole line, or several joined by newlines."""
+        if b"\n" not in snippet:
+            return snippet in self.distinct
+        return b"\n" + snippet + b"\n" in self._text
+
+    @cached_property
+    def distinct(self) -> frozenset[bytes]:
+        return frozenset(self.lines)
+
+    @cached_property
+    def counts(self) -> Counter[bytes]:
+        return Counter(self.lines)
+
+    @cached_property
+    def _text(self) -> bytes:
+        return b"\n".join([b"", *self.lines, b""])
+
+
+class Version:
+    """A file that does not exist reads as an empty one, but for its `facts`."""
+
+    def __init__(self, entry: TreeEntry | None, data: bytes = b"") -> None:
+        self.entry = entry
+        self.is_text = b"\0" not in data[:8000] and not (entry and entry.mode == SUBMODULE)
+        self.data = data if self.is_text else b""
+
+    @cached_property
+    def code(self) -> View:
+        return View(code_lines(self.data))
+
+    @cached_property
+    def exact(self) -> View:
+        return View(exact_lines(self.data))
+
+    @cached_property
+    def tokens(self) -> dict[bytes, frozenset[bytes]]:
+        return tokens_by_line(self.data)
+
+    @cached_property
+    def facts(self) -> View:
+        if self.entry is None:
+            return View([b"missing"])
+        return View([b"exists", b"mode %o" % self.entry.mode, self.entry.oid.encode()])
+
+
+class Versions:
+    """Reads versions on demand and keeps the latest few, so memory does not grow with history."""
+
+    def __init__(self, objects: ObjectReader) -> None:
+        self.objects = objects
+        self.misses = 0  # a judgement during which this rose was made on missing contents
+        self._cached = lru_cache(maxsize=_VERSIONS_KEPT)(self._load)
+
+    def __getitem__(self, entry: TreeEntry | None) -> Version:
+        try:
+            return self._cached(entry)
+        except LookupError:
+            self.misses += 1
+            return Version(entry)
+
+    def of(self, change: Change) -> tuple[Version, Version]:
+        return self[change.old], self[change.new]
+
+    def changed_lines(self, change: Change, *, exact: bool = False) -> Lines:
+        was, now = ((self[e].exact if exact else self[e].code).counts for e in change)
+        return signed(now - was, was - now)
+
+    def _load(self, entry: TreeEntry | None) -> Version:
+        if entry is None or entry.mode == SUBMODULE:
+            return Version(entry)
+        if (data := self.objects.blob(entry.oid)) is None:
+            raise LookupError(entry.oid)
+        return Version(entry, data)

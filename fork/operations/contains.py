@@ -1,0 +1,73 @@
+"""Asks the history witness about one fix, with or without an overlay."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import BadInput
+from fork.git.repository import Repository
+from fork.git.upstream import open_clone, open_upstream
+from fork.history.model import Finding, History, Question
+from fork.history.witness import judge
+from fork.overlay.refs import Ref, parse_ref
+
+
+class Answer(NamedTuple):
+    ref: Ref
+    tag: str
+    tag_commit: str | None
+    finding: Finding
+
+
+def contains(start: Path, word: str, tag: str, *, upstream: str | None, offline: bool) -> Answer:
+    ref = parse_ref(word)
+    if ref.watch:
+        raise BadInput("watch= belongs in upstream.map", hint=f"ask about {ref.text} itself")
+    if upstream is None:
+        repository = _nearest_upstream(start, tag, offline)
+    else:
+        repository = open_upstream(upstream, relative_to=start, offline=offline)
+    if (target := _find_target(repository, tag)) is None:
+        said = (
+            f"the clone is shallow and has no {tag}",
+            "run `git fetch --unshallow --tags` in it",
+        )
+        return Answer(ref, tag, None, Finding(History.UNKNOWN, said))
+    return Answer(ref, tag, target, judge(repository, [Question([ref])], target)[0])
+
+
+def _nearest_upstream(start: Path, tag: str, offline: bool) -> Repository:
+    """An overlay's upstream or a clone, whichever of the two is nearer."""
+    for folder in (start, *start.parents):
+        if (folder / "fork.yaml").exists():
+            return _overlays_upstream(folder, tag, offline)
+        if (folder / ".git").exists():
+            break
+    try:
+        return open_clone(start, offline=offline, search_upward=True)
+    except BadInput as error:
+        raise BadInput(
+            f"{start} is in neither an overlay nor a git clone",
+            details=error.details,
+            hint="name the upstream with --upstream URL",
+        ) from None
+
+
+def _overlays_upstream(root: Path, tag: str, offline: bool) -> Repository:
+    from fork.operations.pin import pinned_commit, upstream_of
+    from fork.overlay.overlay import load
+
+    overlay = load(root)
+    repository = upstream_of(overlay, offline=offline)
+    if tag == overlay.config.upstream.tag:
+        pinned_commit(overlay, repository)  # refuses if upstream has moved it
+    return repository
+
+
+def _find_target(repository: Repository, tag: str) -> str | None:
+    if commit := repository.resolve(tag):
+        return commit
+    if repository.is_shallow:
+        return None
+    from fork.operations.pin import find_tag
+
+    return find_tag(repository, tag)  # says which tags are near

@@ -1,0 +1,34 @@
+"""What `fork map` wrote, and what each ref turned out to be."""
+
+from fork.errors import Undetermined
+from fork.history.model import short
+from fork.history.resolve import Resolved
+from fork.operations.map import Mapped
+from fork.report.model import Block, Cell, Notice, Report, Table
+
+
+def map_report(mapped: Mapped) -> Report:
+    rows = [[str(ref), *_described(mapped.found.get(ref))] for ref in mapped.refs]
+    blocks: list[Block] = [Table(["ref", "commit", "upstream"], rows)]
+    if mapped.before and mapped.before != mapped.refs:
+        blocks.append(f"It was mapped to {' '.join(map(str, mapped.before))}.")
+    errors = {e.message: e for e in mapped.found.values() if isinstance(e, Undetermined)}
+    blocks += [Notice("warning", e.message, e.hint, details=e.details) for e in errors.values()]
+    if mapped.is_retiring and mapped.before != mapped.refs:
+        blocks.append(Notice("note", "it is proposed for retirement; `retire` asks history again"))
+    resolved = [found for found in mapped.found.values() if isinstance(found, Resolved)]
+    data = {
+        "patch": mapped.patch,
+        "refs": [str(ref) for ref in mapped.refs],
+        "commits": [c.oid for found in resolved if not found.ref.watch for c in found.commits],
+    }
+    title = f"Mapped {mapped.patch} in {mapped.file}"
+    return Report(title, blocks, data, next="see how it stands with `fork status`")
+
+
+def _described(found: Resolved | Undetermined | None) -> list[str | Cell]:
+    if found is None:
+        return ["", "the fork's own patch"]
+    if isinstance(found, Undetermined):
+        return [Cell("not found", "warn"), "history reads `unknown` until it is"]
+    return [short(found.head), f"{found.title} (open)" if found.is_open else found.title]
