@@ -11,10 +11,19 @@ _STYLES: dict[Tone, str] = {"good": "green", "warn": "yellow", "bad": "bold red"
 _LEVEL_TONES: dict[str, Tone] = {"error": "bad", "warning": "warn", "note": "plain"}
 
 
+def printable(text: str) -> str:
+    """One line, with control characters spelled out."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
 def inert(text: str) -> str:
     """One line that neither a terminal nor a CI runner takes for a command."""
-    text = _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-    return re.sub(r"^(\s*)::", r"\1\\::", text).replace("##[", "##\\[")
+    text = printable(text)
+    if text.lstrip().startswith("::"):
+        text = text.replace("::", "\\::", 1)
+    return text.replace("##[", "##\\[")
 
 
 def show(report: Report, stream: TextIO) -> None:

@@ -1,0 +1,46 @@
+"""`fork ledger`: what was carried, when and why. It needs no upstream."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import BadInput
+from fork.git.runner import without_credentials
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.operations.lives import Life, lives_of
+from fork.operations.patch_search import search
+from fork.overlay.overlay import Overlay, load
+
+
+class Chronicle(NamedTuple):
+    upstream: str
+    tag: str
+    events: Sequence[Event]  # oldest first
+    lives: Sequence[Life]
+    is_whole: bool  # otherwise, only the patches that were asked for
+    damage: Sequence[BadInput]
+
+
+def read_ledger(root: Path, text: str | None) -> Chronicle:
+    overlay = load(root)
+    ledger = Ledger(overlay, tolerant=True)
+    events, lives = ledger.events, lives_of(overlay, ledger.events)
+    chosen = list(lives.values())
+    if text is not None:
+        chosen = search(text, lives, partial(_patch_bytes, overlay, ledger))
+        ids = {moment.event.id for life in chosen for moment in life.moments}
+        events = [event for event in events if event.id in ids]
+    pin = overlay.config.upstream
+    url = without_credentials(pin.url)
+    return Chronicle(url, pin.tag, events, chosen, text is None, ledger.damage)
+
+
+def _patch_bytes(overlay: Overlay, ledger: Ledger, life: Life) -> bytes:
+    with suppress(BadInput):
+        if life.departure and life.departure.removed:
+            return ledger.kept(life.departure.removed.digest)
+        return overlay.patch_bytes(life.name)
+    return b""

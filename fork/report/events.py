@@ -1,0 +1,66 @@
+"""Ledger events in words, the same in a terminal, in Markdown and on the HTML page."""
+
+import re
+from collections import Counter
+
+from fork.ledger.events import Event, Mention
+from fork.report.model import Cell, Tone
+
+_ACTIONS = {"keep": "kept", "propose": "proposed", "conflict": "merged", "review": "kept"}
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(("retired", "retirable", "required", "promoted"), "good"),
+    **dict.fromkeys(("proposed", "waived", "disputed", "unprobed", "inconclusive"), "warn"),
+    **dict.fromkeys(("dropped", "restored", "retiring", "unlisted"), "warn"),
+    **dict.fromkeys(("still-broken", "blind", "broken", "harmful"), "bad"),
+}
+
+
+def toned(word: str) -> Cell:
+    return Cell(word, _TONES.get(word, "plain"))
+
+
+def outcome(event: Event, mention: Mention) -> str:
+    """What the event meant for this patch, in one word."""
+    if event.kind == "bumped" and mention.action:
+        return _ACTIONS.get(mention.action, mention.action)
+    if event.kind == "gated" and mention.verdict:
+        return mention.verdict
+    return event.kind
+
+
+def evidence(event: Event, mention: Mention) -> list[str]:
+    """Why, a line at a time: first what a person said, then what the witnesses found."""
+    said = (event.reason or "").splitlines() if event.patch else []
+    found = [line for line in (mention.reason or "").splitlines() if line not in said]
+    if (
+        mention.history
+        and event.kind != "gated"
+        and not (found and found[0].startswith(mention.history))
+    ):
+        found[:1] = [": ".join([mention.history, *found[:1]])]
+    if event.kind == "added" and not said + found and mention.refs:
+        return [f"from {' '.join(map(short_ref, mention.refs))}"]
+    return said + found or [line for line in (event.reason or "").splitlines() if line]
+
+
+def summary(event: Event) -> str:
+    """The whole event on one line."""
+    if event.patch:
+        lines = evidence(event, event.mention(event.patch) or Mention(event.patch))
+        return lines[0] if lines else ""
+    parts = [f"from {event.before.tag}"] if event.kind == "bumped" and event.before else []
+    parts += (event.reason or "").splitlines()[:1]
+    if event.kind in ("bumped", "gated") and event.patches:
+        tally = Counter(outcome(event, mention) for mention in event.patches)
+        parts.append(", ".join(f"{number} {word}" for word, number in tally.items()))
+    if event.artifact:
+        parts.append(re.sub(r"([0-9a-f]{12})[0-9a-f]{28,}", r"\1", event.artifact))
+    return "; ".join(parts)
+
+
+def short_ref(word: str) -> str:
+    return word[:12] if re.fullmatch(r"[0-9a-fA-F]{13,}", word) else word
+
+
+def when(event: Event) -> str:
+    return event.time[:16].replace("T", " ")

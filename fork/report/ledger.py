@@ -1,0 +1,95 @@
+"""The report of `fork ledger`: every event, or the lives of the patches that were asked for."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from fork.errors import Exit
+from fork.ledger.events import Event, Mention
+from fork.operations.ledger import Chronicle
+from fork.operations.lives import Life
+from fork.report.events import evidence, outcome, short_ref, summary, toned, when
+from fork.report.model import Block, Cell, Report, Table, count, error_notice
+
+
+def ledger_report(chronicle: Chronicle) -> Report:
+    report = _all_events(chronicle) if chronicle.is_whole else _lives(chronicle)
+    report.blocks += map(error_notice, chronicle.damage)
+    report.exit = Exit.NO if chronicle.damage else Exit.OK
+    asked = () if chronicle.is_whole else {life.name for life in chronicle.lives}
+    report.data = {
+        "events": [_event_fields(event, asked) for event in chronicle.events],
+        "patches": [
+            {"name": life.name, "state": life.state, "refs": life.refs} for life in chronicle.lives
+        ],
+        "damage": [{"file": fault.file, "message": fault.message} for fault in chronicle.damage],
+    }
+    return report
+
+
+def _all_events(chronicle: Chronicle) -> Report:
+    if not chronicle.events:
+        return Report("The ledger has no events yet", next="`fork add` or `fork bump` makes one")
+    rows = [
+        (when(event), event.tag, toned(event.kind), event.patch or "", summary(event))
+        for event in chronicle.events
+    ]
+    return Report(
+        f"Ledger at {chronicle.tag}: {count(len(rows), 'event')}",
+        [Table(("time (UTC)", "tag", "event", "patch", "what"), rows)],
+        next="`fork ledger PATCH` tells one patch's life" if chronicle.lives else None,
+    )
+
+
+def _lives(chronicle: Chronicle) -> Report:
+    if len(chronicle.lives) == 1:
+        life = chronicle.lives[0]
+        return Report(_headline(life, chronicle.tag), _story(life))
+    blocks = [
+        b for life in chronicle.lives for b in (_headline(life, chronicle.tag), *_story(life))
+    ]
+    return Report(f"{count(len(chronicle.lives), 'patch')} from this change", blocks)
+
+
+def _headline(life: Life, pin: str) -> str:
+    if life.state == "unlisted":
+        return f"{life.name}: no longer in the series, and no event says why"
+    return f"{life.name}: {life.state} at {life.departure.tag if life.departure else pin}"
+
+
+def _story(life: Life) -> list[Block]:
+    origin = f"upstream: {' '.join(map(short_ref, life.refs)) or 'not mapped'}"
+    if not life.moments:
+        return [origin, "No event speaks of it yet."]
+    return [origin, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(life)))]
+
+
+def _rows(life: Life) -> Iterator[tuple[str | Cell, ...]]:
+    for event, mention in life.moments:
+        first, *rest = evidence(event, mention) or [summary(event)]
+        result = outcome(event, mention)
+        shown = "" if result == event.kind else toned(result)
+        yield when(event), event.tag, toned(event.kind), shown, first
+        yield from (("", "", "", "", line) for line in rest)
+
+
+def _event_fields(event: Event, asked: Collection[str]) -> dict[str, Any]:
+    mentions = [m for m in event.patches if m.name in asked] if asked else event.patches
+    own = mentions[0] if mentions and (event.patch or asked) else None
+    return {
+        "id": event.id,
+        "kind": event.kind,
+        "patch": event.patch or (own and own.name),
+        "tag": event.tag,
+        "commit": event.commit,
+        "time": event.time,
+        "reason": event.reason or (own and own.reason),
+        "history": own and own.history,
+        "verdict": own and own.verdict,
+        "artifact": event.artifact,
+        "undoes": event.undoes,
+        "patches": [_mention_fields(mention) for mention in mentions],
+    }
+
+
+def _mention_fields(mention: Mention) -> dict[str, Any]:
+    return {field: getattr(mention, field) for field in mention.__struct_fields__}
