@@ -9,7 +9,15 @@ from fork.git.files import Tree
 from fork.operations.series_patches import patches_of
 from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay
-from fork.patching.apply import Applied, Rejected, apply_patch, changes_between, try_patch, update
+from fork.patching.apply import (
+    Applied,
+    Rejected,
+    already_done,
+    apply_patch,
+    changes_between,
+    try_patch,
+    update,
+)
 from fork.patching.dependents import without
 from fork.patching.folder import read_files
 from fork.patching.folder_change import change_files, holding
@@ -81,7 +89,7 @@ def _refusal(
 ) -> Refused:
     # A patch under a later one shows that it is there only when that one is taken off first.
     done, _ = _run(patches, dict(files), not reverse)
-    already = "already reverted, or never applied" if reverse else "already applied"
+    already = already_done(reverse)
     if len(done) == len(patches):
         return Refused(
             f"the series is {already}; nothing was changed",

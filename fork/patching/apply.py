@@ -1,6 +1,6 @@
 """Applies patches to files in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from fork.errors import Refused
@@ -8,7 +8,7 @@ from fork.git.files import REGULAR, SUBMODULE, SYMLINK, File, Tree
 from fork.patching.binary import expand, is_blob
 from fork.patching.model import Patch, Section
 from fork.patching.names import parents
-from fork.patching.placement import Misfit, Text, looks_applied, place, splice
+from fork.patching.placement import Misfit, Text, looks_applied, place, splice, why_not
 
 Changes = dict[str, File | None]  # None: the file is gone
 
@@ -37,7 +37,9 @@ class Rejected(Refused):
 
 
 class _Unfit(Exception):
-    def __init__(self, cause: str, line: int) -> None:
+    """The cause is a function where wording it is work that most callers can do without."""
+
+    def __init__(self, cause: str | Callable[[], str], line: int) -> None:
         self.cause = cause
         self.line = line
 
@@ -46,17 +48,17 @@ def apply_patch(
     patch: Patch, tree: Mapping[str, File], *, reverse: bool = False, wary: bool = True
 ) -> Applied:
     """Unless `wary`, a hunk is placed even where it also looks already applied."""
-    sections = patch.undoing if reverse else patch.sections
     try:
-        return _apply(sections, tree, wary)
+        return _apply(patch.undoing if reverse else patch.sections, tree, wary)
     except _Unfit as unfit:
-        cause, line = unfit.cause, unfit.line
-    try:
-        _apply(patch.sections if reverse else patch.undoing, tree, wary=True)
-    except _Unfit:
-        raise Rejected(patch, cause, line) from None
-    cause = "already reverted, or never applied" if reverse else "already applied"
-    raise Rejected(patch, cause, line, already=True)
+        if try_patch(patch, tree, reverse=not reverse):
+            raise Rejected(patch, already_done(reverse), unfit.line, already=True) from None
+        cause = unfit.cause if isinstance(unfit.cause, str) else unfit.cause()
+        raise Rejected(patch, cause, unfit.line) from None
+
+
+def already_done(reverse: bool) -> str:
+    return "already reverted, or never applied" if reverse else "already applied"
 
 
 def try_patch(
@@ -201,8 +203,9 @@ def _edit_lines(section: Section, text: Text, wary: bool) -> tuple[bytes, list[i
                 raise Misfit(hunk, "looks already applied")
         return splice(text, hunks, places), places
     except Misfit as misfit:
-        cause = f"hunk {hunks.index(misfit.hunk) + 1} of {section.paths[0]} {misfit.cause}"
-        raise _Unfit(cause, misfit.hunk.line) from None
+        hunk, cause = misfit.hunk, misfit.cause
+        which = f"hunk {hunks.index(hunk) + 1} of {section.paths[0]}"
+        raise _Unfit(lambda: f"{which} {cause or why_not(text, hunk)}", hunk.line) from None
 
 
 def _require_folders(

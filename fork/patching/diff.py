@@ -33,14 +33,6 @@ def diff_trees(before: Mapping[str, File], after: Mapping[str, File], *, strip: 
     )
 
 
-def find_renames(lost: Mapping[str, File], added: Mapping[str, File]) -> dict[str, str]:
-    """For each lost file that git finds again among the added ones, its new path."""
-    options = ("-r", "-z", "--name-status", "--find-renames", "-l0", "--diff-filter=R")
-    trees = (_store_tree(side).hex() for side in (lost, added))
-    fields = os.fsdecode(scratch().run("diff-tree", *options, *trees).stdout).split("\0")
-    return dict(zip(fields[1::3], fields[2::3], strict=True))
-
-
 def _store_tree(files: Mapping[str, File]) -> bytes:
     entries: dict[bytes, tuple[int, bytes]] = {}
     folders: dict[str, dict[str, File]] = defaultdict(dict)

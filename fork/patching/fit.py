@@ -1,6 +1,5 @@
 """How one patch meets files that may have changed since it was written."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
@@ -12,6 +11,7 @@ from fork.git.files import File, Tree
 from fork.patching.apply import Applied, part_of, source_of, try_patch, updated
 from fork.patching.baseless import mark_misfits
 from fork.patching.merge import Merge, merge
+from fork.patching.missing import could_lack, lacks_file_change, lacks_lines
 from fork.patching.model import Hunk, Patch
 from fork.patching.placement import Text, candidates, is_inside_result
 from fork.patching.rewrite import places_for
@@ -66,7 +66,7 @@ class Meeting:
         """Where the hunks go as they are, if they can. Between twins the merge has chosen."""
         if self._sure:
             return self._sure.places
-        if self.merged.conflicts:
+        if not (self._forward or self._has_candidates()) or self.merged.conflicts:
             return None
         if self._forward and updated(self.files, self._forward.changes) == self.merged.result:
             return self._forward.places
@@ -95,35 +95,39 @@ class Meeting:
         """The patch applied, unless a twin of some hunk, then or now, could have misled it."""
         if not self._forward or self._base is None or self._base == self.files:
             return self._forward
-        for hunk, then, now in self._hunks_in_changed_files():
+        for _, hunk, then, now in self._hunks_in_changed_files():
             if _count(then, hunk) != 1 or _count(now, hunk) != 1:
                 return self._forward if self._patched is None else None
         return self._forward
 
-    def _hunks_in_changed_files(self) -> Iterator[tuple[Hunk, Text, Text]]:
+    def _hunks_in_changed_files(self) -> Iterator[tuple[str, Hunk, Text, Text]]:
         for section in self.patch.sections:
             path = source_of(section, self.files) or ""
             then, now = (self._base or {}).get(path), self.files.get(path)
             if then and now and then.data != now.data:
                 texts = Text(then.data), Text(now.data)
-                yield from ((hunk, *texts) for hunk in section.hunks)
+                yield from ((path, hunk, *texts) for hunk in section.hunks)
+
+    def _has_candidates(self) -> bool:
+        return all(
+            _count(now, hunk) or not hunk.old for _, hunk, _, now in self._hunks_in_changed_files()
+        )
 
     def _is_missing(self) -> bool:
-        clean = self.merged.cautious
-        if clean == self.files:
-            return False
-        if self._patched is None or _modes(clean) != _modes(self.files):
+        base, patched = self._base, self._patched
+        if base is None or patched is None:
+            return self.merged.cautious != self.files
+        if any(lacks_file_change(base, patched, self.files, path) for path in self.patch.paths):
             return True
-        for hunk, then, now in self._hunks_in_changed_files():
-            if _count(then, hunk) == _count(now, hunk) == 1 and not _count(now, hunk.flipped()):
+        suspects = set()
+        for path, hunk, then, now in self._hunks_in_changed_files():
+            if _count(now, hunk.flipped()) > _count(then, hunk.flipped()):
+                continue
+            if _count(then, hunk) == _count(now, hunk) == 1:
                 return True
-        # A merge may also add again what upstream has a few lines away, or a mere blank line.
-        return any(
-            file == (self._base or {}).get(path) != self._patched.get(path)
-            or _comes_nearer(file, clean[path], self._patched.get(path, file))
-            for path, file in self.files.items()
-            if file != clean[path]
-        )
+            if path in patched and could_lack(hunk, now):
+                suspects.add(path)
+        return any(lacks_lines(base[path], patched[path], self.files[path]) for path in suspects)
 
 
 def _matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
@@ -143,16 +147,5 @@ def _count(text: Text, hunk: Hunk) -> int:
     return len(list(islice(candidates(text, hunk), 2)))
 
 
-def _modes(files: Tree) -> dict[str, int]:
-    return {path: file.mode for path, file in files.items()}
-
-
 def _lines_in(files: Tree) -> Counter[bytes]:
     return Counter(line for file in files.values() for line in Text(file.data).lines)
-
-
-def _comes_nearer(now: File, merged: File, patched: File) -> bool:
-    """Does the merge add a line that the file lacks, or remove one that it should not have?"""
-    has, gets, wants = (Counter(Text(file.data).lines) for file in (now, merged, patched))
-    nearer = ((gets - has) & (wants - has)) + ((has - gets) & (has - wants))
-    return any(re.search(rb"\w", line) for line in nearer)

@@ -1,6 +1,8 @@
 """Reads the hunks of one file, holding each to the counts in its @@ line."""
 
 import re
+from io import BytesIO
+from itertools import compress
 
 from fork.patching.cursor import Cursor
 from fork.patching.model import Hunk
@@ -11,6 +13,7 @@ _BLANKS_THEN_HUNK = re.compile(rb"(?:\r?\n)*+(?=@@ -)")
 # A change that the counts left out, which other tools drop without a word. A mail's signature,
 # a rule of dashes and the next file's labels are not that.
 _UNCOUNTED_CHANGE = re.compile(rb"(?: .*\n|\r?\n)*+(?!--+ ?\r?$|--- .*\n\+\+\+ )[-+]", re.M)
+_TIDY_BODY = re.compile(rb"(?:[-+ ].*\n)*+(?!\\)")
 _MOST_TRIMMED_BLANKS = 3
 
 
@@ -25,7 +28,7 @@ def read_hunks(cursor: Cursor, *, strip_cr: bool) -> list[Hunk]:
         raise cursor.error(
             f"the hunk at line {hunks[-1].line} has more lines than its @@ line counts", _RECOUNT
         )
-    return [hunk for hunk in hunks if hunk.added or hunk.removed]
+    return [hunk for hunk in hunks if hunk.tags.strip()]
 
 
 def _read_hunk(cursor: Cursor, strip_cr: bool) -> Hunk:
@@ -34,10 +37,10 @@ def _read_hunk(cursor: Cursor, strip_cr: bool) -> Hunk:
         raise cursor.error("this @@ line is malformed")
     cursor.take()
     old_start, old_count, new_start, new_count = map(int, ranges.groups(b"1"))
-    tags, texts = _read_body(cursor, old_count, new_count, strip_cr, line)
-    tagged = list(zip(tags, texts, strict=True))
-    old = [text for tag, text in tagged if tag != "+"]
-    new = [text for tag, text in tagged if tag != "-"]
+    body = _read_tidy_body(cursor, old_count, new_count) if not strip_cr else None
+    tags, texts = body or _read_body(cursor, old_count, new_count, strip_cr, line)
+    old = list(compress(texts, map("+".__ne__, tags)))
+    new = list(compress(texts, map("-".__ne__, tags)))
     if any(b"".join(side[:-1]).count(b"\n") < len(side) - 1 for side in (old, new)):
         raise cursor.error("this hunk goes on after 'No newline at end of file'", line=line)
     return Hunk(
@@ -46,13 +49,26 @@ def _read_hunk(cursor: Cursor, strip_cr: bool) -> Hunk:
         new_start=max(new_start - bool(new), 0),
         old=old,
         new=new,
-        removed=[text for tag, text in tagged if tag == "-"],
-        added=[text for tag, text in tagged if tag == "+"],
+        tags=tags,
         leading=len(tags) - len(tags.lstrip(" ")),
         trailing=len(tags) - len(tags.rstrip(" ")),
         line=line,
         offset=offset,
     )
+
+
+def _read_tidy_body(
+    cursor: Cursor, old_count: int, new_count: int
+) -> tuple[str, list[bytes]] | None:
+    """The quick way, for a hunk that is exactly the run of tagged lines that follows."""
+    if not (body := _TIDY_BODY.match(cursor.data, cursor.offset)):
+        return None
+    lines = BytesIO(body[0]).readlines()
+    tags = bytes([line[0] for line in lines]).decode()
+    if (len(tags) - tags.count("+"), len(tags) - tags.count("-")) != (old_count, new_count):
+        return None
+    cursor.offset = body.end()
+    return tags, [line[1:] for line in lines]
 
 
 def _read_body(

@@ -49,7 +49,7 @@ def merge(patch: Patch, base: Tree, patched: Tree, upstream: Mapping[str, File])
     _follow_own_renames(patch, base, patched, ours)
     merged = Merge()
     for path in sorted(patch.paths):
-        _merge_file(merged, path, patch.name, base.get(path), ours.get(path), patched.get(path))
+        merge_file(merged, path, patch.name, base.get(path), ours.get(path), patched.get(path))
     return merged
 
 
@@ -70,7 +70,7 @@ def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> 
                 base[new] = base.pop(old)
 
 
-def _merge_file(
+def merge_file(
     merged: Merge, path: str, name: str, base: File | None, ours: File | None, theirs: File | None
 ) -> None:
     if theirs in (base, ours):

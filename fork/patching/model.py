@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 from fork.patching.header import subject_of
 
 Span = tuple[int, int]  # byte offsets into the patch
+_FLIP = str.maketrans("-+", "+-")
 
 
 class Hunk(NamedTuple):
@@ -17,17 +19,23 @@ class Hunk(NamedTuple):
     new_start: int
     old: list[bytes]
     new: list[bytes]
-    removed: list[bytes]
-    added: list[bytes]
+    tags: str  # the first column: " ", "-" or "+" for each line
     leading: int  # lines of context before the first change
     trailing: int
     line: int  # of its @@ line in the patch
     offset: int  # of the same, in bytes
 
+    @property
+    def removed(self) -> list[bytes]:
+        return list(compress(self.old, map("-".__eq__, self.tags.replace("+", ""))))
+
+    @property
+    def added(self) -> list[bytes]:
+        return list(compress(self.new, map("+".__eq__, self.tags.replace("-", ""))))
+
     def flipped(self) -> "Hunk":
-        return Hunk(
-            self.new_start, self.old_start, self.new, self.old, self.added, self.removed, *self[6:]
-        )
+        tags = self.tags.translate(_FLIP)
+        return Hunk(self.new_start, self.old_start, self.new, self.old, tags, *self[5:])
 
 
 class BinaryBlock(NamedTuple):

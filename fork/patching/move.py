@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fork.git.files import SUBMODULE, File, Tree, TreeEntry
+from fork.git.files import SUBMODULE, Tree, TreeEntry
 from fork.git.repository import Repository, blob_ids
-from fork.patching.apply import part_of
-from fork.patching.diff import find_renames
+from fork.git.runner import Result
 from fork.patching.model import Patch, paths_of
 
 Listing = dict[str, TreeEntry]
@@ -44,18 +43,31 @@ def read_move(
     repository: Repository, patches: Sequence[Patch], old_commit: str, new_commit: str
 ) -> Move:
     survey = _survey(repository, paths_of(patches), old_commit, new_commit)
-    repository.expect_blobs(blob_ids([survey.candidates]))
-    old, new = repository.read_entries([survey.old, survey.new])
-    if not survey.candidates:
-        return Move(old, new, {})
-    blobs = repository.read_blobs(blob_ids([survey.candidates]), missing_ok=True)
-    found = {
-        path: File(blobs[oid], mode)
-        for path, (mode, oid) in survey.candidates.items()
-        if oid in blobs
-    }
-    renames = find_renames(part_of(old, survey.lost), found)
-    return Move(old, new | part_of(found, renames.values()), renames)
+    renames = {}
+    if survey.candidates:
+        repository.fetch_blobs(blob_ids(survey))
+        renames = _find_renames(repository, survey, old_commit, new_commit)
+    moved = {path: survey.candidates[path] for path in renames.values()}
+    old, new = repository.read_entries([survey.old, survey.new | moved])
+    return Move(old, new, renames)
+
+
+def _find_renames(
+    repository: Repository, survey: _Survey, old_commit: str, new_commit: str
+) -> dict[str, str]:
+    def compare(candidates: Iterable[str]) -> Result:
+        options = ("-r", "-z", "--name-status", "--find-renames", "-l0", "--diff-filter=R")
+        paths = (*survey.lost, *candidates)
+        return repository.sandbox.run(
+            "diff-tree", *options, old_commit, new_commit, "--", *paths, ok=None
+        )
+
+    if (found := compare(survey.candidates)).status != 0:  # offline, some may not be here
+        here = repository.read_blobs(blob_ids([survey.candidates]), missing_ok=True)
+        found = compare(path for path, entry in survey.candidates.items() if entry.oid in here)
+    fields = os.fsdecode(found.stdout).split("\0")
+    pairs = zip(fields[1::3], fields[2::3], strict=False)
+    return {old: new for old, new in pairs if old in survey.lost and new in survey.candidates}
 
 
 @lru_cache(maxsize=2)

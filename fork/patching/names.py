@@ -34,13 +34,13 @@ def name_in_label(label: bytes) -> bytes | None:
     return None if name == b"/dev/null" or _is_epoch(date.strip()) else name
 
 
-def names_in_git_line(pair: bytes) -> tuple[bytes, bytes] | None:
+def names_in_git_line(pair: bytes, strip: int) -> tuple[bytes, bytes] | None:
     """The two names after `diff --git`. With spaces in them, only their likeness parts them."""
     if plain := re.fullmatch(rb"(%s|[^ ]+) (%s|[^ ]+)" % (_QUOTED, _QUOTED), pair):
         return unquote(plain[1]), unquote(plain[2])
     for space in re.finditer(b" ", pair[: 2 * _LONGEST_PATH]):
         old, new = pair[: space.start()], pair[space.end() :]
-        if old == new or old.partition(b"/")[2] == new.partition(b"/")[2] != b"":
+        if old.split(b"/", strip)[-1] == new.split(b"/", strip)[-1]:
             return old, new
     return None
 

@@ -36,7 +36,9 @@ class Text:
 
 
 class Misfit(Exception):
-    def __init__(self, hunk: Hunk, cause: str) -> None:
+    """Without a cause, the hunk matches nowhere, and `why_not` can say more at some cost."""
+
+    def __init__(self, hunk: Hunk, cause: str | None = None) -> None:
         self.hunk = hunk
         self.cause = cause
 
@@ -59,7 +61,7 @@ def place(text: Text, hunk: Hunk) -> int:
     if found:
         twins = f"lines {found[0] + 1} and {found[1] + 1}"
         raise Misfit(hunk, f"is ambiguous: it matches at {twins}, but not at its stated line")
-    raise Misfit(hunk, _why_not(text, hunk))
+    raise Misfit(hunk)
 
 
 def is_inside_result(text: Text, hunk: Hunk, at: int) -> bool:
@@ -103,7 +105,7 @@ def _keeps_lines_apart(text: Text, hunk: Hunk, at: int) -> bool:
     return not hunk.new or hunk.new[-1].endswith(b"\n") or at + len(hunk.old) == len(text.lines)
 
 
-def _why_not(text: Text, hunk: Hunk) -> str:
+def why_not(text: Text, hunk: Hunk) -> str:
     wanted = b"".join(hunk.old)
     if not wanted:
         return "does not fit at its stated line, and has no context to find another by"

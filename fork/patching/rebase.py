@@ -69,7 +69,7 @@ def rebase_series(
     landed: Collection[str] = (),
 ) -> list[Outcome]:
     """`resolved` holds the user's final files for patches that were in conflict."""
-    followed = [Step(*follow(step.patch, step.base, renames)) for step in steps]
+    followed = [Step(*follow(*step, renames, step.patch.name in landed)) for step in steps]
     series = _Series(followed, tree, set(landed))
     outcomes = []
     for (original, _), step in zip(steps, followed, strict=True):
@@ -99,8 +99,8 @@ class _Series:
         if meeting.fit.content is Content.CHANGED and name in self._unstacked:
             return present
         # Where a later patch undoes it, only history tells both landed from neither.
-        is_doubtful = meeting.fit.content in (Content.APPLIES, Content.CHANGED)
-        if is_doubtful and name in self._landed and name in self._unstacked_landed:
+        is_doubtful = meeting.fit.content is Content.APPLIES and name in self._landed
+        if is_doubtful and name in self._unstacked_landed:
             return present
         return meeting.fit
 

@@ -31,7 +31,7 @@ def read_plain_section(cursor: Cursor, strip: int, start: int) -> Section:
 
 def read_git_section(cursor: Cursor, strip: int) -> Section:
     line, start = cursor.line, cursor.offset
-    pair = names.names_in_git_line(cursor.take().removeprefix(b"diff --git "))
+    pair = names.names_in_git_line(cursor.take().removeprefix(b"diff --git "), strip)
     facts = {}
     while fact := _GIT_FACT.match(cursor.peek()):
         facts[fact[1].decode()] = cursor.take()[fact.end() :]
