@@ -18,7 +18,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     """A mapping in fork.yaml. `__post_init__` may refuse it with a ValueError that says why."""
 
 
-def _require_regex(key: str, pattern: str | None) -> None:
+def require_regex(key: str, pattern: str | None) -> None:
     try:
         re.compile(pattern or "")
     except (re.error, OverflowError, RecursionError) as error:
@@ -54,7 +54,7 @@ class HttpExpect(Section, frozen=True):
     spread: Seconds | None = None
 
     def __post_init__(self) -> None:
-        _require_regex("body_matches", self.body_matches)
+        require_regex("body_matches", self.body_matches)
         _require_header_names(self.headers)
         _require_json_paths("json", self.json)
 
@@ -98,7 +98,7 @@ class ChatExpect(Section, frozen=True):
     same_content: bool = False
 
     def __post_init__(self) -> None:
-        _require_regex("content_matches", self.content_matches)
+        require_regex("content_matches", self.content_matches)
         _require_json_paths("json", self.json)
 
 
@@ -108,6 +108,7 @@ class ChatProbe(Section, frozen=True):
     request: dict[str, Any]
     path: str = "/v1/chat/completions"
     headers: dict[str, str] = {}
+    needs_done: bool = True
     expect: ChatExpect | None = None
 
     def __post_init__(self) -> None:
@@ -127,6 +128,8 @@ class ReplayProbe(Section, frozen=True):
     def __post_init__(self) -> None:
         _require_header_names(self.headers)
         _require_json_paths("ignore", self.ignore)
+        if "$" in self.ignore:
+            raise ValueError("`ignore` holds $, which leaves nothing to compare")
 
 
 class Probe(Section, frozen=True):
@@ -150,7 +153,7 @@ class Probe(Section, frozen=True):
             raise ValueError("`name` cannot be empty")
         if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
             raise ValueError("a probe needs exactly one of `http`, `chat`, `replay` and `command`")
-        _require_regex("signature", self.signature)
+        require_regex("signature", self.signature)
         if self.signature is not None and re.search(self.signature, ""):
             raise ValueError("`signature` matches empty text, so any failure would count")
         if self.xfail and self.guarded:
