@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 
 from fork.errors import BadInput
 from fork.overlay.textfile import read_limited
+
+_LITTER = re.compile(r"\..*|__pycache__|node_modules")
 
 
 class NamedFiles:
@@ -32,6 +35,16 @@ class NamedFiles:
         if inside is not None and os.path.isfile(self.root / inside):  # noqa: PTH113
             with (self.root / inside).open("rb") as file:
                 self.digests[inside] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def note_folder(self, word: str) -> None:
+        """The same for each file in a folder, as in `pytest tests/`, but for tools' litter."""
+        inside = self._inside(word)
+        if inside is None or inside == "." or inside.split("/")[0] in (".fork", ".git", "ledger"):
+            return
+        for folder, folders, names in os.walk(self.root / inside):
+            folders[:] = sorted(name for name in folders if not _LITTER.fullmatch(name))
+            for name in sorted(name for name in names if not _LITTER.fullmatch(name)):
+                self.note(f"{folder}/{name}")
 
     def _inside(self, name: str) -> str | None:
         path = Path(os.path.normpath(self.root / name))

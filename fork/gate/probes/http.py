@@ -1,16 +1,16 @@
 """The `http` probe: one request and its expectations."""
 
-from threading import Event
+from functools import partial
 
 from msgspec import UNSET, structs
 
 from fork.gate.probes import json_values
+from fork.gate.probes.caller import Caller
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.json_values import show
-from fork.gate.probes.messages import Reply, Request, judge, overridden, require_status
-from fork.gate.probes.protocol import Outcome, Step, Target, Wrong
+from fork.gate.probes.messages import Reply, Request, overridden, require_status
+from fork.gate.probes.protocol import Step, Target, Wrong
 from fork.gate.probes.texts import require_text
-from fork.gate.probes.wire import exchange
 from fork.gate.secrets import expand, expand_within
 from fork.limits import REPLY_BYTES
 from fork.overlay.probe_config import HttpExpect, Probe
@@ -30,12 +30,7 @@ class HttpSender:
     def steps(self, target: Target) -> list[Step]:
         request = self._request()
         expect = HttpExpect(**expand_within(structs.asdict(self._http.expect)))
-
-        def step(cancelled: Event) -> Outcome:
-            reply = exchange(target.port, request, self._timeout, cancelled)
-            return judge(reply, lambda reply: check(reply, expect))
-
-        return [step]
+        return [partial(Caller(target, self._timeout).ask, request, partial(_check, expect), "")]
 
     def _request(self) -> Request:
         http, headers, body = self._http, [], self._file
@@ -48,7 +43,7 @@ class HttpSender:
         return Request(http.method.upper(), expand(http.path), headers, body)
 
 
-def check(reply: Reply, expect: HttpExpect) -> None:
+def _check(expect: HttpExpect, reply: Reply) -> None:
     require_status(reply, expect.status)
     for name, wanted in expect.headers.items():
         _require_header(name, wanted, reply.header(name))

@@ -1,12 +1,12 @@
-"""HTTP requests and replies as plain data, and how a reply is judged."""
+"""HTTP requests and replies as plain data."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fork.errors import BadInput
-from fork.gate.probes.protocol import Fault, Outcome, Wrong
+from fork.gate.probes.protocol import Wrong
 from fork.gate.secrets import expand
 
 Headers = list[tuple[str, str]]
@@ -46,20 +46,6 @@ class Reply:
     def transcript(self) -> str:
         head = [f"{self.status} {self.reason}"] if self.status else []
         return "\n".join([*head, *(f"{key}: {value}" for key, value in self.headers), self.text])
-
-
-def judge(reply: Reply, check: Callable[[Reply], object], *label: str) -> Outcome:
-    """`check` sees only whole replies, and raises Wrong."""
-    if reply.unfinished:
-        fault = Fault((*label, reply.unfinished), False, reply.transcript(), reply.timed_out)
-        return Outcome(1, 0, [fault])
-    try:
-        if reply.garbled:
-            raise Wrong(reply.garbled)
-        check(reply)
-    except Wrong as wrong:
-        return Outcome(1, 1, [Fault((*label, *wrong.args), True, reply.transcript())])
-    return Outcome(1, 1, [])
 
 
 def require_status(reply: Reply, wanted: int | list[int] | None = None) -> None:

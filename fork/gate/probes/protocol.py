@@ -14,6 +14,7 @@ class Target(NamedTuple):
     tree: Path | None  # for {tree}; the docker runtime has none
     is_alive: Callable[[], bool]  # so that a probe stops sending to a server that has died
     redact: Callable[[str], str] = str  # the config's Redactor: a reply may echo `gate.env`
+    ready_path: str | None = None  # a command that asks for nothing else guards nothing
 
 
 class Failure(NamedTuple):
@@ -56,6 +57,10 @@ class Outcome(NamedTuple):
 
 class Wrong(Exception):
     """A whole reply is not the right one. The arguments are a Fault's `parts`."""
+
+
+class EndedEarly(Wrong):
+    """The reply's own format says that more was to come."""
 
 
 # Gives up soon after the event is set.

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fork.errors import BadInput
+from fork.gate.probes.chat import ChatSender
+from fork.gate.probes.command import CommandSender
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.http import HttpSender
 from fork.gate.probes.protocol import Sender, Tally, Target
+from fork.gate.probes.replay import ReplaySender
 from fork.gate.probes.rounds import Rounds
 from fork.gate.probes.tallying import Scorer
 from fork.gate.secrets import Redactor
@@ -15,6 +18,9 @@ from fork.overlay.probe_config import Probe
 
 _SENDERS: dict[str, Callable[[Probe, NamedFiles], Sender]] = {
     "http": HttpSender,
+    "chat": ChatSender,
+    "replay": ReplaySender,
+    "command": CommandSender,
 }
 
 

@@ -1,0 +1,41 @@
+"""Sends one request, and says whether the reply was right, wrong, or never whole."""
+
+from collections.abc import Callable
+from threading import Event
+from typing import NamedTuple
+
+from fork.gate.probes.messages import Reply, Request
+from fork.gate.probes.protocol import EndedEarly, Fault, Outcome, Target, Wrong
+from fork.gate.probes.wire import exchange
+
+# A dying server's sockets close a moment before it is seen to be dead.
+DYING_SECONDS = 0.05
+
+
+class Caller(NamedTuple):
+    target: Target
+    timeout: float
+
+    def ask(
+        self, request: Request, check: Callable[[Reply], None], label: str, cancelled: Event
+    ) -> Outcome:
+        """`check` sees only whole replies, and raises Wrong."""
+        reply = exchange(self.target.port, request, self.timeout, cancelled)
+        if reply.unfinished:
+            fault = Fault((label, reply.unfinished), False, reply.transcript(), reply.timed_out)
+            return Outcome(1, 0, [fault])
+        try:
+            if reply.garbled:
+                raise Wrong(reply.garbled)
+            check(reply)
+        except Wrong as wrong:
+            whole = reply.framed or not self._was_cut_off(wrong, cancelled)
+            return Outcome(1, int(whole), [Fault((label, *wrong.args), whole, reply.transcript())])
+        return Outcome(1, 1, [])
+
+    def _was_cut_off(self, wrong: Wrong, cancelled: Event) -> bool:
+        """With neither a length nor chunks, a crash looks just like the reply's end."""
+        if isinstance(wrong, EndedEarly):
+            return True
+        cancelled.wait(DYING_SECONDS)
+        return not self.target.is_alive()

@@ -1,0 +1,81 @@
+"""The `command` probe: the user's own tool, which passes by exiting 0 after real traffic."""
+
+import re
+from functools import partial
+from threading import Event
+from typing import TYPE_CHECKING
+
+from fork.errors import BadInput
+from fork.gate.probes.caller import DYING_SECONDS
+from fork.gate.probes.files import NamedFiles
+from fork.gate.probes.protocol import Fault, Outcome, Step, Target
+from fork.gate.secrets import expand
+from fork.overlay.probe_config import Probe
+
+if TYPE_CHECKING:
+    from fork.gate.probes.command_run import Launch, Run
+
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(url|port|tree|overlay)\}")
+# A file may be named inside a word: `--data=@body.json`, `test.py::case`, `sh -c "./a.sh {url}"`.
+_WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
+_REDIRECTED_OUTPUT = re.compile(r">\s*\S+")
+
+
+class CommandSender:
+    def __init__(self, probe: Probe, files: NamedFiles) -> None:
+        assert probe.command is not None
+        self._probe, self._words, self._overlay = probe, probe.command, files.root
+        self.paths: list[str] = []
+        for word in self._words:
+            files.note_folder(word.replace("{overlay}", str(files.root)))
+            for name in (word, *_WITHIN_A_WORD.findall(_REDIRECTED_OUTPUT.sub("", word))):
+                files.note(name.replace("{overlay}", str(files.root)))
+
+    def steps(self, target: Target) -> list[Step]:
+        from fork.gate.probes.command_run import Launch
+
+        if target.tree is None and any("{tree}" in word for word in self._words):
+            raise BadInput(
+                f"probe {self._probe.name} uses {{tree}}, which only the process runtime has",
+                hint="keep the files that it needs in the overlay, and use {overlay}",
+            )
+        launch = Launch(partial(self._fill, target), self._overlay, target, self._probe.timeout)
+        return [partial(self._step, launch)]
+
+    def _fill(self, target: Target, port: int) -> list[str]:
+        url = f"http://127.0.0.1:{port}"
+        values = {"url": url, "port": port, "tree": target.tree, "overlay": self._overlay}
+        return [
+            expand(_PLACEHOLDER.sub(lambda found: str(values[found[1]]), word))
+            for word in self._words
+        ]
+
+    def _step(self, launch: "Launch", cancelled: Event) -> Outcome:
+        run = launch.run(cancelled)
+        fault = _fault(run, guards=bool(self._probe.guarded))
+        if fault and fault.completed:
+            cancelled.wait(DYING_SECONDS)
+            fault = fault._replace(completed=launch.target.is_alive())
+        return Outcome(run.counts.requests, run.counts.answered, [fault] if fault else [])
+
+
+def _fault(run: "Run", *, guards: bool) -> Fault | None:
+    counts, said = run.counts, run.output.strip()
+    ending = run.unfinished or f"exited with {run.code}"
+    reached = bool(counts.requests or counts.broken)
+    completed = False
+    if not reached:
+        ending += "" if "could not start" in ending else " without sending anything to {url}"
+    elif run.code == 0 and not counts.answered:
+        ending += ", but the server answered nothing"
+    elif guards and 0 < counts.requests == counts.to_ready_path:
+        ending += ", but asked only for ready.path, which guards nothing"
+        reached = False
+    elif run.code == 0:
+        return None
+    else:
+        all_answered = counts.answered == counts.requests and not counts.broken
+        # From 126 up, a shell reports a program that could not run or was killed.
+        completed = all_answered and 0 < (run.code or 0) < 126
+    parts = (f"the command {ending}{':' if said else ''}", said)
+    return Fault(parts, completed, run.output, ending.startswith("timed out"), reached)

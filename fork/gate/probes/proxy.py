@@ -1,0 +1,101 @@
+"""A TCP proxy that counts what passes, so that a command's traffic is observed, not claimed.
+
+Whatever the protocol, a request is a run of bytes from the client, and the server's next bytes
+answer it. Requests that are sent without waiting for an answer therefore count as one.
+"""
+
+import asyncio
+import contextlib
+import re
+import socket
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+_REQUEST_LINE = re.compile(rb"[A-Z]+ (/[^ ?]*)\S* HTTP/")
+
+
+@dataclass
+class Counts:
+    requests: int = 0
+    answered: int = 0
+    to_ready_path: int = 0
+    broken: int = 0  # connections that the server refused or reset
+
+
+class CountingProxy:
+    def __init__(self, server_port: int, ready_path: str | None) -> None:
+        self.counts = Counts()
+        self._server_port = server_port
+        self._ready_path = (ready_path or "").partition("?")[0].encode()
+        self._relays: set[asyncio.Task[None]] = set()
+
+    @contextlib.asynccontextmanager
+    async def listening(self) -> AsyncIterator[int]:
+        """Gives the port."""
+        server = await asyncio.start_server(self._accept, "127.0.0.1", 0, backlog=socket.SOMAXCONN)
+        try:
+            yield server.sockets[0].getsockname()[1]
+        finally:
+            server.close()
+            for relay in self._relays:
+                relay.cancel()
+            await asyncio.gather(*self._relays, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        relay = asyncio.create_task(self._relay(reader, writer))
+        self._relays.add(relay)
+        relay.add_done_callback(self._relays.discard)
+
+    async def _relay(
+        self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter
+    ) -> None:
+        is_waiting = False
+
+        def asked(data: bytes) -> None:
+            nonlocal is_waiting
+            if not is_waiting:
+                self.counts.requests += 1
+                line = _REQUEST_LINE.match(data)
+                self.counts.to_ready_path += line is not None and line[1] == self._ready_path
+            is_waiting = True
+
+        def answered(_: bytes) -> None:
+            nonlocal is_waiting
+            self.counts.answered += is_waiting
+            is_waiting = False
+
+        with contextlib.closing(to_client):
+            try:
+                from_server, to_server = await asyncio.open_connection(
+                    "127.0.0.1", self._server_port
+                )
+            except OSError:
+                self.counts.broken += 1
+                return
+            with contextlib.closing(to_server):
+                await asyncio.gather(
+                    _pump(from_client, to_server, asked),
+                    self._pump_from_server(from_server, to_client, answered),
+                )
+
+    async def _pump_from_server(
+        self,
+        source: asyncio.StreamReader,
+        sink: asyncio.StreamWriter,
+        note: Callable[[bytes], None],
+    ) -> None:
+        await _pump(source, sink, note)
+        self.counts.broken += source.exception() is not None
+
+
+async def _pump(
+    source: asyncio.StreamReader, sink: asyncio.StreamWriter, note: Callable[[bytes], None]
+) -> None:
+    try:
+        while data := await source.read(65_536):
+            note(data)
+            sink.write(data)
+            await sink.drain()
+        sink.write_eof()
+    except OSError:
+        sink.close()
