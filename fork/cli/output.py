@@ -1,6 +1,7 @@
 """Sends a command's report where it belongs."""
 
 import json
+import os
 import sys
 
 from fork.report import terminal
@@ -10,14 +11,25 @@ SCHEMA = 1
 
 
 def emit(report: Report, *, as_json: bool) -> None:
+    is_for_a_program = as_json or report.document is not None
     if as_json:
-        document = {} if report.document is None else {"document": report.document}
-        text = json.dumps({"schema": SCHEMA, **report.data, **document}, indent=2)
         terminal.show(report, sys.stderr)
-        # A CI runner reads "##[" anywhere in a line as the start of a command.
-        sys.stdout.write(text.replace("##[", "##\\u005b") + "\n")
+        sys.stdout.write(_json(report, indent=2) + "\n")
     elif report.document is not None:
+        if report.exit:  # the document may be going to a file, where nobody sees why
+            terminal.show(report, sys.stderr)
         sys.stdout.write(report.document)
     else:
         terminal.show(report, sys.stdout if report.title else sys.stderr)
     sys.stdout.flush()
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        from fork.cli.github import tell_runner
+
+        tell_runner(report, _json(report), sys.stderr if is_for_a_program else sys.stdout)
+
+
+def _json(report: Report, indent: int | None = None) -> str:
+    document = {} if report.document is None else {"document": report.document}
+    text = json.dumps({"schema": SCHEMA, **report.data, **document}, indent=indent)
+    # A CI runner reads "##[" anywhere in a line as the start of a command.
+    return text.replace("##[", "##\\u005b")

@@ -7,6 +7,8 @@ import typer
 
 from fork.cli import resuming
 from fork.cli.app import Abort, Continue, Offline, command
+from fork.cli.formats import Format, at_conflict, formatted
+from fork.errors import Conflict
 
 if TYPE_CHECKING:
     from fork.report.model import Report
@@ -26,6 +28,7 @@ def bump(
         list[str] | None,
         typer.Option(metavar="PATCH", help="Settle a review: carry what is left. Repeatable."),
     ] = None,
+    form: Format = "text",
     resume: Continue = False,
     abort: Abort = False,
     offline: Offline = False,
@@ -39,7 +42,11 @@ def bump(
     if abort:
         return resuming.abort(root, "bump", also_continue=resume)
     tag = resuming.required(tag, "TAG", "bump", resuming=resume)
-    result = bump(
-        root, Request(tag, propose or (), keep or (), gate), resume=resume, offline=offline
-    )
-    return bump_report(result)
+    request = Request(tag, propose or (), keep or (), gate)
+    try:
+        result = bump(root, request, resume=resume, offline=offline)
+    except Conflict as stop:
+        if form == "text" or not tag:
+            raise
+        return at_conflict(stop, root, tag, form, offline=offline)
+    return formatted(bump_report(result), result.standing, form)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fork.cli.app import Offline, command
+from fork.cli.formats import Format, formatted
 
 if TYPE_CHECKING:
     from fork.report.model import Report
@@ -16,6 +17,7 @@ def status(
     tag: Annotated[
         str | None, typer.Argument(metavar="[TAG]", help="An upstream tag. Default: the pin.")
     ] = None,
+    form: Format = "text",
     offline: Offline = False,
 ) -> "Report":
     """Show each patch against a tag, and what a bump would do. Changes nothing."""
@@ -23,4 +25,5 @@ def status(
     from fork.overlay.overlay import find_root
     from fork.report.standing import status_report
 
-    return status_report(status(find_root(Path.cwd()), tag, offline=offline))
+    standing = status(find_root(Path.cwd()), tag, offline=offline)
+    return formatted(status_report(standing), standing, form)

@@ -1,0 +1,63 @@
+"""Inside GitHub Actions, every command also leaves a summary, annotations and step outputs."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import TextIO
+
+from fork.errors import BadInput
+from fork.git.top_folder import top_folder
+from fork.overlay.overlay import find_root
+from fork.overlay.transaction import WORK
+from fork.report import github
+from fork.report.model import Report
+from fork.report.shortening import PULL_REQUEST_BODY, markdown_within
+from fork.report.terminal import inert
+
+SUMMARY_BYTES = 1024 * 1024
+
+
+def tell_runner(report: Report, json_text: str, log: TextIO) -> None:
+    """The command's work is done, so a file that cannot be written must not change its result."""
+    try:
+        log.writelines(f"{line}\n" for line in github.annotations(report, _in_repository))
+        log.flush()
+        if outputs := os.environ.get("GITHUB_OUTPUT"):
+            own = {"exit-code": int(report.exit), "json": json_text}
+            _append(outputs, github.outputs(report.data | own | _files(report, json_text)))
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            # Earlier commands of this step wrote to the same file.
+            used = Path(summary).stat().st_size if Path(summary).exists() else 0
+            text = markdown_within(report, SUMMARY_BYTES - used - 1)
+            _append(summary, text and f"\n{text}")
+    except OSError as error:
+        sys.stderr.write(inert(f"warning: could not report to GitHub Actions: {error}") + "\n")
+
+
+def _files(report: Report, json_text: str) -> dict[str, str]:
+    """Files have no limit of size, and their text never passes through an expression."""
+    if not (temporary := os.environ.get("RUNNER_TEMP")):
+        return {}
+    folder = Path(tempfile.mkdtemp(prefix="fork-", dir=temporary))
+    json_file, markdown_file = folder / "report.json", folder / "report.md"
+    _append(json_file, json_text)
+    _append(markdown_file, markdown_within(report, PULL_REQUEST_BODY))
+    return {"json-file": str(json_file), "markdown-file": str(markdown_file)}
+
+
+def _append(file: Path | str, text: str) -> None:
+    with Path(file).open("ab") as stream:
+        stream.write(text.encode())
+
+
+def _in_repository(file: str) -> str | None:
+    try:
+        root = find_root(Path.cwd(), config_optional=True)
+    except BadInput:
+        root = Path.cwd()
+    top = top_folder(root) or Path(os.environ.get("GITHUB_WORKSPACE") or root).resolve()
+    path = Path(os.path.normpath(root / file))
+    if not path.is_relative_to(top) or path.is_relative_to(root / WORK):
+        return None
+    return path.relative_to(top).as_posix()

@@ -1,0 +1,48 @@
+"""`--format` for `status` and `bump`: a pull request's body, or a commit message."""
+
+from typing import Literal
+
+from fork.history.model import Finding, short
+from fork.operations.actions import Action
+from fork.operations.survey import Standing
+from fork.report.model import Report
+from fork.report.shortening import PULL_REQUEST_BODY, markdown_within
+from fork.report.terminal import inert
+
+_HEADINGS = {
+    Action.CONFLICT: "In conflict",
+    Action.REVIEW: "To review",
+    Action.PROPOSE: "Proposed for retirement",
+    Action.KEEP: "Kept",
+}
+
+
+def document(form: Literal["markdown", "commit"], report: Report, standing: Standing) -> str:
+    if form == "markdown":
+        return markdown_within(report, PULL_REQUEST_BODY)
+    return _commit_message(standing)
+
+
+def _commit_message(standing: Standing) -> str:
+    """It quotes no upstream subject: "Fixes #12" or "[skip ci]" would act on our repository."""
+    tag, pin = standing.tag, standing.pin
+    subject = f"Review the series on {tag}" if tag == pin else f"Bump upstream from {pin} to {tag}"
+    groups = {
+        heading: [_line(row.name, row.finding) for row in standing.rows if row.action is action]
+        for action, heading in _HEADINGS.items()
+    }
+    groups["Retired, but regressed"] = [_line(*pair) for pair in standing.regressed.items()]
+    lines = [subject, "", f"Upstream's {tag} is {standing.commit}."]
+    for heading, members in groups.items():
+        lines += ["", f"{heading}:", *members] if members else []
+    return "".join(f"{inert(line)}\n" for line in lines)
+
+
+def _line(name: str, finding: Finding) -> str:
+    facts = [
+        f"{short(finding.commit)} " if finding.commit else "",
+        finding.history.value,
+        f" via {short(finding.via)}" if finding.via else "",
+        f", first in {finding.first_tag}" if finding.first_tag else "",
+    ]
+    return f"- {name}: {''.join(facts)}"
