@@ -1,0 +1,95 @@
+"""`fork releases`: upstream's newer tags, and what a bump to each would do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from fork import progress
+from fork.errors import BadInput, Undetermined
+from fork.git.repository import Repository
+from fork.history.tag_names import TagName, read_tag
+from fork.ledger.ledger import Ledger
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.survey import Standing, Survey
+from fork.overlay.overlay import Overlay, load
+
+
+class Newer(NamedTuple):
+    """Tags whose version is above the pin's, lowest first."""
+
+    chosen: list[str]
+    prereleases: list[str]  # chosen or not
+    other_shapes: list[str]
+
+
+@dataclass(frozen=True)
+class Releases:
+    pin: str
+    newer: Newer
+    standings: list[Standing]  # for the newest of the chosen tags
+
+
+def releases(
+    root: Path, *, pattern: str | None, pre: bool, limit: int | None, offline: bool
+) -> Releases:
+    overlay = load(root)
+    repository = upstream_of(overlay, offline=offline)
+    commit = pinned_commit(overlay, repository)
+    tags = _tags_beyond(repository, commit)
+    newer = newer_tags(tags, _pinned_version(overlay, repository, commit), pattern, pre=pre)
+    if pattern and not any(fnmatchcase(tag, pattern) for tag in repository.tags):
+        hint = "give a pattern as for `git tag --list`, such as 'v1.*'"
+        raise BadInput(f"no tag of {repository.url} matches '{pattern}'", hint=hint)
+    if repository.is_shallow and not newer.chosen:
+        hint = "run `git fetch --unshallow --tags` in it"
+        raise Undetermined(f"{repository.url} is shallow, so it may lack newer tags", hint=hint)
+    ledger, standings = Ledger(overlay), []
+    for tag in newer.chosen[-limit if limit else 0 :]:
+        with progress.step(f"judging the series on {tag}"):
+            survey = Survey(overlay, ledger, repository, tag)
+            standings.append(survey.standing(survey.rebase({})))
+    return Releases(overlay.config.upstream.tag, newer, standings)
+
+
+def newer_tags(tags: Iterable[str], pin: TagName, pattern: str | None, *, pre: bool) -> Newer:
+    names = {tag: name for tag in tags if (name := read_tag(tag)) and name.order > pin.order}
+    newer = Newer([], [], [])
+    for tag, name in sorted(names.items(), key=lambda pair: (pair[1].order, pair[0])):
+        if pattern and not fnmatchcase(tag, pattern):
+            continue
+        if not pattern and not name.is_shaped_like(pin):
+            newer.other_shapes.append(tag)
+            continue
+        # A word that the pin lacks, as in v2.0-experimental, may mean anything.
+        is_early = name.is_prerelease or bool(set(name.flavour) - set(pin.flavour))
+        if is_early:
+            newer.prereleases.append(tag)
+        if pre or not is_early:
+            newer.chosen.append(tag)
+    return newer
+
+
+def _tags_beyond(repository: Repository, pin: str) -> list[str]:
+    """A tag in the pin's own past is not newer, whatever its number: upstream renumbered."""
+    query = ("for-each-ref", f"--merged={pin}", "--format=%(refname)", "refs/tags")
+    merged = repository.run_on_refs(*query).stdout.decode(errors="surrogateescape").split("\n")
+    past = {repository.refs.get(name) for name in merged} - {pin}
+    commits = repository.find_commits(set(repository.tags.values()) - {pin, *past})
+    return [tag for tag, oid in repository.tags.items() if oid in commits or oid == pin]
+
+
+def _pinned_version(overlay: Overlay, repository: Repository, commit: str) -> TagName:
+    pin = tag = overlay.config.upstream.tag
+    if pin not in repository.tags:  # a commit id counts as the last release before it
+        nearest = repository.run_on_refs("describe", "--tags", "--abbrev=0", commit, ok=None)
+        tag = nearest.stdout.decode(errors="surrogateescape").strip()
+    if name := read_tag(tag):
+        return name
+    raise BadInput(
+        f"the pin {pin} has no version number to compare tags with",
+        hint="name the tag that you want: `fork status TAG`",
+        file=overlay.config_file.label,
+        line=overlay.config_file.line("upstream", "tag"),
+    )
