@@ -150,6 +150,9 @@ GOOD = json.dumps(entry("http://h/")).encode()
         ("t.jsonl", b"\n", None, "holds no answered HTTP request"),
         ("t.har", b'{"log": {"entries": [\n%s,\n\n {"request": 5}]}}' % GOOD, 4, "$.request"),
         ("t.har", b'{"log": {"entries": [\n%s,\n' % GOOD, 2, "not valid JSON"),
+        ("t.json", b'[\n{"path": "/"},\n{"path": 5}]', 3, "$.path"),
+        ("t.jsonl", b'# first\n{"method": " get ", "path": "/"}\n[]', 3, "Expected `object`"),
+        ("t.har", b"", None, "holds no answered HTTP request"),
         ("t.har", b'{"log": {}}', 1, "log.entries"),
     ],
 )

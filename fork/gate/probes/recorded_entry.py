@@ -70,11 +70,11 @@ def read_entry(value: Any) -> Recorded | None:
     request = entry.request or msgspec.convert(value, _Request, strict=False)
     response = entry.response or _Response()
     status = entry.status if response.status is None else response.status
-    method = request.method.upper()
+    method = request.method.strip()
     place = _host_and_path(request)
-    if place is None or method == "CONNECT" or status in (-1, 0, 101):
+    if place is None or method.upper() == "CONNECT" or status in (-1, 0, 101):
         return None
-    if not HTTP_TOKEN.fullmatch(request.method):
+    if not HTTP_TOKEN.fullmatch(method):
         raise ValueError("`method` must be one word, such as POST")
     if status is not None and not 200 <= status <= 599:
         raise ValueError(f"{status} is not the status of a reply")
@@ -87,7 +87,7 @@ def read_entry(value: Any) -> Recorded | None:
             raise ValueError(f"the header {name!r} cannot be sent")
     host, path = place
     reply_body, _ = _body(response, response.content)
-    return Recorded(Request(method, path, headers, body), host, status, reply_body)
+    return Recorded(Request(method.upper(), path, headers, body), host, status, reply_body)
 
 
 def _host_and_path(request: _Request) -> tuple[str, str] | None:

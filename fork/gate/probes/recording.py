@@ -11,7 +11,7 @@ from fork.overlay.textfile import TextFile
 
 _GAP = re.compile(r"[\s,]*")
 _JSON_LINES = 'write one request a line, like {"method": "GET", "path": "/", "status": 200}'
-_HAR = "export the recording again, as HAR"
+_HAR = "correct it, or export the recording again"
 
 
 def read_recording(data: bytes, label: str) -> list[tuple[int, Recorded]]:
@@ -20,8 +20,9 @@ def read_recording(data: bytes, label: str) -> list[tuple[int, Recorded]]:
         line = text.count("\n", 0, stray.start()) + 1
         raise BadInput("is not UTF-8", hint="save it as UTF-8", file=label, line=line)
     is_har = label.lower().endswith(".har") or re.match(r'\s*\{\s*"log"\s*:\s*\{', text)
+    is_one_document = text.lstrip().startswith("[") or (is_har and text.strip())
     recording = []
-    for line, value in _har_entries(text, label) if is_har else _json_lines(text, label):
+    for line, value in _entries(text, label) if is_one_document else _json_lines(text, label):
         try:
             if recorded := read_entry(value):
                 recording.append((line, recorded))
@@ -38,13 +39,15 @@ def read_recording(data: bytes, label: str) -> list[tuple[int, Recorded]]:
 def _json_lines(text: str, label: str) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(text.split("\n"), 1):
         # Each of several files that were joined may have had a byte order mark.
-        if line := line.removeprefix("\ufeff").strip():
+        line = line.removeprefix("\ufeff").strip()
+        if line and not line.startswith(("#", "//")):
             yield number, _parse(line, label, number, _JSON_LINES)
 
 
-def _har_entries(text: str, label: str) -> Iterator[tuple[int, Any]]:
+def _entries(text: str, label: str) -> Iterator[tuple[int, Any]]:
+    """Of a HAR, or of a plain list of what JSON Lines would hold."""
     match _parse(text, label, 1, _HAR):
-        case {"log": {"entries": list(entries)}}:
+        case {"log": {"entries": list(entries)}} | list(entries):
             lines = _entry_lines(text)
             return ((next(lines, 1), entry) for entry in entries)
     raise BadInput("is not HAR: it lacks the list `log.entries`", hint=_HAR, file=label, line=1)
@@ -52,7 +55,7 @@ def _har_entries(text: str, label: str) -> Iterator[tuple[int, Any]]:
 
 def _entry_lines(text: str) -> Iterator[int]:
     """The json module keeps no positions, so step through the list once more."""
-    opening = re.search(r'"entries"\s*:\s*\[', text)
+    opening = re.search(r'(^|"entries"\s*:)\s*\[', text)
     decoder, line, counted = json.JSONDecoder(), 1, 0
     position = opening.end() if opening else len(text)
     while (gap := _GAP.match(text, position)) and text.startswith("{", start := gap.end()):
