@@ -9,7 +9,7 @@ from fork.ledger.events import Snapshot
 from fork.ledger.ledger import Ledger
 from fork.operations.series_patches import stored_patches
 from fork.overlay.overlay import Overlay
-from fork.patching.model import Patch
+from fork.patching.model import Patch, paths_of
 from fork.patching.rebase import Step, steps_on
 
 
@@ -50,7 +50,7 @@ class PastPins:
             steps = []
             if self._repository.find_commits([snapshot.commit]):
                 patches = stored_patches(self._ledger, snapshot.series)
-                paths = {path for patch in patches for path in patch.paths}
+                paths = paths_of(patches)
                 steps = steps_on(patches, self._repository.read_files(snapshot.commit, paths))
             self._steps[id(snapshot)] = {step.patch.name: step for step in steps}
         return self._steps[id(snapshot)]

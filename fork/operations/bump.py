@@ -32,6 +32,7 @@ class Request(msgspec.Struct, frozen=True):
 class Bump:
     request: Request
     standing: Standing
+    resumed: bool
     changed: Sequence[str] = ()
     unportable: Sequence[Problem] = ()
 
@@ -42,12 +43,10 @@ class Bump:
 
 def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
     with editing(root) as overlay:
+        session = Session.open(overlay, "bump", msgspec.to_builtins(request), resume=resume)
         if resume:
-            session = Session.resume(overlay, "bump")
             request = _amended(overlay, msgspec.convert(session.arguments, Request), request)
             session.arguments.update(msgspec.to_builtins(request))
-        else:
-            session = Session.begin(overlay, "bump", msgspec.to_builtins(request))
         choices = _choices(overlay, request)
         ledger = Ledger(overlay)
         survey = Survey(
@@ -59,14 +58,8 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
         outcomes = survey.rebase({})
         hows = {outcome.how for outcome in outcomes}
         if "conflict" in hows and "empty" not in hows:
-            outcomes = session.replay(
-                survey.rebase,
-                lambda outcome: [
-                    f"caused by {culprit}"
-                    for culprit in survey.culprits([outcome])[outcome.patch.name]
-                ],
-            )
-        result = Bump(request, survey.standing(outcomes))
+            outcomes = session.replay(survey.rebase, survey.explain)
+        result = Bump(request, survey.standing(outcomes), resume)
         if result.is_stopped:
             return result
 
@@ -77,7 +70,7 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
         for path, data in repinned.items():
             overlay.write(path, data)
         overlay.config_file.set_pin(request.tag, survey.commit)
-        return Bump(request, result.standing, session.publish(), carried.unportable)
+        return Bump(request, result.standing, resume, session.publish(), carried.unportable)
 
 
 def _amended(overlay: Overlay, first: Request, now: Request) -> Request:

@@ -8,8 +8,8 @@ from fork.git.files import Tree
 from fork.ledger.ledger import Ledger
 from fork.operations.conflicts import Session
 from fork.overlay.overlay import Overlay
-from fork.patching.model import Patch
-from fork.patching.reader import read_patch
+from fork.patching.model import Patch, paths_of
+from fork.patching.reader import reread
 from fork.patching.rebase import Outcome, Step, rebase_series
 from fork.patching.roundtrip import Problem, round_trip
 
@@ -43,7 +43,7 @@ def stage(overlay: Overlay, ledger: Ledger, outcomes: list[Outcome], tree: Tree)
             hint=f"nothing was changed; give it up with `fork drop {emptied[0]} --reason TEXT`",
         )
     carried = [outcome for outcome in outcomes if outcome.carried]
-    problems = round_trip([_refreshed(outcome) for outcome in carried], tree)
+    problems = round_trip([reread(outcome.patch, outcome.data) for outcome in carried], tree)
     if faults := [problem for problem in problems if problem.kind != "not-portable"]:
         raise Refused(
             "the series would not make an exact round trip, so nothing was changed",
@@ -64,15 +64,6 @@ def entangled(patches: Sequence[Patch], paths: frozenset[str]) -> list[Patch]:
     reached = set(paths)
     while True:
         found = [patch for patch in patches if not patch.paths.isdisjoint(reached)]
-        if reached >= (touched := {path for patch in found for path in patch.paths}):
+        if reached >= (touched := paths_of(found)):
             return found
         reached |= touched
-
-
-def _refreshed(outcome: Outcome) -> Patch:
-    patch = outcome.patch
-    if outcome.data == patch.data:
-        return patch
-    return read_patch(
-        outcome.data, name=patch.name, strip=patch.strip, reverse=patch.reverse, file=patch.file
-    )

@@ -14,7 +14,7 @@ from fork.operations.series_patches import patches_of
 from fork.operations.witness import regressions
 from fork.overlay import pins
 from fork.overlay.overlay import Overlay, load
-from fork.patching.model import Patch
+from fork.patching.model import Patch, paths_of
 from fork.patching.roundtrip import round_trip
 
 
@@ -142,7 +142,7 @@ def _lost_bytes(ledger: Ledger) -> Iterator[ForkError]:
 
 
 def _round_trip(repository: Repository, commit: str, patches: list[Patch], check: Check) -> None:
-    tree = repository.read_files(commit, {path for patch in patches for path in patch.paths})
+    tree = repository.read_files(commit, paths_of(patches))
     for patch, kind, message, hint, line in round_trip(patches, tree):
         found = check.warnings if kind == "not-portable" else check.problems
         found.append(Refused(message, hint=hint, file=patch.file, line=line))

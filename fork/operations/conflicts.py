@@ -48,30 +48,32 @@ class Stopped(Conflict):
 
 
 class Session:
-    """Make one inside `editing`, with `begin` or `resume`."""
+    """Make one inside `editing`, with `open`."""
 
     def __init__(self, overlay: Overlay, state: _State) -> None:
         self._overlay = overlay
         self._state = state
         self._folder = overlay.root / WORK_FOLDER
+        self._other: _State | None = None  # a command that was already waiting
 
     @property
     def arguments(self) -> dict[str, Any]:
         return self._state.arguments
 
     @classmethod
-    def begin(cls, overlay: Overlay, command: str, arguments: dict[str, Any]) -> "Session":
-        if waiting := waiting_command(overlay.root):
-            raise Conflict(
-                f"`fork {waiting}` is waiting at a conflict in {overlay.root / WORK_FOLDER}",
-                hint=f"run `fork {waiting} --continue`, or `fork {waiting} --abort` to discard it",
-            )
-        return cls(overlay, _State(command, arguments))
-
-    @classmethod
-    def resume(cls, overlay: Overlay, command: str) -> "Session":
-        session = cls(overlay, _waiting_state(overlay.root, command))
-        session._take_resolution()
+    def open(
+        cls, overlay: Overlay, command: str, arguments: dict[str, Any], *, resume: bool
+    ) -> "Session":
+        """On `resume`, `arguments` gives way to those that the command first had."""
+        if resume:
+            session = cls(overlay, _waiting_state(overlay.root, command))
+            session._take_resolution()
+            return session
+        session = cls(overlay, _State(command, arguments))
+        session._other = _load(overlay.root)
+        # Giving a patch up is one way out of another command's conflict.
+        if command != "drop" or (session._other and session._other.command == "drop"):
+            session._yield_to_other()
         return session
 
     def replay(self, rebase: Rebase, explain: Callable[[Outcome], Sequence[str]]) -> list[Outcome]:
@@ -91,12 +93,23 @@ class Session:
 
     def publish(self) -> list[str]:
         """Publish the overlay, and in the same step forget the conflict."""
+        if self._other:
+            return self._overlay.publish()
         self._overlay.write(_STATE, None)
         changed = self._overlay.publish()
         shutil.rmtree(self._folder, ignore_errors=True)
         return [path for path in changed if path != _STATE]
 
+    def _yield_to_other(self) -> None:
+        if self._other:
+            command = self._other.command
+            raise Conflict(
+                f"`fork {command}` is waiting at a conflict in {self._folder}",
+                hint=f"run `fork {command} --continue`, or `fork {command} --abort` to discard it",
+            )
+
     def _stop(self, outcome: Outcome, details: list[str], used: dict[str, Changes]) -> Stopped:
+        self._yield_to_other()
         state, root = self._state, self._overlay.root
         if state.shown and state.resolutions[state.shown] not in used.values():
             aside = self._folder.with_name(f"conflict-{state.shown[:8]}")
@@ -134,11 +147,6 @@ class Session:
                     line=file.data.count(b"\n", 0, found[0].start()) + 1,
                 )
         state.resolutions[state.shown] = files
-
-
-def waiting_command(root: Path) -> str | None:
-    state = _load(root)
-    return state.command if state else None
 
 
 def abort(root: Path, command: str) -> None:

@@ -17,7 +17,7 @@ from fork.operations.series_patches import patches_of
 from fork.operations.witness import mention_of
 from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
-from fork.patching.model import Patch
+from fork.patching.model import Patch, paths_of
 from fork.patching.rebase import steps_on
 
 
@@ -28,10 +28,7 @@ class Dropped(NamedTuple):
 
 def drop(root: Path, text: str, reason: str, *, resume: bool, offline: bool) -> Dropped:
     with editing(root) as overlay:
-        if resume:
-            session = Session.resume(overlay, "drop")
-        else:
-            session = Session.begin(overlay, "drop", {"patch": text, "reason": reason})
+        session = Session.open(overlay, "drop", {"patch": text, "reason": reason}, resume=resume)
         text, reason = session.arguments["patch"], reason or session.arguments["reason"]
         if not reason.strip():
             raise BadInput("a drop needs a reason", hint="say why, with --reason TEXT")
@@ -76,7 +73,7 @@ def _drop_carried(
     commit = pinned_commit(overlay, repository)
     before = ledger.keep_snapshot(commit)
     affected = _sharing_files(overlay, name)
-    tree = repository.read_files(commit, {path for patch in affected for path in patch.paths})
+    tree = repository.read_files(commit, paths_of(affected))
     steps = [step for step in steps_on(affected, tree) if step.patch.name != name]
     outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
     carried = stage(overlay, ledger, outcomes, tree)

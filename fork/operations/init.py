@@ -1,7 +1,7 @@
 """`fork init`: the files that an overlay starts with."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,8 +46,17 @@ def init(root: Path, url: str, tag: str, *, offline: bool) -> Start:
 
 
 @contextmanager
-def starting(root: Path, url: str, tag: str, paths: Paths, *, offline: bool) -> Iterator[Start]:
-    """Holds the write lock. A file that is already there is never replaced."""
+def starting(
+    root: Path,
+    url: str,
+    tag: str,
+    paths: Paths,
+    *,
+    offline: bool,
+    brought: Mapping[str, bytes] = {},
+) -> Iterator[Start]:
+    """Holds the write lock. `brought` files stand in for the starting ones. A file that is
+    already there is never replaced."""
     repository = open_upstream(url, relative_to=root, offline=offline)
     commit = find_tag(repository, tag)
     with write_lock(root):
@@ -55,6 +64,9 @@ def starting(root: Path, url: str, tag: str, paths: Paths, *, offline: bool) -> 
             hint = "this is an overlay already; `fork bump TAG` moves its pin"
             raise BadInput("already exists", hint=hint, file=CONFIG_NAME)
         files = _files(root, without_credentials(url), tag, commit, paths)
+        files |= {path: (data, "") for path, data in brought.items()}
+        if any(path.startswith(f"{paths.patches}/") for path in brought):
+            files.pop(f"{paths.patches}/.gitkeep", None)
         new = {path: made for path, made in files.items() if not (root / path).exists()}
         overlay = Overlay(root, {path: data for path, (data, _) in new.items()})
         written = {path: purpose for path, (_, purpose) in new.items() if purpose}

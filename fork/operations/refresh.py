@@ -9,18 +9,17 @@ from fork.operations.conflicts import Session
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import editing
+from fork.patching.model import paths_of
 
 
 def refresh(root: Path, *, resume: bool, offline: bool) -> tuple[str, Carried]:
     """Returns the pin's tag, and what became of each patch."""
     with editing(root) as overlay:
-        session = (
-            Session.resume(overlay, "refresh") if resume else Session.begin(overlay, "refresh", {})
-        )
+        session = Session.open(overlay, "refresh", {}, resume=resume)
         ledger = Ledger(overlay)
         patches = patches_of(overlay, overlay.series.carried)
         repository = upstream_of(overlay, offline=offline)
-        paths = {path for patch in patches for path in patch.paths}
+        paths = paths_of(patches)
         tree = repository.read_files(pinned_commit(overlay, repository), paths)
         outcomes = carry_all(
             session, footing(overlay, ledger, repository, patches, tree).steps, tree

@@ -11,7 +11,7 @@ from fork.ledger.ledger import Ledger
 from fork.operations.bases import PastPins
 from fork.operations.carrying import Carried, carry_all, entangled, stage
 from fork.operations.conflicts import Session
-from fork.operations.culprits import culprits
+from fork.operations.culprits import blame_lines, culprits
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import histories, mention_of
@@ -19,6 +19,7 @@ from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.refs import parse_ref
 from fork.overlay.series import SeriesEntry
+from fork.patching.model import paths_of
 from fork.patching.rebase import Step, read_move, steps_on
 
 
@@ -30,10 +31,7 @@ class Restored(NamedTuple):
 
 def restore(root: Path, text: str, reason: str | None, *, resume: bool, offline: bool) -> Restored:
     with editing(root) as overlay:
-        if resume:
-            session = Session.resume(overlay, "restore")
-        else:
-            session = Session.begin(overlay, "restore", {"patch": text, "reason": reason})
+        session = Session.open(overlay, "restore", {"patch": text, "reason": reason}, resume=resume)
         ledger = Ledger(overlay)
         gone = ledger.departures()
         name = _find(overlay, gone, session.arguments["patch"])
@@ -107,7 +105,7 @@ def _merge_onto_pin(
     renames = read_move(repository, [patch], then, pin).renames
     paths = patch.paths.union(renames.values())
     affected = entangled(series, paths)
-    tree = repository.read_files(pin, paths.union(*(other.paths for other in affected)))
+    tree = repository.read_files(pin, paths | paths_of(affected))
 
     steps = steps_on([other for other in affected if other is not patch], tree)
     steps.insert(affected.index(patch), Step(patch, PastPins(ledger, repository).base_of(patch)))
@@ -116,10 +114,9 @@ def _merge_onto_pin(
         steps,
         tree,
         renames=renames,
-        explain=lambda outcome: [
-            f"caused by {culprit}"
-            for culprit in culprits(repository, [outcome], then, pin)[outcome.patch.name]
-        ],
+        explain=lambda outcome: blame_lines(
+            "caused by", culprits(repository, [outcome], f"{then}...{pin}")[outcome.patch.name]
+        ),
     )
     if (own := outcomes[affected.index(patch)]).how == "empty":
         if name not in gone:  # cancelling a proposal removes only a marker, and is never refused

@@ -9,7 +9,7 @@ from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
 from fork.operations.actions import Action, Choice, Signs, action_for, is_carried
 from fork.operations.bases import footing
-from fork.operations.culprits import Culprit, culprits
+from fork.operations.culprits import Culprit, blame_lines, culprits
 from fork.operations.pin import find_tag, pinned_commit
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import edits_of, testimony
@@ -80,11 +80,11 @@ class Survey:
             landed=[name for name, finding in self.findings.items() if finding.history.landed],
         )
 
-    def culprits(self, outcomes: Sequence[Outcome]) -> dict[str, list[Culprit]]:
-        return culprits(self._repository, outcomes, self.pin_commit, self.commit)
+    def explain(self, conflict: Outcome) -> list[str]:
+        return blame_lines("caused by", self._culprits([conflict])[conflict.patch.name])
 
     def standing(self, outcomes: Sequence[Outcome]) -> Standing:
-        blamed, lookalikes = self.culprits(outcomes), self._lookalikes(outcomes)
+        blamed, lookalikes = self._culprits(outcomes), self._lookalikes(outcomes)
         rows = []
         for outcome in outcomes:
             name = outcome.patch.name
@@ -96,6 +96,10 @@ class Survey:
             found = blamed.get(name, ()), lookalikes.get(name, ())
             rows.append(Row(name, self.findings[name], outcome, action, *found))
         return Standing(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
+
+    def _culprits(self, outcomes: Sequence[Outcome]) -> dict[str, list[Culprit]]:
+        # Both sides, since the target may be older than the pin or on another release branch.
+        return culprits(self._repository, outcomes, f"{self.pin_commit}...{self.commit}")
 
     def _signs(self, patch: Patch, fit: Fit) -> Signs:
         landed = self.findings[patch.name].history.landed
@@ -109,4 +113,8 @@ class Survey:
         ]
         if not unexplained:
             return {}
-        return {patch.name: list(edits_of(patch))[:0] for patch in unexplained}
+        from fork.history.origins import Clues, find_origins
+
+        clues = [Clues(edits_of(patch), patch.subject) for patch in unexplained]
+        origins = find_origins(self._repository, clues, self.pin_commit, until=self.commit)
+        return {p.name: o.commits for p, o in zip(unexplained, origins, strict=True) if o}

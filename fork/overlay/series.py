@@ -56,6 +56,12 @@ class Series:
         self._text.insert(index, entry.render())
         self.entries = self._parse()
 
+    def replace(self, entry: SeriesEntry) -> None:
+        """Rewrite a carried patch's options."""
+        comment = split_comment(self._text.lines[entry.line - 1])[1]
+        self._text.lines[entry.line - 1] = entry.render() + comment
+        self.entries[entry.name] = entry
+
     def remove(self, names: Collection[str]) -> None:
         for line in sorted((self.entries[name].line for name in names), reverse=True):
             self._text.delete(line - 1)

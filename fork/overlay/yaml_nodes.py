@@ -8,6 +8,7 @@ from fork.errors import BadInput
 from fork.limits import CONFIG_BYTES, CONFIG_DEPTH
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOO_DEEP = f"is over the limit of {CONFIG_DEPTH} levels of nesting"
 
 
 def compose(lines: list[str], label: str) -> yaml.Node:
@@ -20,6 +21,8 @@ def compose(lines: list[str], label: str) -> yaml.Node:
         root: yaml.Node | None = yaml.compose(text, Loader=_Loader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
+        if "nesting depth" in str(error):  # libyaml looks ahead, and may meet its own limit first
+            raise _too_large(_TOO_DEEP, label, mark.line + 1 if mark else 1) from None
         raise BadInput(
             f"is not valid YAML: {getattr(error, 'problem', None) or str(error).splitlines()[0]}",
             hint="check the indentation there, and quote text that holds ': ', '{' or '#'",
@@ -55,11 +58,14 @@ def _check_size(text: str, label: str) -> None:
         if unclosed and levels > unclosed[-1][2]:
             unclosed[-1] = (*unclosed[-1][:2], levels)
         if len(unclosed) + levels > CONFIG_DEPTH:
-            problem = f"is over the limit of {CONFIG_DEPTH} levels of nesting"
+            problem = _TOO_DEEP
         elif values > 2 * CONFIG_BYTES:
             problem = "is over the limit of 1 MiB once its aliases are expanded"
         else:
             continue
-        hint = "move large request bodies to files, with body_file"
-        line = event.start_mark.line + 1 if event.start_mark else None
-        raise BadInput(problem, hint=hint, file=label, line=line)
+        raise _too_large(problem, label, event.start_mark.line + 1 if event.start_mark else 1)
+
+
+def _too_large(problem: str, label: str, line: int) -> BadInput:
+    hint = "move large request bodies to files, with body_file"
+    return BadInput(problem, hint=hint, file=label, line=line)

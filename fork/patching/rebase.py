@@ -74,7 +74,7 @@ def rebase_series(
     outcomes = []
     for (original, _), step in zip(steps, followed, strict=True):
         meeting = Meeting(step.patch, step.base, series.files)
-        fit = series.fit_of(meeting)
+        fit = series.fit_of(step, meeting)
         if not carry(original, fit):
             outcomes.append(Outcome(original, fit, "left", original.data))
         elif fit.content is Content.PRESENT:
@@ -93,7 +93,7 @@ class _Series:
         # For each path in conflict: the first patch to blame, and the file without its side.
         self._contested: dict[str, tuple[str, File | None]] = {}
 
-    def fit_of(self, meeting: Meeting) -> Fit:
+    def fit_of(self, step: Step, meeting: Meeting) -> Fit:
         """A patch under a later one shows only once that one is taken off."""
         name, present = meeting.patch.name, Fit(Content.PRESENT, missing=False)
         if meeting.fit.content is Content.CHANGED and name in self._unstacked:
@@ -102,6 +102,10 @@ class _Series:
         is_doubtful = meeting.fit.content is Content.APPLIES and name in self._landed
         if is_doubtful and name in self._unstacked_landed:
             return present
+        # An unresolved conflict's forecast brings back old lines that the tag itself is rid of.
+        if name in self._landed and (contested := step.patch.paths & self._contested.keys()):
+            upstreams = updated(meeting.files, {p: self._contested[p][1] for p in contested})
+            return Meeting(step.patch, step.base, upstreams).fit
         return meeting.fit
 
     def take(

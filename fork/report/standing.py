@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from fork.errors import Exit
 from fork.history.model import Finding, History
 from fork.operations.actions import Action
+from fork.operations.culprits import blame_lines
 from fork.operations.survey import Row, Standing
 from fork.patching.fit import Content
 from fork.report.carrying import HOW, unportable_notices
@@ -45,7 +46,8 @@ def bump_report(bump: "Bump") -> Report:
         )
         data["error"] = {"message": stop.message, "hint": stop.hint}
         title = f"Not bumped to {standing.tag}; nothing was changed"
-        return Report(title, blocks, data, exit=Exit.NO)
+        again = "`fork bump --continue`, which takes --propose too" if bump.resumed else None
+        return Report(title, blocks, data, again, Exit.NO)
     done = "Already at" if standing.tag == standing.pin else f"Bumped {standing.pin} ->"
     if any(row.action is Action.PROPOSE for row in standing.rows):
         after = "`fork gate` to send traffic to the candidate, then `fork retire`"
@@ -127,11 +129,15 @@ def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[
         )
     elif row.action is Action.REVIEW:
         is_unclear = outcome.fit.content is Content.AMBIGUOUS
-        doubt = "the patch both applies and reverts" if is_unclear else "some of the patch is not"
+        doubt = (
+            "the patch both applies and reverts"
+            if is_unclear
+            else "part of the patch is missing there"
+        )
         hint = f"what is left is carried; to let the gate decide instead, run {propose}"
         yield Notice("warning", f"its fix is in {tag}, but {doubt}", hint, file)
     if outcome.how == "conflict":
-        details = [*outcome.conflict_notes, *(f"caused by {culprit}" for culprit in row.culprits)]
+        details = [*outcome.conflict_notes, *blame_lines("caused by", row.culprits)]
         yield Notice("warning", f"conflicts with {tag}", None, file, details=details)
     yield from (Notice("note", notice, file=file) for notice in row.finding.notices)
 

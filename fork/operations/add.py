@@ -1,0 +1,148 @@
+"""`fork add`: backports an upstream commit or pull request onto the pin, as a new patch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from fork.errors import BadInput, Refused
+from fork.git.files import Tree
+from fork.git.repository import Repository
+from fork.history.model import Finding, Question
+from fork.history.resolve import Resolved, resolve
+from fork.history.witness import judge
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.operations import backport
+from fork.operations.carrying import Carried, carry_all, entangled, stage
+from fork.operations.conflicts import Session
+from fork.operations.culprits import Culprit, blame_lines, culprits, suppliers
+from fork.operations.patch_names import next_name
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.series_patches import patches_of
+from fork.operations.witness import edits_of, mention_of
+from fork.overlay.overlay import Overlay, editing
+from fork.overlay.refs import Ref, parse_ref
+from fork.overlay.series import SeriesEntry, check_name
+from fork.patching.apply import Rejected, apply_series
+from fork.patching.model import Patch, paths_of
+from fork.patching.reader import read_patch, reread
+from fork.patching.rebase import Outcome, Step, read_move
+
+
+class Request(msgspec.Struct, frozen=True):
+    ref: str
+    reason: str | None = None
+    paths: Sequence[str] = ()
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Added:
+    event: Event
+    change: Resolved
+    finding: Finding
+    carried: Carried
+    left_out: list[str]
+    suppliers: dict[Culprit, list[str]]
+
+
+def add(root: Path, request: Request, *, resume: bool, offline: bool) -> Added:
+    with editing(root) as overlay:
+        session = Session.open(overlay, "add", msgspec.to_builtins(request), resume=resume)
+        request = msgspec.convert(session.arguments, Request)
+        ledger, ref = Ledger(overlay), _ref(request.ref)
+        repository = upstream_of(overlay, offline=offline)
+        pin, tag = pinned_commit(overlay, repository), overlay.config.upstream.tag
+        change = resolve(repository, ref)
+        if ref.kind == "commit":
+            ref = parse_ref(change.head)
+        part = backport.extract(repository, change, request.paths or overlay.config.include)
+        name = _name(overlay, ledger, request.name, change.title)
+        patch = read_patch(part.diff, name=name, file=overlay.patch_path(name))
+        [finding] = judge(repository, [Question([ref], edits_of(patch))], pin)
+        if finding.history.landed:
+            message = f"{request.ref} is already in {tag}: {finding.history}"
+            raise Refused(message, details=finding.evidence, hint="there is nothing to backport")
+        notes = _notes(request, ref, finding, tag, part.left_out)
+        patch = reread(patch, backport.header(repository, change, notes) + part.diff)
+
+        base = change.base or pin
+        renames = read_move(repository, [patch], base, pin).renames
+        tree = _top_of_series(overlay, repository, pin, patch.paths.union(renames.values()))
+
+        def explain(outcome: Outcome) -> list[str]:
+            earlier = culprits(repository, [outcome], f"{pin}..{base}")[name]
+            needed = blame_lines("it needs the earlier commit", _not_carried(overlay, earlier))
+            return needed + ["to take those first: `fork add --abort`, then add each"] * bool(
+                needed
+            )
+
+        outcomes = carry_all(
+            session, [Step(patch, part.before)], tree, renames=renames, explain=explain
+        )
+        if outcomes[0].how == "empty":
+            message = f"the change of {request.ref} is already in {tag} or in the series"
+            raise Refused(message, hint="there is nothing to backport; see `fork status`")
+        carried = stage(overlay, ledger, outcomes, tree)
+        overlay.series.insert(SeriesEntry(name))
+        overlay.map.set(name, [ref])
+        mention = mention_of(overlay, name, finding)
+        reason = request.reason or change.title
+        event = ledger.append(Event("added", tag, pin, name, reason, patches=[mention]))
+        leans_on = suppliers(repository, patch, part.before, tree, f"{pin}..{base}")
+        session.publish()
+        return Added(event, change, finding, carried, part.left_out, leans_on)
+
+
+def _ref(word: str) -> Ref:
+    ref = parse_ref(word)
+    if ref.watch or ref.kind == "none":
+        hint = "give a commit id, pr:123 or a URL; write a patch of your own with `fork checkout`"
+        raise BadInput(f"'{word}' is no change to backport", hint=hint)
+    return ref
+
+
+def _name(overlay: Overlay, ledger: Ledger, chosen: str | None, title: str) -> str:
+    # The ledger and the probes know a patch by its name, so one that has left keeps it.
+    taken = {*overlay.series.entries, *ledger.departures()}
+    if chosen is None:
+        return next_name(overlay, title, taken)
+    check_name(chosen)
+    if chosen in taken or overlay.read(overlay.patch_path(chosen)) is not None:
+        raise BadInput(f"the name {chosen} is taken", hint="give another --name")
+    return chosen
+
+
+def _notes(
+    request: Request, ref: Ref, finding: Finding, tag: str, left_out: list[str]
+) -> dict[str, str]:
+    first = f" (first in {finding.first_tag})" if finding.first_tag else ""
+    notes = {
+        "Upstream": ref.text,
+        "Backported-to": tag,
+        "Left-out": ", ".join(left_out[:5] + ["..."] * (len(left_out) > 5)),
+        "Why-we-carry-it": request.reason or f"{tag} lacks it",
+        "Can-go-when": f"the pin has this fix{first}, and the gate passes without this patch",
+    }
+    return {label: text for label, text in notes.items() if text}
+
+
+def _top_of_series(
+    overlay: Overlay, repository: Repository, pin: str, paths: frozenset[str]
+) -> Tree:
+    below: list[Patch] = entangled(patches_of(overlay, overlay.series.carried), paths)
+    try:
+        return apply_series(below, repository.read_files(pin, paths | paths_of(below)))
+    except Rejected as rejected:
+        rejected.hint = (
+            "the new patch goes on top of this one: repair it first, with `fork refresh`"
+        )
+        raise
+
+
+def _not_carried(overlay: Overlay, earlier: list[Culprit]) -> list[Culprit]:
+    refs = (ref for name in overlay.series.entries for ref in overlay.map.refs(name))
+    carried = tuple(ref.value for ref in refs if ref.kind == "commit" and not ref.watch)
+    return [culprit for culprit in earlier if not culprit.commit.startswith(carried)]

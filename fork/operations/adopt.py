@@ -1,0 +1,124 @@
+"""`fork adopt`: starts an overlay from someone's patch folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from fork.errors import BadInput, ForkError, Refused
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.limits import PATCH_BYTES
+from fork.operations.init import Start, starting
+from fork.operations.patch_folder import PatchFolder, read_folder
+from fork.operations.provenance import Provenance, trace
+from fork.operations.series_patches import patches_of
+from fork.operations.witness import mention_of
+from fork.overlay.config import Paths
+from fork.overlay.overlay import Overlay
+from fork.overlay.textfile import read_limited
+from fork.patching.model import Patch, paths_of
+from fork.patching.roundtrip import round_trip
+
+_STRIP_LEVELS = (1, 0, 2)
+
+
+@dataclass(frozen=True)
+class Adopted:
+    start: Start
+    source: PatchFolder
+    in_place: bool
+    provenance: dict[str, Provenance]  # for every patch, in order
+    fits: dict[str, tuple[str, ForkError]]  # for those that do not apply exactly: the kind, and why
+
+
+def adopt(root: Path, folder: Path, url: str, tag: str, *, copy: bool, offline: bool) -> Adopted:
+    """A folder inside `root` is used where it lies, unless `copy`."""
+    source = read_folder(folder.resolve(), tag)
+    in_place = not copy and root.resolve() in source.folder.parents
+    paths = _paths_in_place(root.resolve(), source) if in_place else Paths()
+    files = _files(root, source, paths)
+    with starting(root, url, tag, paths, offline=offline, brought=files) as start:
+        overlay, repository = start.overlay, start.repository
+        if source.series_file is None:
+            _find_strip_levels(overlay, set(repository.list_tree(start.commit)))
+        patches, fits = _read(overlay)
+        tree = repository.read_files(start.commit, paths_of(patches))
+        for patch, kind, message, hint, line in round_trip(patches, tree):
+            fits[patch.name] = kind, Refused(message, hint=hint, file=patch.file, line=line)
+        unmapped = [patch for patch in patches if not overlay.map.refs(patch.name)]
+        provenance = _record(start, trace(repository, unmapped, start.commit))
+        overlay.publish()
+        return Adopted(start, source, in_place, provenance, fits)
+
+
+def _paths_in_place(root: Path, source: PatchFolder) -> Paths:
+    def relative(path: Path | None, default: str) -> str:
+        return path.relative_to(root).as_posix() if path and root in path.parents else default
+
+    # Electron's own tools would not know a `# retiring:` line in .patches.
+    series = (
+        source.series_file if source.series_file and source.series_file.name == "series" else None
+    )
+    usual = Paths()
+    return Paths(
+        relative(series, usual.series),
+        relative(source.map_file, usual.map),
+        relative(source.folder, usual.patches),
+    )
+
+
+def _files(root: Path, source: PatchFolder, paths: Paths) -> dict[str, bytes]:
+    """What the overlay gets from the folder. Nothing that is already there is replaced."""
+    originals = {f"{paths.patches}/{name}": source.folder / name for name in source.series.entries}
+    originals |= {paths.map: source.map_file} if source.map_file else {}
+    files = {paths.series: source.series.render()}
+    for path, original in originals.items():
+        if (data := read_limited(original, PATCH_BYTES, str(original))) is not None:
+            files[path] = data
+    for path, data in files.items():
+        if os.path.lexists(root / path) and read_limited(root / path, PATCH_BYTES, path) != data:
+            hint = "move it aside, or run `fork adopt` in an empty folder"
+            raise BadInput("is in the way, with other contents", hint=hint, file=path)
+    return files
+
+
+def _find_strip_levels(overlay: Overlay, upstream_files: set[str]) -> None:
+    """With no series to say so, take the -pN at which a patch's files exist."""
+    for entry in [entry for entry in overlay.series.carried if entry.strip == 1]:
+        for strip in _STRIP_LEVELS:
+            try:
+                [patch] = patches_of(overlay, [entry._replace(strip=strip)])
+            except BadInput:
+                continue
+            if all(not s.old.path or upstream_files.intersection(s.paths) for s in patch.sections):
+                overlay.series.replace(entry._replace(strip=strip))
+                upstream_files |= patch.paths
+                break
+
+
+def _read(overlay: Overlay) -> tuple[list[Patch], dict[str, tuple[str, ForkError]]]:
+    patches, fits = [], dict[str, tuple[str, ForkError]]()
+    for entry in overlay.series.carried:
+        try:
+            patches += patches_of(overlay, [entry])
+        except BadInput as error:
+            fits[entry.name] = "unreadable", error
+    return patches, fits
+
+
+def _record(start: Start, traced: dict[str, Provenance]) -> dict[str, Provenance]:
+    overlay, provenance = start.overlay, {}
+    ledger, tag = Ledger(overlay), overlay.config.upstream.tag
+    for name in overlay.series.entries:
+        if given := overlay.map.refs(name):
+            found = Provenance(given, f"{overlay.map.label} says so")
+        elif (found := traced.get(name, Provenance([], "it could not be read"))).refs:
+            overlay.map.set(name, found.refs, found.how)
+        else:
+            overlay.map.add_comment(f"{name}: {found.how}")
+        provenance[name] = found
+        mentions = [mention_of(overlay, name)]
+        ledger.append(
+            Event("added", tag, start.commit, name, f"adopted; {found.how}", patches=mentions)
+        )
+    return provenance

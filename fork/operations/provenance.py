@@ -1,0 +1,115 @@
+"""Works out which upstream change each adopted patch is. Headers suggest; content confirms."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from fork.errors import BadInput, Undetermined
+from fork.git.repository import Repository
+from fork.history.origins import Clues, Origin, find_origins
+from fork.history.resolve import Resolved, resolve
+from fork.operations.witness import edits_of
+from fork.overlay.refs import Ref, parse_ref
+from fork.patching.model import Patch
+
+_FIELD = re.compile(
+    r"^[\s#\[(*]*(?P<label>upstream[\w -]{0,20}|origin|forwarded|applied-upstream|source"
+    r"|(?:backport|fetch|retriev|download|tak|cherry.pick)\w* from|backport\w*)\s*:"
+    r"(?P<value>.*(?:\n[\s#\[]*https?://.*)*)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_TRAILER = re.compile(
+    r"(?:cherry.picked from|backport\w* (?:of|from)|upstream) (?:commit )?([0-9a-f]{7,64})\b"
+    r"|commit ([0-9a-f]{7,64}) upstream",
+    re.IGNORECASE,
+)
+_COMMIT_ID = re.compile(r"(?<![0-9a-z])[0-9a-f]{7,64}(?![0-9a-z])", re.IGNORECASE)
+_OUR_OWN = re.compile(
+    r"\W*(inappropriate|n/a|not[ -](applicable|needed|upstreamable)|vendor)", re.I
+)
+
+
+class Provenance(NamedTuple):
+    refs: list[Ref]  # empty where nothing is known
+    how: str
+
+
+class Claims(NamedTuple):
+    cited: list[Ref]  # what the header calls the patch's upstream
+    ids: list[str]  # every commit id that it mentions, `From` included
+    own: str | None  # the line that says that the patch is not meant for upstream
+
+
+def claims_of(header: str) -> Claims:
+    fields = list(_FIELD.finditer(header))
+    cited = [ref for field in fields for ref in _refs_in(field["label"], field["value"])]
+    cited += (parse_ref("".join(groups)) for groups in _TRAILER.findall(header))
+    own = next(
+        (
+            f"{field['label']}: {said[1]}"
+            for field in fields
+            if (said := _OUR_OWN.match(field["value"]))
+        ),
+        None,
+    )
+    return Claims(list(dict.fromkeys(cited)), _COMMIT_ID.findall(header.lower()), own)
+
+
+def trace(repository: Repository, patches: Sequence[Patch], pin: str) -> dict[str, Provenance]:
+    claims = [claims_of(patch.header) for patch in patches]
+    cited = {ref for claim in claims for ref in claim.cited}
+    found = repository.find_commits(ref.value for ref in cited if ref.kind == "commit")
+    pulls = {}
+    for ref in sorted(ref for ref in cited if ref.kind == "pull"):
+        with suppress(Undetermined):  # another project's, or long gone: content may still tell
+            pulls[ref] = resolve(repository, ref)
+    clues = [
+        Clues(edits_of(patch), patch.subject, [*claim.ids, *_commits_of(claim, pulls)])
+        for patch, claim in zip(patches, claims, strict=True)
+    ]
+    origins = find_origins(repository, clues, pin) if patches else []
+    known = {ref for ref in cited if ref in pulls or ref.value in found}
+    return {
+        patch.name: _confirmed(origin, claim, pulls) if origin else _unconfirmed(claim, known)
+        for patch, claim, origin in zip(patches, claims, origins, strict=True)
+    }
+
+
+def _refs_in(label: str, value: str) -> Iterator[Ref]:
+    for word in re.findall(r"[^\s\[\]()<>,]+", value):
+        word = word.rstrip(".;").removeprefix("commit:")
+        if number := re.fullmatch(r"(#?)([0-9]+)", word):
+            is_pull = re.search(r"\b(pr|pull)\b", f"{label} {value}" if number[1] else label, re.I)
+            word = f"pr:{number[2]}" if is_pull else ""
+        elif viewer := re.search(r"[?;&](?:id|h)=([0-9a-f]{7,64})\b", word):  # cgit and gitweb
+            word = viewer[1]
+        with suppress(BadInput):
+            if (ref := parse_ref(word)).kind != "none" and not ref.watch:
+                yield ref
+
+
+def _commits_of(claim: Claims, pulls: Mapping[Ref, Resolved]) -> list[str]:
+    return [commit.oid for ref in claim.cited if ref in pulls for commit in pulls[ref].commits]
+
+
+def _confirmed(origin: Origin, claim: Claims, pulls: Mapping[Ref, Resolved]) -> Provenance:
+    for pull in (pulls[ref] for ref in claim.cited if ref in pulls):
+        if set(origin.commits) <= {commit.oid for commit in pull.commits}:
+            how = (
+                f"its header names pull request {pull.ref.value}; {origin.how.rpartition('; ')[2]}"
+            )
+            # An open one's commits may change until it is merged; its number will not.
+            words = [f"pr:{pull.ref.value}"] if pull.is_open else origin.commits
+            return Provenance([parse_ref(word) for word in words], how)
+    return Provenance([parse_ref(commit) for commit in origin.commits], origin.how)
+
+
+def _unconfirmed(claim: Claims, known: set[Ref]) -> Provenance:
+    if watched := [ref._replace(watch=True) for ref in claim.cited if ref in known]:
+        return Provenance(watched, "its header cites this, but the content is not the patch's")
+    if claim.own:
+        return Provenance([parse_ref("none")], f'its header says "{claim.own}"')
+    if claim.cited:
+        return Provenance([], f"its header cites {claim.cited[0]}, which was not found upstream")
+    return Provenance([], "no upstream commit makes its change")

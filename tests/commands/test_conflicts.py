@@ -1,0 +1,114 @@
+import shutil
+
+import pytest
+
+from tests.support.repo import contents, write_files
+from tests.support.story import source
+
+
+@pytest.fixture
+def clashing(story):
+    story.carry("0001.patch", {"a.py": source("a", l5="ours = 1")})
+    story.carry("0002.patch", {"b.py": source("b", l5="ours = 2")})
+    story.bystander = story.upstream.commit("Far away", {"a.py": source("a", l28="far = 1")})
+    story.cause = story.upstream.commit(
+        "Clash", {"a.py": source("a", l5="theirs = 1", l28="far = 1")}
+    )
+    story.upstream.commit("Clash again", {"b.py": source("b", l5="theirs = 2")}, tag="v2")
+    story.write()
+    return story
+
+
+def resolve(story, files):
+    write_files(story.folder / ".fork/conflict", files)
+
+
+def test_status_lists_every_conflict_with_its_cause(clashing):
+    rows = clashing.rows("status", "v2")
+    assert [row["action"] for row in rows.values()] == ["conflict", "conflict"]
+    assert rows["0001.patch"]["caused_by"] == [{"commit": clashing.cause, "subject": "Clash"}]
+
+
+def test_conflicts_are_resolved_one_by_one_with_the_overlay_untouched(clashing):
+    before = contents(clashing.folder)
+    stop = clashing.fork("bump", "v2", "--json", expect=4).json
+    assert stop["conflict"]["files"] == ["a.py"]
+    assert "<<<<<<< upstream\ntheirs = 1\n=======\nours = 1\n" in clashing.read(
+        ".fork/conflict/a.py"
+    )
+    assert "a.py:5: still holds" in clashing.fork("bump", "--continue", expect=4).err
+    resolve(clashing, {"a.py": source("a", l5="both = 1", l28="far = 1")})
+    assert "0002.patch conflicts" in clashing.fork("bump", "--continue", expect=4).err
+    assert contents(clashing.folder) == before
+
+    resolve(clashing, {"b.py": source("b", l5="both = 2")})
+    clashing.fork("bump", "--continue")
+    assert clashing.patched("v2", "a.py") == source("a", l5="both = 1", l28="far = 1")
+    assert "Subject: [PATCH] Change for 0001.patch" in clashing.read("patches/0001.patch")
+    clashing.fork("check")
+    clashing.fork("bump", "--continue", expect=2)
+
+
+def test_work_in_progress_is_kept_until_abort(clashing):
+    before = contents(clashing.folder)
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": "half done\n"})
+    for command in (["bump", "v2"], ["refresh"], ["add", clashing.cause]):
+        assert "fork bump --abort" in clashing.fork(*command, expect=4).err
+    clashing.fork("refresh", "--abort", expect=2)
+    assert clashing.read(".fork/conflict/a.py") == "half done\n"
+    clashing.fork("bump", "--abort")
+    assert contents(clashing.folder) == before
+    assert not (clashing.folder / ".fork/conflict").exists()
+
+
+def test_a_resolution_is_not_used_for_a_patch_edited_meanwhile(clashing):
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": "my work\n"})
+    edited = clashing.read("patches/0001.patch").replace("+ours = 1", "+ours = 11")
+    write_files(clashing.folder, {"patches/0001.patch": edited})
+    assert "they are kept in" in clashing.fork("bump", "--continue", expect=4).err
+    assert "ours = 11" in clashing.read(".fork/conflict/a.py")
+    assert [p.read_text() for p in clashing.folder.glob(".fork/conflict-*/a.py")] == ["my work\n"]
+
+
+def test_a_lost_work_folder_is_opened_again(clashing):
+    clashing.fork("bump", "v2", expect=4)
+    shutil.rmtree(clashing.folder / ".fork/conflict")
+    assert "0001.patch conflicts" in clashing.fork("bump", "--continue", expect=4).err
+    assert "<<<<<<<" in clashing.read(".fork/conflict/a.py")
+
+
+def test_taking_upstreams_side_whole_does_not_lose_the_patch_silently(clashing):
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": source("a", l5="theirs = 1", l28="far = 1")})
+    clashing.fork("bump", "--continue", expect=4)
+    resolve(clashing, {"b.py": source("b", l5="both = 2")})
+    assert "fork drop" in clashing.fork("bump", "--continue", expect=1).text
+    assert "tag: v1" in clashing.read("fork.yaml")
+    clashing.fork("drop", "0001", "--reason", "upstream's way will do")
+    clashing.fork("bump", "--continue")
+    assert clashing.patched("v2", "b.py") == source("b", l5="both = 2")
+
+
+def test_a_landed_patch_on_top_of_a_conflict_is_judged_by_the_tag(story):
+    first = {"l5": "first = 1", "l6": "spare = 1"}
+    one = story.upstream.commit("One", {"a.py": source("a", **first)})
+    story.carry("0001.patch", {"a.py": source("a", **first, l25="extra = 1")}, refs=one)
+    story.fix("0002.patch", {"a.py": source("a", l5="first = 1", l6="second = 2")})
+    story.upstream.commit("Later", {"a.py": source("a", l5="first = 3", l6="second = 2")}, tag="v2")
+    story.write()
+    rows = story.rows("status", "v2")
+    assert (rows["0001.patch"]["action"], rows["0001.patch"]["result"]) == ("review", "conflict")
+    assert rows["0002.patch"]["action"] == "propose"
+
+
+def test_refresh_opens_a_patch_that_needs_fuzz(story):
+    story.carry("0001.patch", {"a.py": source("a", l15="ours = 1")})
+    story.write()
+    stale = story.read("patches/0001.patch").replace(" a_value_12 = compute(12)", " stale context")
+    write_files(story.folder, {"patches/0001.patch": stale})
+    story.fork("refresh", expect=4)
+    resolve(story, {"a.py": source("a", l15="ours = 1")})
+    story.fork("refresh", "--continue")
+    story.fork("check")
