@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 
+_WORTH_TWO_PROCESSES = 400
 _FORMAT = "--format=%H%x00%P%x00%ct%x00%at%x00%ae%x00%s%x00%b"
 
 
@@ -44,11 +45,21 @@ def read_history(
 
 def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str, Changes]:
     """Each commit against its first parent. A rename shows as a deletion and an addition."""
-    pairs = "".join(" ".join([c.oid, *c.parents[:1]]) + "\n" for c in commits).encode()
-    if not pairs:
-        return {}
+    pairs = [" ".join([commit.oid, *commit.parents[:1]]) + "\n" for commit in commits]
+    if len(pairs) < _WORTH_TWO_PROCESSES:
+        return _diff(repository, pairs) if pairs else {}
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        older = pool.submit(_diff, repository, pairs[: len(pairs) // 2])
+        newer = _diff(repository, pairs[len(pairs) // 2 :])
+        return older.result() | newer
+
+
+def _diff(repository: Repository, pairs: list[str]) -> dict[str, Changes]:
     options = ("--stdin", "-r", "-z", "--root", "--always", "--no-renames")
-    fields = iter(os.fsdecode(repository.run("diff-tree", *options, stdin=pairs)).split("\0")[:-1])
+    output = repository.run("diff-tree", *options, stdin="".join(pairs).encode())
+    fields = iter(os.fsdecode(output).split("\0")[:-1])
     found: dict[str, Changes] = {}
     changes: Changes = {}
     for field in fields:

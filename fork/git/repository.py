@@ -117,6 +117,11 @@ class Repository:
         pairs = zip(asked, answers.splitlines(), strict=True)
         return {text: answer for text, answer in pairs if " " not in answer}
 
+    def is_full_id(self, text: str) -> bool:
+        """A server hands out a commit only by its whole id."""
+        length = 64 if self.object_format == "sha256" else 40
+        return len(text) == length and bool(COMMIT_ID.fullmatch(text))
+
     def fetch_refs(self, refspecs: Iterable[str]) -> None:
         """Get pull request heads or full commit ids into a mirror, skipping what upstream lacks."""
         if self.remote and self.is_mirror and (wanted := list(refspecs)):

@@ -117,7 +117,7 @@ def complaint(result: Result) -> list[str]:
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
+    return re.sub(r"(https?://)[^/\s]+@", r"\1", text)
 
 
 def _command(arguments: tuple[str, ...]) -> list[str]:

@@ -58,7 +58,7 @@ def _brought(verb: str, pick: Pick) -> str:
 
 
 def _undone(undo: Undo, weight: int) -> str:
-    claim = f"says revert, {undo.citation}, and" if undo.citation else "does not say so, but"
+    claim = f"says revert, {undo.citation}, and" if undo.citation else "does not name it, but"
     share = min(1, undo.weight / weight)
     damage = f"takes out {share:.0%} of the change, in {_paths(undo.hunks)}"
     return f"undone: {named(undo.commit)} {claim} {damage}"

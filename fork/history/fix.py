@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from posixpath import basename
 
 from fork.git.commits import Change, Changes, Commit
-from fork.history.hunks import Hunk, Sign, find_hunks, removal_hunk
+from fork.history.hunks import Hunk, Sign, find_hunks, renaming_hunk
 from fork.history.messages import Names
 from fork.history.model import Edit
 from fork.history.versions import Versions, code_lines
@@ -33,6 +33,9 @@ class Fix:
     versions: Versions
     carried: Mapping[str, Edit] | None = None
     sequels: Sequence[Changes] = ()  # the same patch's later commits
+    aside: Changes = field(
+        default_factory=dict
+    )  # tests and notes, when nobody says what is carried
 
     @cached_property
     def hunks(self) -> list[Hunk]:
@@ -72,7 +75,7 @@ def hunks_of(changes: Changes, versions: Versions) -> list[Hunk]:
     hunks = []
     for path, (old, new) in changes.items():
         if path in sources.values():
-            hunks.append(removal_hunk(path))
+            hunks.append(renaming_hunk(path, versions[old]))
         else:
             old = changes[sources[path]].old if path in sources else old
             hunks += find_hunks(path, versions[old], versions[new])

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from fork.history.spans import Span, Surroundings, differences
-from fork.history.versions import Version, View, code_lines, exact_lines, is_telling
+from fork.history.versions import END, START, Version, View, code_lines, exact_lines, is_telling
 
 _WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
 _IMPORT = re.compile(rb"#include|import|from[\w.]+import")
@@ -59,6 +59,21 @@ class Hunk:
     def is_import(self) -> bool:
         return all(_IMPORT.match(line) for line in self.added + self.removed)
 
+    @property
+    def adds_lines(self) -> bool:
+        return self.new[0].line is not None
+
+    @property
+    def removes_lines(self) -> bool:
+        return self.old[0].line is not None
+
+    def share_reversed(self, before: Version, after: Version) -> float:
+        """How much of the hunk a change takes back, by counts of its lines, wherever they are."""
+        was, now = self.seen_in(before).counts, self.seen_in(after).counts
+        gone = sum(now[sign.line] < was[sign.line] for sign in self.new if sign.line is not None)
+        back = sum(now[sign.line] > was[sign.line] for sign in self.old if sign.line is not None)
+        return (gone + back) / self.weight
+
     def seen_in(self, version: Version) -> View:
         view: View = getattr(version, self.view)
         return view
@@ -66,6 +81,11 @@ class Hunk:
     def read(self, version: Version) -> Reading:
         view = self.seen_in(version)
         return Reading(_share(self.new, view), _share(self.old, view))
+
+    def is_framed_in(self, version: Version) -> bool:
+        """Whether the lines just above and below the hunk are still in the file."""
+        above, below = self.neighbours[0].split(b"\n")[0], self.neighbours[1].split(b"\n")[-1]
+        return all(line in self.seen_in(version) for line in (above, below))
 
     def is_in_place(self, version: Version) -> bool:
         """A line or two may turn up anywhere by chance, so they must sit where the fix put them."""
@@ -89,8 +109,14 @@ def find_hunks(path: str, old: Version, new: Version) -> list[Hunk]:
     return hunks
 
 
-def removal_hunk(path: str) -> Hunk:
-    return _fact_hunk(path, b"exists", b"missing")
+def renaming_hunk(path: str, old: Version) -> Hunk:
+    """A file leaving `path`. Another file may take the name without undoing that."""
+    sample = [line for line in old.code.lines[1:-1] if is_telling(line)]
+    sample = sample[:: max(1, len(sample) // 4)]
+    if not sample:
+        return _fact_hunk(path, b"exists", b"missing")
+    is_empty = Sign(None, (START + b"\n" + END,))
+    return Hunk(path, "code", [], sample, [is_empty], [Sign(line, (line,)) for line in sample])
 
 
 def _fact_hunk(path: str, was: bytes, now: bytes) -> Hunk:

@@ -49,9 +49,10 @@ class Inquiry:
                 changes = (net_changes if found.is_open else survey.changes)[commit.oid]
                 parts = found.commits if found.is_open else self._with_merged(commit)
                 counted = files_that_count(changes, carried)
-                fixes[commit.oid] = Fix(
-                    commit, names_of(parts, pull), counted, survey.versions, carried
-                )
+                fix = Fix(commit, names_of(parts, pull), counted, survey.versions, carried)
+                if not carried:
+                    fix.aside = {path: changes[path] for path in changes.keys() - counted}
+                fixes[commit.oid] = fix
         self.fixes = list(fixes.values())
         for fix in self.fixes:
             later = (o for o in self.fixes if survey.graph.contains(o.commit.oid, fix.commit.oid))

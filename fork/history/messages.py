@@ -26,6 +26,7 @@ _UNDO = re.compile(
     r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)? ?back|back(?:s|ed|ing)? ?out|undo(?:es)?)\b",
     re.IGNORECASE,
 )
+_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
 _FOLLOW_UP = re.compile(
     r"\b(?:fix(?:e[sd]|ing|up)?|follow(?:s|ing)?.?up|regress\w*|introduced|caused|broke\w*|amend\w*)\b",
     re.IGNORECASE,
@@ -110,7 +111,8 @@ def citation(commit: Commit, names: Names, text: str | None = None) -> str | Non
         return "has the same title"
     words = " {} ".format(" ".join(re.findall(r"\w+", text.lower())))
     for title in names.titles:
-        if f" {title} " in words or (len(title) > 25 and f" {title[:_SHORTEST_QUOTE]}" in words):
+        is_cut_short = len(title) > _SHORTEST_QUOTE and is_titled_undo(commit)
+        if f" {title} " in words or (is_cut_short and f" {title[:_SHORTEST_QUOTE]}" in words):
             return "quotes its title"
     return None
 
@@ -121,6 +123,20 @@ def says_pick(commit: Commit) -> bool:
 
 def says_undo(commit: Commit) -> bool:
     return bool(_UNDO.search(commit.subject) or _UNDO.search(commit.body))
+
+
+def is_titled_undo(commit: Commit) -> bool:
+    return bool(_UNDO.search(title_of(commit)))
+
+
+def is_revert_of(commit: Commit, names: Names) -> bool:
+    """Whether a message says outright, and not in passing, that it reverts a change."""
+    if any(oid.startswith(cited) for cited in _REVERTS.findall(commit.body) for oid in names.ids):
+        return True
+    verb, _, rest = plain_title(title_of(commit)).partition(" ")
+    return verb == "revert" and any(
+        rest == title or rest.startswith(title + " ") for title in names.titles
+    )
 
 
 def follow_up_lines(commit: Commit) -> str:

@@ -88,24 +88,27 @@ def find_picks(
 
 
 def _moves_towards(hunk: Hunk, change: Change, versions: Versions, cited: str | None) -> bool:
-    before, after = (hunk.read(versions[entry]) for entry in change)
-    return after.new > before.new or bool(cited and not before.fixed)
+    before, after = versions.of(change)
+    was, now = hunk.read(before), hunk.read(after)
+    # The new lines may be in the file already, in another place.
+    is_repeated = now.old < was.old and hunk.share_reversed(after, before) > 0
+    return now.new > was.new or is_repeated or bool(cited and not was.fixed)
 
 
 def _as_it_stands(survey: Survey, hunk: Hunk, commit: Commit) -> Match:
-    version = survey.versions[survey.entry(commit.oid, hunk.path)]
+    version = survey.version(commit.oid, hunk.path)
     return _match(hunk, version, version, is_cited=False)
 
 
 def _match(hunk: Hunk, before: Version, after: Version, *, is_cited: bool) -> Match:
     was, now = hunk.read(before), hunk.read(after)
-    adds, removes = (any(sign.line is not None for sign in side) for side in (hunk.new, hunk.old))
+    adds, removes = hunk.adds_lines, hunk.removes_lines
     share = now.new
     if is_cited and adds and share < 1:
         share += _adapted(hunk, before, after) / len(hunk.new)
     elif is_cited and removes and not adds and now.old < was.old:
         share = max(share, (was.old - now.old) / was.old * _deleted(hunk, before, after))
-    if _is_elsewhere(hunk, after, now.old, is_cited, removes):
+    if _is_elsewhere(hunk, after, now.old, is_cited):
         share = 0
     if removes:
         share = min(share, 1 - now.old / 2)
@@ -113,14 +116,14 @@ def _match(hunk: Hunk, before: Version, after: Version, *, is_cited: bool) -> Ma
     return Match(hunk, share, max(0, min(share, now.new - was.new)), is_left_out)
 
 
-def _is_elsewhere(hunk: Hunk, after: Version, old: float, is_cited: bool, removes: bool) -> bool:
+def _is_elsewhere(hunk: Hunk, after: Version, old: float, is_cited: bool) -> bool:
     """The new lines are in the file, but not as the fix: the code that it changes still stands."""
     if not is_cited:
         return not hunk.is_in_place(after) or (old >= 0.7 and not hunk.is_import)
     if old < 0.7 or hunk.is_import:
         return False
     in_a_twin = all(snippet in hunk.seen_in(after) for snippet in hunk.neighbours)
-    return removes or in_a_twin or len(hunk.new) <= 2
+    return hunk.removes_lines or in_a_twin or len(hunk.new) <= 2
 
 
 def _deleted(hunk: Hunk, before: Version, after: Version) -> float:
@@ -170,7 +173,7 @@ def _place(survey: Survey, hunks: list[Hunk], commit: Commit, *, is_cited: bool)
         if not others:
             continue
         in_file = [hunk for hunk in hunks if hunk.path == path]
-        here = survey.versions[survey.entry(commit.oid, path)]
+        here = survey.version(commit.oid, path)
         if here.entry and any(hunk.read(here).old > 0.5 for hunk in in_file):
             continue  # the file is here with its old code, so a change elsewhere is not the fix
         gain, best = max((_gain(in_file, changes, o, survey.versions), o) for o in others[:60])

@@ -80,8 +80,7 @@ class Resolver:
         ids = {ref.value for ref in listed if ref.kind == "commit"}
         numbers = {r.value for r in listed if r.kind == "pull" and not self._is_foreign(r)}
         found = repository.find_commits(ids)
-        length = 64 if repository.object_format == "sha256" else 40
-        unseen = sorted(oid for oid in ids - found.keys() if len(oid) == length)
+        unseen = sorted(filter(repository.is_full_id, ids - found.keys()))
         repository.fetch_refs([*unseen, *(s for n in sorted(numbers) for s in head_refspecs(n))])
         if repository.is_mirror and (unseen or numbers):
             found |= repository.find_commits(ids - found.keys())

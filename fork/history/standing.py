@@ -1,13 +1,14 @@
 """How one fix stands at one commit: landed, undone, restored, or never there."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fork.git.commits import Commit
 from fork.history.fix import Fix, hunks_of
 from fork.history.hunks import Hunk
-from fork.history.messages import Names, names_of
+from fork.history.intact import is_intact
+from fork.history.messages import Names, citation, names_of, says_pick
 from fork.history.model import History
-from fork.history.picks import Pick, candidates, find_picks
+from fork.history.picks import Match, Pick, candidates, find_picks
 from fork.history.survey import Survey
 from fork.history.undoing import Follower, Undo
 
@@ -27,7 +28,7 @@ class Standing:
 def standing_at(survey: Survey, fix: Fix, tip: str) -> Standing:
     graph = survey.graph
     if graph.contains(tip, fix.commit.oid):
-        if _is_untouched(survey, fix, tip):
+        if is_intact(survey, fix, tip):
             return Standing(History.ANCESTOR)
         return _follow(survey, fix.hunks, fix.names, fix.commit, tip, Standing(History.ANCESTOR))
     commits = [
@@ -43,21 +44,17 @@ def standing_at(survey: Survey, fix: Fix, tip: str) -> Standing:
             return _follow(survey, _as_landed(survey, pick), names, pick.commit, tip, found)
         if best.pick is None or pick.share > best.pick.share:
             best = Standing(History.PARTIAL, pick.commit, pick)
-    return best
+    return best if best.pick else _pick_of_the_rest(survey, fix, commits)
 
 
-def _is_untouched(survey: Survey, fix: Fix, tip: str) -> bool:
-    """Whether the files went from the fix to `tip` unchanged, which needs no contents."""
-    graph = survey.graph
-    return all(
-        survey.changes[commit.oid][path].new == change.new
-        for path, change in fix.changes.items()
-        for commit in survey.touching([path])
-        if graph.contains(commit.oid, fix.commit.oid) and graph.contains(tip, commit.oid)
-    ) and (
-        graph.is_first_parent(tip, fix.commit.oid)
-        or all(survey.entry(tip, path) == change.new for path, change in fix.changes.items())
-    )
+def _pick_of_the_rest(survey: Survey, fix: Fix, commits: list[Commit]) -> Standing:
+    """A backport may take a commit's tests and none of its code."""
+    claimed = [commit for commit in commits if says_pick(commit) and citation(commit, fix.names)]
+    hunks = hunks_of(fix.aside, survey.versions) if claimed else []
+    if hunks and (pick := next(find_picks(survey, hunks, fix.names, claimed), None)):
+        untaken = [Match(hunk, 0, 0, is_left_out=True) for hunk in fix.hunks]
+        return Standing(History.PARTIAL, pick.commit, replace(pick, matches=pick.matches + untaken))
+    return Standing(History.ABSENT)
 
 
 def _as_landed(survey: Survey, pick: Pick) -> list[Hunk]:
@@ -91,12 +88,24 @@ def _follow(
         again = Follower(survey, names, hunks, tip)
         waiting += again.undos(_as_landed(survey, reland), reland.commit.oid)
     if lasting:
-        is_all = sum(undo.weight for undo in lasting) >= _AS_GOOD_AS_ALL * found.weight
+        is_all = _is_all_undone(survey, hunks, lasting)
         found.history = History.REVERTED if is_all else History.PARTIAL
         found.via = max(lasting, key=lambda undo: undo.weight).commit
     elif found.relands:
         found.history, found.via = History.RELANDED, found.relands[-1].commit
     return found
+
+
+def _is_all_undone(survey: Survey, hunks: list[Hunk], undos: list[Undo]) -> bool:
+    """Hunks that upstream had rewritten by then do not make a revert partial."""
+    last = undos[-1].commit.oid
+    undone = sum(undo.weight for undo in undos)
+    left = sum(
+        hunk.weight * reading.new
+        for hunk in hunks
+        if (reading := hunk.read(survey.version(last, survey.locate(last, hunk.path)))).old < 0.7
+    )
+    return undone >= _AS_GOOD_AS_ALL * (undone + left)
 
 
 def _reland(survey: Survey, undo: Undo, names: Names, tip: str) -> Pick | None:

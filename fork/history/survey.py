@@ -11,7 +11,7 @@ from fork.git.repository import Repository
 from fork.history import messages
 from fork.history.fix import blobs_of, heir_of, possible_heirs
 from fork.history.graph import Graph
-from fork.history.versions import Versions
+from fork.history.versions import Version, Versions
 
 _ANCHORS_AT_ONCE = 16
 
@@ -54,6 +54,21 @@ class Survey:
         if change := self.changes.get(commit, {}).get(path):
             return change.new
         return self.versions.objects.entry(commit, path)
+
+    def version(self, commit: str, path: str) -> Version:
+        return self.versions[self.entry(commit, path)]
+
+    def steps(self, path: str, start: str, tip: str) -> list[Commit]:
+        """The commits that may change `path` along one route from `start` to `tip`."""
+        graph, steps = self.graph, set()
+        for first, last in graph.route(start, tip):
+            steps.add(first)
+            steps.update(
+                oid
+                for oid in self._touching.get(path, ())
+                if graph.contains(oid, first) and graph.is_first_parent(last, oid)
+            )
+        return self.in_order(steps - {start})
 
     def locate(self, commit: str, path: str) -> str:
         """What the file `path` is called at `commit`, after any renames on the way there."""

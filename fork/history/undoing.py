@@ -1,4 +1,4 @@
-"""Follows a fix's hunks from the commit that landed them to a release, and finds what undid them.
+"""Decides which of the commits that disturbed a fix undid it.
 
 Losing a fix's lines is not enough, or every refactor would be a revert: the old code must come
 back, or the commit must say that it reverts the fix, or do nothing but take the fix's lines out.
@@ -7,18 +7,17 @@ back, or the commit must say that it reverts the fix, or do nothing but take the
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import NamedTuple
 
 from fork.git.commits import Commit
-from fork.git.files import TreeEntry
+from fork.history import messages
 from fork.history.fix import is_same_kind
 from fork.history.hunks import Hunk, Reading
-from fork.history.messages import Names, citation, says_undo
 from fork.history.survey import Survey
-from fork.history.versions import Version, is_telling
+from fork.history.versions import Lines, Version, telling
 
-_SILENT_SHARE = 0.25  # less than this, undone without a word, is ordinary upkeep
+_SILENT_SHARE = 0.25  # less than this, undone in passing, is ordinary upkeep
+_TRIMMED_SHARE = 0.1  # and so is less than this, cut from the middle of a hunk
 
 
 @dataclass(frozen=True)
@@ -36,163 +35,163 @@ class _Loss(NamedTuple):
     is_deliberate: bool
 
 
-class Follower:
-    """Follows one fix to one tip. `names` are those of the fix and of its picks."""
+class _Step(NamedTuple):
+    """One file across one commit."""
 
-    def __init__(self, survey: Survey, names: Names, whole: list[Hunk], tip: str) -> None:
+    commit: Commit
+    before: Version
+    after: Version
+
+
+class Follower:
+    """Follows one fix, made of the hunks `whole`, to one tip. `names` include its picks'."""
+
+    def __init__(self, survey: Survey, names: messages.Names, whole: list[Hunk], tip: str) -> None:
         self._survey = survey
         self._names = names
         self._whole = whole
+        self._weight = sum(hunk.weight for hunk in whole)
         self._tip = tip
+        self._is_pure: dict[str, bool] = {}
 
     def undos(self, hunks: list[Hunk], landing: str) -> list[Undo]:
         """The commits after `landing` that took some of `hunks` out, oldest first."""
-        position = self._survey.graph.position
-        losses = sorted(self._follow_all(hunks, landing), key=lambda x: position[x.commit.oid])
-        total = sum(hunk.weight for hunk in self._whole)
+        losses: dict[str, list[_Loss]] = defaultdict(list)
+        for path in dict.fromkeys(hunk.path for hunk in hunks):
+            for loss in self._follow(path, [h for h in hunks if h.path == path], landing):
+                losses[loss.commit.oid].append(loss)
         only_imports = all(hunk.is_import for hunk in self._whole)
         undos: list[Undo] = []
         minor: list[Undo] = []
-        for commit, group in groupby(losses, key=lambda loss: loss.commit):
-            lost = list(group)
-            weight = sum(loss.hunk.weight * loss.share for loss in lost)
-            undo = Undo(commit, self._revert_claim(commit), [x.hunk for x in lost], weight)
-            if not only_imports and all(loss.hunk.is_import for loss in lost):
-                continue
-            counts = any(loss.is_deliberate for loss in lost) or weight >= _SILENT_SHARE * total
-            (undos if counts else minor).append(undo)
-        if sum(undo.weight for undo in minor) >= total / 2:
-            undos = sorted(undos + minor, key=lambda undo: position[undo.commit.oid])
-        return undos
-
-    def _follow_all(self, hunks: list[Hunk], start: str) -> Iterator[_Loss]:
-        by_path = defaultdict(list)
-        for hunk in hunks:
-            by_path[hunk.path].append(hunk)
-        for path, in_file in by_path.items():
-            yield from self._follow(path, in_file, start)
+        for lost in losses.values():
+            commit, weight = lost[0].commit, sum(loss.hunk.weight * loss.share for loss in lost)
+            if only_imports or not all(loss.hunk.is_import for loss in lost):
+                undo = Undo(commit, self._claim(commit), [loss.hunk for loss in lost], weight)
+                is_deliberate = any(loss.is_deliberate for loss in lost)
+                counts = is_deliberate or weight >= _SILENT_SHARE * self._weight
+                (undos if counts else minor).append(undo)
+        if sum(undo.weight for undo in minor) >= self._weight / 2:
+            undos += minor
+        undos = undos or list(self._reverts_after_rewrite(hunks, landing))
+        return sorted(undos, key=lambda undo: self._survey.graph.position[undo.commit.oid])
 
     def _follow(self, path: str, hunks: list[Hunk], start: str) -> Iterator[_Loss]:
-        versions = self._survey.versions
-        entry = self._survey.entry(start, path)
-        readings = {hunk: hunk.read(versions[entry]) for hunk in hunks}
-        for step in self._steps(path, start):
-            before, entry = entry, self._survey.entry(step.oid, path)
-            if entry == before or not readings:
-                continue
-            if before and not entry and (heir := self._survey.locate(step.oid, path)) != path:
-                yield from self._follow_rename(readings, step, heir)
+        survey = self._survey
+        version = survey.version(start, path)
+        readings = {hunk: hunk.read(version) for hunk in hunks}
+        for commit in survey.steps(path, start, self._tip):
+            if not readings:
                 return
-            for hunk, was in list(readings.items()):
-                now = readings[hunk] = hunk.read(versions[entry])
-                if now.new >= was.new and now.old <= was.old:
-                    continue
-                if home := self._new_home(hunk, was, now, step, versions[entry]):
-                    del readings[hunk]
-                    yield from self._follow(home, [replace(hunk, path=home)], step.oid)
-                elif loss := self._loss(hunk, was, now, step, before):
-                    del readings[hunk]
-                    yield loss
+            step = _Step(commit, version, version := survey.version(commit.oid, path))
+            if step.after.entry == step.before.entry:
+                continue
+            heir = path if version.entry else survey.locate(commit.oid, path)
+            if heir != path:
+                step = step._replace(after=survey.version(commit.oid, heir))
+                readings = {replace(hunk, path=heir): was for hunk, was in readings.items()}
+            yield from self._cross(readings, step)
+            if heir != path:
+                yield from self._follow(heir, list(readings), commit.oid)
+                return
 
-    def _follow_rename(
-        self, readings: dict[Hunk, Reading], step: Commit, heir: str
-    ) -> Iterator[_Loss]:
-        renamed = self._survey.versions[self._survey.entry(step.oid, heir)]
-        kept = []
-        for hunk, was in readings.items():
-            moved = replace(hunk, path=heir)
-            if not was.unfixed and moved.read(renamed).unfixed:
-                yield _Loss(step, moved, 1, is_deliberate=len(step.parents) > 1)
-            else:
-                kept.append(moved)
-        yield from self._follow(heir, kept, step.oid)
+    def _cross(self, readings: dict[Hunk, Reading], step: _Step) -> Iterator[_Loss]:
+        """Update `readings`, dropping the hunks that are lost or go on in another file."""
+        is_claimed = bool(self._claim(step.commit))
+        for hunk, was in list(readings.items()):
+            now = readings[hunk] = hunk.read(step.after)
+            if now.new >= was.new and now.old <= was.old and not is_claimed:
+                continue
+            if not is_claimed and (home := self._new_home(hunk, was, now, step)):
+                del readings[hunk]
+                yield from self._follow(home, [replace(hunk, path=home)], step.commit.oid)
+            elif loss := self._loss(hunk, was, now, step):
+                del readings[hunk]
+                yield loss
 
-    def _steps(self, path: str, start: str) -> list[Commit]:
-        """The commits that may change `path` along one route from `start` to the tip."""
-        graph = self._survey.graph
-        touching = self._survey.touching([path])
-        steps = set()
-        for first, last in graph.route(start, self._tip):
-            steps.add(first)
-            steps.update(
-                commit.oid
-                for commit in touching
-                if graph.contains(commit.oid, first) and graph.is_first_parent(last, commit.oid)
-            )
-        return self._survey.in_order(steps - {start})
-
-    def _loss(
-        self, hunk: Hunk, was: Reading, now: Reading, step: Commit, before: TreeEntry | None
-    ) -> _Loss | None:
-        culprit = self._culprit(hunk, step)
-        share = max(was.new - now.new, now.old - was.old)
-        lines_return = now.old > was.old and any(sign.line is not None for sign in hunk.old)
-        if not (now.new < was.new or lines_return):
+    def _loss(self, hunk: Hunk, was: Reading, now: Reading, step: _Step) -> _Loss | None:
+        culprit = self._culprit(hunk, step.commit)
+        is_whole = now.unfixed and not was.unfixed
+        share = 1 if is_whole else hunk.share_reversed(step.before, step.after)
+        if share == 0:
             return None
-        if self._revert_claim(culprit) or self._only_undoes(culprit):
+        if self._claim(culprit):
+            is_all_but = now.new <= 0.3 and share >= 0.6  # the old code, in other words
+            return _Loss(culprit, hunk, 1 if is_all_but else share, is_deliberate=True)
+        if now.new >= was.new and now.old <= was.old:
+            return None
+        is_sizeable = (
+            is_whole
+            or now.new == 0 < was.new
+            or share * hunk.weight >= _TRIMMED_SHARE * self._weight
+        )
+        if is_sizeable and self._only_undoes(culprit, hunk.path):
             return _Loss(culprit, hunk, share, is_deliberate=True)
-        if now.unfixed and not was.unfixed:
-            # A merge that drops a hunk by itself is a mistake or a decision, and never upkeep.
-            return _Loss(culprit, hunk, 1, is_deliberate=False)
-        if lines_return and now.old - was.old >= 0.5 and now.new <= 0.5 and now.new < was.new:
-            return _Loss(culprit, hunk, share, is_deliberate=False)
+        is_mostly = hunk.removes_lines and now.old - was.old >= 0.5 and now.new < min(was.new, 0.51)
+        if is_whole or is_mostly:
+            return _Loss(culprit, hunk, share, is_deliberate=messages.is_titled_undo(culprit))
         return None
 
-    def _revert_claim(self, commit: Commit) -> str | None:
-        return citation(commit, self._names) if says_undo(commit) else None
+    def _claim(self, commit: Commit) -> str | None:
+        return messages.citation(commit, self._names) if messages.says_undo(commit) else None
 
     def _culprit(self, hunk: Hunk, step: Commit) -> Commit:
         """Behind a merge, the merged commit that took the hunk out, if there is one."""
         if len(step.parents) < 2:
             return step
-        graph, versions = self._survey.graph, self._survey.versions
-        worst, culprit = 0.0, step
-        for commit in self._survey.touching([hunk.path]):
-            merged = graph.contains(step.oid, commit.oid) and not graph.contains(
-                step.parents[0], commit.oid
+        survey, worst, culprit = self._survey, 0.01, step
+        for commit in survey.touching([hunk.path]):
+            is_in, was_in = (
+                survey.graph.contains(t, commit.oid) for t in (step.oid, step.parents[0])
             )
-            if merged and len(commit.parents) == 1:
-                was, now = (
-                    hunk.read(versions[e]) for e in self._survey.changes[commit.oid][hunk.path]
-                )
-                if (damage := was.new - now.new + now.old - was.old) >= max(worst, 0.01):
+            if is_in and not was_in and len(commit.parents) == 1:
+                was, now = map(hunk.read, survey.versions.of(survey.changes[commit.oid][hunk.path]))
+                if (damage := was.new - now.new + now.old - was.old) >= worst:
                     worst, culprit = damage, commit
-        if self._revert_claim(step) and not self._revert_claim(culprit):
-            return step
-        return culprit
+        return step if self._claim(step) and not self._claim(culprit) else culprit
 
-    def _only_undoes(self, commit: Commit) -> bool:
-        """Whether all that a commit does to code of this kind is to reverse lines of the fix."""
-        added = {line for hunk in self._whole for line in hunk.added}
-        removed = {line for hunk in self._whole for line in hunk.removed}
-        paths = {hunk.path for hunk in self._whole}
-        changes = self._survey.changes[commit.oid]
-        if any(path not in paths and is_same_kind(path, min(paths)) for path in changes):
-            return False
-        reversed_lines = 0
-        for path in paths & changes.keys():
-            before, after = (self._survey.versions[e].code.distinct for e in changes[path])
-            if any(map(is_telling, (before - after - added) | (after - before - removed))):
-                return False
-            reversed_lines += len(before ^ after)
-        return reversed_lines > 0
+    def _only_undoes(self, commit: Commit, path: str) -> bool:
+        """Whether all that a commit does to code like `path` is to reverse lines of the fix."""
+        if commit.oid not in self._is_pure:
+            paths = {path, *(hunk.path for hunk in self._whole)}
+            changes, lines = self._survey.changes[commit.oid], Lines()
+            if not any(other not in paths and is_same_kind(other, path) for other in changes):
+                for ours in paths & changes.keys():
+                    lines += telling(self._survey.versions.changed_lines(changes[ours]))
+            reversal = {(False, line) for hunk in self._whole for line in hunk.added}
+            reversal |= {(True, line) for hunk in self._whole for line in hunk.removed}
+            self._is_pure[commit.oid] = bool(lines) and lines.keys() <= reversal
+        return self._is_pure[commit.oid]
 
-    def _new_home(
-        self, hunk: Hunk, was: Reading, now: Reading, step: Commit, version: Version
-    ) -> str | None:
+    def _new_home(self, hunk: Hunk, was: Reading, now: Reading, step: _Step) -> str | None:
         """The other file that a commit moved the hunk's code to."""
-        is_gone = not any(snippet in hunk.seen_in(version) for snippet in hunk.neighbours)
-        has_lines = hunk.view == "code" and any(sign.line for sign in hunk.new)
-        if not (has_lines and is_gone and now.new <= 0.3 < was.new):
+        if not (hunk.view == "code" and hunk.adds_lines and now.new <= 0.3 < was.new):
             return None
-        if now.old >= 0.7 and any(sign.line is not None for sign in hunk.old):
+        if hunk.removes_lines and now.old >= 0.7:
             return None  # the old lines are back here, whatever other files gained
-        if self._revert_claim(step):
-            return None
-        versions = self._survey.versions
-        for path, (old, new) in self._survey.changes[step.oid].items():
-            if new and path != hunk.path and is_same_kind(path, hunk.path):
-                there = hunk.read(versions[new]).new
-                if there >= was.new / 2 and there > hunk.read(versions[old]).new:
+        if not now.unfixed and hunk.is_framed_in(step.after):
+            return None  # rewritten where it stood
+        for path, change in self._survey.changes[step.commit.oid].items():
+            if change.new and path != hunk.path and is_same_kind(path, hunk.path):
+                after = self._survey.versions[change.new]
+                if (there := hunk.read(after).new) < was.new / 2:
+                    continue
+                # Where the old code is back, a line or two elsewhere may be there by chance.
+                is_sure = hunk.is_in_place(after) or not now.unfixed
+                if is_sure and there > hunk.read(self._survey.versions[change.old]).new:
                     return path
         return None
+
+    def _reverts_after_rewrite(self, hunks: list[Hunk], landing: str) -> Iterator[Undo]:
+        """A revert of a fix that was rewritten first has none of the fix's lines left to remove."""
+        survey = self._survey
+        for commit in survey.citing(self._names):
+            is_between = survey.graph.contains(commit.oid, landing) and survey.graph.contains(
+                self._tip, commit.oid
+            )
+            if is_between and messages.is_revert_of(commit, self._names):
+                changed = survey.changes[commit.oid]
+                left = sum(h.weight * h.read(survey.version(commit.oid, h.path)).new for h in hunks)
+                is_code = any(is_same_kind(path, hunk.path) for path in changed for hunk in hunks)
+                if is_code and left <= 0.3 * (weight := sum(hunk.weight for hunk in hunks)):
+                    yield Undo(commit, self._claim(commit), hunks, weight)
+                    return

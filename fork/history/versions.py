@@ -30,13 +30,14 @@ def code_lines(data: bytes) -> list[bytes]:
 
 
 def exact_lines(data: bytes) -> list[bytes]:
-    return data.removesuffix(b"\n").split(b"\n") if data else []
+    *lines, unended = data.split(b"\n")
+    return [*lines, unended + b"\0"] if unended else lines
 
 
 def tokens_by_line(data: bytes) -> dict[bytes, frozenset[bytes]]:
     """The names, numbers and operators of each code line."""
     return {
-        line.translate(None, _SPACE): frozenset(_TOKEN.findall(line)) for line in exact_lines(data)
+        line.translate(None, _SPACE): frozenset(_TOKEN.findall(line)) for line in data.split(b"\n")
     }
 
 

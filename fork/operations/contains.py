@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fork.errors import BadInput
-from fork.git.repository import Repository
+from fork.git.repository import COMMIT_ID, Repository
 from fork.git.upstream import open_clone, open_upstream
 from fork.history.model import Finding, History, Question
 from fork.history.witness import judge
@@ -26,13 +26,12 @@ def contains(start: Path, word: str, tag: str, *, upstream: str | None, offline:
         repository = _nearest_upstream(start, tag, offline)
     else:
         repository = open_upstream(upstream, relative_to=start, offline=offline)
-    if (target := _find_target(repository, tag)) is None:
-        said = (
-            f"the clone is shallow and has no {tag}",
-            "run `git fetch --unshallow --tags` in it",
-        )
-        return Answer(ref, tag, None, Finding(History.UNKNOWN, said))
-    return Answer(ref, tag, target, judge(repository, [Question([ref])], target)[0])
+    if target := _find_target(repository, tag):
+        return Answer(ref, tag, target, judge(repository, [Question([ref])], target)[0])
+    hint = "check the id, and give it in full"
+    if repository.is_shallow:
+        hint = "the clone is shallow: run `git fetch --unshallow --tags` in it"
+    return Answer(ref, tag, None, Finding(History.UNKNOWN, (f"{tag} was not found upstream", hint)))
 
 
 def _nearest_upstream(start: Path, tag: str, offline: bool) -> Repository:
@@ -64,10 +63,13 @@ def _overlays_upstream(root: Path, tag: str, offline: bool) -> Repository:
 
 
 def _find_target(repository: Repository, tag: str) -> str | None:
+    """None where history may be missing; a mistyped tag is bad input."""
     if commit := repository.resolve(tag):
         return commit
-    if repository.is_shallow:
-        return None
+    if repository.is_full_id(tag):
+        repository.fetch_refs([tag.lower()])
+    if repository.is_shallow or COMMIT_ID.fullmatch(tag):
+        return repository.resolve(tag)
     from fork.operations.pin import find_tag
 
     return find_tag(repository, tag)  # says which tags are near
