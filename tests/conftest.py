@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.repo import Repo
+from tests.support.story import Story
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -34,6 +35,11 @@ def own_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def upstream(tmp_path):
     return Repo(tmp_path / "upstream")
+
+
+@pytest.fixture
+def story(upstream, tmp_path):
+    return Story(upstream, tmp_path / "overlay")
 
 
 @functools.cache
