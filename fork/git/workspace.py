@@ -63,7 +63,7 @@ class Workspace:
         if self._run("cat-file", "-e", commit, ok=None).status != 0:
             with (self.git_dir / "shallow").open("a") as shallow:
                 shallow.write(f"{commit}\n")
-        objects = _quoted(str(source.sandbox.git_dir / "objects"))
+        objects = quoted(str(source.sandbox.git_dir / "objects"))
         self._run(
             *("pack-objects", "-q", "--window=0", str(self.git_dir / "objects" / "pack" / "pack")),
             stdin=listing,
@@ -90,8 +90,7 @@ class Workspace:
         return found.stdout.decode().strip()
 
     def unfinished_operation(self) -> str | None:
-        found = (name for marker, name in _UNFINISHED.items() if (self.git_dir / marker).exists())
-        return next(found, None)
+        return unfinished_operation(self.git_dir)
 
     def loose_work(self) -> tuple[list[str], list[str]]:
         """The files with uncommitted changes, and those that git does not track."""
@@ -115,15 +114,19 @@ class Workspace:
         return run_git(*place, *arguments, cwd=self.folder, stdin=stdin, env=env, ok=ok)
 
 
+def unfinished_operation(git_dir: Path) -> str | None:
+    return next((name for marker, name in _UNFINISHED.items() if (git_dir / marker).exists()), None)
+
+
 def _import_text(commit: NewCommit) -> bytes:
     who = f"{commit.author} {commit.time} +0000"
     text = [f"commit {_INCOMING}\nauthor {who}\ncommitter {who}\n".encode()]
     text.append(_data(commit.message.replace("\0", "").encode()))
     # Deletions first: a file may give way to a folder, or the reverse.
-    text += [b"D %s\n" % _quoted(path) for path, file in commit.changes.items() if file is None]
+    text += [b"D %s\n" % quoted(path) for path, file in commit.changes.items() if file is None]
     for path, file in commit.changes.items():
         if file:
-            text += [b"M %o inline %s\n" % (file.mode, _quoted(path)), _data(file.data)]
+            text += [b"M %o inline %s\n" % (file.mode, quoted(path)), _data(file.data)]
     return b"".join([*text, b"\n"])
 
 
@@ -131,5 +134,5 @@ def _data(data: bytes) -> bytes:
     return b"data %d\n%s\n" % (len(data), data)
 
 
-def _quoted(path: str) -> bytes:
+def quoted(path: str) -> bytes:
     return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))

@@ -41,11 +41,11 @@ class Meeting:
     def fit(self) -> Fit:
         if self._base == self.files and self._forward:
             return Fit(Content.APPLIES, missing=True)
-        if _matches(self.patch, self.files, reverse=True):
-            if self._forward or _matches(self.patch, self.files):
+        if matches(self.patch, self.files, reverse=True):
+            if self._forward or matches(self.patch, self.files):
                 return Fit(Content.AMBIGUOUS, missing=self.merged.cautious != self.files)
             # Lines that looked like the result all along prove nothing; then the merge decides.
-            proves = not (self._base and _matches(self.patch, self._base, reverse=True))
+            proves = not (self._base and matches(self.patch, self._base, reverse=True))
             if proves or (self.merged.result == self.files and not self.merged.conflicts):
                 return Fit(Content.PRESENT, missing=False)
         if self.places is not None:
@@ -96,7 +96,7 @@ class Meeting:
         if not self._forward or self._base is None or self._base == self.files:
             return self._forward
         for _, hunk, then, now in self._hunks_in_changed_files():
-            if _count(then, hunk) != 1 or _count(now, hunk) != 1:
+            if not _is_unmistakable(hunk, then, now):
                 return self._forward if self._patched is None else None
         return self._forward
 
@@ -123,14 +123,14 @@ class Meeting:
         for path, hunk, then, now in self._hunks_in_changed_files():
             if _count(now, hunk.flipped()) > _count(then, hunk.flipped()):
                 continue
-            if _count(then, hunk) == _count(now, hunk) == 1:
+            if _is_unmistakable(hunk, then, now):
                 return True
             if path in patched and could_lack(hunk, now):
                 suspects.add(path)
         return any(lacks_lines(base[path], patched[path], self.files[path]) for path in suspects)
 
 
-def _matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
+def matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
     """Does every hunk have a place, near or far, that is more than a part of its own result?"""
     if not (applied := try_patch(patch, files, reverse=reverse, wary=False)):
         return False
@@ -140,6 +140,12 @@ def _matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
         if any(is_inside_result(text, *pair) for pair in zip(section.hunks, places, strict=True)):
             return try_patch(patch, files, reverse=reverse) is not None
     return True
+
+
+def _is_unmistakable(hunk: Hunk, then: Text, now: Text) -> bool:
+    """One match in each file, which cannot be the edge of an edited copy of the hunk's result."""
+    old, new = b"".join(hunk.old), b"".join(hunk.new)
+    return _count(then, hunk) == _count(now, hunk) == 1 and old not in new
 
 
 def _count(text: Text, hunk: Hunk) -> int:

@@ -96,7 +96,7 @@ def _undo(folder: Path) -> None:
             if mode_of(staging / f"{number}.old"):
                 _move_in(staging / f"{number}.old", folder, path)
         (staging / "journal").unlink()
-    shutil.rmtree(staging)
+    shutil.rmtree(staging, ignore_errors=True)  # the change stands; a later command can tidy up
 
 
 def _move_in(staged: Path, folder: Path, path: str) -> None:

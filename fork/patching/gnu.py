@@ -1,16 +1,20 @@
 """Runs GNU patch on a scratch folder, since that is what a Dockerfile will run."""
 
 import os
+import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from fork.git.files import File, Tree
 from fork.patching.folder import create_file, read_file
 from fork.patching.model import Patch
 
-_OPTIONS = ("--batch", "--forward", "--fuzz=0", "--silent", "--no-backup-if-mismatch", "--get=0")
+_MEMORY = "/dev/shm"
+_OPTIONS = ("--batch", "--forward", "--fuzz=0", "--no-backup-if-mismatch", "--get=0")
 
 
 def find_program() -> str | None:
@@ -21,14 +25,28 @@ def is_gnu(program: str) -> bool:
     return b"GNU patch" in _run([program, "--version"], None, b"").stdout
 
 
+@contextmanager
+def scratch_folder(files: Tree, to_become: Tree) -> Iterator[Path]:
+    """A folder that holds `files`; in memory if there is room, which halves the time."""
+    size = sum(len(file.data) + 4096 for tree in (files, to_become) for file in tree.values())
+    has_room = os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > 8 * size
+    place = _MEMORY if has_room and "TMPDIR" not in os.environ else None
+    with tempfile.TemporaryDirectory(prefix="forkgate-", dir=place) as scratch:
+        folder = Path(scratch, "tree")
+        folder.mkdir()
+        lay_out(folder, files)
+        yield folder
+
+
 def run_patches(program: str, folder: Path, patches: Sequence[Patch], *, undo: bool) -> str | None:
     """Apply the patches, or take them off, in as few runs as can be. Returns any complaint."""
     for strip, reverse, data in _batches(patches, undo):
         command = [program, *_OPTIONS, f"--strip={strip}", *(["--reverse"] * reverse)]
         done = _run(command, folder, data)
         if done.returncode != 0:
-            said = (done.stderr or done.stdout).decode(errors="replace").strip()
-            return said.partition("\n")[0].rpartition("**** ")[2].partition(" -- saving")[0]
+            said = (done.stderr or done.stdout).decode(errors="replace").strip().split("\n")
+            news = (line for line in said if not re.match(r"patching|\(|Hunk .* succeeded", line))
+            return next(news, "no reason given").rpartition("**** ")[2].rstrip(".: ")
     return None
 
 

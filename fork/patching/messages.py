@@ -65,5 +65,14 @@ def author_of(header: str) -> tuple[str | None, int | None]:
     )
     when = re.search(r"^Date:(.*)", header, re.MULTILINE)
     date = parsedate_tz(when[1]) if when else None
-    time = mktime_tz(date) if date and 1971 <= date[0] < 2100 and date[9] is not None else None
+    time = mktime_tz(date) if date and _is_plausible(date) else None
     return f"{name or address} <{address}>" if "@" in address else None, time
+
+
+def _is_plausible(date: tuple[int | None, ...]) -> bool:
+    year, *clock = date[:6]
+    return (
+        year in range(1971, 2100)
+        and all(part in range(62) for part in clock)
+        and date[9] in range(-86400, 86400)
+    )

@@ -36,9 +36,11 @@ def name_in_label(label: bytes) -> bytes | None:
 
 def names_in_git_line(pair: bytes, strip: int) -> tuple[bytes, bytes] | None:
     """The two names after `diff --git`. With spaces in them, only their likeness parts them."""
+    if len(pair) > 8 * _LONGEST_PATH:
+        return None
     if plain := re.fullmatch(rb"(%s|[^ ]+) (%s|[^ ]+)" % (_QUOTED, _QUOTED), pair):
         return unquote(plain[1]), unquote(plain[2])
-    for space in re.finditer(b" ", pair[: 2 * _LONGEST_PATH]):
+    for space in re.finditer(b" ", pair[:_LONGEST_PATH]):
         old, new = pair[: space.start()], pair[space.end() :]
         if old.split(b"/", strip)[-1] == new.split(b"/", strip)[-1]:
             return old, new

@@ -1,11 +1,16 @@
 """Where a hunk goes in a file: exact context, no fuzz, and no guess between twins."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import islice
 
 from fork.patching.model import Hunk
+
+
+@lru_cache(maxsize=32)  # a patch is tried on one file several ways in a row
+def _split(data: bytes) -> list[bytes]:
+    return BytesIO(data).readlines()
 
 
 class Text:
@@ -16,7 +21,7 @@ class Text:
 
     @cached_property
     def lines(self) -> list[bytes]:
-        return BytesIO(self.data).readlines()
+        return _split(self.data)
 
     def has(self, block: list[bytes], at: int) -> bool:
         return 0 <= at <= len(self.lines) and self.lines[at : at + len(block)] == block
@@ -113,7 +118,10 @@ def why_not(text: Text, hunk: Hunk) -> str:
         (b"\r\n" in wanted) != (b"\r\n" in text.data)
     ):
         return "does not match: the file and the patch have different line endings (CRLF and LF)"
-    if wanted not in text.data and b"".join(wanted.split()) in b"".join(text.data.split()):
+    if next(text.find(hunk.old), None) is not None:
+        return "does not match: it must be at the end of the file"
+    squeezed = Text(text.data.translate(None, b" \t"))
+    if next(squeezed.find([line.translate(None, b" \t") for line in hunk.old]), None) is not None:
         return "does not match: the whitespace differs"
     present = set(text.lines)
     if gone := next((line for line in hunk.old if line not in present), None):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from fork.git.files import File, Tree
 from fork.patching.apply import Changes, changes_between, part_of, try_patch, update, updated
-from fork.patching.fit import Content, Fit, Meeting
+from fork.patching.fit import Content, Fit, Meeting, matches
 from fork.patching.model import Patch
 from fork.patching.move import Move, expect_move, read_move
 from fork.patching.renames import follow
@@ -162,7 +162,7 @@ def _revertible(steps: Sequence[Step], tree: Mapping[str, File]) -> set[str]:
     files, names = dict(tree), set()
     for patch, base in reversed(steps):
         reverted = try_patch(patch, files, reverse=True)
-        if reverted and not (base and try_patch(patch, base, reverse=True)):
+        if reverted and not (base and matches(patch, base, reverse=True)):
             update(files, reverted.changes)
             names.add(patch.name)
     return names

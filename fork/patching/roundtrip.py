@@ -1,8 +1,6 @@
 """Proves that a series goes on exactly, comes off cleanly, and means the same to GNU patch."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fork.git.files import File, Tree
@@ -102,17 +100,10 @@ def _try_gnu(program: str, stages: Sequence[_Stage], flawed: set[str]) -> Proble
             first.setdefault(path, before.get(path))
             last[path] = after.get(path)
     before, after = updated({}, first), updated({}, last)
-    if clash := next(
-        (up for path in before | after for up in parents(path) if _both(path, up, before, after)),
-        None,
-    ):
-        return Problem(
-            patches[0], "rejected", f"{clash} would be both a file and a folder", _REWRITE
-        )
-    with tempfile.TemporaryDirectory(prefix="forkgate-") as scratch:
-        folder = Path(scratch, "tree")
-        folder.mkdir()
-        gnu.lay_out(folder, before)
+    if clash := _file_used_as_folder(before) or _file_used_as_folder(after):
+        message = f"{clash} would be both a file and a folder"
+        return Problem(patches[0], "rejected", message, _REWRITE)
+    with gnu.scratch_folder(before, after) as folder:
         if (complaint := gnu.run_patches(program, folder, patches, undo=False)) is not None:
             message = f"not portable: GNU patch cannot apply it ({complaint})"
             hint = "have the Dockerfile use `fork apply` or `git apply`, or make the patch plainer"
@@ -130,5 +121,5 @@ def _try_gnu(program: str, stages: Sequence[_Stage], flawed: set[str]) -> Proble
     return None
 
 
-def _both(path: str, parent: str, *trees: Tree) -> bool:
-    return any(path in tree and parent in tree for tree in trees)
+def _file_used_as_folder(files: Tree) -> str | None:
+    return next((parent for path in files for parent in parents(path) if parent in files), None)
