@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fork.errors import BadInput
 from fork.gate.secrets import Redactor, expand
-from tests.probes.scripted import message, reply
+from tests.probes.scripted import message, passed, reply
 
 SECRET = 's3cr/et "ké y"\\z'
 
@@ -77,3 +77,10 @@ def test_the_servers_own_secrets_are_hidden_too(server, prepared, monkeypatch):
     server.script = reply({"token": SECRET}, status=500)
     tally = prepared("http: {path: /}").send(server.target._replace(redact=Redactor("${KEY}")), 1)
     assert message(tally) == 'expected status 2xx, got 500: {"token": "${KEY}"}'
+
+
+def test_expectations_take_values_but_regular_expressions_do_not(server, send, monkeypatch):
+    monkeypatch.setenv("KEY", "a(b")
+    server.script = reply(b"a(b ${KEY}")
+    expect = {"body_contains": "${KEY} $${KEY}", "body_matches": r"\${KEY}"}
+    assert passed(send({"http": {"path": "/", "expect": expect}}))

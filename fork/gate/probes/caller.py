@@ -8,9 +8,6 @@ from fork.gate.probes.messages import Reply, Request
 from fork.gate.probes.protocol import EndedEarly, Fault, Outcome, Target, Wrong
 from fork.gate.probes.wire import exchange
 
-# A dying server's sockets close a moment before it is seen to be dead.
-DYING_SECONDS = 0.05
-
 
 class Caller(NamedTuple):
     target: Target
@@ -29,13 +26,7 @@ class Caller(NamedTuple):
                 raise Wrong(reply.garbled)
             check(reply)
         except Wrong as wrong:
-            whole = reply.framed or not self._was_cut_off(wrong, cancelled)
+            # With neither a length nor chunks, a crash looks just like the reply's end.
+            whole = reply.framed or (not isinstance(wrong, EndedEarly) and self.target.is_alive())
             return Outcome(1, int(whole), [Fault((label, *wrong.args), whole, reply.transcript())])
         return Outcome(1, 1, [])
-
-    def _was_cut_off(self, wrong: Wrong, cancelled: Event) -> bool:
-        """With neither a length nor chunks, a crash looks just like the reply's end."""
-        if isinstance(wrong, EndedEarly):
-            return True
-        cancelled.wait(DYING_SECONDS)
-        return not self.target.is_alive()

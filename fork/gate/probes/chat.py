@@ -4,17 +4,15 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from msgspec import structs
-
 from fork.gate.probes import json_values
 from fork.gate.probes.answers import Answer, Call, read_stream, read_whole
 from fork.gate.probes.caller import Caller
+from fork.gate.probes.expectations import require_text, with_secrets
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.json_values import difference, parse, show
 from fork.gate.probes.messages import Reply, Request, overridden, require_status
 from fork.gate.probes.protocol import Outcome, Step, Target, Wrong
 from fork.gate.probes.schemas import argument_schemas, content_schema
-from fork.gate.probes.texts import require_text
 from fork.gate.secrets import expand, expand_within
 from fork.overlay.probe_config import ChatExpect, ExpectedCall, Probe
 
@@ -30,7 +28,7 @@ class ChatSender:
         self.paths = [self._chat.path]
 
     def steps(self, target: Target) -> list[Step]:
-        expect = ChatExpect(**expand_within(structs.asdict(self._chat.expect or ChatExpect())))
+        expect = with_secrets(self._chat.expect or ChatExpect())
         return [partial(self._ask_both_ways, Caller(target, self._timeout), expect)]
 
     def _ask_both_ways(self, caller: Caller, expect: ChatExpect, cancelled: Event) -> Outcome:

@@ -6,14 +6,13 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from fork.errors import BadInput
-from fork.gate.probes.caller import DYING_SECONDS
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.protocol import Fault, Outcome, Step, Target
 from fork.gate.secrets import expand
 from fork.overlay.probe_config import Probe
 
 if TYPE_CHECKING:
-    from fork.gate.probes.command_run import Launch, Run
+    from fork.gate.probes.command_run import Invocation, Run
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(url|port|tree|overlay)\}")
 # A file may be named inside a word: `--data=@body.json`, `test.py::case`, `sh -c "./a.sh {url}"`.
@@ -32,15 +31,17 @@ class CommandSender:
                 files.note(name.replace("{overlay}", str(files.root)))
 
     def steps(self, target: Target) -> list[Step]:
-        from fork.gate.probes.command_run import Launch
+        from fork.gate.probes.command_run import Invocation
 
         if target.tree is None and any("{tree}" in word for word in self._words):
             raise BadInput(
                 f"probe {self._probe.name} uses {{tree}}, which only the process runtime has",
                 hint="keep the files that it needs in the overlay, and use {overlay}",
             )
-        launch = Launch(partial(self._fill, target), self._overlay, target, self._probe.timeout)
-        return [partial(self._step, launch)]
+        invocation = Invocation(
+            partial(self._fill, target), self._overlay, target, self._probe.timeout
+        )
+        return [partial(self._step, invocation)]
 
     def _fill(self, target: Target, port: int) -> list[str]:
         url = f"http://127.0.0.1:{port}"
@@ -50,12 +51,11 @@ class CommandSender:
             for word in self._words
         ]
 
-    def _step(self, launch: "Launch", cancelled: Event) -> Outcome:
-        run = launch.run(cancelled)
+    def _step(self, invocation: "Invocation", cancelled: Event) -> Outcome:
+        run = invocation.run(cancelled)
         fault = _fault(run, guards=bool(self._probe.guarded))
         if fault and fault.completed:
-            cancelled.wait(DYING_SECONDS)
-            fault = fault._replace(completed=launch.target.is_alive())
+            fault = fault._replace(completed=invocation.target.is_alive())
         return Outcome(run.counts.requests, run.counts.answered, [fault] if fault else [])
 
 

@@ -29,7 +29,7 @@ class Run(NamedTuple):
     output: str
 
 
-class Launch(NamedTuple):
+class Invocation(NamedTuple):
     words: Callable[[int], list[str]]  # given the proxy's port
     folder: Path
     target: Target
@@ -65,7 +65,7 @@ class Launch(NamedTuple):
                 return f"wrote more than the limit of {REPLY_BYTES // MIB} MiB"
             if now - looked > _ALIVE_SECONDS:
                 looked = now
-                if not self.target.is_alive():
+                if not await asyncio.to_thread(self.target.is_alive):
                     return "was stopped, because the server died"
             await asyncio.sleep(_POLL_SECONDS)
         return None

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from msgspec import UNSET, structs
+from msgspec import UNSET
 
 from fork.gate.probes import json_values
 from fork.gate.probes.caller import Caller
+from fork.gate.probes.expectations import require_text, with_secrets
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.json_values import show
 from fork.gate.probes.messages import Reply, Request, overridden, require_status
 from fork.gate.probes.protocol import Step, Target, Wrong
-from fork.gate.probes.texts import require_text
 from fork.gate.secrets import expand, expand_within
 from fork.limits import REPLY_BYTES
 from fork.overlay.probe_config import HttpExpect, Probe
@@ -29,7 +29,7 @@ class HttpSender:
 
     def steps(self, target: Target) -> list[Step]:
         request = self._request()
-        expect = HttpExpect(**expand_within(structs.asdict(self._http.expect)))
+        expect = with_secrets(self._http.expect)
         return [partial(Caller(target, self._timeout).ask, request, partial(_check, expect), "")]
 
     def _request(self) -> Request:

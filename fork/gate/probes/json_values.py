@@ -5,8 +5,6 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from fork.errors import BadInput
 from fork.gate.probes.protocol import Wrong
 
@@ -24,7 +22,8 @@ def parse(text: str, what: str) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    return msgspec.json.encode(value)
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")  # which is how JSON spells a surrogate
 
 
 def show(value: Any) -> str:

@@ -55,8 +55,7 @@ class CountingProxy:
             nonlocal is_waiting
             if not is_waiting:
                 self.counts.requests += 1
-                line = _REQUEST_LINE.match(data)
-                self.counts.to_ready_path += line is not None and line[1] == self._ready_path
+                self.counts.to_ready_path += self._is_to_ready_path(data)
             is_waiting = True
 
         def answered(_: bytes) -> None:
@@ -77,6 +76,10 @@ class CountingProxy:
                     _pump(from_client, to_server, asked),
                     self._pump_from_server(from_server, to_client, answered),
                 )
+
+    def _is_to_ready_path(self, request: bytes) -> bool:
+        line = _REQUEST_LINE.match(request) if self._ready_path else None
+        return line is not None and line[1].rstrip(b"/") == self._ready_path.rstrip(b"/")
 
     async def _pump_from_server(
         self,

@@ -1,7 +1,6 @@
 """One recorded request and its reply: a HAR entry, or a line of JSON Lines."""
 
 import base64
-import json as stdlib_json
 import re
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
@@ -9,6 +8,7 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 from msgspec import UNSET, Struct
 
+from fork.gate.probes.json_values import encode
 from fork.gate.probes.messages import NOT_IN_A_HEADER, Headers, Request
 from fork.overlay.probe_config import HTTP_TOKEN
 
@@ -127,7 +127,7 @@ def _body(message: _Bodied, content: _Content | None) -> tuple[bytes | None, str
     if message.json is UNSET and message.body is None:
         return None, None
     document = message.body if message.json is UNSET else message.json
-    return stdlib_json.dumps(document).encode(), "application/json"
+    return encode(document), "application/json"
 
 
 def _har_body(content: _Content) -> bytes | None:

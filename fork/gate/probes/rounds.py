@@ -43,18 +43,20 @@ class Rounds:
         while work := self._take():
             number, step = work
             outcome = step(self._cancelled)
+            # Outside the lock: it waits a moment, for a server that is just dying.
+            died = any(not fault.completed for fault in outcome.faults) and not self._is_alive()
             with self._lock:
                 self._scorer.add(number, outcome)
-                self._stopped = self._stopped or self._reason_to_stop(outcome)
+                self._stopped = self._stopped or self._reason_to_stop(outcome, died)
 
     def _take(self) -> tuple[int, Step] | None:
         with self._lock:
             return None if self._stopped or self._cancelled.is_set() else next(self._work, None)
 
-    def _reason_to_stop(self, outcome: Outcome) -> str | None:
+    def _reason_to_stop(self, outcome: Outcome, died: bool) -> str | None:
         timed_out = any(fault.timed_out for fault in outcome.faults)
         self._timeouts = self._timeouts + 1 if timed_out else 0
-        if any(not fault.completed for fault in outcome.faults) and not self._is_alive():
+        if died:
             return "the server died"
         if self._timeouts >= _TIMEOUTS_IN_A_ROW:
             return f"it timed out {_TIMEOUTS_IN_A_ROW} times in a row"

@@ -1,9 +1,25 @@
-"""What a text, be it a body or a model's answer, must equal, contain or match."""
+"""What the `expect` of an http probe and of a chat probe have in common."""
 
 import re
+from typing import TypeVar
+
+import msgspec
 
 from fork.gate.probes.json_values import show
 from fork.gate.probes.protocol import Wrong
+from fork.gate.secrets import expand_within
+from fork.overlay.probe_config import ChatExpect, HttpExpect
+
+Expect = TypeVar("Expect", HttpExpect, ChatExpect)
+
+
+def with_secrets(expect: Expect) -> Expect:
+    """In a regular expression `${NAME}` stays as it is: a value there would not mean itself."""
+    fields = {
+        key: value if key.endswith("_matches") else expand_within(value)
+        for key, value in msgspec.to_builtins(expect).items()
+    }
+    return msgspec.convert(fields, type(expect))
 
 
 def require_text(
