@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fork.git.repository import Repository
+from fork.git.repository import MissingObjects, Repository
 from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
 from fork.operations.actions import Action, Choice, Signs, action_for, is_carried
@@ -15,6 +15,7 @@ from fork.operations.series_patches import patches_of
 from fork.operations.witness import edits_of, testimony
 from fork.overlay.overlay import Overlay
 from fork.patching.apply import Changes
+from fork.patching.fit import Content, Meeting
 from fork.patching.model import Patch
 from fork.patching.rebase import Fit, Outcome, expect_move, read_move, rebase_series
 
@@ -63,6 +64,7 @@ class Survey:
         standing = self._retiring if self.commit == self.pin_commit else []
         self._choices: dict[str, Choice] = dict.fromkeys(standing, "propose")
         self._choices |= choices or {}
+        self._whole: dict[str, bool] = {}
         expect_move(repository, patches, self.pin_commit, self.commit)
         self.findings, self._regressed = testimony(
             overlay, ledger, repository, patches, self.commit
@@ -103,7 +105,21 @@ class Survey:
 
     def _signs(self, patch: Patch, fit: Fit) -> Signs:
         landed = self.findings[patch.name].history.landed
-        return Signs(landed, fit.content, fit.missing, self._choices.get(patch.name))
+        missing = fit.missing and not (landed and fit.is_faint and self._landed_whole(patch))
+        return Signs(landed, fit.content, missing, self._choices.get(patch.name))
+
+    def _landed_whole(self, patch: Patch) -> bool:
+        """Did upstream have all of the patch when the fix landed? What it has edited since then
+        is for history to judge."""
+        if patch.name not in self._whole:
+            finding = self.findings[patch.name]
+            base = next(step.base for step in self._steps if step.patch is patch)
+            try:
+                then = self._repository.read_files(finding.via or finding.commits[-1], patch.paths)
+            except MissingObjects:
+                return False
+            self._whole[patch.name] = Meeting(patch, base, then).fit.content is Content.PRESENT
+        return self._whole[patch.name]
 
     def _lookalikes(self, outcomes: Sequence[Outcome]) -> dict[str, Sequence[str]]:
         unexplained = [

@@ -27,6 +27,7 @@ class Content(StrEnum):
 class Fit(NamedTuple):
     content: Content
     missing: bool  # the patch, or some hunk of it, is plainly not there
+    is_faint: bool = False  # only stray lines are, which a later edit may well have made needless
 
 
 class Meeting:
@@ -50,7 +51,7 @@ class Meeting:
                 return Fit(Content.PRESENT, missing=False)
         if self.places is not None:
             return Fit(Content.APPLIES, missing=True)
-        return Fit(Content.CHANGED, missing=self._is_missing())
+        return self._changed()
 
     @cached_property
     def merged(self) -> Merge:
@@ -113,21 +114,22 @@ class Meeting:
             _count(now, hunk) or not hunk.old for _, hunk, _, now in self._hunks_in_changed_files()
         )
 
-    def _is_missing(self) -> bool:
+    def _changed(self) -> Fit:
         base, patched = self._base, self._patched
         if base is None or patched is None:
-            return self.merged.cautious != self.files
+            return Fit(Content.CHANGED, missing=self.merged.cautious != self.files)
         if any(lacks_file_change(base, patched, self.files, path) for path in self.patch.paths):
-            return True
+            return Fit(Content.CHANGED, missing=True)
         suspects = set()
         for path, hunk, then, now in self._hunks_in_changed_files():
             if _count(now, hunk.flipped()) > _count(then, hunk.flipped()):
                 continue
             if _is_unmistakable(hunk, then, now):
-                return True
+                return Fit(Content.CHANGED, missing=True)
             if path in patched and could_lack(hunk, now):
                 suspects.add(path)
-        return any(lacks_lines(base[path], patched[path], self.files[path]) for path in suspects)
+        strays = any(lacks_lines(base[path], patched[path], self.files[path]) for path in suspects)
+        return Fit(Content.CHANGED, missing=strays, is_faint=strays)
 
 
 def matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:

@@ -68,6 +68,16 @@ def test_a_fix_whose_line_was_later_rewritten_is_still_proposed(story):
     assert (row["history"], row["content"], row["action"]) == ("ancestor", "changed", "propose")
 
 
+def test_a_line_that_a_later_rewrite_made_needless_is_no_review(story):
+    lines = {"l3": "a_value_3 = compute(3)\nimport contextlib"}
+    body = "\n".join(f"with contextlib.suppress(Error{n}): step_{n}()" for n in range(6))
+    story.fix("0001.patch", {"a.py": source("a", **lines, l20=body)})
+    rewrite = source("a", l6="nearby = 1", l20=body.replace("contextlib.suppress", "quiet"))
+    story.upstream.commit("Use our own helper", {"a.py": rewrite}, tag="v2")
+    story.write()
+    assert story.rows("status", "v2")["0001.patch"]["action"] == "propose"
+
+
 def upstream_takes_half(story):
     half = story.upstream.commit("Half", {"a.py": source("a", l5="one = 1")}, tag="v2")
     story.carry("0001.patch", {"a.py": source("a", l5="one = 1", l25="two = 2")}, refs=half)
