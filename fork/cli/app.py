@@ -13,6 +13,7 @@ from fork import __version__
 from fork.errors import BadInput
 
 if TYPE_CHECKING:
+    from fork.overlay.overlay import Overlay
     from fork.report.model import Report
 
 Arguments = ParamSpec("Arguments")
@@ -62,9 +63,11 @@ def _with_json_flag(function: Callable[..., "Report"]) -> Callable[..., "Report"
     @functools.wraps(function)
     def run(*, as_json: bool, **arguments: Any) -> "Report":
         from fork import progress
+        from fork.overlay import derived
         from fork.report.activity import Activity
 
         progress.show_with(Activity())
+        derived.updaters.add(_keep_page_current)
         return function(**arguments)
 
     flag = inspect.Parameter(
@@ -74,6 +77,16 @@ def _with_json_flag(function: Callable[..., "Report"]) -> Callable[..., "Report"
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _keep_page_current(overlay: "Overlay") -> None:
+    from fork.overlay.page import marked_page
+
+    if page := marked_page(overlay):
+        from fork.operations.page import keep_current
+        from fork.report.roster import section_lines
+
+        keep_current(overlay, page, section_lines)
 
 
 def _print_version(asked: bool) -> None:

@@ -29,9 +29,8 @@ class Ledger:
         for name in overlay.event_files:
             path = f"{EVENTS_FOLDER}/{name}"
             try:
-                self.events.append(
-                    event_file.decode((overlay.root / path).read_bytes(), name, path)
-                )
+                data = overlay.unpublished(path) or (overlay.root / path).read_bytes()
+                self.events.append(event_file.decode(data, name, path))
             except BadInput as error:
                 self.damage.append(error)
         present = set(overlay.event_files)
@@ -50,6 +49,7 @@ class Ledger:
     def append(self, event: Event) -> Event:
         sealed = event_file.seal(event, self.events[-1] if self.events else None)
         self._overlay.write(f"{EVENTS_FOLDER}/{sealed.id}.json", event_file.encode(sealed))
+        self._overlay.event_files.append(f"{sealed.id}.json")
         self.events.append(sealed)
         return sealed
 

@@ -9,8 +9,11 @@ from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.git.repository import Repository
 from fork.history.model import History
 from fork.ledger.ledger import Ledger
+from fork.operations.divergence import check_alignment, read_alignment
+from fork.operations.page import Render, has_section, page_faults
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
+from fork.operations.since import Base, off_the_record
 from fork.operations.witness import regressions
 from fork.overlay import pins
 from fork.overlay.overlay import Overlay, load
@@ -49,7 +52,7 @@ class Checkup:
             check.problems.append(error)
 
 
-def check(root: Path, *, offline: bool) -> Checkup:
+def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Checkup:
     overlay = load(root)
     tag = overlay.config.upstream.tag
     checkup, ledger = Checkup(tag), Ledger(overlay, tolerant=True)
@@ -64,6 +67,11 @@ def check(root: Path, *, offline: bool) -> Checkup:
         pending.problems += _pending(overlay)
     with checkup.running("ledger", "the ledger is intact") as intact:
         intact.problems += [*ledger.damage, *_lost_bytes(ledger)]
+    if has_section(overlay):
+        with checkup.running("page", "FORK.md agrees with the ledger") as page:
+            page.problems, page.warnings = page_faults(overlay, ledger, section)
+    if base is not None:
+        checkup.checks.append(_since(overlay, ledger, base))
 
     upstream: tuple[Repository, str] | None = None
     with checkup.running("tag", f"{tag} has not moved"):
@@ -79,7 +87,24 @@ def check(root: Path, *, offline: bool) -> Checkup:
             watch.problems += _regressed(overlay, ledger, *upstream)
         else:
             watch.skipped = "it needs the tag"
+    if overlay.config.alignment is not None:
+        with checkup.running("alignment", f"HEAD differs from {tag} only as declared") as aligned:
+            alignment = read_alignment(overlay)
+            if upstream:
+                aligned.problems, aligned.warnings = check_alignment(overlay, alignment, *upstream)
+            else:
+                aligned.skipped = "it needs the tag"
     return checkup
+
+
+def _since(overlay: Overlay, ledger: Ledger, revision: str) -> Check:
+    """A revision that does not exist is bad usage, and no finding about the overlay."""
+    check = Check("base", f"nothing left the series or the ledger off the record since {revision}")
+    try:
+        check.problems += off_the_record(overlay, ledger, Base(overlay, revision))
+    except Undetermined as error:
+        check.problems.append(error)
+    return check
 
 
 def _readable_patches(overlay: Overlay, check: Check) -> list[Patch]:

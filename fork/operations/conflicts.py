@@ -88,8 +88,19 @@ class Session:
             if (resolution := self._state.resolutions.get(_key(first))) is None:
                 details = [*first.conflict_notes, *explain(first)]
                 details += (f"also in conflict: {other.patch.name}" for other in conflicting[1:])
-                raise self._stop(first, details, resolved)
+                raise self._stop(first.patch.name, _key(first), first.conflicts, details, resolved)
             resolved[first.patch.name] = resolution
+
+    def resolve(self, name: str, conflicts: Changes, details: list[str]) -> Changes:
+        """Like `replay`, for a single merge that is not a patch's."""
+        key = hashlib.sha256(repr(conflicts).encode()).hexdigest()
+        if (resolution := self._state.resolutions.get(key)) is None:
+            raise self._stop(name, key, conflicts, details, {})
+        return resolution
+
+    def close(self) -> None:
+        """Forget the conflict, where the result is not in the overlay."""
+        _forget(self._overlay.root)
 
     def publish(self) -> list[str]:
         """Publish the overlay, and in the same step forget the conflict."""
@@ -108,7 +119,9 @@ class Session:
                 hint=f"run `fork {command} --continue`, or `fork {command} --abort` to discard it",
             )
 
-    def _stop(self, outcome: Outcome, details: list[str], used: dict[str, Changes]) -> Stopped:
+    def _stop(
+        self, name: str, key: str, conflicts: Changes, details: list[str], used: dict[str, Changes]
+    ) -> Stopped:
         self._yield_to_other()
         state, root = self._state, self._overlay.root
         if state.shown and state.resolutions[state.shown] not in used.values():
@@ -121,14 +134,12 @@ class Session:
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
-        for path, file in outcome.conflicts.items():
+        for path, file in conflicts.items():
             _write(self._folder / path, file)
-        state.shown = _key(outcome)
-        state.markers = {path: _natural_markers(file) for path, file in outcome.conflicts.items()}
+        state.shown = key
+        state.markers = {path: _natural_markers(file) for path, file in conflicts.items()}
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
-        return Stopped(
-            state.command, outcome.patch.name, self._folder, list(state.markers), details
-        )
+        return Stopped(state.command, name, self._folder, list(state.markers), details)
 
     def _take_resolution(self) -> None:
         state = self._state
@@ -152,8 +163,12 @@ class Session:
 def abort(root: Path, command: str) -> None:
     with write_lock(root):
         _waiting_state(root, command)
-        (root / _STATE).unlink()
-        shutil.rmtree(root / WORK_FOLDER, ignore_errors=True)
+        _forget(root)
+
+
+def _forget(root: Path) -> None:
+    (root / _STATE).unlink(missing_ok=True)
+    shutil.rmtree(root / WORK_FOLDER, ignore_errors=True)
 
 
 def _load(root: Path) -> _State | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fork import locks
 from fork.errors import BadInput, Refused
 from fork.limits import CONFIG_BYTES, PATCH_BYTES
-from fork.overlay import transaction
+from fork.overlay import derived, transaction
 from fork.overlay.config import Config, Paths
 from fork.overlay.config_file import ConfigFile
 from fork.overlay.series import Series
@@ -70,6 +70,9 @@ class Overlay:
         path = posixpath.normpath(path)
         return self._changes[path] if path in self._changes else self._on_disk(path, limit)
 
+    def unpublished(self, path: str) -> bytes | None:
+        return self._changes.get(path)
+
     def write(self, path: str, data: bytes | None) -> None:
         """None deletes the file."""
         path = posixpath.normpath(path)
@@ -78,6 +81,8 @@ class Overlay:
 
     def publish(self) -> list[str]:
         """Make every change at once, inside `editing`. Returns the paths that changed."""
+        for update in derived.updaters if self._config_file else ():
+            update(self)
         self.write(self.paths.series, self.series.render())
         if self.map.render() != (self.read(self.paths.map) or b""):
             self.write(self.paths.map, self.map.render())

@@ -1,29 +1,53 @@
 """The report of `fork ledger`: every event, or the lives of the patches that were asked for."""
 
+import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from fork.errors import Exit
 from fork.ledger.events import Event, Mention
 from fork.operations.ledger import Chronicle
 from fork.operations.lives import Life
-from fork.report.events import evidence, outcome, short_ref, summary, toned, when
-from fork.report.model import Block, Cell, Report, Table, count, error_notice
+from fork.report import markdown
+from fork.report.events import evidence, outcome, summary, toned, when
+from fork.report.model import Block, Cell, Report, Table, count, error_notice, error_report
+from fork.report.roster import origin, roster, standing
 
 
-def ledger_report(chronicle: Chronicle) -> Report:
+def ledger_report(chronicle: Chronicle, form: str) -> Report:
     report = _all_events(chronicle) if chronicle.is_whole else _lives(chronicle)
     report.blocks += map(error_notice, chronicle.damage)
-    report.exit = Exit.NO if chronicle.damage else Exit.OK
     asked = () if chronicle.is_whole else {life.name for life in chronicle.lives}
     report.data = {
         "events": [_event_fields(event, asked) for event in chronicle.events],
         "patches": [
             {"name": life.name, "state": life.state, "refs": life.refs} for life in chronicle.lives
         ],
-        "damage": [{"file": fault.file, "message": fault.message} for fault in chronicle.damage],
     }
+    if chronicle.damage:
+        failed = error_report(chronicle.damage[0])
+        report.exit, report.data = failed.exit, report.data | failed.data
+    if form == "html":
+        from fork.report.ledger_html import ledger_page
+
+        report.document = ledger_page(chronicle)
+    elif form == "markdown":
+        patches = [roster(chronicle.lives, chronicle.tag)] if chronicle.is_whole else []
+        report.document = markdown.render(Report(report.title, [*patches, *report.blocks]))
     return report
+
+
+def attestation_report(statement: dict[str, Any]) -> Report:
+    title = f"Attestation of {statement['predicate']['event']}"
+    return Report(
+        title,
+        data={"statement": statement},
+        document=json.dumps(statement, indent=2).replace("##[", "##\\u005b") + "\n",
+    )
+
+
+def update_report(changed: bool) -> Report:
+    title = "Updated FORK.md" if changed else "FORK.md is current"
+    return Report(title, data={"updated": changed})
 
 
 def _all_events(chronicle: Chronicle) -> Report:
@@ -53,14 +77,14 @@ def _lives(chronicle: Chronicle) -> Report:
 def _headline(life: Life, pin: str) -> str:
     if life.state == "unlisted":
         return f"{life.name}: no longer in the series, and no event says why"
-    return f"{life.name}: {life.state} at {life.departure.tag if life.departure else pin}"
+    return f"{life.name}: {standing(life)}" + ("" if life.departure else f" at {pin}")
 
 
 def _story(life: Life) -> list[Block]:
-    origin = f"upstream: {' '.join(map(short_ref, life.refs)) or 'not mapped'}"
+    source = f"upstream: {origin(life)}"
     if not life.moments:
-        return [origin, "No event speaks of it yet."]
-    return [origin, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(life)))]
+        return [source, "No event speaks of it yet."]
+    return [source, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(life)))]
 
 
 def _rows(life: Life) -> Iterator[tuple[str | Cell, ...]]:

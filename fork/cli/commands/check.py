@@ -1,19 +1,29 @@
 """`fork check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from fork.cli.app import Offline, command
 
 if TYPE_CHECKING:
     from fork.report.model import Report
 
+Base = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REV", help="Also require that nothing left since REV without a ledger event."
+    ),
+]
+
 
 @command("check", "Look")
-def check(offline: Offline = False) -> "Report":
+def check(base: Base = None, offline: Offline = False) -> "Report":
     """List every problem of the overlay at once. For CI."""
     from fork.operations.check import check
     from fork.overlay.overlay import find_root
     from fork.report.check import check_report
+    from fork.report.roster import section_lines
 
-    return check_report(check(find_root(Path.cwd()), offline=offline))
+    return check_report(check(find_root(Path.cwd()), section_lines, base=base, offline=offline))

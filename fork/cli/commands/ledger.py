@@ -1,11 +1,12 @@
 """`fork ledger`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from fork.cli.app import command
+from fork.errors import BadInput
 
 if TYPE_CHECKING:
     from fork.report.model import Report
@@ -16,13 +17,39 @@ Which = Annotated[
         metavar="[PATCH]", help="A patch's name or prefix, or its pull request or commit."
     ),
 ]
+Format = Annotated[
+    Literal["text", "markdown", "html", "in-toto"],
+    typer.Option("--format", help="Print a document; in-toto is the newest receipt."),
+]
+Receipt = Annotated[
+    str | None, typer.Option(metavar="ID", help="With --format in-toto: an earlier receipt.")
+]
+Update = Annotated[bool, typer.Option("--update", help="Rewrite the marked section of FORK.md.")]
 
 
 @command("ledger", "Look")
-def ledger(patch: Which = None) -> "Report":
+def ledger(
+    patch: Which = None, form: Format = "text", receipt: Receipt = None, update: Update = False
+) -> "Report":
     """Show what was carried, when and why."""
     from fork.operations.ledger import read_ledger
+    from fork.operations.page import update_page
     from fork.overlay.overlay import find_root
-    from fork.report.ledger import ledger_report
+    from fork.report.ledger import attestation_report, ledger_report, update_report
+    from fork.report.roster import section_lines
 
-    return ledger_report(read_ledger(find_root(Path.cwd()), patch))
+    if patch is not None and (update or form == "in-toto"):
+        option = "--update" if update else "--format in-toto"
+        raise BadInput(f"{option} is for the whole overlay", hint=f"leave out '{patch}'")
+    if update and form not in ("text", "markdown"):
+        raise BadInput("--update writes only FORK.md", hint="leave out --format")
+    if receipt is not None and form != "in-toto":
+        raise BadInput("--receipt chooses what to attest", hint="add --format in-toto")
+    root = find_root(Path.cwd())
+    if update:
+        return update_report(update_page(root, section_lines))
+    if form == "in-toto":
+        from fork.operations.attestation import statement
+
+        return attestation_report(statement(root, receipt))
+    return ledger_report(read_ledger(root, patch), form)

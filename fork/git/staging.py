@@ -1,0 +1,111 @@
+"""Builds a commit in the user's repository, without touching their index, branch or files."""
+
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fork.errors import Refused
+from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File, TreeEntry
+from fork.git.runner import Result
+from fork.git.workspace import quoted
+from fork.git.worktree import WorkTree
+
+Edits = Mapping[str, TreeEntry | None]
+
+# CRLF that a checkout made is no edit, whether or not this user's git is the one that made it.
+AS_CHECKED_IN = ("-c", "core.autocrlf=input", "-c", "core.safecrlf=false")
+_ANONYMOUS = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "forkgate"), ("EMAIL", "forkgate@invalid"))
+}
+
+
+class Staging:
+    """An index of our own, in the empty folder `scratch`."""
+
+    def __init__(self, checkout: WorkTree, scratch: Path) -> None:
+        self._checkout = checkout
+        self._scratch = scratch
+
+    def store(self, file: File) -> TreeEntry:
+        stored = self._checkout.run("hash-object", "-w", "--stdin", stdin=file.data)
+        return TreeEntry(file.mode, stored.stdout.decode().strip())
+
+    def store_files(self, paths: Sequence[str], tracked: Mapping[str, TreeEntry]) -> Edits:
+        """Work-tree files. A new one is stored byte for byte, as no checkout has converted it."""
+        top = self._checkout.top
+        entries: dict[str, TreeEntry | None] = dict.fromkeys(paths)
+        for path in paths:
+            if (top / path).is_symlink():
+                entries[path] = self.store(File(os.fsencode((top / path).readlink()), SYMLINK))
+        files = [path for path in paths if not entries[path] and (top / path).is_file()]
+        old, new = [p for p in files if p in tracked], [p for p in files if p not in tracked]
+        ids = hash_files(self._checkout, new, "-w", "--no-filters")
+        # As in `git add`, a file that was committed with CRLF keeps it.
+        blobs = self._checkout.repository.read_blobs(tracked[path].oid for path in old)
+        crlf = [path for path in old if b"\r\n" in blobs[tracked[path].oid]]
+        ids |= hash_files(self._checkout, crlf, "-w", "--no-filters")
+        ids |= hash_files(self._checkout, [path for path in old if path not in crlf], "-w")
+        for path, oid in ids.items():
+            runs = (top / path).stat().st_mode & stat.S_IXUSR
+            entries[path] = TreeEntry(EXECUTABLE if runs else REGULAR, oid)
+        return entries
+
+    def write_tree(self, start: str, listing: Mapping[str, TreeEntry]) -> str:
+        """The tree that holds exactly `listing`, built from the commit nearest to it."""
+        repository = self._checkout.repository
+        self._run("read-tree", start)
+        edits = edits_between(repository.list_tree(start), listing)
+        self._run("update-index", "-z", "--index-info", stdin=index_info(edits, len(start)))
+        tree = self._run("write-tree").stdout.decode().strip()
+        if lost := edits_between(repository.list_tree(tree), listing):
+            raise Refused(
+                "one side has a file where the other has a folder",
+                details=sorted(lost)[:10],
+                hint="rename the fork's own, commit, and run the command again",
+            )
+        return tree
+
+    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        run = self._checkout.run
+        is_known = run("var", "GIT_COMMITTER_IDENT", ok=None).status == 0
+        made = run(
+            *("-c", "i18n.commitEncoding=UTF-8", "commit-tree", "--no-gpg-sign", tree),
+            *(word for parent in parents for word in ("-p", parent)),
+            stdin=message.encode(errors="replace"),
+            env=None if is_known else _ANONYMOUS,
+        )
+        return made.stdout.decode().strip()
+
+    def export(self, paths: Sequence[str]) -> Path:
+        """Check these files out into a folder of their own."""
+        folder = self._scratch / "files"
+        names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        self._run("checkout-index", "-z", "--stdin", f"--prefix={folder}/", stdin=names)
+        return folder
+
+    def _run(self, *arguments: str, stdin: bytes = b"") -> Result:
+        whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+        env = {"GIT_INDEX_FILE": str(self._scratch / "index")}
+        return self._checkout.run(*whole, *arguments, stdin=stdin, env=env)
+
+
+def edits_between(old: Mapping[str, TreeEntry], new: Mapping[str, TreeEntry]) -> Edits:
+    return {path: new.get(path) for path, _ in sorted(old.items() ^ new.items())}
+
+
+def index_info(edits: Edits, id_length: int) -> bytes:
+    """Deletions come first: a file may give way to a folder, or the reverse."""
+    gone = TreeEntry(0, "0" * id_length)
+    rows = sorted(((entry or gone), path) for path, entry in edits.items())
+    return b"".join(os.fsencode(f"{mode:o} {oid}\t{path}\0") for (mode, oid), path in rows)
+
+
+def hash_files(checkout: WorkTree, paths: Sequence[str], *options: str) -> dict[str, str]:
+    if not paths:
+        return {}
+    names = b"".join(quoted(path) + b"\n" for path in paths)
+    ids = checkout.run(*AS_CHECKED_IN, "hash-object", *options, "--stdin-paths", stdin=names)
+    return dict(zip(paths, ids.stdout.decode().split(), strict=True))

@@ -1,0 +1,77 @@
+"""Keeps the marked section of FORK.md in step with the series, the map and the ledger."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from fork.errors import BadInput, ForkError, Refused
+from fork.ledger.ledger import Ledger
+from fork.operations.lives import Life, lives_of
+from fork.overlay.overlay import Overlay, editing
+from fork.overlay.page import END, PAGE_NAME, START, Page, read_page
+
+# The section's lines, for these patches at this pin.
+Render = Callable[[Sequence[Life], str], list[str]]
+
+
+def update_page(root: Path, render: Render) -> bool:
+    """`fork ledger --update`. Returns whether the page changed."""
+    with editing(root) as overlay:
+        page = read_page(overlay)
+        if page.line is None:
+            hint = f"put the two lines {START} and {END} where the table belongs"
+            raise BadInput("has no section for the ledger", hint=hint, file=PAGE_NAME)
+        _stage(overlay, page, render)
+        return PAGE_NAME in overlay.publish()
+
+
+def keep_current(overlay: Overlay, page: Page, render: Render) -> None:
+    """A damaged ledger must not stop a command that has no other need of it."""
+    with suppress(BadInput):
+        _stage(overlay, page, render)
+
+
+def has_section(overlay: Overlay) -> bool:
+    try:
+        return read_page(overlay).line is not None
+    except BadInput:
+        return True
+
+
+def page_faults(
+    overlay: Overlay, ledger: Ledger, render: Render
+) -> tuple[list[ForkError], list[ForkError]]:
+    """Problems and warnings. To lack a patch that was just listed by hand is only a warning."""
+    page, tag = read_page(overlay), overlay.config.upstream.tag
+    lives = list(lives_of(overlay, ledger.events).values())
+    found, wanted = _meaning(page.section), _meaning(render(lives, tag))
+    if found.keys() == wanted.keys():
+        return [], []
+    extra, lacking = found.keys() - wanted.keys(), wanted.keys() - found.keys()
+    details = [f"- {line}" for key, line in found.items() if key in extra][:5]
+    details += [f"+ {line}" for key, line in wanted.items() if key in lacking][:5]
+    fault = partial(Refused, hint="run `fork ledger --update`", file=PAGE_NAME, line=page.line)
+    recorded = [life for life in lives if life.moments]
+    if extra or (recorded and lacking & _meaning(render(recorded, tag)).keys()):
+        return [fault("the ledger's section is out of date", details=details)], []
+    return [], [
+        fault("the ledger's section lacks patches that were listed by hand")
+    ] if lives else []
+
+
+def _stage(overlay: Overlay, page: Page, render: Render) -> None:
+    lives = lives_of(overlay, Ledger(overlay).events)
+    lines = render(list(lives.values()), overlay.config.upstream.tag)
+    if list(map(_plain, filter(str.strip, page.section))) != list(_meaning(lines)):
+        overlay.write(PAGE_NAME, page.with_section(lines))
+
+
+def _meaning(lines: Iterable[str]) -> dict[str, str]:
+    return {_plain(line): line for line in lines if line.strip()}
+
+
+def _plain(line: str) -> str:
+    """A Markdown formatter may pad the table's columns."""
+    return re.sub(r"\|:?-+:?(?=\|)", "|-", re.sub(r"\s*\|\s*", "|", line.strip()))

@@ -1,0 +1,130 @@
+"""`fork check --base`: since that revision, nothing has left the overlay off the record."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from fork.errors import BadInput, ForkError, Refused, Undetermined
+from fork.git.commits import common_ancestor
+from fork.git.worktree import DEEPEN, WorkTree
+from fork.ledger.ledger import Ledger
+from fork.overlay.config_file import ConfigFile
+from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
+from fork.overlay.series import Series, SeriesEntry
+from fork.patching.reader import read_patch
+
+_RECORD = re.compile(rf"{EVENTS_FOLDER}/(?:\d{{8}}T[^/]+\.json|patches/(?P<digest>[0-9a-f]{{64}}))")
+
+
+class Base:
+    """The overlay at the commit where this branch parted from `revision`."""
+
+    def __init__(self, overlay: Overlay, revision: str) -> None:
+        self.revision = revision
+        checkout = WorkTree(overlay.root)
+        self._repository = checkout.repository
+        self.commit = _parting(checkout, revision)
+        listing = self._repository.list_tree(self.commit)
+        prefix = _former_place(checkout, [p for p in listing if p.endswith(CONFIG_NAME)])
+        self.files = {
+            path.removeprefix(prefix): entry.oid
+            for path, entry in listing.items()
+            if path.startswith(prefix)
+        }
+        self.paths = overlay.paths
+        with suppress(BadInput):  # this may be the very change that repairs it
+            self.paths = ConfigFile(self.read(CONFIG_NAME)).config.paths
+
+    def read(self, path: str) -> bytes:
+        if not (oid := self.files.get(posixpath.normpath(path))):
+            return b""
+        return self._repository.read_blobs([oid])[oid]
+
+    def series(self) -> list[SeriesEntry]:
+        if CONFIG_NAME not in self.files:
+            return []
+        label = f"{self.revision}:{self.paths.series}"
+        return list(Series(self.read(self.paths.series), label).entries.values())
+
+
+def off_the_record(overlay: Overlay, ledger: Ledger, base: Base) -> Iterator[ForkError]:
+    yield from _rewritten(overlay, ledger, base)
+    before = base.series()
+    departures = {
+        name: event
+        for name, event in ledger.departures().items()
+        if f"{EVENTS_FOLDER}/{event.id}.json" not in base.files
+    }
+    now = overlay.series.entries.keys() | departures.keys()
+    if not (left := [entry.name for entry in before if entry.name not in now]):
+        return
+    arrivals = []
+    for name in now - {entry.name for entry in before}:
+        with suppress(BadInput):
+            removed = departures[name].removed if name in departures else None
+            data = ledger.kept(removed.digest) if removed else overlay.patch_bytes(name)
+            arrivals.append(_substance(data))
+    for name in left:
+        substance = _substance(base.read(posixpath.join(base.paths.patches, name)))
+        if substance in arrivals:
+            arrivals.remove(substance)
+            continue
+        yield Refused(
+            f"{name} left the series since {base.revision}, and no new event says why",
+            hint=f"put it back, then use `fork retire`, or `fork drop {name} --reason TEXT`",
+            file=overlay.series.label,
+        )
+
+
+def _rewritten(overlay: Overlay, ledger: Ledger, base: Base) -> Iterator[ForkError]:
+    """A record's name seals its contents, so one that reads well under its name is unchanged."""
+    intact = {f"{EVENTS_FOLDER}/{event.id}.json" for event in ledger.events}
+    for path in base.files:
+        if path in intact or not (record := _RECORD.fullmatch(path)):
+            continue
+        if record["digest"]:
+            with suppress(BadInput):
+                ledger.kept(record["digest"])
+                continue
+        now = overlay.read(path)
+        if now != base.read(path):
+            yield Refused(
+                f"was {'removed' if now is None else 'changed'} since {base.revision}",
+                hint=f"the ledger only grows: run `git checkout {base.commit[:12]} -- {path}`",
+                file=path,
+            )
+
+
+def _substance(data: bytes) -> object:
+    """What a renamed patch keeps, though its header was reworded or its hunks moved."""
+    data = data.replace(b"\r\n", b"\n")
+    with suppress(BadInput):
+        edits = read_patch(data, name="", strip=0).edits()
+        if any(added or removed for added, removed in edits.values()):
+            return edits
+    return data
+
+
+def _parting(checkout: WorkTree, revision: str) -> str:
+    """What `revision` gained since the branches parted was not removed here."""
+    repository = checkout.repository
+    commit = repository.resolve(revision)
+    if commit is None and repository.is_shallow:
+        raise Undetermined(f"{revision} is not in this shallow checkout", hint=DEEPEN)
+    if commit is None:
+        hint = "give --base a commit, a tag or a branch such as origin/main; fetch it if need be"
+        raise BadInput(f"{checkout.top} has no commit '{revision}'", hint=hint)
+    head = repository.resolve("HEAD")
+    return (head and common_ancestor(repository, [commit, head])) or commit
+
+
+def _former_place(checkout: WorkTree, configs: list[str]) -> str:
+    """Moving the overlay to another folder does not start its history afresh."""
+    moved = [
+        path.removesuffix(CONFIG_NAME)
+        for path in configs
+        if posixpath.basename(path) == CONFIG_NAME and not (checkout.top / path).exists()
+    ]
+    has_moved = checkout.prefix + CONFIG_NAME not in configs and len(moved) == 1
+    return moved[0] if has_moved else checkout.prefix

@@ -1,0 +1,159 @@
+"""`fork sync`: merges the pinned tag into a fork that holds upstream's tree, and commits."""
+
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fork import progress
+from fork.errors import ForkError, Refused, Undetermined
+from fork.git.files import TreeEntry
+from fork.git.landing import land
+from fork.git.repository import Repository
+from fork.git.runner import complaint
+from fork.git.staging import AS_CHECKED_IN, Edits, Staging, edits_between
+from fork.git.upstream import is_url
+from fork.git.workspace import unfinished_operation
+from fork.git.worktree import WorkTree
+from fork.ledger.ledger import Ledger
+from fork.operations.conflicts import Session
+from fork.operations.divergence import Listing, read_alignment, stale, violations
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.sync_merge import former_pin, merge_trees
+from fork.overlay import transaction
+from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, editing
+from fork.overlay.page import PAGE_NAME
+from fork.patching.merge import Merge, merge_file
+
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+
+
+@dataclass(frozen=True)
+class Sync:
+    tag: str
+    pin: str
+    commit: str | None = None  # None if there was nothing to do
+    incoming: Sequence[str] = ()  # the files that the merge changed
+    deleted: Sequence[str] = ()
+    overlay_files: Sequence[str] = ()  # uncommitted until now
+    workflows: Sequence[str] = ()  # new upstream, whether deleted or not
+    misaligned: Sequence[ForkError] = ()
+
+
+def sync(root: Path, *, resume: bool, offline: bool) -> Sync:
+    with editing(root) as overlay, _scratch(root) as scratch:
+        session = Session.open(overlay, "sync", {}, resume=resume)
+        alignment, checkout = read_alignment(overlay), WorkTree(root)
+        repository, head, tag = checkout.repository, checkout.head(), overlay.config.upstream.tag
+        if operation := unfinished_operation(repository.git_dir):
+            raise Refused(f"a git {operation} is under way", hint="finish it or abort it first")
+        upstream = upstream_of(overlay, offline=offline)
+        pin = pinned_commit(overlay, upstream)
+        _fetch(overlay, upstream, checkout, pin, offline=offline)
+
+        former = former_pin(overlay, upstream, checkout, alignment, pin)
+        base, committed, theirs = map(repository.list_tree, (former, head, pin))
+        staging = Staging(checkout, scratch)
+        merged = merge_trees(alignment, base, committed, theirs)
+        sides = [_part(side, merged.contested) for side in (base, theirs, committed)]
+        files = merged.files | _settle(session, checkout, staging, sides)
+        incoming = edits_between(committed, files)
+        parents = [head] if checkout.reaches(head, pin) else [head, pin]
+        commit, own = None, dict[str, TreeEntry | None]()
+        if incoming or pin in parents:
+            # What the merge also changes is not taken, so that `land` refuses to overwrite it.
+            edited = [p for p in _edited_overlay_files(overlay, checkout) if p not in incoming]
+            own = dict(staging.store_files(edited, committed))
+            files = _edited(files, own)
+            subject = f"Merge upstream {tag}" if pin in parents else f"Align with upstream {tag}"
+            with progress.step(f"merging {tag}"):
+                commit = staging.commit(staging.write_tree(pin, files), parents, f"{subject}\n")
+                land(checkout, staging, head, commit, taken=own, why=f"fork sync: {subject}")
+        session.close()
+        return Sync(
+            tag,
+            pin,
+            commit,
+            [path for path in incoming if path not in merged.deleted],
+            [p for p in merged.deleted if p in committed or base.get(p) != theirs[p]],
+            [path for path, entry in own.items() if entry != committed.get(path)],
+            [path for path in theirs if path not in base and _WORKFLOW.fullmatch(path)],
+            [*violations(alignment, theirs, files, tag), *stale(alignment, theirs, files, tag)],
+        )
+
+
+@contextmanager
+def _scratch(root: Path) -> Iterator[Path]:
+    """Beside the work tree, so that a file can be renamed into it."""
+    folder = transaction.work_folder(root).absolute() / "sync"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _fetch(
+    overlay: Overlay, upstream: Repository, checkout: WorkTree, pin: str, *, offline: bool
+) -> None:
+    """The mirror has no file contents, so the fork fetches for itself. It gains no ref."""
+    tag, location = overlay.config.upstream.tag, overlay.config.upstream.url
+    is_whole = ("rev-list", "--quiet", "--objects", pin, f"^{checkout.head()}")
+    if checkout.repository.sandbox.run(*is_whole, ok=None).status == 0:
+        return
+    if offline and is_url(location):
+        hint = "run without --offline, or fetch the tag into it with git"
+        raise Undetermined(f"this repository does not have {tag}", hint=hint)
+    with progress.step(f"fetching {tag} from {upstream.url}"):
+        fetched = checkout.run(
+            *("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
+            *("--", location if is_url(location) else str(upstream.git_dir)),
+            f"refs/tags/{tag}" if tag in upstream.tags else pin,
+            ok=None,
+        )
+    if fetched.status != 0 or not checkout.repository.find_commits([pin]):
+        raise Undetermined(
+            f"could not fetch {tag} from {upstream.url}",
+            details=complaint(fetched),
+            hint="check the network and your git credentials, or fetch the tag with git",
+        )
+
+
+def _settle(
+    session: Session, checkout: WorkTree, staging: Staging, sides: list[dict[str, TreeEntry]]
+) -> dict[str, TreeEntry]:
+    """Merge the files that both sides changed, or stop for a person to."""
+    base, upstream, fork = checkout.repository.read_entries(sides)
+    merged = Merge()
+    for path in sorted(upstream.keys() | fork.keys()):
+        merge_file(merged, path, "fork", base.get(path), upstream.get(path), fork.get(path))
+    notes = [note.replace("the patch", "the fork") for note in merged.notes]
+    resolved = session.resolve("the fork", merged.conflicts, notes) if merged.conflicts else {}
+    files = merged.result | resolved
+    return {path: staging.store(file) for path, file in files.items() if file}
+
+
+def _edited_overlay_files(overlay: Overlay, checkout: WorkTree) -> list[str]:
+    """What a bump writes goes into the merge, so that the commit names the pin that it holds."""
+    config, paths = overlay.config, overlay.paths
+    names = [CONFIG_NAME, PAGE_NAME, EVENTS_FOLDER, paths.series, paths.map, config.alignment]
+    names += [*(pin.file for pin in config.pins), *map(overlay.patch_path, overlay.series.entries)]
+    names += map(overlay.patch_path, Ledger(overlay).departures())
+    wanted = {posixpath.normpath(checkout.prefix + name) for name in names if name}
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
+    rows = os.fsdecode(checkout.run(*AS_CHECKED_IN, "status", *options).stdout).split("\0")[:-1]
+    events = f"{checkout.prefix}{EVENTS_FOLDER}/"
+    return sorted({row[3:] for row in rows if row[3:] in wanted or row[3:].startswith(events)})
+
+
+def _part(listing: Listing, paths: Sequence[str]) -> dict[str, TreeEntry]:
+    return {path: listing[path] for path in paths if path in listing}
+
+
+def _edited(listing: Listing, edits: Edits) -> dict[str, TreeEntry]:
+    return {path: entry for path, entry in {**listing, **edits}.items() if entry}

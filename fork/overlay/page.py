@@ -1,0 +1,66 @@
+"""FORK.md: the fork's own page, of which we write only the lines between two markers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from fork.errors import BadInput
+from fork.overlay.overlay import Overlay
+from fork.overlay.textfile import TextFile
+
+PAGE_NAME = "FORK.md"
+START, END = "<!-- forkgate:ledger -->", "<!-- /forkgate:ledger -->"
+_MARKER = re.compile(r" {0,3}<!--\s*(/?)forkgate:ledger\s*-->\s*")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+
+
+class Page:
+    """`line` is where the start marker stands, or None on a page without markers."""
+
+    def __init__(self, data: bytes) -> None:
+        self._text = TextFile(data, PAGE_NAME)
+        markers = list(_markers(self._text.lines))
+        if markers and [is_end for _, is_end in markers] != [False, True]:
+            raise BadInput(
+                "the ledger's markers do not make one pair",
+                hint=f"keep one line {START}, and below it one line {END}",
+                file=PAGE_NAME,
+                line=markers[-1][0] + 1,
+            )
+        self.line = markers[0][0] + 1 if markers else None
+        self.section = self._text.lines[self.line : markers[1][0]] if markers else []
+
+    def with_section(self, lines: Sequence[str]) -> bytes:
+        assert self.line is not None
+        for _ in self.section:
+            self._text.delete(self.line)
+        for index, line in enumerate(lines, self.line):
+            self._text.insert(index, line)
+        self.section = list(lines)
+        return self._text.render()
+
+
+def read_page(overlay: Overlay) -> Page:
+    data = overlay.read(PAGE_NAME) or b""
+    return Page(data if b"forkgate:ledger" in data.replace(b"\0", b"") else b"")
+
+
+def marked_page(overlay: Overlay) -> Page | None:
+    """The page, if it has a section that can be written. `check` reports one that cannot."""
+    with suppress(BadInput):
+        page = read_page(overlay)
+        if page.line and (overlay.root / PAGE_NAME).resolve().is_relative_to(
+            overlay.root.resolve()
+        ):
+            return page
+    return None
+
+
+def _markers(lines: Sequence[str]) -> Iterator[tuple[int, bool]]:
+    """In a code block a marker is only being talked about."""
+    fence = ""
+    for index, line in enumerate(lines):
+        if found := _FENCE.match(line):
+            fence = "" if fence and found[1].startswith(fence) else fence or found[1]
+        elif not fence and (marker := _MARKER.fullmatch(line)):
+            yield index, bool(marker[1])

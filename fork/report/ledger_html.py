@@ -1,0 +1,112 @@
+"""The ledger as one HTML page that needs no network and no script."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import jinja2
+from markupsafe import Markup, escape
+
+from fork.errors import BadInput
+from fork.gate.receipt import Promotion, Receipt, detail_of
+from fork.ledger.events import Event
+from fork.operations.ledger import Chronicle
+from fork.overlay.refs import parse_ref
+from fork.report import events, roster
+from fork.report.terminal import printable
+from fork.report.timeline import Timeline
+
+_FORGE = re.compile(r"(?:https://|ssh://git@|git@)(git(?:hub|lab)\.com)[:/]([\w./-]+?)(?:\.git)?/?")
+
+
+class Mark(NamedTuple):
+    """The shape says who speaks, and the glyph says what, so that colour is never the only sign."""
+
+    shape: str
+    glyph: str
+    meaning: str
+
+
+_MARKS = {
+    "added": Mark("step", "+", "joined the series"),
+    "restored": Mark("step", "↺", "carried again"),
+    "retired": Mark("step", "✓", "released by both witnesses"),
+    "dropped": Mark("step", "✕", "given up without them"),
+    "kept": Mark("history", "→", "carried on to this release"),
+    "merged": Mark("history", "≈", "carried on, after a conflict"),
+    "proposed": Mark("history", "↓", "its fix is in this release"),
+    "required": Mark("traffic", "R", "fails without it"),
+    "retirable": Mark("traffic", "✓", "passes without it"),
+    "waived": Mark("traffic", "W", "excused from a probe"),
+    "disputed": Mark("traffic", "D", "passes without it, against history"),
+    "unprobed": Mark("traffic", "U", "no probe guards it"),
+    "inconclusive": Mark("traffic", "?", "could not be judged"),
+    "still-broken": Mark("traffic", "!", "the bug is still there"),
+    "blind": Mark("traffic", "B", "the probe cannot see the bug"),
+    "broken": Mark("traffic", "✕", "fails with it and without"),
+    "harmful": Mark("traffic", "H", "fails only with it"),
+}
+
+
+def ledger_page(chronicle: Chronicle) -> str:
+    timeline = Timeline(chronicle.events, chronicle.lives, chronicle.tag)
+    used = {entry.word for row in timeline.rows for entry in row.entries}
+    marks = {word: mark for word, mark in _MARKS.items() if word in used}
+    marks |= {word: Mark("history", "·", "") for word in sorted(used - marks.keys())}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("fork"),
+        autoescape=True,
+        finalize=lru_cache(maxsize=4096, typed=True)(_as_text),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return templates.get_template("ledger.html.j2").render(
+        chronicle=chronicle,
+        timeline=timeline,
+        project=chronicle.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
+        states=Counter(row.life.state for row in timeline.rows),
+        marks=marks,
+        tones={word: events.toned(word).tone for word in (*marks, "retiring", "unlisted")},
+        numbers={event.id: number for number, event in enumerate(chronicle.events, 1)},
+        link=partial(_link, chronicle.upstream),
+        particulars=_particulars,
+        short=events.short_ref,
+        standing=roster.standing,
+        summary=events.summary,
+        when=events.when,
+    )
+
+
+def _as_text(value: object) -> Markup:
+    if isinstance(value, Markup):  # a macro's output, whose values have been through here
+        return value
+    return escape(printable(str(value)).replace("##[", "##\\["))
+
+
+@lru_cache(maxsize=4096)
+def _link(upstream: str, word: str) -> str | None:
+    """Where a REF can be read, if upstream is on a forge whose addresses we know."""
+    with suppress(BadInput):
+        ref = parse_ref(word)
+        if ref.project:
+            return ref.text
+        if ref.kind != "none" and (forge := _FORGE.fullmatch(upstream)):
+            pulls = "pull" if forge[1] == "github.com" else "-/merge_requests"
+            folder = pulls if ref.kind == "pull" else "commit"
+            return f"https://{forge[1]}/{forge[2]}/{folder}/{ref.value}"
+    return None
+
+
+def _particulars(event: Event) -> Iterator[str]:
+    """What each arm of a gate was sent, or where a promotion went."""
+    with suppress(BadInput):
+        if event.kind == "promoted":
+            yield from (f"{t.name} is {t.digest}" for t in detail_of(event, Promotion).targets)
+        for arm in detail_of(event, Receipt).arms if event.kind == "gated" else ():
+            counts = [f"{p.name} {p.failures} of {p.requests} failed" for p in arm.probes]
+            yield f"{arm.name} at {arm.tag}: {'; '.join([*counts, *arm.faults]) or arm.state}"
