@@ -128,6 +128,14 @@ def test_a_new_commit_gets_a_name_a_map_line_and_an_event_once(overlay, work):
     assert contents(overlay) == after
 
 
+def test_a_pick_from_upstream_is_mapped_to_its_commit(overlay, work, upstream):
+    fix = upstream.commit("Add c", {"c.txt": "c\n"})
+    work.git("fetch", "-q", "--unshallow", "upstream")
+    work.git("cherry-pick", "-x", fix)
+    export(overlay, work)
+    assert f"0003-add-c.patch {fix}\n" in (overlay / "upstream.map").read_text()
+
+
 def test_a_new_message_rewords_the_header_and_keeps_the_name(overlay, work):
     rebuild(work, "HEAD", "HEAD~1", "HEAD~2")
     work.git("commit", "-q", "--amend", "-m", "Better title\n\nBetter reason.")
