@@ -6,6 +6,7 @@ that is new to the file is a sign by itself; a common or a moved line needs its 
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,8 @@ from fork.history.spans import Span, Surroundings, differences
 from fork.history.versions import END, START, Version, View, code_lines, exact_lines, is_telling
 
 _WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
-_IMPORT = re.compile(rb"#include|import|from[\w.]+import")
+_IMPORT = re.compile(rb"\s*(?:#\s*include\b|import\s|from\s+\S+\s+import\b|use\s+\w+::)")
+_GO_IMPORT = re.compile(rb'\s*"[\w./-]+"\s*$')
 
 
 class Sign(NamedTuple):
@@ -55,9 +57,11 @@ class Hunk:
     def weight(self) -> int:
         return max(1, sum(sign.line is not None for sign in (*self.new, *self.old)))
 
-    @property
+    @cached_property
     def is_import(self) -> bool:
-        return all(_IMPORT.match(line) for line in self.added + self.removed)
+        pattern = _GO_IMPORT if self.path.endswith(".go") else _IMPORT
+        lines = [line for line in self.source.split(b"\n") if code_lines(line)]
+        return bool(lines) and all(map(pattern.match, lines))
 
     @property
     def adds_lines(self) -> bool:

@@ -90,9 +90,12 @@ def find_picks(
 def _moves_towards(hunk: Hunk, change: Change, versions: Versions, cited: str | None) -> bool:
     before, after = versions.of(change)
     was, now = hunk.read(before), hunk.read(after)
-    # The new lines may be in the file already, in another place.
-    is_repeated = now.old < was.old and hunk.share_reversed(after, before) > 0
-    return now.new > was.new or is_repeated or bool(cited and not was.fixed)
+    if cited and not was.fixed:
+        return True
+    if not (now.new > was.new or now.old < was.old):
+        return False
+    # Signs also come and go with their neighbours, so the hunk's own lines must have moved.
+    return not (hunk.adds_lines or hunk.removes_lines) or hunk.share_reversed(after, before) > 0
 
 
 def _as_it_stands(survey: Survey, hunk: Hunk, commit: Commit) -> Match:
@@ -149,7 +152,7 @@ def _adapted(hunk: Hunk, before: Version, after: Version) -> float:
             continue
         novel = tokens[sign.line] - old or tokens[sign.line]
         found = len(novel & own) / max(1, len(novel))
-        total += found if found >= 0.5 else 0
+        total += found if found > 0.5 else 0
     return total
 
 

@@ -65,7 +65,7 @@ class Follower:
         minor: list[Undo] = []
         for lost in losses.values():
             commit, weight = lost[0].commit, sum(loss.hunk.weight * loss.share for loss in lost)
-            if only_imports or not all(loss.hunk.is_import for loss in lost):
+            if only_imports or self._claim(commit) or not all(loss.hunk.is_import for loss in lost):
                 undo = Undo(commit, self._claim(commit), [loss.hunk for loss in lost], weight)
                 is_deliberate = any(loss.is_deliberate for loss in lost)
                 counts = is_deliberate or weight >= _SILENT_SHARE * self._weight

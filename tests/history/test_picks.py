@@ -163,3 +163,13 @@ def test_commits_that_correct_each_other_are_found_squashed(project):
     switch(project, "stable")
     squash = change(project, "Backports", GUARD, LIMIT)
     assert state(project, f"{first} {second}") == ("cherry-picked", squash)
+
+
+def test_a_deletion_is_not_picked_by_code_that_never_had_the_line(project):
+    short = "def stop(reply):\n    reply.flush()\n    return reply\n"
+    long = short.replace("    return", "    reply.free()\n    return")
+    project.commit("Stop", {"server/stop.py": long})
+    commit = project.commit("Free only once", {"server/stop.py": short})
+    switch(project, "stable")
+    project.commit("Stop", {"server/stop.py": short})
+    assert state(project, commit) == ABSENT
