@@ -43,7 +43,7 @@ class Alignment:
             return BadInput(message, hint=hint, file=self.label, line=number)
 
         words, rest = list[str](), line
-        while len(words) < 3 and (word := _WORD.match(rest)):
+        while len(words) < 3 and (word := _WORD.match(rest)) and word[3] != "#":
             words.append(word[word.lastindex or 0])
             rest = rest[word.end() :]
         if words[0].lower() not in ("add", "del"):
