@@ -141,6 +141,6 @@ def _stale(folder: Path, changes: list[str]) -> Refused:
     return Refused(
         f"the overlay has changed since {folder} was checked out; exporting would undo that",
         details=changes[:10],
-        hint=f"check out into a new folder; there, `git fetch --update-shallow {folder.absolute()}` "
-        "and cherry-pick your commits",
+        hint=f"check out into a new folder; there, run "
+        f"`git fetch --update-shallow {folder.absolute()}` and cherry-pick your commits",
     )

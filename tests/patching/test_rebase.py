@@ -46,7 +46,7 @@ def result(outcomes, target):
 )
 def test_a_carried_patch(patched, target, content, how, merged):
     [outcome] = rebase(series_through(tree(f=PIN), tree(f=patched)), tree(f=PIN), tree(f=target))
-    assert (*outcome.fit, outcome.how) == (content, True, how)
+    assert (outcome.fit.content, outcome.fit.missing, outcome.how) == (content, True, how)
     assert outcome.data.startswith(b"Why we carry it\n\n")
     assert (outcome.data == outcome.patch.data) == (how == "unchanged")
     assert result([outcome], tree(f=target)) == tree(f=merged)
@@ -65,7 +65,7 @@ def test_a_carried_patch(patched, target, content, how, merged):
 )
 def test_nothing_is_missing_of_a_patch_that_upstream_took_or_rewrote(patched, target, content, how):
     [outcome] = rebase(series_through(tree(f=PIN), tree(f=patched)), tree(f=PIN), tree(f=target))
-    assert (*outcome.fit, outcome.how) == (content, False, how)
+    assert (outcome.fit.content, outcome.fit.missing, outcome.how) == (content, False, how)
 
 
 @pytest.mark.parametrize("added", [1, 8, 20])
