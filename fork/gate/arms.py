@@ -1,0 +1,83 @@
+"""An arm: one build, and the probes that it is sent."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from fork.gate.checks import Check
+from fork.gate.receipt import ArmResult, Role, State, digest
+from fork.git.files import Tree
+from fork.ledger.ledger import digest_of
+from fork.patching.dependents import without
+from fork.patching.model import Patch
+
+_NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a build is made of."""
+
+    tag: str
+    commit: str
+    patches: Sequence[Patch]
+    files: Mapping[str, bytes]  # the Dockerfile and the pinned files, naming `tag`
+    context: str  # the digest of the runtime, its build settings and the other files that it copies
+    watched: Sequence[Patch]  # applied or not: the files of these are verified
+    stock: Tree = field(repr=False)  # those files at `commit`
+    patched: Tree = field(repr=False)  # and with `patches` applied
+
+    @cached_property
+    def series_digest(self) -> str:
+        return digest([(p.name, digest_of(p.data), p.strip, p.reverse) for p in self.patches])
+
+    @cached_property
+    def source(self) -> str:
+        files = {path: digest_of(data) for path, data in self.files.items()}
+        return digest(self.tag, self.commit, self.series_digest, files, self.context)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted({path for patch in self.watched for path in patch.paths})
+
+    def without(self, name: str) -> tuple["Recipe", list[str]]:
+        """And the later patches that had to go with it."""
+        reduced = without(self.patches, self.stock, [name])
+        return replace(self, patches=reduced.patches, patched=reduced.tree), reduced.dependents
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    role: Role
+    recipe: Recipe
+    checks: Sequence[Check]
+    patch: str | None = None  # the one that it lacks
+    left_out: Sequence[str] = ()
+
+    @cached_property
+    def key(self) -> str:
+        checks = sorted(check.digest for check in self.checks)
+        return digest(self.role, self.recipe.source, self.recipe.paths, checks, self.patch)
+
+    def result(self, state: State, *faults: str) -> ArmResult:
+        return ArmResult(
+            self.name,
+            self.role,
+            self.recipe.tag,
+            self.key,
+            state,
+            patch=self.patch,
+            left_out=list(self.left_out),
+            faults=list(faults),
+        )
+
+
+def arm_name(words: Sequence[str], taken: Collection[str]) -> str:
+    """Safe as a file's, a CI artifact's or an image tag's name, even where case is ignored."""
+    plain = (re.sub(r"\.(patch|diff)$", "", word) for word in words)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "_", "-".join(plain)).rstrip(".")
+    if len(name) > _NAME_LENGTH or name.lower() in (other.lower() for other in taken):
+        return f"{name[: _NAME_LENGTH - 9]}-{digest(words, len(taken))[:8]}"
+    return name

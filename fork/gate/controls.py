@@ -1,0 +1,85 @@
+"""Has a probe been seen to fail where the bug exists? From two arms, or from the ledger."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fork.gate.arms import Recipe
+from fork.gate.checks import Check
+from fork.gate.receipt import ArmResult, Control, Receipt, Sight, digest
+from fork.ledger.events import Event, Snapshot
+from fork.ledger.ledger import Ledger
+
+
+class Rate(NamedTuple):
+    """Both are 0 for a bug that kept the server from coming up."""
+
+    bug_rounds: int
+    rounds: int
+
+
+def control_key(with_patch: Recipe, patch: str, check: Check) -> str:
+    """The same for a carried patch now as for its control at the next bump."""
+    return digest(with_patch.source, patch, check.digest)
+
+
+def observe(patch: str, probe: str, key: str, having: ArmResult, lacking: ArmResult) -> Control:
+    sight, reason = _sight(probe, having, lacking)
+    control = Control(patch, probe, key, lacking.tag, sight, reason, run=lacking.run)
+    if sight == "inconclusive" or (tried := lacking.probe(probe)) is None:
+        return control
+    informative = max(tried.rounds - tried.failed_rounds + tried.bug_rounds, tried.bug_rounds)
+    return replace(control, rounds=min(informative, tried.rounds), bug_rounds=tried.bug_rounds)
+
+
+def recorded(receipts: Iterable[tuple[Event, Receipt]]) -> dict[str, list[Control]]:
+    """Each run that could be judged, once, by key."""
+    found: dict[str, dict[str, Control]] = defaultdict(dict)
+    for event, receipt in receipts:
+        for control in receipt.controls:
+            if control.sight != "inconclusive" and control.reused_from is None:
+                found[control.key][control.run] = replace(control, reused_from=event.id)
+    return {key: list(runs.values()) for key, runs in found.items()}
+
+
+def rate_of(controls: Sequence[Control]) -> Rate | None:
+    """Over every run of one probe, so that a lucky one does not make the bug look common."""
+    runs = {control.run: control for control in controls}.values()
+    if all(control.sight != "seen" for control in runs):
+        return None
+    return Rate(sum(run.bug_rounds for run in runs), sum(run.rounds for run in runs))
+
+
+def control_pin(ledger: Ledger, patch: str, commit: str) -> Snapshot | None:
+    """The last pin that carried the patch. The present one counts only if no other did, since a
+    patch that was proposed a little after its bump was carried there only in passing."""
+    snapshots = (event.before for event in reversed(ledger.events) if event.before)
+    earlier = (s for s in snapshots if s.commit != commit and patch in (p.name for p in s.series))
+    return next(earlier, None) or ledger.last_carried(patch)
+
+
+def was_proposed_by_bump(ledger: Ledger, patch: str, commit: str) -> bool:
+    for event in reversed(ledger.events):
+        if event.kind in ("bumped", "restored", "added") and (mention := event.mention(patch)):
+            return (event.kind, event.commit, mention.action) == ("bumped", commit, "propose")
+    return False
+
+
+def _sight(probe: str, having: ArmResult, lacking: ArmResult) -> tuple[Sight, str]:
+    with_it, without_it = having.probe(probe), lacking.probe(probe)
+    if without_it is None:
+        return "inconclusive", f"{lacking.name}: {lacking.failures[0]}"
+    if without_it.passed:
+        return "blind", f"{probe} passed without it at {lacking.tag}"
+    if with_it is None:
+        return "inconclusive", f"{having.name}: {having.failures[0]}"
+    if not with_it.passed:
+        return "inconclusive", f"{probe} failed even with it at {having.tag}: {with_it.reason}"
+    if without_it.outcome == "bug":
+        return "seen", without_it.reason
+    cause = f"{probe} failed without it at {lacking.tag}, but not by showing the bug"
+    if lacking.left_out:
+        cause += f" (with {', '.join(lacking.left_out)} left out too, only a signature counts)"
+    return "inconclusive", f"{cause}: {without_it.reason}"

@@ -1,0 +1,95 @@
+"""From the arms' results to a verdict for each patch, and the receipt that holds them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fork import __version__
+from fork.errors import Exit
+from fork.gate import sightings
+from fork.gate.controls import was_proposed_by_bump
+from fork.gate.plan import Plan
+from fork.gate.receipt import CANDIDATE, ArmResult, Binding, Control, Receipt, Sighting, Verdict
+from fork.gate.setup import Setup
+from fork.gate.verdicts import Case, Judgement, exit_code, on_carried, on_proposed
+from fork.ledger.events import Event
+
+Receipts = Sequence[tuple[Event, Receipt]]
+# Each says that the patch's bug can be probed, or is there, so neither can be waived away.
+_AGAINST_A_WAIVER = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.REQUIRED)
+
+
+class Judged(NamedTuple):
+    receipt: Receipt
+    judgements: dict[str, Judgement]
+    exit: Exit
+
+    @property
+    def summary(self) -> str:
+        receipt = self.receipt
+        if receipt.missing:
+            return f"incomplete: no result for {', '.join(receipt.missing)}"
+        if receipt.passed:
+            return "passed"
+        if receipt.candidate_passed:
+            return "the candidate passed, but not every proposal is confirmed"
+        is_unjudged = self.exit is Exit.UNDETERMINED
+        return "the candidate could not be judged" if is_unjudged else "the candidate failed"
+
+
+def judge(
+    setup: Setup,
+    plan: Plan,
+    binding: Binding,
+    finished: Mapping[str, ArmResult],
+    receipts: Receipts,
+) -> Judged:
+    results = {
+        name: finished.get(name) or arm.result("missing", "no result for this arm was given")
+        for name, arm in plan.arms.items()
+    }
+    candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
+    stuck = stuck_on(setup, candidate, proposed, receipts)
+    controls: list[Control] = []
+    judgements = {}
+    for name in setup.overlay.series.entries:
+        case = Case(
+            name,
+            probes=[check.name for check in setup.guarding(name)],
+            candidate=candidate,
+            controls=plan.controls(name, results),
+            stuck=stuck,
+            boot_only=[c.name for c in setup.checks if c.is_boot_only and name in c.named],
+            waiver=setup.waivers.get(name),
+            earlier=against_waiver(receipts, name, binding.commit),
+            by_bump=name in proposed and was_proposed_by_bump(setup.ledger, name, binding.commit),
+            no_control=plan.no_control.get(name),
+        )
+        controls += case.controls
+        judgements[name] = on_proposed(case) if name in proposed else on_carried(case)
+    arms = list(results.values())
+    verdicts = ((j.verdict, name in proposed) for name, j in judgements.items())
+    code = exit_code(arms, bool(stuck), verdicts)
+    chances = {name: j.miss_chance for name, j in judgements.items() if j.miss_chance is not None}
+    receipt = Receipt(
+        binding,
+        passed=code is Exit.OK,
+        candidate_passed=not candidate.failures and not stuck,
+        arms=arms,
+        controls=controls,
+        sightings=[each for each in stuck.values() if each.time != candidate.finished],
+        miss_chances=chances,
+        version=__version__,
+    )
+    return Judged(receipt, judgements, code)
+
+
+def stuck_on(
+    setup: Setup, candidate: ArmResult, proposed: Sequence[str], receipts: Receipts
+) -> dict[str, Sighting]:
+    known = sightings.known(setup.overlay.root, (receipt for _, receipt in receipts))
+    return sightings.against(candidate, setup.checks, proposed, known)
+
+
+def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
+    mentions = (event.mention(patch) for event, _ in receipts if event.commit == commit)
+    return next((m.verdict for m in mentions if m and m.verdict in _AGAINST_A_WAIVER), None)

@@ -1,0 +1,105 @@
+"""Has a server come up, and is it still there? Each function says what is wrong, or nothing."""
+
+import http.client
+import signal
+import socket
+import time
+from contextlib import closing
+
+from fork.gate.runtimes.protocol import Server
+from fork.overlay.gate_config import Ready
+
+_HOST = "127.0.0.1"
+_IMPOSTOR = "another process listens on its port"
+_LONGEST_PAUSE = 0.5
+_LONGEST_ANSWER = 30
+_SETTLE_SECONDS = 0.2
+
+
+def wait_until_up(server: Server, ready: Ready) -> str | None:
+    deadline, pause = time.monotonic() + ready.timeout, 0.02
+    while (ending := _ending(server)) is None:
+        patience = min(max(deadline - time.monotonic(), _SETTLE_SECONDS), _LONGEST_ANSWER)
+        if server.has_impostor():
+            obstacle: str | None = _IMPOSTOR
+        elif ready.path is None:
+            obstacle = _not_listening(server.port)
+        else:
+            obstacle = _not_ready(server.port, ready.path, patience)
+        if obstacle is None and not server.has_impostor():
+            return None
+        if time.monotonic() >= deadline:
+            return f"the server was not ready after {ready.timeout:g} s: {obstacle or _IMPOSTOR}"
+        time.sleep(pause)
+        pause = min(pause * 1.2, _LONGEST_PAUSE)
+    return f"the server {ending} before it was ready"
+
+
+def is_alive(server: Server) -> bool:
+    """For after a request broke: a crash closes its sockets a moment before it can be seen."""
+    return _ending(server, within=_SETTLE_SECONDS) is None
+
+
+def afterwards(server: Server, ready: Ready, *, speaks_http: bool, is_last: bool) -> str | None:
+    """After a probe. The last one is given a moment, for a crash that its traffic set off."""
+    ending = _ending(server, within=_SETTLE_SECONDS if is_last else 0)
+    obstacle = None if ending else _silence(server, ready, speaks_http)
+    if ending := ending or (obstacle and _ending(server, within=1)):
+        return f"the server {ending}"
+    return obstacle and f"the server stopped answering: {obstacle}"
+
+
+def _silence(server: Server, ready: Ready, speaks_http: bool) -> str | None:
+    patience = min(ready.timeout, _LONGEST_ANSWER)
+    if server.has_impostor():
+        return _IMPOSTOR
+    if ready.path is not None:
+        return _not_ready(server.port, ready.path, patience)
+    # Any reply shows that it has not hung, and this request is the least likely to do anything.
+    if speaks_http and _status(server.port, "OPTIONS", "/", patience) is TimeoutError:
+        return f"no reply in {patience:g} s"
+    return _not_listening(server.port)
+
+
+def _ending(server: Server, within: float = 0) -> str | None:
+    deadline = time.monotonic() + within
+    while (status := server.exit_status()) is None:
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(0.02)
+    if -status in set(signal.Signals):
+        return f"was killed by {signal.Signals(-status).name}"
+    return f"exited with status {status}"
+
+
+def _not_ready(port: int, path: str, patience: float) -> str | None:
+    status = _status(port, "GET", path, patience)
+    if isinstance(status, int):
+        return None if 200 <= status < 400 else f"{path} answered {status}"
+    return f"{path} gave no reply" if status is TimeoutError else "nothing answers on its port"
+
+
+def _status(port: int, method: str, path: str, patience: float) -> int | type[Exception]:
+    try:
+        with closing(http.client.HTTPConnection(_HOST, port, timeout=patience)) as connection:
+            connection.request(method, path)
+            with connection.getresponse() as reply:
+                reply.read1(65_536)  # a server that is cut off in mid-reply may log an error
+                return reply.status
+    except (OSError, http.client.HTTPException) as error:
+        return type(error)
+
+
+def _not_listening(port: int) -> str | None:
+    """The engine's proxy accepts for a container that does not listen yet, then hangs up."""
+    try:
+        with socket.create_connection((_HOST, port), timeout=1) as connection:
+            connection.settimeout(0.1)
+            try:
+                if connection.recv(1):
+                    return None
+            except TimeoutError:
+                return None
+    except OSError:
+        pass
+    return "nothing answers on its port"

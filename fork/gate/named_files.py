@@ -1,0 +1,65 @@
+"""Digests of the overlay's files that a launch or a Dockerfile names."""
+
+import glob
+import hashlib
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from fork.gate import dockerfile
+from fork.gate.launch import Launch
+from fork.limits import PATCH_BYTES
+from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
+
+# These change when a patch retires, so a receipt is bound to what they mean, not to their bytes.
+OWN_FILES = (CONFIG_NAME, EVENTS_FOLDER, "FORK.md")
+
+
+def of_launch(overlay: Overlay, launch: Launch) -> dict[str, str]:
+    text = " ".join(launch.words)
+    paths = re.findall(r"\{overlay\}/([^\s:;,'\"]+)", text)
+    paths += [word.removeprefix("{overlay}/") for word in launch.words if "{overlay}/" in word]
+    if re.search(r"\{overlay\}/?(?![^\s:;,'\"])", text):
+        # The folder itself, as in `--app-dir {overlay} app:main`: take the modules that are named.
+        words = set(re.findall(r"[\w-]+", text))
+        paths += [path.name for path in overlay.root.iterdir() if path.stem in words]
+    for source, _, *options in (volume.split(":") for volume in launch.volumes):
+        path = source.removeprefix("{overlay}/")
+        # A folder that the server may write to, such as a cache, is no part of what is tested.
+        if path != source or source.startswith("./"):
+            paths += [path] if "ro" in "".join(options) or (overlay.root / path).is_file() else []
+    return _digests(overlay, paths)
+
+
+def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:
+    """`COPY .` names nothing: any stray file would void the receipt. The image's id covers it."""
+    patterns = (posixpath.normpath(source).lstrip("/") for source in dockerfile.copied(data))
+    found = [path for pattern in patterns for path in glob.glob(pattern, root_dir=overlay.root)]  # noqa: PTH207
+    return _digests(overlay, found)
+
+
+def _digests(overlay: Overlay, paths: Iterable[str]) -> dict[str, str]:
+    lists = map(posixpath.normpath, (overlay.paths.series, overlay.paths.map))
+    skipped = {".", *OWN_FILES, *lists, *map(overlay.patch_path, overlay.series.entries)}
+    files = (f for path in paths for f in _walk(overlay.root, posixpath.normpath(path), skipped))
+    return {path: _digest(overlay.root / path) for path in sorted(set(files))}
+
+
+def _walk(root: Path, path: str, skipped: set[str]) -> Iterator[str]:
+    if path in skipped or path.startswith(("/", ".fork")):
+        return
+    if os.path.isfile(root / path):  # noqa: PTH113 (Path raises for a word too long to be a name)
+        yield path
+    elif os.path.isdir(root / path) and not path.startswith(".."):  # noqa: PTH112
+        for child in (root / path).iterdir():
+            is_loop = child.is_symlink() and child.is_dir()
+            if not child.name.startswith(".") and child.name != "__pycache__" and not is_loop:
+                yield from _walk(root, f"{path}/{child.name}", skipped)
+
+
+def _digest(path: Path) -> str:
+    if (size := path.stat().st_size) > PATCH_BYTES:
+        return f"{size} bytes"  # a model's weights, say: reading them would hold up every command
+    return hashlib.sha256(path.read_bytes()).hexdigest()

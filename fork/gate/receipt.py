@@ -1,0 +1,203 @@
+"""What the gate stores in the ledger. Users keep these for years: add fields, never change one."""
+
+# ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from fork.errors import BadInput
+from fork.ledger.events import Event, Kind, Record, StoredPatch
+from fork.ledger.ledger import Ledger, digest_of
+from fork.overlay.overlay import EVENTS_FOLDER
+
+CANDIDATE = "candidate"
+
+Role = Literal["candidate", "minus", "control-with", "control-without"]
+# Only `ran` was sent all its traffic. `unbuilt` and `mismatched` are the build's own fault.
+State = Literal["ran", "unbuilt", "mismatched", "undetermined", "missing"]
+Outcome = Literal["passed", "xfailed", "bug", "failed"]
+Sight = Literal["seen", "blind", "inconclusive"]
+
+
+class Verdict(StrEnum):
+    RETIRABLE = "retirable"
+    WAIVED = "waived"
+    STILL_BROKEN = "still-broken"
+    BLIND = "blind"
+    UNPROBED = "unprobed"
+    REQUIRED = "required"
+    DISPUTED = "disputed"
+    BROKEN = "broken"
+    HARMFUL = "harmful"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Binding(Record, frozen=True):
+    """All that a receipt's verdicts depend on."""
+
+    commit: str
+    runtime: str
+    carried: list[StoredPatch]
+    proposed: list[StoredPatch]
+    files: dict[str, str]  # the Dockerfile, pinned files, and files that a build or a probe names
+    settings: str  # the digest of `image` and `gate`, less probes and waivers
+    probes: dict[str, str]
+    waivers: dict[str, str]
+
+
+class ProbeResult(Record, frozen=True, omit_defaults=False):
+    """One probe on one arm. A round is one `repeat`, and may be several requests."""
+
+    name: str
+    identity: str  # the digest of what it sends and expects, and of the launch
+    outcome: Outcome
+    reason: str = ""
+    rounds: int = 0
+    failed_rounds: int = 0
+    bug_rounds: int = 0
+    requests: int = 0
+    completed: int = 0
+    failures: int = 0
+    signature: bool = False  # it showed
+    examples: list[str] = []
+    seconds: float = 0.0
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in ("passed", "xfailed")
+
+
+class ArmResult(Record, frozen=True):
+    name: str
+    role: Role
+    tag: str
+    key: str  # the digest of what was to be built and sent
+    state: State
+    patch: str | None = None  # the one that it lacks
+    left_out: list[str] = []  # patches that cannot apply without that one
+    artifact: str | None = None
+    content: str | None = None  # like `artifact`, but the same after a rebuild
+    verified: list[str] = []
+    unverified: list[str] = []
+    unreached: list[str] = []  # patches whose part of the tree the server never read
+    probes: list[ProbeResult] = []
+    faults: list[str] = []  # what went wrong outside any one probe
+    log: list[str] = []  # its end
+    run: str = ""  # tells one run of the arm from another
+    finished: str = ""
+    seconds: float = 0.0
+
+    def probe(self, name: str) -> ProbeResult | None:
+        return next((probe for probe in self.probes if probe.name == name), None)
+
+    @property
+    def failures(self) -> list[str]:
+        failed = [f"{probe.name}: {probe.reason}" for probe in self.probes if not probe.passed]
+        return [*failed, *self.faults] if self.state == "ran" else [*self.faults, *failed]
+
+
+class Control(Record, frozen=True):
+    """Whether a probe saw a patch's bug: it passed with the patch, and failed without."""
+
+    patch: str
+    probe: str
+    key: str  # the digest of the pin, series, Dockerfile, probe, files, profile and runtime
+    tag: str
+    sight: Sight
+    reason: str
+    rounds: int = 0  # without the patch: those that passed or showed the bug
+    bug_rounds: int = 0
+    run: str = ""
+    reused_from: str | None = None  # the receipt that first held it
+
+
+class Sighting(Record, frozen=True):
+    """A probe showed its bug on a build. No later pass of the same probe outweighs that."""
+
+    probe: str
+    identity: str
+    artifact: str
+    content: str
+    signature: bool
+    reason: str
+    time: str
+
+
+class Receipt(Record, frozen=True):
+    """The `detail` of a `gated` event. The verdicts are in the event's `patches`."""
+
+    binding: Binding
+    passed: bool
+    candidate_passed: bool
+    arms: list[ArmResult]
+    controls: list[Control] = []
+    sightings: list[Sighting] = []  # from earlier runs, which failed this candidate
+    miss_chances: dict[str, float] = {}  # for each retirable patch
+    version: str = ""  # of forkgate
+
+    @property
+    def candidate(self) -> ArmResult:
+        return next(arm for arm in self.arms if arm.role == CANDIDATE)
+
+    @property
+    def missing(self) -> list[str]:
+        return [arm.name for arm in self.arms if arm.state == "missing"]
+
+
+class BuiltImage(Record, frozen=True):
+    arm: str
+    source: str  # the digest of what it was built from
+    artifact: str
+    name: str
+    base: str | None = None  # the base image's id
+    reference: str | None = None  # NAME@DIGEST, once pushed
+
+
+class Build(Record, frozen=True):
+    """The `detail` of a `built` event."""
+
+    images: list[BuiltImage]
+
+
+class Published(Record, frozen=True):
+    name: str
+    digest: str  # as the registry reported it afterwards
+
+
+class Promotion(Record, frozen=True):
+    """The `detail` of a `promoted` event."""
+
+    receipt: str
+    targets: list[Published]
+
+
+Detail = TypeVar("Detail", bound=Record)
+
+
+def details(ledger: Ledger, kind: Kind, shape: type[Detail]) -> Iterator[tuple[Event, Detail]]:
+    """The events of one kind, newest first."""
+    return ((event, detail_of(event, shape)) for event in ledger.events[::-1] if event.kind == kind)
+
+
+def detail_of(event: Event, shape: type[Detail]) -> Detail:
+    try:
+        return msgspec.convert(event.detail, shape)
+    except msgspec.ValidationError as error:
+        path = f"{EVENTS_FOLDER}/{event.id}.json"
+        raise BadInput(f"cannot be read: {error}", hint="upgrade forkgate", file=path) from None
+
+
+def digest(*values: Any) -> str:
+    """Of plain data and structs. A field at its default counts for nothing, so more can come."""
+    return digest_of(msgspec.json.encode(_encodable(msgspec.to_builtins(values)), order="sorted"))
+
+
+def _encodable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -1,0 +1,74 @@
+"""Arms' results as files: for `--out` and `--join`, and for taking up an interrupted gate."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from fork.errors import BadInput
+from fork.gate.receipt import ArmResult, digest
+from fork.ledger.events import Record
+from fork.limits import REPLY_BYTES
+from fork.overlay.textfile import read_limited
+from fork.overlay.transaction import work_folder
+
+# The machine, its base images and its secrets are not in an arm's key, and do change.
+_RESUME_SECONDS = 24 * 3600
+
+
+class ResultFile(Record, frozen=True):
+    forkgate_arms: Literal[1]
+    binding: str  # the digest of the overlay that they ran for
+    arms: list[ArmResult]
+    seal: str
+
+
+def write(path: Path, binding: str, arms: Sequence[ArmResult]) -> None:
+    record = ResultFile(1, binding, list(arms), digest(binding, arms))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+    draft.replace(path)
+
+
+def read(path: Path) -> ResultFile:
+    hint = "name the files that `fork gate --arm NAME --out FILE` wrote"
+    if (data := read_limited(path, REPLY_BYTES, str(path))) is None:
+        raise BadInput("does not exist", hint=hint, file=path)
+    try:
+        record = msgspec.json.decode(data, type=ResultFile)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadInput(f"is not an arm's result: {error}", hint=hint, file=path) from None
+    if record.seal != digest(record.binding, record.arms):
+        raise BadInput("was changed after it was written", hint="run the arm again", file=path)
+    return record
+
+
+def files_in(places: Iterable[Path]) -> Iterator[Path]:
+    for place in places:
+        yield from sorted(place.rglob("*.json")) if place.is_dir() else [place]
+
+
+class Saved:
+    """Finished arms that no receipt holds yet."""
+
+    def __init__(self, root: Path) -> None:
+        self._folder = work_folder(root) / "finished"
+
+    def put(self, arm: ArmResult) -> None:
+        write(self._folder / f"{arm.key}.json", "", [arm])
+
+    def get(self, key: str) -> ArmResult | None:
+        path = self._folder / f"{key}.json"
+        try:
+            is_recent = time.time() - path.stat().st_mtime < _RESUME_SECONDS
+            return read(path).arms[0] if is_recent else None
+        except (BadInput, FileNotFoundError):
+            return None
+
+    def clear(self) -> None:
+        for path in self._folder.glob("*.json"):
+            path.unlink(missing_ok=True)

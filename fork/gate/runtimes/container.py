@@ -1,0 +1,144 @@
+"""The docker runtime: an arm is an image, and its server a container."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from docker.types import DeviceRequest, LogConfig
+
+from fork.errors import Undetermined
+from fork.gate import dockerfile
+from fork.gate.arms import Arm, Recipe
+from fork.gate.launch import Launch, fill
+from fork.gate.receipt import CANDIDATE, BuiltImage, digest
+from fork.gate.runtimes.engine import Engine, asking
+from fork.gate.runtimes.images import Images
+from fork.gate.runtimes.protocol import Built, Unread
+from fork.gate.runtimes.run import Run
+from fork.gate.runtimes.trees import Trees
+from fork.gate.setup import Setup
+
+_USUAL_PORT = 8000
+
+
+class ContainerServer:
+    def __init__(self, engine: Engine, container: str, inner_port: int, output: IO[bytes]) -> None:
+        self._engine, self._container, self._output = engine, container, output
+        # A container that has already ended has no ports.
+        ports = self._inspect()["NetworkSettings"]["Ports"] or {}
+        self.port = next(
+            (int(each["HostPort"]) for each in ports.get(f"{inner_port}/tcp") or ()), 0
+        )
+
+    def exit_status(self) -> int | None:
+        state = self._inspect()["State"]
+        return None if state["Running"] else int(state["ExitCode"])
+
+    def has_impostor(self) -> bool:
+        """The engine holds the port for as long as the container runs."""
+        return False
+
+    def flush_log(self) -> None:
+        with asking("read a container's log"):
+            chunks = self._engine.api.logs(self._container, stream=True, follow=False)
+            self._output.seek(0)
+            self._output.writelines(chunks)
+            self._output.flush()
+
+    def _inspect(self) -> dict[str, Any]:
+        with asking("inspect a container"):
+            return dict(self._engine.api.inspect_container(self._container))
+
+
+class DockerRuntime:
+    """`prebuilt` has an image for each arm's source; without it they are built here."""
+
+    def __init__(
+        self, setup: Setup, run: Run, trees: Trees, prebuilt: Mapping[str, BuiltImage] | None
+    ) -> None:
+        self._setup, self._run, self._trees, self._prebuilt = setup, run, trees, prebuilt
+        self._engine = Engine()
+        self._engine.require_local()
+        self._engine.clear_up()
+        self._images = Images(setup, run, self._engine)
+        self._local_ids: dict[str, str] = {}
+
+    def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
+        if self._prebuilt is None:
+            image = self._images.build(arm, folder, output)
+        else:
+            image = self._prebuilt[arm.recipe.source]
+        local = self._local_ids[image.artifact] = self._engine.fetch(image)
+        verified, unverified = self._images.verify(arm.recipe, local)
+        if arm.role == CANDIDATE:
+            self._engine.tag(local, image.name)
+        content = self._content(arm.recipe, image)
+        return Built(image.artifact, content, None, verified, unverified)
+
+    @contextmanager
+    def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ContainerServer]:
+        image = self._local_ids[built.artifact]
+        port = launch.port or self._exposed_port(image)
+        options = container_options(launch, port, self._setup.overlay.root)
+        options["host_config"] = self._engine.api.create_host_config(**options["host_config"])
+        with self._engine.container(self._run, image, **options) as container:
+            with asking("start a container", "check `command`, `gpus` and `volumes` in fork.yaml"):
+                self._engine.api.start(container)
+            yield ContainerServer(self._engine, container, port, output)
+
+    def unread(self, arm: Arm, built: Built) -> Unread:
+        return Unread()
+
+    def close(self) -> None:
+        self._engine.clear_up(self._run)
+
+    def _content(self, recipe: Recipe, image: BuiltImage) -> str:
+        """Not moved by a cold cache, a comment, a label or a patch's header."""
+        files = {
+            path: dockerfile.essentials(data) if path == self._setup.dockerfile else data
+            for path, data in recipe.files.items()
+        }
+        return digest(self._trees.id_of(recipe), files, recipe.context, image.base)
+
+    def _exposed_port(self, image: str) -> int:
+        exposed = (self._engine.image(image) or {}).get("Config", {}).get("ExposedPorts") or {}
+        ports = [int(name.removesuffix("/tcp")) for name in exposed if name.endswith("/tcp")]
+        return ports[0] if len(ports) == 1 else _USUAL_PORT
+
+
+def container_options(launch: Launch, port: int, root: Path) -> dict[str, Any]:
+    # As on the process runtime, {tree} is the folder that the server starts in.
+    values = {"port": port, "tree": ".", "overlay": root}
+    env = {name: fill(value, values) for name, value in launch.env.items()}
+    return {
+        "command": launch.command and [fill(word, values) for word in launch.command],
+        "environment": {"PYTHONUNBUFFERED": "1"} | env,
+        "ports": [port],
+        "host_config": {
+            "port_bindings": {port: ("127.0.0.1",)},
+            "binds": [_bind(fill(volume, values), root) for volume in launch.volumes],
+            "shm_size": launch.shm_size and launch.shm_size.lower(),
+            "device_requests": [_gpus(launch.gpus)] if launch.gpus else None,
+            # Whatever the engine's default: the log must be readable, and whole.
+            "log_config": LogConfig(type="json-file", config={"max-size": "16g"}),
+        },
+    }
+
+
+def _bind(volume: str, root: Path) -> str:
+    source, _, rest = volume.partition(":")
+    if not source.startswith((".", "~", "/")) and "/" not in source:
+        return volume  # a named volume
+    path = root / Path(source).expanduser()
+    if not path.exists():  # the engine would make an empty folder, owned by root
+        raise Undetermined(f"the volume {path} does not exist", hint="create it, or correct it")
+    return f"{os.path.normpath(path)}:{rest}"
+
+
+def _gpus(wanted: str) -> DeviceRequest:
+    if wanted.startswith("device="):
+        ids = wanted.removeprefix("device=").split(",")
+        return DeviceRequest(device_ids=ids, capabilities=[["gpu"]])
+    return DeviceRequest(count=-1 if wanted == "all" else int(wanted), capabilities=[["gpu"]])

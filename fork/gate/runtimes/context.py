@@ -1,0 +1,56 @@
+"""An arm's build context: the overlay, as it would be if it carried just that arm's series."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from fork.errors import BadInput
+from fork.gate.arms import Recipe
+from fork.overlay.overlay import EVENTS_FOLDER, Overlay
+from fork.overlay.series import SeriesEntry
+from fork.overlay.transaction import WORK
+from fork.patching.folder import obstacle_above
+
+# These change with every gate, and would give the same build a new id.
+_LEFT_OUT = (WORK, ".git", EVENTS_FOLDER)
+
+
+def write_context(
+    overlay: Overlay, recipe: Recipe, folder: Path, extra: Mapping[str, bytes]
+) -> None:
+    """Patches that the arm lacks are taken out too, for a Dockerfile that applies `patches/*`."""
+
+    def left_out(parent: str, _: list[str]) -> tuple[str, ...]:
+        return _LEFT_OUT if Path(parent) == overlay.root else ()
+
+    shutil.copytree(overlay.root, folder, symlinks=True, ignore=left_out, copy_function=_share)
+    entries = [SeriesEntry(patch.name, patch.strip, patch.reverse) for patch in recipe.patches]
+    changes: dict[str, bytes | None] = {overlay.patch_path(n): None for n in overlay.series.entries}
+    changes |= {overlay.patch_path(patch.name): patch.data for patch in recipe.patches}
+    changes[overlay.paths.series] = os.fsencode("".join(f"{e.render()}\n" for e in entries))
+    for path, data in {**changes, **recipe.files, **extra}.items():
+        _replace(folder, path, data, overlay.root / path)
+    (folder / overlay.paths.patches).mkdir(parents=True, exist_ok=True)
+
+
+def _share(source: str, target: str) -> None:
+    if not Path(source).is_file():
+        return  # a socket or a pipe, which no build can use
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def _replace(folder: Path, path: str, data: bytes | None, original: Path) -> None:
+    """Never in place: the file may be the user's own, under a second name."""
+    if link := obstacle_above(folder, path):
+        hint = "make it a real folder: a build context cannot follow links"
+        raise BadInput("is not a folder", hint=hint, file=link)
+    target = folder / path
+    target.unlink(missing_ok=True)
+    if data is not None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+        target.chmod(original.stat().st_mode & 0o777 if original.is_file() else 0o644)

@@ -1,0 +1,145 @@
+"""The Docker engine through its SDK, with its faults as our errors."""
+
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import docker
+from docker.errors import APIError, DockerException, NotFound
+from docker.utils import parse_repository_tag
+from requests import RequestException
+from urllib3.exceptions import HTTPError
+
+from fork.errors import Refused, Undetermined
+from fork.gate.receipt import BuiltImage
+from fork.gate.runtimes.run import Run, is_dead
+
+RUN_LABEL = "dev.forkgate.run"
+_PATIENCE_SECONDS = 600
+_LINKS_IN_A_ROW = 8
+
+
+@contextmanager
+def asking(doing: str, hint: str = "check that `docker info` works") -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, RequestException, HTTPError) as error:
+        cause = error.explanation if isinstance(error, APIError) else None
+        raise Undetermined(f"could not {doing}: {cause or error}", hint=hint) from None
+
+
+class Engine:
+    def __init__(self) -> None:
+        with asking("reach the Docker engine"):
+            self.api: Any = docker.from_env(timeout=_PATIENCE_SECONDS, max_pool_size=64).api
+
+    def require_local(self) -> None:
+        """Otherwise its ports are on another machine, and ours would be answered by who knows."""
+        host = urlsplit(self.api.base_url).hostname
+        if host not in ("localhost", "127.0.0.1", "::1"):
+            hint = "run the gate on that machine; `fork build --push` can stay here"
+            raise Undetermined("the Docker engine is on another machine", hint=hint)
+
+    def image(self, name: str) -> dict[str, Any] | None:
+        with asking(f"inspect {name}"), suppress(NotFound):
+            return dict(self.api.inspect_image(name))
+        return None
+
+    def image_id(self, name: str) -> str | None:
+        return image["Id"] if (image := self.image(name)) else None
+
+    def tag(self, image: str, name: str) -> None:
+        with asking(f"tag an image as {name}"):
+            self.api.tag(image, *parse_repository_tag(name))
+
+    def untag(self, name: str) -> None:
+        with asking(f"remove the tag {name}"):
+            self.api.remove_image(name, noprune=True)
+
+    def fetch(self, image: BuiltImage) -> str:
+        """Its id here, which another kind of image store may spell differently."""
+        if found := self.image_id(image.artifact):
+            return found
+        if image.reference is None:
+            raise Undetermined(
+                f"the image {image.name} is not on this machine, and was never pushed",
+                hint="go to the machine that has it, or `fork build --push` and `gate --prebuilt`",
+            )
+        return self.pull(image.reference)
+
+    def pull(self, reference: str) -> str:
+        """The id that the image has here."""
+        hint = "check the registry, and `docker login`"
+        with asking(f"pull {reference}", hint):
+            stream = self.api.pull(reference, stream=True, decode=True)
+            errors = [line["error"] for line in stream if "error" in line]
+        if errors or (found := self.image_id(reference)) is None:
+            raise Undetermined(f"could not pull {reference}", details=errors, hint=hint)
+        return found
+
+    def push(self, name: str) -> str:
+        """The manifest's digest. A refusal is only a line in the stream."""
+        hint = "check the registry, and `docker login`"
+        with asking(f"push {name}", hint):
+            lines = list(self.api.push(*parse_repository_tag(name), stream=True, decode=True))
+        if errors := [str(line["error"]) for line in lines if "error" in line]:
+            unreachable = any(w in errors[0] for w in ("dial tcp", "timeout", "connection reset"))
+            kind = Undetermined if unreachable else Refused
+            raise kind(f"the registry did not take {name}", details=errors, hint=hint)
+        said = [str(line.get("status", "")).partition("digest: ")[2].split() for line in lines]
+        if not any(said):
+            raise Undetermined(f"the push of {name} gave no digest", hint="push again")
+        return next(words[0] for words in reversed(said) if words)
+
+    def digest_in_registry(self, name: str) -> str:
+        with asking(f"read {name} back from its registry"):
+            return str(self.api.inspect_distribution(name)["Descriptor"]["digest"])
+
+    @contextmanager
+    def container(self, run: Run, image: str, **options: Any) -> Iterator[str]:
+        """Created, not started."""
+        with run.starting(), asking("create a container", "check `gate` in fork.yaml"):
+            created = self.api.create_container(
+                image, labels={RUN_LABEL: run.id}, use_config_proxy=False, **options
+            )
+        try:
+            yield created["Id"]
+        finally:
+            self._remove(created["Id"])
+
+    def read_file(self, container: str, path: str) -> bytes | None:
+        with asking(f"read {path} from the image"), suppress(NotFound):
+            for _ in range(_LINKS_IN_A_ROW):
+                chunks, facts = self.api.get_archive(container, path)
+                with tempfile.TemporaryFile() as archive:
+                    archive.writelines(chunks)
+                    if target := (facts or {}).get("linkTarget"):
+                        path = target
+                        continue
+                    archive.seek(0)
+                    with tarfile.open(fileobj=archive) as tar:
+                        member = tar.next()
+                        file = tar.extractfile(member) if member and member.isfile() else None
+                        return file.read() if file else None
+        return None
+
+    def clear_up(self, own: Run | None = None) -> None:
+        """Remove the containers of runs that are dead, and of `own`."""
+        with asking("list containers"):
+            found = self.api.containers(all=True, filters={"label": RUN_LABEL})
+        for container in found:
+            run_id = container["Labels"][RUN_LABEL]
+            if (own and run_id == own.id) or is_dead(run_id):
+                self._remove(container["Id"])
+
+    def _remove(self, container: str) -> None:
+        with asking("remove a container"), suppress(NotFound):
+            try:
+                self.api.remove_container(container, force=True, v=True)
+            except APIError as error:
+                if error.status_code != 409:
+                    raise
+                self.api.wait(container, condition="removed")  # someone else is at it

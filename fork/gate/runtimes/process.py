@@ -1,0 +1,95 @@
+"""The runtime that needs no engine: an arm is a folder, and its server a process group."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO
+
+from fork.errors import Undetermined
+from fork.gate.arms import Arm
+from fork.gate.launch import Launch, fill, launch_of
+from fork.gate.runtimes import processes, reads
+from fork.gate.runtimes.protocol import Built, Unbuilt, Unread
+from fork.gate.runtimes.run import Child, Run
+from fork.gate.runtimes.trees import Trees
+from fork.gate.setup import Setup
+
+# The first keeps a dying server's last words; the second keeps the overlay free of stray files.
+_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+class ProcessServer:
+    def __init__(self, child: Child, port: int) -> None:
+        self._child = child
+        self.port = port
+
+    def exit_status(self) -> int | None:
+        return self._child.process.poll()
+
+    def has_impostor(self) -> bool:
+        if not (listening := processes.listeners(self.port)):
+            return False
+        try:
+            ours = {name for pid in self._child.family() for name in processes.open_files(pid)}
+        except PermissionError:
+            return False
+        return bool((listening - ours) & processes.listeners(self.port))
+
+    def flush_log(self) -> None:
+        """It writes to the file itself."""
+
+
+class ProcessRuntime:
+    def __init__(self, setup: Setup, run: Run, trees: Trees) -> None:
+        self._setup = setup
+        self._run = run
+        self._trees = trees
+        self._fixed_port = threading.Lock()
+
+    def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
+        tree = folder / "tree"
+        self._trees.write(arm.recipe, tree)
+        reads.forget(tree)
+        launch = launch_of(self._setup.gate, None)
+        if launch.build:
+            with self._child(launch.build, launch, tree, 0, output) as child:
+                if status := child.process.wait():
+                    raise Unbuilt(f"`build` ended with status {status}", hint="read its log")
+        tree_id = self._trees.id_of(arm.recipe)
+        return Built(tree_id, tree_id, tree, verified=arm.recipe.paths)
+
+    @contextmanager
+    def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ProcessServer]:
+        assert built.tree is not None and launch.command is not None
+        fixed = None if launch.takes_port else launch.port
+        with self._fixed_port if fixed else nullcontext():
+            port = _free_port(fixed)
+            with self._child(launch.command, launch, built.tree, port, output) as child:
+                yield ProcessServer(child, port)
+
+    def unread(self, arm: Arm, built: Built) -> Unread:
+        assert built.tree is not None
+        return reads.unread(arm.recipe, built.tree)
+
+    def close(self) -> None:
+        """The run owns the processes and the folders."""
+
+    def _child(
+        self, command: list[str], launch: Launch, tree: Path, port: int, output: IO[bytes]
+    ) -> AbstractContextManager[Child]:
+        values = {"port": port, "tree": tree, "overlay": self._setup.overlay.root}
+        env = _PYTHON | {name: fill(value, values) for name, value in launch.env.items()}
+        return self._run.child([fill(word, values) for word in command], tree, env, output)
+
+
+def _free_port(wanted: int | None) -> int:
+    with socket.socket() as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            trial.bind(("127.0.0.1", wanted or 0))
+        except OSError as error:
+            hint = "stop what uses it, or pass {port} to the server"
+            raise Undetermined(f"port {wanted}: {error.strerror}", hint=hint) from None
+        return int(trial.getsockname()[1])

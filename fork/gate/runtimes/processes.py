@@ -1,0 +1,79 @@
+"""What Linux's /proc tells of other processes. Elsewhere these find nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+MARKER = "FORKGATE_RUN"
+_PROC = Path("/proc")
+_LISTENING = "0A"
+
+
+def started_at(pid: int) -> str | None:
+    """Tells a process from a later one with its id. None if it has ended."""
+    if not (_PROC / "self").exists():
+        return "0" if _exists(pid) else None
+    fields = _read(_PROC / str(pid) / "stat").rpartition(b")")[2].split()
+    if not fields:
+        return "0" if _exists(pid) else None  # another user's may be hidden
+    return None if fields[0] == b"Z" else fields[19].decode()
+
+
+def marked() -> Iterator[tuple[int, str]]:
+    """Each process that a gate started, however far it has strayed, with its marker."""
+    prefix = f"{MARKER}=".encode()
+    for pid in _pids():
+        for entry in _read(_PROC / str(pid) / "environ").split(b"\0"):
+            if entry.startswith(prefix) and pid != os.getpid():
+                yield pid, os.fsdecode(entry.removeprefix(prefix))
+
+
+def in_session(leader: int) -> Iterator[int]:
+    for pid in _pids():
+        with suppress(OSError):
+            if os.getsid(pid) == leader:
+                yield pid
+
+
+def listeners(port: int) -> set[str]:
+    """The sockets that listen on this port, as /proc/PID/fd names them."""
+    tables = (_read(_PROC / "net" / name).decode() for name in ("tcp", "tcp6"))
+    rows = (line.split() for table in tables for line in table.splitlines()[1:])
+    wanted = f":{port:04X}"
+    return {f"socket:[{r[9]}]" for r in rows if r[3] == _LISTENING and r[1].endswith(wanted)}
+
+
+def open_files(pid: int) -> Iterator[str]:
+    """Raises PermissionError for a process that has changed its user."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for descriptor in (_PROC / str(pid) / "fd").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                yield str(descriptor.readlink())
+
+
+def namespace() -> str:
+    """The same for two processes only if each can see the other's id."""
+    facts = [os.uname().nodename, _read(_PROC / "sys/kernel/random/boot_id").decode()]
+    with suppress(OSError):
+        facts.append(str((_PROC / "self/ns/pid").readlink()))
+    return " ".join(facts)
+
+
+def _pids() -> list[int]:
+    return [int(path.name) for path in _PROC.glob("[0-9]*")]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True

@@ -1,0 +1,62 @@
+"""What the gate asks of a runtime."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO, NamedTuple, Protocol
+
+from fork.errors import Refused
+from fork.gate.arms import Arm
+from fork.gate.launch import Launch
+
+
+class Unbuilt(Refused):
+    """The user's own build failed."""
+
+
+class Mismatched(Refused):
+    """The build does not hold the files that its arm should."""
+
+
+class Built(NamedTuple):
+    artifact: str  # an image's id, or a tree's
+    content: str  # the same for every rebuild from the same sources
+    tree: Path | None = None
+    verified: Sequence[str] = ()
+    unverified: Sequence[str] = ()
+
+
+class Unread(NamedTuple):
+    paths: Sequence[str] = ()
+    patches: Sequence[str] = ()
+
+
+class Server(Protocol):
+    @property
+    def port(self) -> int:
+        """On 127.0.0.1."""
+
+    def exit_status(self) -> int | None:
+        """None while it runs."""
+
+    def has_impostor(self) -> bool:
+        """Whether some other process listens on its port."""
+
+    def flush_log(self) -> None:
+        """Bring the output file up to date."""
+
+
+class Runtime(Protocol):
+    def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
+        """`folder` is the arm's own, and does not exist yet."""
+
+    def start(
+        self, built: Built, launch: Launch, output: IO[bytes]
+    ) -> AbstractContextManager[Server]:
+        """A fresh server, which is gone afterwards."""
+
+    def unread(self, arm: Arm, built: Built) -> Unread:
+        """After the traffic: what the server is known never to have loaded."""
+
+    def close(self) -> None:
+        """Remove whatever of this run is left. Servers may still be in use by other threads."""

@@ -1,0 +1,58 @@
+"""Which of a tree's files were read, told by their access times.
+
+A server may well import an installed copy of the project instead of its arm's tree. Every arm is
+then the same program, and a pass says nothing about the patch.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from fork.gate.arms import Recipe
+from fork.gate.runtimes.protocol import Unread
+
+_NEVER_NS = 86_400 * 10**9  # before any modification time, so `relatime` records the first read
+
+
+def forget(tree: Path) -> None:
+    for path in _files(tree):
+        _age(path)
+
+
+def unread(recipe: Recipe, tree: Path) -> Unread:
+    """Nothing, on a file system that keeps no access times."""
+    if not _keeps_access_times(tree.parent):
+        return Unread()
+    touched = [path for path in recipe.paths if (tree / path).is_file()]
+    return Unread(
+        [path for path in touched if not _was_read(tree / path)],
+        [patch.name for patch in recipe.watched if not _reached(tree, patch.paths)],
+    )
+
+
+def _reached(tree: Path, paths: frozenset[str]) -> bool:
+    """By top folder, not by file: upstream may have moved the code that a patch changed."""
+    tops = [tree / path.partition("/")[0] for path in paths]
+    folders = {top if top.is_dir() else tree for top in tops}
+    return any(_was_read(path) for folder in folders for path in _files(folder))
+
+
+def _keeps_access_times(folder: Path) -> bool:
+    canary = folder / "canary"
+    canary.write_bytes(b".")
+    _age(canary)
+    canary.read_bytes()
+    return _was_read(canary)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (path for name in names if not (path := Path(parent, name)).is_symlink())
+
+
+def _age(path: Path) -> None:
+    os.utime(path, ns=(_NEVER_NS, path.stat().st_mtime_ns))
+
+
+def _was_read(path: Path) -> bool:
+    return path.stat().st_atime_ns != _NEVER_NS

@@ -1,0 +1,60 @@
+"""The gate that an overlay describes, read and checked without the upstream or any secret."""
+
+import posixpath
+from dataclasses import dataclass
+
+from fork.errors import BadInput
+from fork.gate import plan_check
+from fork.gate.checks import Check, check_of
+from fork.gate.named_files import OWN_FILES
+from fork.ledger.ledger import Ledger
+from fork.overlay.gate_config import Gate
+from fork.overlay.overlay import Overlay
+
+
+@dataclass(frozen=True)
+class Setup:
+    overlay: Overlay
+    ledger: Ledger
+    gate: Gate
+    runtime: str
+    checks: list[Check]  # the probes that run
+    waivers: dict[str, str]  # by the patch's full name
+
+    def guarding(self, patch: str) -> list[Check]:
+        return [check for check in self.checks if patch in check.guards]
+
+    @property
+    def dockerfile(self) -> str | None:
+        image = self.overlay.config.image
+        return posixpath.normpath(image.dockerfile) if image else None
+
+    def build_files(self) -> dict[str, bytes]:
+        """The Dockerfile and the pinned files, as they are now."""
+        pinned = [posixpath.normpath(pin.file) for pin in self.overlay.config.pins]
+        named = (path for path in [*pinned, self.dockerfile] if path and path not in OWN_FILES)
+        contents = {path: self.overlay.read(path) for path in named}
+        return {path: data for path, data in contents.items() if data is not None}
+
+
+def read_setup(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> Setup:
+    if (gate := overlay.config.gate) is None:
+        hint = "add `gate` with a runtime and a probe that sends a real request"
+        raise BadInput("has no `gate`", hint=hint, file=overlay.config_file.label)
+    runtime = runtime or gate.runtime
+    if found := plan_check.obstacles(overlay, ledger, gate, runtime):
+        first, others = found[0], [f"also {error}" for error in found[1:]]
+        raise BadInput(
+            first.message, hint=first.hint, details=others, file=first.file, line=first.line
+        )
+    checks = [
+        check_of(overlay, gate, index, guarded)
+        for index, probe in enumerate(gate.probes)
+        if (guarded := plan_check.guarded_by(probe, overlay, ledger)) is not None
+    ]
+    departed = list(ledger.departures())
+    waivers = {
+        plan_check.patch_named(text, overlay, departed): reason
+        for text, reason in gate.waivers.items()
+    }
+    return Setup(overlay, ledger, gate, runtime, checks, waivers)

@@ -1,0 +1,46 @@
+"""The newest receipt, if it still speaks for the overlay: what `retire` and `promote` stand on."""
+
+from typing import NamedTuple
+
+from fork.errors import Refused
+from fork.gate.binding import binding_of, changes
+from fork.gate.judge import Receipts, stuck_on
+from fork.gate.receipt import Receipt, details
+from fork.gate.setup import Setup
+from fork.ledger.events import Event
+
+
+class Clearance(NamedTuple):
+    event: Event
+    receipt: Receipt
+    receipts: Receipts
+
+
+def newest_receipt(setup: Setup, commit: str) -> Clearance:
+    """Refuses if there is none, or if the overlay has changed since."""
+    if not (receipts := list(details(setup.ledger, "gated", Receipt))):
+        raise Refused("no gate has run, so there is no receipt", hint="run `fork gate`")
+    event, receipt = receipts[0]
+    stale = changes(
+        receipt.binding,
+        binding_of(setup, commit),
+        departed=setup.ledger.departures(),
+        configured=[probe.name for probe in setup.gate.probes],
+    )
+    if stale:
+        raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
+    return Clearance(event, receipt, receipts)
+
+
+def candidate_objection(setup: Setup, clearance: Clearance) -> str | None:
+    """Why this receipt lets nothing go and nothing out."""
+    _, receipt, receipts = clearance
+    if receipt.missing:
+        return f"the newest gate has no result for {', '.join(receipt.missing)}"
+    if failures := receipt.candidate.failures:
+        return f"the candidate failed the newest gate: {failures[0]}"
+    proposed = [patch.name for patch in receipt.binding.proposed]
+    # A run that was interrupted, or merged in from another branch, may have seen more.
+    for name, sighting in stuck_on(setup, receipt.candidate, proposed, receipts).items():
+        return f"{name} has shown its bug on this same build: {sighting.reason}"
+    return None if receipt.candidate_passed else "the candidate failed the newest gate"

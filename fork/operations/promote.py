@@ -1,0 +1,118 @@
+"""`fork promote`: publishes the very image that passed, and reads the registry back."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from fork import progress
+from fork.errors import BadInput, ForkError, Refused, Undetermined
+from fork.gate.receipt import Build, BuiltImage, Promotion, Published, details
+from fork.gate.setup import read_setup
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.operations.clearance import candidate_objection, newest_receipt
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.witness import regressions
+from fork.overlay.gate_config import REPOSITORY
+from fork.overlay.overlay import Overlay, editing, load
+
+if TYPE_CHECKING:
+    from fork.gate.runtimes.engine import Engine
+
+_TARGET = re.compile(REPOSITORY + r":\w[\w.-]{0,127}", re.ASCII)
+
+
+def promote(root: Path, targets: Sequence[str], *, offline: bool = False) -> Event:
+    """If a later target fails, those that were published are still recorded."""
+    for target in targets:
+        if not _TARGET.fullmatch(target):
+            hint = "name a repository in lower case and a tag, as in registry.example.com/app:v1"
+            raise BadInput(f"'{target}' is not an image name with a tag", hint=hint)
+    overlay = load(root)
+    ledger = Ledger(overlay)
+    receipt = _cleared_receipt(overlay, ledger, offline)
+    from fork.gate.runtimes.engine import Engine
+
+    engine = Engine()
+    with progress.step("finding the image that passed"):
+        image = engine.fetch(_image_of(ledger, str(receipt.artifact)))
+    published: list[Published] = []
+    try:
+        for target in dict.fromkeys(targets):
+            with progress.step(f"publishing {target}"):
+                published.append(_publish(engine, image, target))
+    except ForkError as error:
+        error.details += tuple(f"already published: {each.name}" for each in published)
+        raise
+    finally:
+        if published:
+            event = _record(root, receipt, published)
+    return event
+
+
+def _cleared_receipt(overlay: Overlay, ledger: Ledger, offline: bool) -> Event:
+    if pending := [entry.name for entry in overlay.series.retiring]:
+        hint = "settle each with `fork retire`, `fork restore` or `fork drop`"
+        raise Refused("a retirement is still pending", details=pending, hint=hint)
+    setup = read_setup(overlay, ledger)
+    repository = upstream_of(overlay, offline=offline)
+    commit = pinned_commit(overlay, repository)
+    if regressed := regressions(overlay, ledger, repository, commit):
+        raise Refused(
+            f"{overlay.config.upstream.tag} lacks the fix of a retired patch",
+            details=[f"{name}  {f.history}: {f.evidence[0]}" for name, f in regressed.items()],
+            hint="bring each back with `fork restore`, or give it up with `fork drop`",
+        )
+    clearance = newest_receipt(setup, commit)
+    if objection := candidate_objection(setup, clearance):
+        raise Refused(objection, hint="put that right, then run `fork gate`")
+    if setup.runtime != "docker":
+        hint = "set `runtime: docker`, and run `fork gate`"
+        raise Refused("the process runtime makes no image to promote", hint=hint)
+    return clearance.event
+
+
+def _image_of(ledger: Ledger, artifact: str) -> BuiltImage:
+    built = (image for _, build in details(ledger, "built", Build) for image in build.images)
+    pushed = (image for image in built if image.artifact == artifact and image.reference)
+    return next(pushed, BuiltImage("", "", artifact, name=artifact))
+
+
+def _publish(engine: "Engine", image: str, target: str) -> Published:
+    previous = engine.image_id(target)
+    engine.tag(image, target)
+    try:
+        pushed = engine.push(target)
+    except BaseException:
+        # The name must not stay on an image that the registry never took under it.
+        if previous:
+            engine.tag(previous, target)
+        else:
+            engine.untag(target)
+        raise
+    served = engine.digest_in_registry(target)
+    if served != pushed or engine.pull(f"{target.rpartition(':')[0]}@{served}") != image:
+        raise Undetermined(
+            f"the registry serves another image as {target} than the one that passed",
+            details=[f"pushed  {pushed}", f"served  {served}"],
+            hint="find out what else writes to that tag, then promote again",
+        )
+    return Published(target, served)
+
+
+def _record(root: Path, receipt: Event, published: list[Published]) -> Event:
+    event = Event(
+        "promoted",
+        receipt.tag,
+        receipt.commit,
+        reason=", ".join(each.name for each in published),
+        artifact=receipt.artifact,
+        detail=msgspec.to_builtins(Promotion(receipt.id, published)),
+    )
+    with editing(root) as overlay:
+        event = Ledger(overlay).append(event)
+        overlay.publish()
+    return event

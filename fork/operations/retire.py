@@ -1,0 +1,117 @@
+"""`fork retire`: removes the proposed patches that both witnesses release."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import Exit, Refused
+from fork.gate.judge import against_waiver
+from fork.gate.receipt import Verdict
+from fork.gate.release import Traffic, may_retire
+from fork.gate.setup import Setup, read_setup
+from fork.history.model import Finding
+from fork.ledger.ledger import Ledger
+from fork.operations.clearance import Clearance, candidate_objection, newest_receipt
+from fork.operations.departure import remove_patch
+from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.series_patches import patches_of
+from fork.operations.witness import histories, mention_of
+from fork.overlay.names import find_name
+from fork.overlay.overlay import Overlay, editing
+from fork.overlay.series import SeriesEntry
+
+
+class Decision(NamedTuple):
+    name: str
+    finding: Finding
+    traffic: Traffic
+
+    @property
+    def exit(self) -> Exit:
+        return may_retire(self.finding.history, self.traffic)
+
+
+@dataclass(frozen=True)
+class Retirement:
+    tag: str
+    decisions: list[Decision] = field(default_factory=list)
+    pending: list[str] = field(default_factory=list)  # still proposed afterwards
+    receipt: str | None = None
+    artifact: str | None = None
+    has_image: bool = False
+
+    @property
+    def retired(self) -> list[str]:
+        return [decision.name for decision in self.decisions if decision.exit is Exit.OK]
+
+    @property
+    def exit(self) -> Exit:
+        codes = [decision.exit for decision in self.decisions]
+        return Exit.NO if Exit.NO in codes else max(codes, default=Exit.OK)
+
+
+def retire(root: Path, names: Sequence[str] = (), *, offline: bool = False) -> Retirement:
+    """Without `names`, every proposal. Those that are refused stay proposed."""
+    with editing(root) as overlay:
+        ledger, tag = Ledger(overlay), overlay.config.upstream.tag
+        if not (entries := _chosen(overlay, names)):
+            return Retirement(tag)
+        if overlay.config.gate is None:
+            hint = "add `gate` to fork.yaml and run `fork gate`, or give it up with `fork drop`"
+            raise Refused("nothing retires without a gate's receipt", hint=hint)
+        setup = read_setup(overlay, ledger)
+        repository = upstream_of(overlay, offline=offline)
+        commit = pinned_commit(overlay, repository)
+        clearance = newest_receipt(setup, commit)
+        objection = candidate_objection(setup, clearance)
+        findings = histories(overlay, repository, patches_of(overlay, entries), commit)
+        decisions = [
+            Decision(name, finding, _traffic(setup, clearance, name, objection))
+            for name, finding in findings.items()
+        ]
+        for decision in (decision for decision in decisions if decision.exit is Exit.OK):
+            _remove(setup, clearance, decision)
+        overlay.publish()
+        pending = [entry.name for entry in overlay.series.retiring]
+        event = clearance.event
+        return Retirement(
+            tag, decisions, pending, event.id, event.artifact, setup.runtime == "docker"
+        )
+
+
+def _chosen(overlay: Overlay, names: Sequence[str]) -> list[SeriesEntry]:
+    series = overlay.series
+    wanted = [find_name(text, series.entries) for text in names]
+    if carried := [name for name in wanted if not series.entries[name].retiring]:
+        raise Refused(
+            f"{carried[0]} is carried: no bump has proposed to retire it",
+            hint=f"`fork status` says why; `fork drop {carried[0]} --reason TEXT` gives it up",
+        )
+    return [entry for entry in series.retiring if not names or entry.name in wanted]
+
+
+def _traffic(setup: Setup, clearance: Clearance, name: str, objection: str | None) -> Traffic:
+    mention = clearance.event.mention(name)
+    assert mention and mention.verdict, "a receipt that is not stale judged every proposal"
+    verdict = Verdict(mention.verdict)
+    if verdict is Verdict.WAIVED and not objection:
+        if name not in setup.waivers:
+            objection = "its waiver has been removed"
+        elif found := against_waiver(clearance.receipts, name, clearance.receipt.binding.commit):
+            objection = f"its waiver is refused, since a gate at this pin found it {found}"
+    return Traffic(verdict, mention.reason or "", objection)
+
+
+def _remove(setup: Setup, clearance: Clearance, decision: Decision) -> None:
+    name, finding, traffic = decision
+    remove_patch(
+        setup.overlay,
+        setup.ledger,
+        "retired",
+        mention_of(setup.overlay, name, finding, action="propose", verdict=traffic.verdict.value),
+        commit=clearance.event.commit,
+        reason=f"{finding.evidence[0]}; {traffic.reason}",
+        artifact=clearance.event.artifact,
+        detail={"receipt": clearance.event.id},
+    )

@@ -1,0 +1,160 @@
+"""The reports of `fork gate`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fork.gate.arms import Arm
+from fork.gate.receipt import CANDIDATE, ArmResult, Verdict
+from fork.gate.runner import log_path
+from fork.operations.gate import ArmsRun, Gated
+from fork.report.gate_advice import next_step, notices
+from fork.report.model import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
+
+TONES: dict[Verdict, Tone] = {
+    Verdict.RETIRABLE: "good",
+    Verdict.WAIVED: "good",
+    Verdict.REQUIRED: "good",
+    Verdict.UNPROBED: "warn",
+    Verdict.DISPUTED: "warn",
+    Verdict.INCONCLUSIVE: "warn",
+    Verdict.STILL_BROKEN: "bad",
+    Verdict.BLIND: "bad",
+    Verdict.BROKEN: "bad",
+    Verdict.HARMFUL: "bad",
+}
+_LAST_WORDS = 12
+
+
+def gate_report(gated: Gated) -> Report:
+    receipt, judgements = gated.judged.receipt, gated.judged.judgements
+    proposed = [patch.name for patch in receipt.binding.proposed]
+    rows: list[list[str | Cell]] = [
+        [name, "proposed" if name in proposed else "carried", Cell(verdict, TONES[verdict]), reason]
+        for name, (verdict, reason, _) in judgements.items()
+    ]
+    blocks: list[Block] = [Table(("patch", "is", "verdict", "why"), rows), _summary(gated)]
+    blocks += _failure(receipt.candidate)
+    if not receipt.candidate.failures:
+        blocks += _unjudged(gated)
+    blocks += notices(gated)
+    data = {
+        "passed": receipt.passed,
+        "candidate_passed": receipt.candidate_passed,
+        "artifact": gated.event.artifact,
+        "tag": gated.event.tag,
+        "commit": gated.event.commit,
+        "runtime": receipt.binding.runtime,
+        "receipt": gated.event.id,
+        "patches": [
+            {
+                "name": name,
+                "verdict": verdict.value,
+                "reason": reason,
+                "proposed": name in proposed,
+                "history": gated.findings[name].history.value,
+                "miss_chance": chance,
+            }
+            for name, (verdict, reason, chance) in judgements.items()
+        ],
+        "arms": [_fields(arm) | {"resumed": arm.name in gated.resumed} for arm in receipt.arms],
+    }
+    title = f"Gate at {gated.event.tag}, {receipt.binding.runtime} runtime: {gated.judged.summary}"
+    return Report(title, blocks, data, next_step(gated), gated.exit)
+
+
+def arms_report(ran: ArmsRun) -> Report:
+    rows: list[list[str | Cell]] = []
+    for arm in ran.arms:
+        rows += (
+            [
+                arm.name,
+                probe.name,
+                f"{probe.failures:,} of {probe.requests:,}",
+                probe.reason or "ok",
+            ]
+            for probe in arm.probes
+        )
+        rows += ([arm.name, "", "", fault] for fault in arm.faults)
+    blocks: list[Block] = [Table(("arm", "probe", "failed", "result"), rows)]
+    for arm in ran.arms:
+        blocks += _failure(arm) if arm.role == CANDIDATE or arm.state != "ran" else ()
+    after = "`fork gate --join FILE...`, with every arm's result" if ran.out else "`fork gate`"
+    return Report(
+        f"Ran {count(len(ran.arms), 'arm')}; no receipt is written until all are joined",
+        blocks,
+        {"arms": [_fields(arm) for arm in ran.arms], "out": ran.out and str(ran.out)},
+        after,
+        ran.exit,
+    )
+
+
+def list_report(arms: Sequence[Arm]) -> Report:
+    listed = [
+        {"name": arm.name, "role": arm.role, "tag": arm.recipe.tag, "patch": arm.patch}
+        | {"probes": [{"name": check.name} for check in arm.checks]}
+        for arm in arms
+    ]
+    names = [arm.name for arm in arms]
+    title = f"This gate needs {count(len(names), 'arm')}: {', '.join(names)}"
+    return Report(title, data={"arms": listed}, document=json.dumps(names) + "\n")
+
+
+def _summary(gated: Gated) -> Excerpt:
+    receipt = gated.judged.receipt
+    candidate, lines = receipt.candidate, []
+    if candidate.artifact:
+        sent = count(sum(probe.requests for probe in candidate.probes), "request")
+        failed = sum(probe.failures for probe in candidate.probes if probe.outcome != "xfailed")
+        checked = f"{count(len(candidate.verified), 'patched file')} verified"
+        lines.append(
+            f"candidate  {short_id(candidate.artifact)}: {sent}, {failed:,} failed; {checked}"
+        )
+    others = [
+        arm.name + (" (from the interrupted run)" if arm.name in gated.resumed else "")
+        for arm in receipt.arms
+        if arm.role != CANDIDATE or arm.name in gated.resumed
+    ]
+    lines += [f"arms       {', '.join(others)}"] if others else []
+    if reused := sorted({control.tag for control in receipt.controls if control.reused_from}):
+        lines.append(f"controls   from the ledger, at {', '.join(reused)}")
+    return Excerpt(f"Receipt {gated.event.id}", lines)
+
+
+def short_id(artifact: str) -> str:
+    return artifact.removeprefix("sha256:")[:12]
+
+
+def _failure(arm: ArmResult) -> Iterator[Block]:
+    if failures := arm.failures:
+        how = "failed" if arm.state in ("ran", "unbuilt", "mismatched") else "could not be judged"
+        yield from _last_words(arm)
+        yield Notice("error", f"{arm.name} {how}", details=failures[:20])
+
+
+def _unjudged(gated: Gated) -> Iterator[Excerpt]:
+    """The log of the first arm that left a verdict open."""
+    judgements = gated.judged.judgements
+    for arm in gated.judged.receipt.arms:
+        if arm.role == "control-with":
+            is_cause = bool(arm.failures)
+        else:
+            is_open = arm.patch and judgements[arm.patch].verdict is Verdict.INCONCLUSIVE
+            is_odd = arm.faults or any(probe.outcome == "failed" for probe in arm.probes)
+            is_cause = bool(is_open and is_odd)
+        if is_cause and arm.log:
+            yield from _last_words(arm)
+            return
+
+
+def _last_words(arm: ArmResult) -> Iterator[Excerpt]:
+    if arm.log:
+        yield Excerpt(f"The end of {log_path(arm.name)}:", arm.log[-_LAST_WORDS:])
+
+
+def _fields(arm: ArmResult) -> dict[str, Any]:
+    names = ("name", "role", "tag", "patch", "state", "artifact", "left_out", "faults", "log")
+    counts = ("name", "requests", "failures", "completed", "rounds", "outcome", "reason")
+    return {name: getattr(arm, name) for name in (*names, "verified", "unverified")} | {
+        "probes": [{name: getattr(probe, name) for name in counts} for probe in arm.probes]
+    }

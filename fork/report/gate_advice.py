@@ -1,0 +1,97 @@
+"""What a gate's reader should know besides the verdicts, and what to do next."""
+
+from collections.abc import Iterator
+
+from fork.gate.receipt import Verdict
+from fork.gate.verdicts import RELEASING
+from fork.operations.gate import Gated
+from fork.report.model import Notice, count
+
+_WAYS_OUT = {
+    Verdict.STILL_BROKEN: "`fork restore {}` to keep the patch, then `fork gate`",
+    Verdict.HARMFUL: "repair {0} (`fork checkout DIR`), or `fork drop {0} --reason TEXT`",
+    Verdict.BROKEN: "repair {} (`fork checkout DIR`) or its probe, then `fork gate`",
+    Verdict.BLIND: "make the probe of {} reach the bug, then `fork gate`",
+    Verdict.UNPROBED: "give {0} a probe in fork.yaml, or keep it with `fork restore {0}`",
+    Verdict.INCONCLUSIVE: "put right what left {} open, then `fork gate`",
+}
+
+
+def next_step(gated: Gated) -> str:
+    receipt, judgements = gated.judged.receipt, gated.judged.judgements
+    proposed = [patch.name for patch in receipt.binding.proposed]
+    if receipt.missing:
+        return f"`fork gate --arm {receipt.missing[0]} --out FILE`, then join again"
+    for verdict, way_out in _WAYS_OUT.items():
+        is_open = verdict in (Verdict.UNPROBED, Verdict.INCONCLUSIVE)
+        for name in (name for name, each in judgements.items() if each.verdict is verdict):
+            if not is_open or (name in proposed and receipt.candidate_passed):
+                return way_out.format(name)
+    if not receipt.candidate_passed:
+        return "put right what stopped the candidate, then `fork gate`"
+    if gated.is_stale or receipt.binding.runtime != gated.setup.gate.runtime:
+        return "`fork gate`"
+    if unreleased := [name for name in proposed if not gated.findings[name].history.landed]:
+        return f"`fork restore {unreleased[0]}`, since history does not release it"
+    if proposed:
+        return "`fork retire`"
+    has_image = receipt.binding.runtime == "docker"
+    return "commit the receipt" + (", then `fork promote --to IMAGE:TAG`" if has_image else "")
+
+
+def notices(gated: Gated) -> Iterator[Notice]:
+    receipt = gated.judged.receipt
+    if gated.ignored:
+        yield Notice("warning", "some results were not joined", details=gated.ignored)
+    for sighting in receipt.sightings if not receipt.candidate.failures else ():
+        message = f"{sighting.probe} passed this time, but has shown its bug on this same build"
+        hint = "running again proves nothing: change the series, or the release"
+        yield Notice("error", message, hint, details=[sighting.reason])
+    yield from _about_patches(gated)
+    yield from _about_the_build(gated)
+    if receipt.binding.runtime != (named := gated.setup.gate.runtime):
+        yield Notice("warning", f"fork.yaml names the {named} runtime, so this run retires nothing")
+    if gated.is_stale:
+        message = "the overlay changed while the gate ran, so this receipt is already stale"
+        yield Notice("warning", message, "keep what a server writes out of the files that it names")
+
+
+def _about_patches(gated: Gated) -> Iterator[Notice]:
+    receipt = gated.judged.receipt
+    proposed = [patch.name for patch in receipt.binding.proposed]
+    for name, (verdict, reason, _) in gated.judged.judgements.items():
+        finding = gated.findings[name]
+        if verdict is Verdict.DISPUTED:
+            message = (
+                f"{name} is kept: its probes pass without it, and history says {finding.history}"
+            )
+            yield Notice("warning", message, "check that its probe still reaches the bug")
+        elif verdict is Verdict.INCONCLUSIVE and name not in proposed and receipt.candidate_passed:
+            yield Notice("warning", f"{name} is kept, but was not shown to be needed: {reason}")
+        elif verdict in RELEASING and not finding.history.landed:
+            message = f"history does not release {name}: {finding.history}"
+            yield Notice("warning", message, details=finding.evidence[:1])
+        if verdict in (Verdict.RETIRABLE, Verdict.REQUIRED):
+            own = [control for control in receipt.controls if control.patch == name]
+            seeing = {control.probe for control in own if control.sight == "seen"}
+            for probe, why in {c.probe: c.reason for c in own if c.probe not in seeing}.items():
+                yield Notice("warning", f"{probe} adds nothing for {name}: {why}")
+    for arm in (arm for arm in receipt.arms if arm.left_out):
+        yield Notice(
+            "note", f"{arm.name} also lacks {', '.join(arm.left_out)}, which need {arm.patch}"
+        )
+
+
+def _about_the_build(gated: Gated) -> Iterator[Notice]:
+    receipt = gated.judged.receipt
+    candidate = receipt.candidate
+    if candidate.unreached and receipt.candidate_passed:
+        message = "the server never read the arm's own copy of what these patches change"
+        hint = 'it may be running an installed copy: set `env: {PYTHONPATH: "{tree}"}` or the like'
+        yield Notice("warning", message, hint, details=candidate.unreached[:10])
+    elif candidate.unverified and receipt.binding.runtime == "docker":
+        message = (
+            f"{count(len(candidate.unverified), 'patched file')} could not be verified in the image"
+        )
+        hint = "if the image holds them as they are, say where in `image.installed`"
+        yield Notice("warning", message, hint, details=candidate.unverified[:10])

@@ -1,0 +1,43 @@
+"""The reports of `fork build` and `fork promote`."""
+
+from fork.gate.receipt import Build, Promotion, detail_of
+from fork.ledger.events import Event
+from fork.report.model import Report, Table, count
+
+
+def build_report(event: Event) -> Report:
+    images = detail_of(event, Build).images
+    is_pushed = all(image.reference for image in images)
+    rows = [[image.arm, image.name, image.reference or "not pushed"] for image in images]
+    listed = [
+        {
+            "name": each.arm,
+            "image": each.name,
+            "artifact": each.artifact,
+            "reference": each.reference,
+        }
+        for each in images
+    ]
+    elsewhere = "commit the ledger, then `fork gate --prebuilt` on the gate's machine"
+    return Report(
+        f"Built{' and pushed' if is_pushed else ''} {count(len(images), 'image')} for {event.tag}",
+        [Table(("arm", "image", "by digest"), rows)],
+        {"tag": event.tag, "artifact": event.artifact, "event": event.id, "arms": listed},
+        next=elsewhere if is_pushed else "`fork gate --prebuilt`",
+    )
+
+
+def promote_report(event: Event) -> Report:
+    promotion = detail_of(event, Promotion)
+    return Report(
+        f"Promoted the image that passed at {event.tag}, and read it back from the registry",
+        [Table(("image", "digest"), [[each.name, each.digest] for each in promotion.targets])],
+        {
+            "tag": event.tag,
+            "artifact": event.artifact,
+            "receipt": promotion.receipt,
+            "event": event.id,
+            "targets": [{"name": each.name, "digest": each.digest} for each in promotion.targets],
+        },
+        next="commit the ledger",
+    )

@@ -1,0 +1,70 @@
+"""A gate as JUnit XML: a suite of verdicts, and a suite for each arm."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from fork.gate.judge import Judged
+from fork.gate.receipt import CANDIDATE, ArmResult, Verdict
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_FAILING = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
+_OPEN = {Verdict.UNPROBED: "failure", Verdict.INCONCLUSIVE: "error", Verdict.DISPUTED: "skipped"}
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def write_junit(path: Path, arms: Sequence[ArmResult], judged: Judged | None = None) -> None:
+    """It has a failure or an error exactly when the command does not exit 0."""
+    root = Element("testsuites", name="fork gate")
+    if judged is not None:
+        _add_verdicts(SubElement(root, "testsuite", name="verdicts"), judged)
+    for arm in arms:
+        suite = SubElement(root, "testsuite", name=arm.name, time=str(arm.seconds))
+        _add_arm(suite, arm, is_alone=judged is None)
+    for parent in (root, *root):
+        parent.set("tests", str(len(parent.findall(".//testcase"))))
+        for attribute, tag in _COUNTED.items():
+            parent.set(attribute, str(len(parent.findall(f".//{tag}"))))
+    indent(root)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _add_verdicts(suite: Element, judged: Judged) -> None:
+    proposed = [patch.name for patch in judged.receipt.binding.proposed]
+    for name, (verdict, reason, _) in judged.judgements.items():
+        mark = "failure" if verdict in _FAILING else _OPEN.get(verdict)
+        if verdict in _OPEN and name not in proposed:
+            mark = "skipped"
+        _add_case(suite, name, mark, f"{verdict}: {reason}")
+    for sighting in judged.receipt.sightings:
+        _add_case(suite, f"{sighting.probe} on earlier runs", "failure", sighting.reason)
+
+
+def _add_arm(suite: Element, arm: ArmResult, *, is_alone: bool) -> None:
+    """Other arms than the candidate are meant to fail, and count through the verdicts."""
+    is_candidate = arm.role == CANDIDATE
+    for probe in arm.probes:
+        mark = {"xfailed": "skipped", "passed": None}.get(probe.outcome, "failure")
+        said = f"{probe.failures} of {probe.requests} requests failed. {probe.reason}".strip()
+        case = _add_case(suite, probe.name, mark if is_candidate else None, said)
+        case.set("time", str(probe.seconds))
+    if arm.faults:
+        counts = is_candidate or is_alone or arm.state == "missing"
+        mark = "error" if arm.state in ("undetermined", "missing") else "failure"
+        _add_case(suite, "build and log", mark if counts else "skipped", "\n".join(arm.faults))
+    SubElement(suite, "system-out").text = _text("\n".join(arm.log))
+
+
+def _add_case(suite: Element, name: str, mark: str | None, said: str) -> Element:
+    case = SubElement(suite, "testcase", name=_text(name), classname=suite.attrib["name"])
+    if mark:
+        SubElement(case, mark, message=_text(said)).text = _text(said)
+    else:
+        SubElement(case, "system-out").text = _text(said)
+    return case
+
+
+def _text(text: str) -> str:
+    return _NOT_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
