@@ -22,7 +22,6 @@ class Known(NamedTuple):
     name: str
     fingerprint: str
     commit: str
-    author: str
     author_time: int
     message: str
 
@@ -38,7 +37,7 @@ class State(msgspec.Struct, frozen=True):
 
 
 def known_as(patch: Patch, commit: Commit) -> Known:
-    facts = commit.oid, commit.author, commit.author_time, message_in(commit)
+    facts = commit.oid, commit.author_time, message_in(commit)
     return Known(patch.name, fingerprint(patch), *facts)
 
 

@@ -33,8 +33,8 @@ def match_commits(
         lambda c, patch: patch.name in names_in(c.body),
         lambda c, patch: c.subject == patch.message.partition("\n")[0] and shares_a_file(c, patch),
         lambda c, patch: holds_all(marks(c.oid), marks(patch.name)),
-        # An amended commit keeps its author and date.
-        lambda c, patch: (c.author, c.author_time) == patch[3:5] and shares_a_file(c, patch),
+        # An amended commit keeps its date.
+        lambda c, patch: c.author_time == patch.author_time and shares_a_file(c, patch),
         # The first piece of a patch that was split.
         lambda c, patch: holds_all(marks(patch.name), marks(c.oid)),
     ]
