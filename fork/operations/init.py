@@ -6,16 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import jinja2
-
-from fork import __version__
 from fork.errors import BadInput
 from fork.git.repository import Repository
 from fork.git.runner import without_credentials
+from fork.git.top_folder import top_folder
 from fork.git.upstream import open_upstream
 from fork.operations.pin import find_tag
+from fork.operations.templates import render
+from fork.operations.workflows import Files, installed_from, workflow_files, write_new
 from fork.overlay.config import Paths, Pin
-from fork.overlay.config_file import yaml_text
 from fork.overlay.overlay import CONFIG_NAME, Overlay, write_lock
 from fork.overlay.pins import disagreements
 from fork.overlay.textfile import TextFile
@@ -63,49 +62,42 @@ def starting(
         if (root / CONFIG_NAME).exists():
             hint = "this is an overlay already; `fork bump TAG` moves its pin"
             raise BadInput("already exists", hint=hint, file=CONFIG_NAME)
-        files = _files(root, without_credentials(url), tag, commit, paths)
+        files = _files(root, without_credentials(url), tag, commit, paths) | _workflows(root)
         files |= {path: (data, "") for path, data in brought.items()}
         if any(path.startswith(f"{paths.patches}/") for path in brought):
             files.pop(f"{paths.patches}/.gitkeep", None)
         new = {path: made for path, made in files.items() if not (root / path).exists()}
-        overlay = Overlay(root, {path: data for path, (data, _) in new.items()})
+        above = {path: data for path, (data, _) in new.items() if path.startswith("../")}
+        overlay = Overlay(root, {path: new[path][0] for path in new if path not in above})
         written = {path: purpose for path, (_, purpose) in new.items() if purpose}
         _keep_bytes_exact(overlay, written)
         yield Start(overlay, repository, commit, written, [p for p in files if p not in new])
+        for path, data in above.items():
+            write_new(root / path, data)
 
 
-def _files(
-    root: Path, url: str, tag: str, commit: str, paths: Paths
-) -> dict[str, tuple[bytes, str]]:
+def _workflows(root: Path) -> Files:
+    """GitHub reads them only at the top of the repository, which may be above the overlay."""
+    below_top = root.resolve().relative_to(top_folder(root.resolve()) or root.resolve()).parts
+    files = workflow_files("/".join(below_top), installed_from())
+    return {"../" * len(below_top) + path: made for path, made in files.items()}
+
+
+def _files(root: Path, url: str, tag: str, commit: str, paths: Paths) -> Files:
     dockerfile = root / "Dockerfile"
     names_tag = not dockerfile.exists() or not disagreements(
         _DOCKERFILE_PIN, dockerfile.read_bytes(), [tag]
     )
-    # Delimiters that neither a shell nor a workflow uses.
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("fork"),
-        block_start_string="<%",
-        block_end_string="%>",
-        variable_start_string="<<",
-        variable_end_string=">>",
-        comment_start_string="<#",
-        comment_end_string="#>",
-        keep_trailing_newline=True,
-        trim_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.filters["yaml"] = yaml_text
     project = re.sub(r"[^a-z0-9]+", "-", Path(url.removesuffix(".git")).name.lower()).strip("-")
-    templates.globals.update(
-        url=url,
-        tag=tag,
-        commit=commit,
-        paths=paths,
-        usual_paths=paths == Paths(),
-        pin=_DOCKERFILE_PIN if names_tag else None,
-        project=project or "upstream",
-        version=__version__,
-    )
+    values: dict[str, object] = {
+        "url": url,
+        "tag": tag,
+        "commit": commit,
+        "paths": paths,
+        "usual_paths": paths == Paths(),
+        "pin": _DOCKERFILE_PIN if names_tag else None,
+        "project": project or "upstream",
+    }
     pages = {
         CONFIG_NAME: ("fork.yaml.j2", "the upstream, the pin, the image and the gate"),
         paths.series: ("series.j2", "the patches, in apply order"),
@@ -113,8 +105,7 @@ def _files(
         **_PAGES,
     }
     files = {
-        path: (templates.get_template(template).render().encode(errors="surrogateescape"), purpose)
-        for path, (template, purpose) in pages.items()
+        path: (render(template, values), purpose) for path, (template, purpose) in pages.items()
     }
     if not any((root / paths.patches).glob("*")):
         files[f"{paths.patches}/.gitkeep"] = b"", ""

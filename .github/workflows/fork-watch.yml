@@ -1,0 +1,178 @@
+# Finds a new upstream release, bumps on one branch, and keeps one pull request for it.
+# It only ever adds commits to that branch. It needs this setting, under Actions > General:
+# "Allow GitHub Actions to create and approve pull requests".
+name: fork watch
+
+on:
+  schedule:
+    - cron: "17 5 * * *"
+  workflow_dispatch:
+    inputs:
+      tag:
+        description: The tag to bump to. By default the newest release.
+        type: string
+
+permissions: {}
+
+concurrency:
+  group: fork-watch
+
+env:
+  FORK_OVERLAY: .
+  BRANCH: forkgate/bump
+  RELEASES: releases --limit 5 # add --pattern 'v1.*' or --pre here
+
+jobs:
+  look:
+    name: Look for a release
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    outputs:
+      tag: ${{ inputs.tag || steps.releases.outputs.latest }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Generate the sample upstream
+        run: tools/sample-upstream
+      - id: releases
+        if: ${{ !inputs.tag }}
+        uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: ${{ env.RELEASES }}
+
+  bump:
+    name: Bump
+    needs: look
+    if: needs.look.outputs.tag != ''
+    runs-on: ubuntu-latest
+    permissions:
+      actions: write # to start the gate, since our own push starts no workflow
+      contents: write # to push the branch
+      pull-requests: write # to open or update the pull request
+    env:
+      TAG: ${{ needs.look.outputs.tag }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Generate the sample upstream
+        run: tools/sample-upstream
+      - name: Go on from where the branch stands
+        id: branch
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh auth setup-git
+          git config user.name 'github-actions[bot]'
+          git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
+          pulls=$RUNNER_TEMP/pulls.json
+          gh pr list --head "$BRANCH" --state all --limit 100 \
+            --json number,state,body,headRefOid,isCrossRepository >"$pulls"
+          first() { jq -r "map(select((.isCrossRepository | not) and $1))[0].number // empty" "$pulls"; }
+
+          # A pull request's body has a mark for each tag that it has offered.
+          mark="<!-- forkgate:tag $(printf %s "$TAG" | git hash-object --stdin) -->"
+          offered=$(MARK=$mark first '(.body | contains(env.MARK))')
+          if [ -n "$offered" ] && [ "$GITHUB_EVENT_NAME" = schedule ]; then
+            echo "Pull request $offered has offered this release already."
+            exit 0
+          fi
+
+          tip=$(git rev-parse --quiet --verify "refs/remotes/origin/$BRANCH" || true)
+          if [ -n "$(TIP=$tip first '.state == "MERGED" and .headRefOid == env.TIP')" ]; then
+            git push --force-with-lease="$BRANCH:$tip" origin --delete "$BRANCH" # all of it was merged
+            tip=
+          fi
+          # Deleting the branch must not get rid of a failed gate's receipt.
+          closed=$(MARK=$mark first '.state == "CLOSED" and (.body | contains(env.MARK))')
+          if [ -z "$tip" ] && [ -n "$closed" ]; then
+            git fetch origin "refs/pull/$closed/head"
+            tip=$(git rev-parse FETCH_HEAD)
+          fi
+          git switch --detach "${tip:-HEAD}"
+          # This token may not push a change to a workflow, not even by a merge.
+          if ! git diff --quiet "HEAD...$GITHUB_SHA" -- .github/workflows ||
+            ! git merge --message "Merge $GITHUB_REF_NAME" "$GITHUB_SHA"; then
+            git reset --hard
+            echo "::warning::The bump's branch is behind its base, and a person has to merge the two."
+          fi
+          echo "mark=$mark" >>"$GITHUB_OUTPUT"
+          echo "open=$(first '.state == "OPEN"')" >>"$GITHUB_OUTPUT"
+
+      # Someone may have taken the branch further than this release.
+      - id: releases
+        if: steps.branch.outputs.mark != '' && !inputs.tag
+        uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: ${{ env.RELEASES }}
+          cache: false
+      - id: status
+        if: >-
+          steps.branch.outputs.mark != '' &&
+          (inputs.tag || steps.releases.outputs.latest != '' || steps.releases.outputs.pin == env.TAG)
+        uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: status --
+          arguments: ${{ env.TAG }}
+          cache: false
+      # A second bump to the same tag would propose again what a person has restored.
+      - id: bump
+        if: steps.status.outcome == 'success' && steps.status.outputs.pin != env.TAG
+        uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: bump --format commit --
+          arguments: ${{ env.TAG }}
+          accept: 1 4
+          cache: false
+
+      - name: Open or update the pull request
+        if: steps.status.outcome == 'success'
+        env:
+          GH_TOKEN: ${{ github.token }}
+          MARK: ${{ steps.branch.outputs.mark }}
+          NUMBER: ${{ steps.branch.outputs.open }}
+          BUMP_EXIT: ${{ steps.bump.outputs.exit-code }}
+          BUMP_JSON: ${{ steps.bump.outputs.json-file }}
+          BUMP_TABLE: ${{ steps.bump.outputs.markdown-file }}
+          STATUS_TABLE: ${{ steps.status.outputs.markdown-file }}
+        run: |
+          state=$RUNNER_TEMP/state.md table=${BUMP_TABLE:-$STATUS_TABLE}
+          echo "The gate has been started. Its verdicts will replace this line." >"$state"
+          if [ "$BUMP_EXIT" = 0 ]; then
+            git add --all -- "$FORK_OVERLAY"
+            jq -j .document "$BUMP_JSON" | git commit --file=-
+          elif [ -n "$BUMP_EXIT" ]; then
+            # At a conflict, status lists every patch; the bump names only a folder on this runner.
+            if [ "$BUMP_EXIT" = 4 ]; then table=$STATUS_TABLE; fi
+            {
+              echo "**The bump stopped, and needs a person.** Check out this branch, do what is said below,"
+              echo "finish \`fork bump\`, then commit and push. Your push starts the gate."
+              echo
+              cat "$table"
+            } >"$state"
+            table=/dev/null
+            # A pull request needs a commit.
+            if [ -z "$NUMBER" ]; then git commit --allow-empty --message "Start the bump to $TAG"; fi
+          elif git merge-base --is-ancestor HEAD "$GITHUB_SHA"; then
+            echo "The overlay is on this release already."
+            exit 0
+          fi
+          git push origin "HEAD:refs/heads/$BRANCH"
+
+          # What stands above the state is kept: marks, and anything that a person wrote there.
+          jq -j --rawfile state "$state" --rawfile table "$table" '
+            (map(select(.number | tostring == env.NUMBER))[0].body // "")
+            | (split("<!-- forkgate:state -->")[0] // "") as $above
+            | (if $above | contains(env.MARK) then "" else env.MARK + "\n" end) + $above
+              + "<!-- forkgate:state -->\n\n\($state)\n<!-- /forkgate:state -->\n\n\($table)"
+            | .[:65536]' "$RUNNER_TEMP/pulls.json" >"$RUNNER_TEMP/body.md"
+          pull=(--title "Bump upstream to $TAG" --body-file "$RUNNER_TEMP/body.md")
+          if [ -n "$NUMBER" ]; then
+            gh pr edit "$NUMBER" "${pull[@]}"
+          else
+            gh pr create --head "$BRANCH" --base "$GITHUB_REF_NAME" "${pull[@]}"
+          fi
+          if [ "${BUMP_EXIT:-0}" = 0 ]; then gh workflow run fork-gate.yml --ref "$BRANCH"; fi

@@ -1,0 +1,102 @@
+"""The GitHub workflows of an overlay, and the action that they run each command through."""
+
+import hashlib
+import json
+import os
+import re
+from importlib import metadata
+from pathlib import Path
+
+from fork.git.runner import without_credentials
+from fork.operations.templates import render
+
+_ACTION_FOLDER = ".github/actions/forkgate"
+_WORKFLOWS = {
+    "check": "runs `fork check` on every pull request",
+    "watch": "opens a pull request for each new upstream release",
+    "gate": "gates that pull request, then retires what may go",
+    "promote": "publishes the image that passed, when a person asks",
+}
+_PINNED = {
+    "cache": "actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5",
+    "checkout": "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1",
+    "download": "actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1",
+    "upload": "actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0",
+}
+_OUTPUTS = {
+    "json": "What `--json` would print, on one line. Empty above 120 kB.",
+    "json-file": "A file that holds the same, at any size.",
+    "markdown-file": "A file that holds the report as Markdown, short enough for a pull request.",
+    "tag": "The tag that the command judged.",
+    "pin": "The pinned tag, from `status`, `bump` and `releases`.",
+    "latest": "From `releases`, the newest tag above the pin, if there is one.",
+    "history": "From `contains`, the state of the fix.",
+    "passed": "From `gate`, `true` if it exits 0.",
+    "candidate_passed": "From `gate`, `true` if the candidate passed every probe.",
+    "artifact": "From `gate`, the image or tree that was judged.",
+}
+
+Files = dict[str, tuple[bytes, str]]  # each path's contents, and what it is for
+
+
+def workflow_files(directory: str, source: str, *, is_home: bool = False) -> Files:
+    """By path from the repository's top, for an overlay in `directory` ("" for the top).
+
+    `source` is what pip installs. `is_home` gives the files of forkgate's own repository.
+    """
+    slug = _slug(directory)
+    action_file = "action.yml" if is_home else f"{_ACTION_FOLDER}/action.yml"
+    stem = f"fork-{slug}" if slug else "fork"
+    values: dict[str, object] = {
+        "directory": directory,
+        "stem": stem,
+        "title": f"fork {slug}".strip(),
+        "subject": slug or "upstream",
+        "branch": f"forkgate/bump-{slug}" if slug else "forkgate/bump",
+        # zizmor would have `$/` in place of `./`, which actionlint refuses.
+        "action": f"./{'' if is_home else _ACTION_FOLDER} # zizmor: ignore[self-repository]",
+        "action_file": action_file,
+        "is_home": is_home,
+        "source": source,
+        "pinned": _PINNED,
+        "outputs": _OUTPUTS,
+    }
+    files = {
+        f".github/workflows/{stem}-{name}.yml": (render(f"github/{name}.yml.j2", values), purpose)
+        for name, purpose in _WORKFLOWS.items()
+    }
+    purpose = "installs and runs forkgate in those" + ("" if source else "; fill in `source`")
+    return files | {action_file: (render("github/action.yml.j2", values), purpose)}
+
+
+def installed_from() -> str:
+    """What would make pip install this very forkgate on a runner; empty if it came from a disk."""
+    try:
+        origin = json.loads(metadata.distribution("forkgate").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        return ""
+    url = without_credentials(origin.get("url", ""))
+    if not url.startswith("https://"):
+        return ""
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return f"{url}#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else url
+
+
+def write_new(path: Path, data: bytes) -> None:
+    """For a file above the overlay, which its transaction cannot reach. Whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.write_bytes(data)
+        draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _slug(directory: str) -> str:
+    """Tells one repository's overlays apart in the names of files and branches."""
+    slug = "-".join(re.findall("[a-z0-9]+", directory.lower()))
+    if re.fullmatch("[a-z0-9/-]*", directory):
+        return slug
+    return f"{slug}-{hashlib.sha256(os.fsencode(directory)).hexdigest()[:6]}".lstrip("-")
