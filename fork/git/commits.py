@@ -8,7 +8,7 @@ from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 
 _WORTH_TWO_PROCESSES = 400
-_FORMAT = "--format=%H%x00%P%x00%ct%x00%at%x00%ae%x00%s%x00%b"
+_FORMAT = "--format=%H%x00%P%x00%ct%x00%at%x00%s%x00%b"
 
 
 class Commit(NamedTuple):
@@ -16,7 +16,6 @@ class Commit(NamedTuple):
     parents: list[str]
     time: int
     author_time: int
-    author: str
     subject: str
     body: str
 
@@ -84,6 +83,6 @@ def _log(repository: Repository, revisions: Iterable[str], *options: str) -> lis
     output = repository.run("log", "-z", _FORMAT, *options, "--stdin", stdin=stdin)
     fields = iter(output.decode(errors="replace").split("\0")[:-1])
     return [
-        Commit(oid, parents.split(), int(time or 0), int(authored or 0), author, subject, body)
-        for oid, parents, time, authored, author, subject, body in zip(*[fields] * 7, strict=True)
+        Commit(oid, parents.split(), int(time or 0), int(authored or 0), subject, body)
+        for oid, parents, time, authored, subject, body in zip(*[fields] * 6, strict=True)
     ]

@@ -60,7 +60,9 @@ def files_that_count(changes: Changes, carried: Mapping[str, Edit] | None) -> Ch
     carried = carried or {}
     strays = {basename(path) for path in carried if path not in changes}
     paths = {path for path in changes if path in carried or basename(path) in strays}
-    return {path: changes[path] for path in paths_that_count(paths or changes)}
+    if not paths or min(map(_rank, paths)) > min(map(_rank, carried)):
+        paths = set(changes)  # the patch has the code under another name altogether
+    return {path: changes[path] for path in paths_that_count(paths)}
 
 
 def paths_that_count(paths: Collection[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fork.git.commits import Commit
 
@@ -47,7 +47,10 @@ class Graph:
             if oid in self.commits and oid not in found and not self.contains(base or "", oid):
                 found.add(oid)
                 waiting += self.commits[oid].parents
-        return [self.commits[oid] for oid in sorted(found, key=self.position.__getitem__)]
+        return self.in_order(found)
+
+    def in_order(self, oids: Iterable[str]) -> list[Commit]:
+        return [self.commits[oid] for oid in sorted(set(oids), key=self.position.__getitem__)]
 
     def first_parents(self, tip: str) -> list[str]:
         """The line of first parents that ends at `tip`, oldest first."""

@@ -5,6 +5,7 @@ that is new to the file is a sign by itself; a common or a moved line needs its 
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +14,7 @@ from typing import Literal, NamedTuple
 from fork.history.spans import Span, Surroundings, differences
 from fork.history.versions import END, START, Version, View, code_lines, exact_lines, is_telling
 
+_MOST_SEARCHES = 200
 _WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
 _IMPORT = re.compile(rb"\s*(?:#\s*include\b|import\s|from\s+\S+\s+import\b|use\s+\w+::)")
 _GO_IMPORT = re.compile(rb'\s*"[\w./-]+"\s*$')
@@ -155,13 +157,20 @@ def _signs(side: Surroundings, opposite: Surroundings, other: View) -> list[Sign
     shared = set(opposite.within)
     own = [top + at for at, line in enumerate(side.within) if line not in shared]
     telling = [at for at in own if is_telling(lines[at])] or own
-    signs = [Sign(lines[at], _unlike(other, lines, at, at + 1)) for at in telling]
+    searched = set(_spread([at for at in telling if lines[at] in other]))
+    chosen = [at for at in telling if at in searched or lines[at] not in other]
+    signs = [Sign(lines[at], _unlike(other, lines, at, at + 1)) for at in chosen]
     if not signs:
         joins = set(pairwise(opposite.above[-1:] + opposite.within + opposite.below[:1]))
         seams = range(max(0, top - 1), top + len(side.within))
         apart = [at for at in seams if tuple(lines[at : at + 2]) not in joins] or seams
-        signs = [Sign(None, _unlike(other, lines, at, at + 2)) for at in apart]
+        signs = [Sign(None, _unlike(other, lines, at, at + 2)) for at in _spread(apart)]
     return [sign for sign in signs if sign.snippets]
+
+
+def _spread(places: Sequence[int]) -> Sequence[int]:
+    """Each sign of several lines costs a search of the file, so a data table gets a sample."""
+    return places[:: 1 + len(places) // _MOST_SEARCHES]
 
 
 def _unlike(other: View, lines: list[bytes], start: int, end: int) -> tuple[bytes, ...]:

@@ -8,7 +8,7 @@ from fork.history import evidence
 from fork.history.fix import Fix, files_that_count
 from fork.history.followups import follow_ups
 from fork.history.messages import names_of
-from fork.history.model import Edit, Finding, History, short
+from fork.history.model import Edit, Finding, History
 from fork.history.releases import Releases
 from fork.history.resolve import Resolved
 from fork.history.standing import Standing, standing_at
@@ -42,6 +42,7 @@ class Inquiry:
     ) -> None:
         self._survey = survey
         self._resolved = resolved
+        self._accounted_for: set[str] = set()
         fixes = {}
         for found in resolved:
             pull = found.ref.value if found.ref.kind == "pull" else None
@@ -51,7 +52,7 @@ class Inquiry:
                 counted = files_that_count(changes, carried)
                 fix = Fix(commit, names_of(parts, pull), counted, survey.versions, carried)
                 if not carried:
-                    fix.aside = {path: changes[path] for path in changes.keys() - counted}
+                    fix.aside = {path: changes[path] for path in changes if path not in counted}
                 fixes[commit.oid] = fix
         self.fixes = list(fixes.values())
         for fix in self.fixes:
@@ -65,6 +66,7 @@ class Inquiry:
         is_ancestor = all(survey.graph.contains(target, fix.commit.oid) for fix in self.fixes)
         misses = survey.versions.misses
         standings = self._standings(target)
+        self._accounted_for.update(*(standing.commits for standing in standings.values()))
         fix, standing = min(standings.items(), key=lambda pair: _PRECEDENCE.index(pair[1].history))
         history, headline = standing.history, evidence.headline(fix, standing)
         landed = sum(other.history.landed for other in standings.values())
@@ -84,15 +86,8 @@ class Inquiry:
     def completed(self, finding: Finding, target: str, releases: Releases) -> Finding:
         """With the first tag that has the fix, and the commits that follow it up."""
         survey = self._survey
-        said = "\n".join(finding.evidence)
-        known = {
-            c.oid for fix in self.fixes for c in survey.citing(fix.names) if short(c.oid) in said
-        }
-        notices = [
-            n
-            for fix in self.fixes
-            for n in follow_ups(survey, fix, target, known | {*finding.commits})
-        ]
+        known = self._accounted_for.union(finding.commits)
+        notices = [text for fix in self.fixes for text in follow_ups(survey, fix, target, known)]
         finding = replace(finding, notices=tuple(notices))
         if finding.history == History.UNKNOWN:
             return finding

@@ -1,6 +1,7 @@
 """The quick answer for most fixes: no later commit came near a line that they changed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fork.history.fix import Fix
 from fork.history.messages import says_undo
@@ -8,9 +9,12 @@ from fork.history.spans import Span, differences
 from fork.history.survey import Survey
 
 
-def is_intact(survey: Survey, fix: Fix, tip: str) -> bool:
-    """False only means that the fix, an ancestor of `tip`, needs following hunk by hunk."""
-    return all(_is_file_intact(survey, fix, path, tip) for path in fix.changes)
+def disturbed_part(survey: Survey, fix: Fix, tip: str) -> Fix | None:
+    """The part of a fix, an ancestor of `tip`, that needs following hunk by hunk."""
+    paths = {path for path in fix.changes if not _is_file_intact(survey, fix, path, tip)}
+    # Added and deleted files stay together, since a pair of them may be a rename.
+    changes = {path: c for path, c in fix.changes.items() if path in paths or None in c}
+    return replace(fix, changes=changes) if paths else None
 
 
 def _is_file_intact(survey: Survey, fix: Fix, path: str, tip: str) -> bool:

@@ -93,7 +93,7 @@ class _Search:
         share = 1 - _size(left) / max(1, self._total)
         if len(parts) < 2 or share < _ENOUGH_UNNAMED:
             return None
-        ordered = tuple(commit.oid for commit in self._survey.in_order(parts))
+        ordered = tuple(commit.oid for commit in self._survey.graph.in_order(parts))
         listed = ", ".join(map(short, ordered))
         return Origin(ordered, f"found by content: {listed} make {share:.0%} of the patch's change")
 

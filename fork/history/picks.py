@@ -60,7 +60,7 @@ def candidates(survey: Survey, paths: Iterable[str], names: Names, tip: str) -> 
         if (others := survey.namesakes(path) - wanted) and survey.entry(tip, path) is None:
             wanted |= others
     found = {commit.oid for commit in survey.touching(wanted) + survey.citing(names)}
-    return survey.in_order(
+    return survey.graph.in_order(
         oid for oid in found if oid in survey.changes and survey.graph.contains(tip, oid)
     )
 
@@ -170,7 +170,7 @@ def _place(survey: Survey, hunks: list[Hunk], commit: Commit, *, is_cited: bool)
     for path in paths - changes.keys():
         others = [
             other
-            for other in changes.keys() - paths
+            for other in sorted(changes.keys() - paths)
             if basename(other) == basename(path) or (is_cited and is_same_kind(other, path))
         ]
         if not others:

@@ -37,26 +37,26 @@ class Pulls:
             if (head := repository.refs.get(f"{space}/{number}/head"))
         }
         self._main = repository.default_branch or ""
-        # A pull request's own branch is often upstream's too, which does not make it merged.
-        branches = set(repository.branches.values()) - set(self._heads.values())
-        self._tips = branches | {*repository.tags.values(), self._main} - {""}
-        self._graph = Graph(read_history(repository, [*self._tips, *self._heads.values()]))
-        self._published = {commit.oid for commit in self._graph.between(None, *self._tips)}
+        self._branches = set(repository.branches.values())
+        official = {*repository.tags.values(), self._main} - {""}
+        tips = [*official, *self._branches]
+        self._graph = Graph(read_history(repository, [*tips, *self._heads.values()]))
+        self._official = {commit.oid for commit in self._graph.between(None, *official)}
         self._claims: dict[str, list[Commit]] = defaultdict(list)
         self._by_subject: dict[str, list[Commit]] = defaultdict(list)
         self._merges: dict[str, Commit] = {}
-        for commit in self._graph.commits.values():
-            if commit.oid in self._published:
-                self._index(commit)
+        for commit in self._graph.between(None, *tips):
+            self._index(commit)
         self._changes: dict[tuple[str, str], Changes] = {}
         self._load([c for number in numbers for c in self._worth_comparing(number)])
 
     def fate(self, number: str, versions: Versions) -> Fate:
         head = self._heads.get(number)
-        if head in self._merges:
-            return _merged([self._merges[head]], f"{short(self._merges[head].oid)} merges its head")
-        own = self._unpublished(head)
-        claims = self._ranked(self._claims[number])
+        merge = self._merges.get(head or "")
+        if merge and messages.own_number(merge) in (None, number):
+            return _merged([merge], f"{short(merge.oid)} merges its head")
+        own = self._own(head)
+        claims = self._ranked([claim for claim in self._claims[number] if claim not in own])
         for claim in claims:
             is_certain = messages.own_number(claim) == number
             if self._delivers(claim, own, versions) if own else is_certain:
@@ -67,42 +67,51 @@ class Pulls:
         if own:
             how = f"not merged; its head is {short(own[-1].oid)}"
             return Fate(own, self._net(own).parents[0], True, how)
-        if head in self._graph.commits:
-            how = "its head is on upstream's branches, and git cannot tell where it began"
+        if head in self._official:
+            how = (
+                "merged by fast-forward; git cannot tell where it began, so this is its last commit"
+            )
             return _merged([self._graph.commits[head]], how)
         closers = [f"; {short(claim.oid)} says that it closes it" for claim in claims[:1]]
-        return Fate([], None, False, "".join(["no commit merges it and it has no head", *closers]))
+        return Fate(
+            [], None, False, "".join(["no commit merges it and its head is not here", *closers])
+        )
 
     def _index(self, commit: Commit) -> None:
         for number in {messages.own_number(commit), *messages.closed_numbers(commit)} - {None}:
             self._claims[str(number)].append(commit)
         self._by_subject[commit.subject].append(commit)
-        for parent in commit.parents[1:]:
-            self._merges.setdefault(parent, commit)
+        if commit.oid in self._official or messages.own_number(commit):
+            for parent in commit.parents[1:]:
+                self._merges.setdefault(parent, commit)
 
     def _ranked(self, commits: list[Commit]) -> list[Commit]:
         """Picks repeat a message, so the main line's comes first, and then the oldest."""
         return sorted(commits, key=lambda commit: not self._graph.contains(self._main, commit.oid))
 
-    def _unpublished(self, head: str | None) -> list[Commit]:
-        found, waiting = set(), [head]
+    def _own(self, head: str | None) -> list[Commit]:
+        """The commits that only the pull request has. A branch that holds its head proves no
+        merge: it may be the pull request's own, or another's that is stacked on it."""
+        if head is None:
+            return []
+        graph, found, waiting = self._graph, set(), [head]
+        others = [tip for tip in self._branches if not graph.contains(tip, head)]
         while waiting:
             oid = waiting.pop()
-            if oid in self._graph.commits and oid not in found and oid not in self._published:
+            is_new = oid in graph.commits and oid not in found and oid not in self._official
+            if is_new and not any(graph.contains(tip, oid) for tip in others):
                 found.add(oid)
-                waiting += self._graph.commits[oid].parents
-        own = [
-            self._graph.commits[oid] for oid in sorted(found, key=self._graph.position.__getitem__)
-        ]
+                waiting += graph.commits[oid].parents
+        own = graph.in_order(found)
         return own if all(commit.parents for commit in own) else []  # cut off, or unrelated
 
     def _net(self, own: list[Commit]) -> Commit:
         """The whole pull request as one commit, on the newest upstream commit that it holds."""
-        bases = {parent for commit in own for parent in commit.parents} & self._published
-        return own[-1]._replace(parents=[max(bases, key=self._graph.position.__getitem__)])
+        bases = {parent for commit in own for parent in commit.parents} - {c.oid for c in own}
+        return own[-1]._replace(parents=[self._graph.in_order(bases)[-1].oid])
 
     def _worth_comparing(self, number: str) -> list[Commit]:
-        if not (own := self._unpublished(self._heads.get(number))):
+        if not (own := self._own(self._heads.get(number))):
             return []
         namesakes = [other for commit in own for other in self._namesakes(commit)]
         return [self._net(own), *own, *self._claims[number], *namesakes]

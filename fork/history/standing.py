@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from fork.git.commits import Commit
 from fork.history.fix import Fix, hunks_of
 from fork.history.hunks import Hunk
-from fork.history.intact import is_intact
+from fork.history.intact import disturbed_part
 from fork.history.messages import Names, citation, names_of, says_pick
 from fork.history.model import History
 from fork.history.picks import Match, Pick, candidates, find_picks
@@ -24,11 +24,22 @@ class Standing:
     relands: list[Pick] = field(default_factory=list)
     weight: int = 0  # of the hunks that were followed
 
+    @property
+    def commits(self) -> set[str]:
+        picks = [self.pick] if self.pick else []
+        return {step.commit.oid for step in [*picks, *self.relands]} | {
+            u.commit.oid for u in self.undos
+        }
+
 
 def standing_at(survey: Survey, fix: Fix, tip: str) -> Standing:
     graph = survey.graph
     if graph.contains(tip, fix.commit.oid):
-        if is_intact(survey, fix, tip):
+        part = disturbed_part(survey, fix, tip)
+        # Against a smaller whole any loss only weighs more, so a clean result here is final.
+        if not part or not Follower(survey, fix.names, part.hunks, tip).undos(
+            part.hunks, fix.commit.oid
+        ):
             return Standing(History.ANCESTOR)
         return _follow(survey, fix.hunks, fix.names, fix.commit, tip, Standing(History.ANCESTOR))
     commits = [

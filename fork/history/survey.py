@@ -36,7 +36,7 @@ class Survey:
                 self._touching[path].append(oid)
 
     def touching(self, paths: Iterable[str]) -> list[Commit]:
-        return self.in_order(oid for path in paths for oid in self._touching.get(path, ()))
+        return self.graph.in_order(oid for path in paths for oid in self._touching.get(path, ()))
 
     def namesakes(self, path: str) -> set[str]:
         return self._namesakes.get(basename(path), set())
@@ -44,11 +44,7 @@ class Survey:
     def citing(self, names: messages.Names) -> list[Commit]:
         """Commits whose message may speak of a change; `messages.citation` says whether it does."""
         found = (oid for key in names.keys for oid in self._by_key.get(key, ()))
-        return self.in_order(oid for oid in found if oid not in names.ids)
-
-    def in_order(self, oids: Iterable[str]) -> list[Commit]:
-        ordered = sorted(set(oids), key=self.graph.position.__getitem__)
-        return [self.graph.commits[oid] for oid in ordered]
+        return self.graph.in_order(oid for oid in found if oid not in names.ids)
 
     def entry(self, commit: str, path: str) -> TreeEntry | None:
         if change := self.changes.get(commit, {}).get(path):
@@ -68,7 +64,7 @@ class Survey:
                 for oid in self._touching.get(path, ())
                 if graph.contains(oid, first) and graph.is_first_parent(last, oid)
             )
-        return self.in_order(steps - {start})
+        return self.graph.in_order(steps - {start})
 
     def locate(self, commit: str, path: str) -> str:
         """What the file `path` is called at `commit`, after any renames on the way there."""

@@ -141,3 +141,18 @@ def test_commit_urls_and_short_ids_resolve(project):
 )
 def test_project_of(url, project_name):
     assert project_of(url) == project_name
+
+
+def test_a_pull_request_stacked_on_it_does_not_merge_it(project, pull):
+    switch(project, "stacked", "topic")
+    project.commit("More", {"README.md": "More\n"})
+    switch(project, "integration", "main")
+    merge(project, "topic")
+    assert found(project) == (pull, project.git("rev-parse", "v1.0"), True)
+
+
+def test_a_fast_forward_is_merged_and_says_what_git_cannot_tell(project, pull):
+    project.git("reset", "-q", "--hard", "topic")
+    finding = ask(project, "pr:12")
+    assert (finding.history, finding.commit) == ("ancestor", pull[-1])
+    assert "fast-forward" in finding.evidence[1]

@@ -263,3 +263,12 @@ def test_a_small_hunk_of_a_large_fix_counts_when_a_commit_does_only_that(project
     commit = change(project, TITLE, GUARD, ("    queue.resume()\n", steps + "    queue.resume()\n"))
     undo = change(project, "Accept any body", back(GUARD))
     assert state(project, commit) == ("partial", undo)
+
+
+def test_a_patch_to_a_file_of_an_older_name_is_not_judged_by_its_tests(project):
+    commit = fix(project, files={"tests/test_app.py": "assert works()\n"})
+    undo = change(project, "Tidy", back(GUARD), back(LIMIT))
+    carried = carrying(GUARD_LINES, path="old.py") | carrying(
+        "assert works()\n", path="tests/test_app.py"
+    )
+    assert state(project, commit, carried=carried) == ("reverted", undo)
