@@ -1,0 +1,81 @@
+"""A stand-in for `gh`. It keeps its state in $HUB, and refuses what the job's token may not do."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+HUB = Path(os.environ["HUB"])
+NEEDS = {
+    "pr create": "pull-requests",
+    "pr edit": "pull-requests",
+    "workflow run": "actions",
+    "api": "statuses",
+}
+
+
+def git(*arguments):
+    command = ["git", f"--git-dir={HUB / 'origin.git'}", *arguments]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def listed(state, asked):
+    for pull in reversed(state["pulls"]):
+        if pull["head"] == asked.head and asked.state in ("all", pull["state"].lower()):
+            yield {field: pull[field] for field in asked.json.split(",")}
+
+
+def body(asked):
+    text = asked.body or Path(asked.body_file).read_text()
+    if len(text) > 65_536:
+        sys.exit("Body is too long")
+    return {"body": text} | ({"title": asked.title} if asked.title else {})
+
+
+def create(state, asked):
+    if state["refuse_pulls"]:
+        sys.exit("GitHub Actions is not permitted to create or approve pull requests")
+    if not git("rev-list", f"{asked.base}..{asked.head}"):
+        sys.exit(f"No commits between {asked.base} and {asked.head}")
+    ours = (pull for pull in state["pulls"] if not pull["isCrossRepository"])
+    if any(pull["head"] == asked.head and pull["state"] == "OPEN" for pull in ours):
+        sys.exit("A pull request already exists")
+    pull = {"number": len(state["pulls"]) + 1, "head": asked.head, "state": "OPEN"}
+    state["pulls"].append(pull | {"isCrossRepository": False, "headRefOid": ""} | body(asked))
+
+
+def main():
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("words", nargs="+")
+    for option in ("head", "base", "title", "body", "body-file", "json", "limit", "ref"):
+        parser.add_argument(f"--{option}")
+    parser.add_argument("--state", default="open")
+    parser.add_argument("--silent", action="store_true")
+    parser.add_argument("-f", action="append")
+    asked = parser.parse_args()
+    command = "api" if asked.words[0] == "api" else " ".join(asked.words[:2])
+    token, target = os.environ["GH_TOKEN"], asked.words[-1]
+    if command in NEEDS and f"{NEEDS[command]}=write" not in token:
+        sys.exit("Resource not accessible by integration")
+
+    state = json.loads((HUB / "state.json").read_text())
+    if command == "auth setup-git":
+        Path(os.environ["RUNNER_TEMP"], "git-credentials").touch()
+    elif command == "pr list":
+        print(json.dumps(list(listed(state, asked))))
+    elif command == "pr create":
+        create(state, asked)
+    elif command == "pr edit":
+        state["pulls"][int(target) - 1] |= body(asked)
+    elif command == "workflow run":
+        state["dispatches"].append([target, asked.ref])
+    elif command == "api" and "/statuses/" in target:
+        state["statuses"][target.rpartition("/")[2]] = dict(f.split("=", 1) for f in asked.f)
+    else:
+        sys.exit(f"unknown command {command}")
+    (HUB / "state.json").write_text(json.dumps(state))
+
+
+main()
