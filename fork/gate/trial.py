@@ -119,7 +119,13 @@ class Trial:
         return not trouble and not any(tally.failed_rounds for tally in tallies)
 
     def _send(self, check: Check, server: Server, built: Built) -> Tally:
-        target = Target(server.port, built.tree, lambda: liveness.is_alive(server), self._redact)
+        target = Target(
+            server.port,
+            built.tree,
+            lambda: liveness.is_alive(server),
+            self._redact,
+            check.launch.ready.path,
+        )
         least, spare = self._rounds(check)
         with progress.step(f"{self._arm.name}: sending {check.name}, {least:,} times"):
             tally = check.prepared.send(target, least)

@@ -6,15 +6,14 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from fork.errors import BadInput
+from fork.gate.launch import fill
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.protocol import Fault, Outcome, Step, Target
-from fork.gate.secrets import expand
 from fork.overlay.probe_config import Probe
 
 if TYPE_CHECKING:
     from fork.gate.probes.command_run import Invocation, Run
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(url|port|tree|overlay)\}")
 # A file may be named inside a word: `--data=@body.json`, `test.py::case`, `sh -c "./a.sh {url}"`.
 _WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
 _REDIRECTED_OUTPUT = re.compile(r">\s*\S+")
@@ -46,10 +45,7 @@ class CommandSender:
     def _fill(self, target: Target, port: int) -> list[str]:
         url = f"http://127.0.0.1:{port}"
         values = {"url": url, "port": port, "tree": target.tree, "overlay": self._overlay}
-        return [
-            expand(_PLACEHOLDER.sub(lambda found: str(values[found[1]]), word))
-            for word in self._words
-        ]
+        return [fill(word, values) for word in self._words]
 
     def _step(self, invocation: "Invocation", cancelled: Event) -> Outcome:
         run = invocation.run(cancelled)
