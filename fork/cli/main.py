@@ -1,6 +1,7 @@
 """The entry point: runs a command, and turns however it ends into a report and an exit code."""
 
 import errno
+import gc
 import io
 import os
 import signal
@@ -22,6 +23,8 @@ class Interrupted(BaseException):
 
 
 def main() -> None:
+    # By default a third of the time to read a long ledger goes on looking for cycles in it.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

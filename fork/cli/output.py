@@ -4,6 +4,8 @@ import json
 import os
 import sys
 
+import msgspec
+
 from fork.report import terminal
 from fork.report.model import Report
 
@@ -14,7 +16,7 @@ def emit(report: Report, *, as_json: bool) -> None:
     is_for_a_program = as_json or report.document is not None
     if as_json:
         terminal.show(report, sys.stderr)
-        sys.stdout.write(_json(report, indent=2) + "\n")
+        sys.stdout.write(_indented(_json(report)) + "\n")
     elif report.document is not None:
         if report.exit:  # the document may be going to a file, where nobody sees why
             terminal.show(report, sys.stderr)
@@ -28,8 +30,16 @@ def emit(report: Report, *, as_json: bool) -> None:
         tell_runner(report, _json(report), sys.stderr if is_for_a_program else sys.stdout)
 
 
-def _json(report: Report, indent: int | None = None) -> str:
+def _indented(text: str) -> str:
+    """Several times as fast as json's own indenting. A lone surrogate leaves it on one line."""
+    try:
+        return msgspec.json.format(text, indent=2)
+    except msgspec.DecodeError:
+        return text
+
+
+def _json(report: Report) -> str:
     document = {} if report.document is None else {"document": report.document}
-    text = json.dumps({"schema": SCHEMA, **report.data, **document}, indent=indent)
+    text = json.dumps({"schema": SCHEMA, **report.data, **document})
     # A CI runner reads "##[" anywhere in a line as the start of a command.
     return text.replace("##[", "##\\u005b")

@@ -26,10 +26,11 @@ class Ledger:
         self._overlay = overlay
         self.events: list[Event] = []
         self.damage: list[BadInput] = []
+        folder = overlay.root / EVENTS_FOLDER
         for name in overlay.event_files:
             path = f"{EVENTS_FOLDER}/{name}"
             try:
-                data = overlay.unpublished(path) or (overlay.root / path).read_bytes()
+                data = overlay.unpublished(path) or (folder / name).read_bytes()
                 self.events.append(event_file.decode(data, name, path))
             except BadInput as error:
                 self.damage.append(error)

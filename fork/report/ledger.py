@@ -4,7 +4,9 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from fork.ledger.events import Event, Mention
+from msgspec.structs import asdict
+
+from fork.ledger.events import Event
 from fork.operations.ledger import Chronicle
 from fork.operations.lives import Life
 from fork.report import markdown
@@ -111,9 +113,5 @@ def _event_fields(event: Event, asked: Collection[str]) -> dict[str, Any]:
         "verdict": own and own.verdict,
         "artifact": event.artifact,
         "undoes": event.undoes,
-        "patches": [_mention_fields(mention) for mention in mentions],
+        "patches": list(map(asdict, mentions)),
     }
-
-
-def _mention_fields(mention: Mention) -> dict[str, Any]:
-    return {field: getattr(mention, field) for field in mention.__struct_fields__}

@@ -1,14 +1,14 @@
 """The ledger as one HTML page that needs no network and no script."""
 
+import html
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import jinja2
-from markupsafe import Markup, escape
 
 from fork.errors import BadInput
 from fork.gate.receipt import Promotion, Receipt, detail_of
@@ -58,8 +58,8 @@ def ledger_page(chronicle: Chronicle) -> str:
     marks |= {word: Mark("history", "·", "") for word in sorted(used - marks.keys())}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fork"),
-        autoescape=True,
-        finalize=lru_cache(maxsize=4096, typed=True)(_as_text),
+        # Every value is escaped here. Autoescape does it anew for each repeat, in twice the time.
+        finalize=cache(_as_text),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
@@ -72,23 +72,19 @@ def ledger_page(chronicle: Chronicle) -> str:
         states=Counter(row.life.state for row in timeline.rows),
         marks=marks,
         tones={word: events.toned(word).tone for word in (*marks, "retiring", "unlisted")},
-        numbers={event.id: number for number, event in enumerate(chronicle.events, 1)},
-        link=partial(_link, chronicle.upstream),
+        places={e.id: (n, e.tag, events.when(e)) for n, e in enumerate(chronicle.events, 1)},
+        link=cache(partial(_link, chronicle.upstream)),
         particulars=_particulars,
         short=events.short_ref,
         standing=roster.standing,
         summary=events.summary,
-        when=events.when,
     )
 
 
-def _as_text(value: object) -> Markup:
-    if isinstance(value, Markup):  # a macro's output, whose values have been through here
-        return value
-    return escape(printable(str(value)).replace("##[", "##\\["))
+def _as_text(value: object) -> str:
+    return html.escape(printable(str(value))).replace("##[", "##&#91;")
 
 
-@lru_cache(maxsize=4096)
 def _link(upstream: str, word: str) -> str | None:
     """Where a REF can be read, if upstream is on a forge whose addresses we know."""
     with suppress(BadInput):

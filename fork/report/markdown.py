@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from fork.errors import located
 from fork.report.model import Block, Cell, Excerpt, Notice, Report, Table
@@ -21,6 +22,7 @@ _ZERO_WIDTH_SPACE = "&#8203;"
 _COMMAND = re.compile(r"(?<![^\s(])`(\S.*?)`(?=[.,;:)]*(?:\s|$))")
 
 
+@lru_cache(maxsize=4096)
 def escape(text: str) -> str:
     """One line that shows as `text`, in a paragraph, a heading, a list or a table."""
     text = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
