@@ -41,6 +41,7 @@ jobs:
           registry-user: ${{ vars.FORK_REGISTRY_USER }}
           registry-token: ${{ secrets.FORK_PUSH_TOKEN }}
       - name: Commit the event
+        if: always()
         env:
           GH_TOKEN: ${{ github.token }}
           IMAGE: ${{ inputs.image }}

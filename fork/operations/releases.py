@@ -38,7 +38,11 @@ def releases(
     repository = upstream_of(overlay, offline=offline)
     commit = pinned_commit(overlay, repository)
     tags = _tags_beyond(repository, commit)
-    newer = newer_tags(tags, _pinned_version(overlay, repository, commit), pattern, pre=pre)
+    pin = _pinned_version(overlay, repository, commit)
+    # 38 follows 37.1 where 37 was a release; elsewhere a bare v2 is a tag that floats.
+    if (major := f"{pin.prefix}{pin.numbers[0]}") in repository.tags and major not in tags:
+        pin = pin._replace(separator="")
+    newer = newer_tags(tags, pin, pattern, pre=pre)
     if pattern and not any(fnmatchcase(tag, pattern) for tag in repository.tags):
         hint = "give a pattern as for `git tag --list`, such as 'v1.*'"
         raise BadInput(f"no tag of {repository.url} matches '{pattern}'", hint=hint)

@@ -64,7 +64,7 @@ def main():
     if command == "auth setup-git":
         Path(os.environ["RUNNER_TEMP"], "git-credentials").touch()
     elif command == "pr list":
-        print(json.dumps(list(listed(state, asked))))
+        json.dump(list(listed(state, asked)), sys.stdout)
     elif command == "pr create":
         create(state, asked)
     elif command == "pr edit":
