@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
+from fork.gate import plan_check
 from fork.git.repository import Repository
 from fork.history.model import History
 from fork.ledger.ledger import Ledger
@@ -63,6 +64,9 @@ def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Ch
     with checkup.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
+    if overlay.config.gate:
+        with checkup.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
+            gate.problems += plan_check.problems(overlay, ledger)
     with checkup.running("pending", "no retirement is pending") as pending:
         pending.problems += _pending(overlay)
     with checkup.running("ledger", "the ledger is intact") as intact:

@@ -8,7 +8,7 @@ import typer
 from fork.cli import resuming
 from fork.cli.app import Abort, Continue, Offline, command
 from fork.cli.formats import Format, at_conflict, formatted
-from fork.errors import Conflict
+from fork.errors import Conflict, ForkError
 
 if TYPE_CHECKING:
     from fork.report.model import Report
@@ -49,4 +49,27 @@ def bump(
         if form == "text" or not tag:
             raise
         return at_conflict(stop, root, tag, form, offline=offline)
-    return formatted(bump_report(result), result.standing, form)
+    report = bump_report(result)
+    if result.request.gate and not result.is_stopped:
+        report = _gate_and_retire(root, report, offline)
+    return formatted(report, result.standing, form)
+
+
+def _gate_and_retire(root: Path, bumped: "Report", offline: bool) -> "Report":
+    """The bump stands whatever follows, so an error is told below it, not instead of it."""
+    from fork.operations.gate import GateOptions, gate
+    from fork.operations.retire import retire
+    from fork.report.chain import chained
+    from fork.report.gate import gate_report
+    from fork.report.model import error_report
+    from fork.report.retire import retire_report
+
+    later = {}
+    try:
+        gated = gate(root, GateOptions(offline=offline))
+        later["gate"] = gate_report(gated)
+        if gated.judged.receipt.candidate_passed and gated.judged.receipt.binding.proposed:
+            later["retire"] = retire_report(retire(root, offline=offline))
+    except ForkError as error:
+        later["retire" if later else "gate"] = error_report(error)
+    return chained(bumped, later)
