@@ -1,0 +1,19 @@
+"""`fork schema`."""
+
+from typing import TYPE_CHECKING
+
+from fork.cli.app import command
+
+if TYPE_CHECKING:
+    from fork.report.model import Report
+
+
+@command("schema", "Start")
+def schema() -> "Report":
+    """Print the JSON Schema of fork.yaml, for your editor."""
+    import json
+
+    from fork.overlay.schema import config_schema
+    from fork.report.model import Report
+
+    return Report("The schema of fork.yaml", document=json.dumps(config_schema(), indent=2) + "\n")
