@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from fork import progress
 from fork.errors import ForkError, Refused, Undetermined
@@ -19,7 +19,6 @@ from fork.git.staging import AS_CHECKED_IN, Edits, Staging, edits_between
 from fork.git.upstream import is_url
 from fork.git.workspace import unfinished_operation
 from fork.git.worktree import WorkTree
-from fork.ledger.ledger import Ledger
 from fork.operations.conflicts import Session
 from fork.operations.divergence import Listing, read_alignment, stale, violations
 from fork.operations.pin import pinned_commit, upstream_of
@@ -143,12 +142,20 @@ def _edited_overlay_files(overlay: Overlay, checkout: WorkTree) -> list[str]:
     config, paths = overlay.config, overlay.paths
     names = [CONFIG_NAME, PAGE_NAME, EVENTS_FOLDER, paths.series, paths.map, config.alignment]
     names += [*(pin.file for pin in config.pins), *map(overlay.patch_path, overlay.series.entries)]
-    names += map(overlay.patch_path, Ledger(overlay).departures())
     wanted = {posixpath.normpath(checkout.prefix + name) for name in names if name}
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
     rows = os.fsdecode(checkout.run(*AS_CHECKED_IN, "status", *options).stdout).split("\0")[:-1]
     events = f"{checkout.prefix}{EVENTS_FOLDER}/"
-    return sorted({row[3:] for row in rows if row[3:] in wanted or row[3:].startswith(events)})
+    patches = PurePosixPath(checkout.prefix, paths.patches)
+    return sorted(
+        {
+            path
+            for state, path in ((row[:2], row[3:]) for row in rows)
+            if path in wanted
+            or path.startswith(events)
+            or ("D" in state and patches.parts and PurePosixPath(path).is_relative_to(patches))
+        }
+    )
 
 
 def _part(listing: Listing, paths: Sequence[str]) -> dict[str, TreeEntry]:

@@ -54,7 +54,7 @@ def summary(event: Event) -> str:
         tally = Counter(outcome(event, mention) for mention in event.patches)
         parts.append(", ".join(f"{number} {word}" for word, number in tally.items()))
     if event.artifact:
-        parts.append(re.sub(r"([0-9a-f]{12})[0-9a-f]{28,}", r"\1", event.artifact))
+        parts.append("artifact " + re.sub(r"([0-9a-f]{12})[0-9a-f]{28,}", r"\1", event.artifact))
     return "; ".join(parts)
 
 

@@ -43,6 +43,17 @@ def test_the_pin_may_have_been_moved_by_hand_and_committed(tree_fork):
     assert_synced(tree_fork)
 
 
+def test_patches_that_came_or_went_are_committed_too(tree_fork):
+    patch = tree_fork.upstream.patch(tree_fork.upstream.commit("B", {"b.py": source("b", l1="x")}))
+    listed = {"fork/series": "b.patch\n", "fork/upstream.map": "b.patch none\n"}
+    tree_fork.repo.commit("Carry", listed | {"fork/patches/b.patch": patch})
+    tree_fork.fork("drop", "b.patch", "--reason", "unused")
+    tree_fork.release()
+    assert "fork/patches/b.patch" in tree_fork.fork("sync", "--json").json["committed"]
+    assert_synced(tree_fork)
+    tree_fork.fork("check", "--base", "HEAD^")
+
+
 def test_a_rollback_takes_the_files_back(tree_fork):
     tree_fork.release({"c.py": "new\n"})
     tree_fork.fork("sync")
