@@ -1,8 +1,10 @@
 """action.yml's own steps, and the files that `init` writes around it."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -11,7 +13,7 @@ import pytest
 import yaml
 
 from fork.operations.workflows import installed_from, workflow_files
-from tests.actions.protocol import read_commands
+from tests.actions.protocol import read_commands, read_outputs
 from tests.support.cli import fork
 from tests.support.repo import Repo, write_files
 
@@ -130,3 +132,18 @@ def test_the_action_installs_what_init_was_installed_from(tmp_path, monkeypatch,
     action, _ = workflow_files("", installed_from())[".github/actions/forkgate/action.yml"]
     assert yaml.safe_load(action)["inputs"]["source"]["default"] == source
     assert (b"FILL IN" in action) == (not source)
+
+
+@pytest.mark.parametrize(("arms", "jobs"), [(0, 0), (3, 3), (256, 256), (257, 129), (1000, 250)])
+def test_the_matrix_holds_every_arm_in_at_most_256_jobs(hub, arms, jobs):
+    names = [f"arm-{n}" for n in range(arms)]
+    write_files(hub.folder, {"arms": json.dumps({"arms": [{"name": name} for name in names]})})
+    plan = yaml.safe_load((ROOT / ".github/workflows/fork-gate.yml").read_text())["jobs"]["plan"]
+    [script] = (step["run"] for step in plan["steps"] if step.get("id") == "matrix")
+    env = os.environ | {"ARMS": "arms", "GITHUB_OUTPUT": "output"}
+    subprocess.run(["bash", "-ec", script], cwd=hub.folder, env=env, check=True)
+    matrix = json.loads(read_outputs((hub.folder / "output").read_text())["matrix"])
+    assert len(matrix) == jobs
+    assert [word for job in matrix for word in job["arguments"].split()] == [
+        f"--arm={name}" for name in names
+    ]
