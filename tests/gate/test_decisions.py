@@ -1,0 +1,162 @@
+"""The gate's decisions, as tables."""
+
+from fractions import Fraction
+from math import comb
+
+import pytest
+
+from fork.errors import Exit
+from fork.gate import dockerfile
+from fork.gate.controls import observe, rate_of
+from fork.gate.launch import fill, launch_of
+from fork.gate.receipt import ArmResult, Control, ProbeResult, Verdict
+from fork.gate.release import Traffic, may_retire
+from fork.gate.runtimes.container import container_options
+from fork.gate.runtimes.images import installed_at
+from fork.gate.sampling import miss_chance, rounds_needed
+from fork.gate.verdicts import Case, exit_code, on_carried, on_proposed
+from fork.history.model import History
+from fork.overlay.gate_config import Gate, Profile, Ready
+
+
+def arm(outcome, role="candidate", rounds=5):
+    """None is an arm that could not be built here."""
+    if outcome is None:
+        return ArmResult(role, role, "v1", "", "undetermined", faults=["no engine"])
+    failed, bug = rounds * (outcome != "passed"), rounds * (outcome == "bug")
+    tried = ProbeResult("p", "", outcome, "why", rounds, failed, bug, rounds, rounds, failed)
+    return ArmResult(role, role, "v1", "", "ran", probes=[tried])
+
+
+OUTCOMES = ("passed", "bug", "failed", None)
+
+
+@pytest.mark.parametrize("having", OUTCOMES)
+@pytest.mark.parametrize("lacking", OUTCOMES)
+@pytest.mark.parametrize("candidate", OUTCOMES)
+def test_only_one_combination_is_retirable(having, lacking, candidate):
+    control = observe("P", "p", "", arm(having, "control-with"), arm(lacking, "control-without"))
+    verdict = on_proposed(Case("P", ["p"], arm(candidate), [control])).verdict
+    if (having, lacking, candidate) == ("passed", "bug", "passed"):
+        assert verdict == "retirable"
+    elif candidate == "bug":
+        assert verdict == "still-broken"
+    else:
+        assert verdict == ("blind" if lacking == "passed" else "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("candidate", "minus", "verdict", "code"),
+    [
+        ("passed", "bug", "required", 0),
+        ("passed", "passed", "disputed", 0),
+        ("passed", "failed", "inconclusive", 0),
+        ("passed", None, "inconclusive", 0),
+        ("bug", "bug", "broken", 1),
+        ("failed", None, "broken", 1),
+        ("bug", "passed", "harmful", 1),
+        ("failed", "passed", "harmful", 1),
+        (None, "passed", "inconclusive", 3),
+        (None, "bug", "inconclusive", 3),
+    ],
+)
+def test_a_carried_patch(candidate, minus, verdict, code):
+    arms = [arm(candidate), arm(minus, "minus")]
+    found = on_carried(Case("P", ["p"], arms[0], [observe("P", "p", "", *arms)])).verdict
+    assert (found, exit_code(arms, False, [(found, False)])) == (verdict, code)
+
+
+def test_no_outranks_could_not_tell():
+    verdicts = [(Verdict.INCONCLUSIVE, True), (Verdict.BLIND, True)]
+    assert exit_code([arm("passed")], False, verdicts) is Exit.NO
+
+
+def test_a_patch_retires_only_if_landed_and_released():
+    allowed = {
+        (history.value, verdict.value, objection)
+        for history in History
+        for verdict in Verdict
+        for objection in (None, "the candidate failed")
+        if may_retire(history, Traffic(verdict, "", objection)) is Exit.OK
+    }
+    landed = ("ancestor", "cherry-picked", "relanded")
+    assert allowed == {(h, v, None) for h in landed for v in ("retirable", "waived")}
+
+
+@pytest.mark.parametrize(
+    ("bugs", "rounds", "needed"),
+    [(5, 5, 4), (1, 1, 100), (2, 5, 41), (1, 5, 496), (4, 16, 32), (1, 200, None)],
+)
+def test_rounds_needed(bugs, rounds, needed):
+    assert rounds_needed(bugs, rounds) == needed
+    if needed:
+        exact = Fraction(comb(rounds, bugs), comb(rounds + needed, bugs))
+        assert miss_chance(bugs, rounds, needed) == pytest.approx(float(exact))
+
+
+@pytest.mark.parametrize("rounds", [1, 5, 16, 50])
+@pytest.mark.parametrize("rate", [0.002, 0.01, 0.05, 0.2, 0.5, 0.9])
+def test_whatever_a_bugs_rate_it_is_seen_and_then_missed_under_once_in_a_hundred(rounds, rate):
+    def chance(bugs):
+        in_control = comb(rounds, bugs) * rate**bugs * (1 - rate) ** (rounds - bugs)
+        return in_control * (1 - rate) ** max(rounds, rounds_needed(bugs, rounds))
+
+    assert sum(map(chance, range(1, rounds + 1))) < 0.01
+
+
+def test_too_few_rounds_or_a_lucky_control_do_not_retire():
+    lucky = Control("P", "p", "", "v1", "seen", "", rounds=5, bug_rounds=5, run="a")
+    unlucky = Control("P", "p", "", "v1", "blind", "", rounds=50, run="b")
+    assert rate_of([lucky, lucky, unlucky]) == (5, 55)
+    assert on_proposed(Case("P", ["p"], arm("passed"), [lucky])).verdict == "retirable"
+    judgement = on_proposed(Case("P", ["p"], arm("passed"), [lucky, unlucky]))
+    assert judgement.verdict == "inconclusive"
+    assert f"to send {rounds_needed(5, 55)}" in judgement.reason
+
+
+@pytest.mark.parametrize(
+    ("installed", "place"),
+    [
+        ({"src/app/": "/lib/app/"}, "/lib/app/x/y.py"),
+        ({"src/app": "/lib/app"}, "/lib/app/x/y.py"),
+        ({".": "/all", "./src/app/x/": "/x"}, "/x/y.py"),
+        ({"./": "/all/"}, "/all/src/app/x/y.py"),
+        ({"src/app/x/y.py": "/bin/y"}, "/bin/y"),
+        ({"src/ap": "/lib/"}, None),
+    ],
+)
+def test_where_a_file_is_installed(installed, place):
+    assert installed_at("src/app/x/y.py", installed) == place
+
+
+def test_reading_a_dockerfile():
+    text = (
+        b'\xef\xbb\xbfARG REPO="acme/server"\r\nARG TAG\r\n'
+        b"from --platform=linux/amd64 ${REPO}:${TAG:-v0} AS Base\r\n"
+        b"COPY --chown=1 a.py \\\r\n  # why\r\n  conf/ /app/\r\n"
+        b'FROM base\r\nCOPY --from=base /x /y\r\nADD ["b c", "/d"]\r\n'
+        b"RUN --mount=type=bind,source=apply.sh,target=/a sh /a"
+    )
+    assert dockerfile.base_image(text, {}) == "acme/server:v0"
+    assert dockerfile.base_image(text, {"TAG": "v2"}) == "acme/server:v2"
+    assert dockerfile.copied(text) == ["a.py", "conf/", "b c", "apply.sh"]
+    labelled = dockerfile.with_labels(text, {"tag": 'v1"\nRUN $x'})
+    assert dockerfile.essentials(labelled) == dockerfile.essentials(text)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "count", "ids"), [("all", -1, []), ("2", 2, []), ("device=0,3", 0, ["0", "3"])]
+)
+def test_a_profile_asks_the_engine_for_gpus(tmp_path, gpus, count, ids):
+    gate = Gate(ready=Ready("/up"), profiles={"big": Profile(gpus=gpus, ready=Ready(timeout=900))})
+    launch = launch_of(gate, "big")
+    (request,) = container_options(launch, 80, tmp_path)["host_config"]["device_requests"]
+    assert (request.count, request.device_ids, request.capabilities) == (count, ids, [["gpu"]])
+    assert launch.ready == Ready("/up", 900)
+
+
+def test_a_secret_and_a_path_are_never_read_as_placeholders(monkeypatch):
+    monkeypatch.setenv("TOKEN", "{port}")
+    assert fill("${TOKEN} {tree} {port} {x}", {"port": 1, "tree": "${TOKEN}"}) == (
+        "{port} ${TOKEN} 1 {x}"
+    )

@@ -1,0 +1,159 @@
+"""`retire` refuses, and changes nothing, unless both witnesses release the patch as it is now."""
+
+import pytest
+
+from tests.gate.shop import NAME, PRICE, general_probe, name_probe, price_probe, probe
+from tests.support.repo import write_files
+
+
+def test_no_receipt(make_fork):
+    make_fork(price_probe(), at="v2").refuses("retire", saying="no receipt")
+
+
+def test_a_carried_patch(gated):
+    gated.refuses("retire", "0002", saying="is carried")
+
+
+def test_with_nothing_proposed_there_is_nothing_to_do(make_fork):
+    assert make_fork()("retire", "--json").json["retired"] == []
+
+
+STALE = {
+    "the probe price": lambda fork: fork.configure(probes=[price_probe(repeat=1)]),
+    "price was removed": lambda fork: fork.configure(probes=[]),
+    "general is new": lambda fork: fork.configure(probes=[price_probe(), general_probe()]),
+    "settings": lambda fork: fork.configure(env={"WORD": "new"}),
+    f"{NAME} changed": lambda fork: fork.edit(f"patches/{NAME}", '"Shop"', '"SHOP"'),
+    f"{PRICE} changed": lambda fork: fork.edit(f"patches/{PRICE}", "= 3", "= 4"),
+    f"{NAME} left": lambda fork: fork("drop", NAME, "--reason", "unwanted"),
+    f"{NAME} is now proposed": lambda fork: fork.edit("series", NAME, f"# retiring: {NAME}"),
+    "Dockerfile changed": lambda fork: write_files(fork.root, {"Dockerfile": "FROM other\n"}),
+    "the pin was": lambda fork: fork("bump", "v2.1"),
+}
+
+
+@pytest.mark.parametrize("cause", STALE)
+def test_a_stale_receipt(gated, cause):
+    STALE[cause](gated)
+    gated.refuses("retire", saying=cause)
+
+
+def test_a_comment_does_not_make_it_stale(gated):
+    gated.edit("fork.yaml", "gate:", "# Ask Ops first.\ngate:")
+    gated("retire")
+    assert gated.series == [NAME]
+
+
+@pytest.mark.parametrize("name", ["body.txt", "start.sh", "helper.py"])
+def test_an_edit_to_a_file_that_the_gate_names(make_fork, name):
+    sends = general_probe(http={"path": "/any", "method": "GET", "body_file": "body.txt"})
+    env = {"START": "sh {overlay}/start.sh", "PYTHONPATH": "{overlay}", "APP": "helper:app"}
+    fork = make_fork(sends, env=env, waivers={"0001": "no hardware"}, at="v2")
+    write_files(fork.root, {"body.txt": "", "start.sh": "", "helper.py": ""})
+    fork.gate()
+    write_files(fork.root, {name: "# edited\n"})
+    fork.refuses("retire", saying="stale")
+    write_files(fork.root, {name: "", "report.xml": "a stray file"})
+    fork("retire")
+
+
+def test_a_fix_that_is_not_in_the_tag(gated, shop):
+    gated("map", PRICE, shop.patches[NAME][1])
+    gated.refuses("retire", saying="history  absent")
+
+
+def test_history_that_cannot_tell(gated):
+    write_files(gated.root, {"upstream.map": f"{PRICE} 0123456789abcdef\n"})
+    gated.refuses("retire", saying="history  unknown", expect=3)
+
+
+def test_the_newest_receipt_counts_even_if_an_older_one_passed(gated):
+    gated.configure(probes=[price_probe(), probe("general", "/any", "never")])
+    assert gated.gate(expect=1).verdicts[PRICE] == "inconclusive"
+    gated.refuses("retire", saying="the candidate did not pass")
+    gated.configure(probes=[price_probe()])
+    gated.refuses("retire", saying="stale")
+
+
+@pytest.mark.parametrize("carried_through_a_bump", [False, True])
+@pytest.mark.parametrize("waived", [False, True])
+def test_a_proposal_that_was_written_by_hand(make_fork, carried_through_a_bump, waived):
+    settings = {"waivers": {"0001": "no hardware"}} if waived else {}
+    fork = make_fork(general_probe() if waived else price_probe(), **settings)
+    if carried_through_a_bump:
+        fork("bump", "v2")
+        fork("restore", PRICE)
+    else:
+        fork.edit("fork.yaml", "tag: v1", "tag: v2")
+    write_files(fork.root, {"series": f"# retiring: {PRICE}\n"})
+    assert fork.gate("--jobs", "3", expect=3).verdicts == {PRICE: "inconclusive"}
+    fork.refuses("retire", saying="no bump proposed it")
+
+
+def test_a_gate_run_again_until_green(make_fork):
+    fork = make_fork(price_probe(), at="v2")
+    (fork.weather / "price").touch()
+    assert fork.gate("--jobs", "3", expect=1).verdicts == {PRICE: "still-broken"}
+    (fork.weather / "price").unlink()
+
+    elsewhere = fork.copy_to(fork.root.with_name("elsewhere"))
+    elsewhere.configure(probes=[price_probe(name="renamed", repeat=6), general_probe()])
+    again = elsewhere.gate("--jobs", "3", expect=1)
+    assert again.requests("candidate")["renamed"] == (6, 0)
+    assert again.verdicts == {PRICE: "still-broken"}
+    elsewhere.refuses("retire", saying="on this same build")
+
+    max((fork.root / "ledger").glob("*-gated-*")).unlink()
+    assert fork.gate("--jobs", "3", expect=1).verdicts == {PRICE: "still-broken"}
+
+    fork("bump", "v3")
+    assert fork.gate().verdicts == {PRICE: "retirable"}
+
+
+def test_a_bug_that_showed_after_the_receipt_in_a_run_that_wrote_none(gated):
+    (gated.weather / "price").touch()
+    try:
+        gated("gate", "--arm", "candidate", expect=1)
+    finally:
+        (gated.weather / "price").unlink()
+    gated.refuses("retire", saying="has shown its bug on this same build")
+
+
+def test_a_retired_patchs_probe_still_fails_the_candidate(make_fork):
+    fork = make_fork(price_probe(), name_probe(), patches=(PRICE, NAME), at="v2")
+    fork.gate("--jobs", "4")
+    fork("retire")
+    fork("bump", "v3")
+    (fork.weather / "price").touch()
+    assert fork.gate(expect=1).requests("candidate")["price"] == (5, 5)
+    fork.refuses("retire", saying="the candidate did not pass: price")
+
+
+def test_one_proposal_retires_while_another_is_refused_and_then_dropped(make_fork):
+    blind = general_probe(guards="0002")
+    fork = make_fork(price_probe(), blind, patches=(PRICE, NAME), at="v3")
+    assert fork.gate("--jobs", "4", expect=1).verdicts == {PRICE: "retirable", NAME: "blind"}
+    other = fork.copy_to(fork.root.with_name("other"))
+
+    assert fork("retire", "--json", expect=1).json["retired"] == [PRICE]
+    assert fork.series == [f"# retiring: {NAME}"]
+
+    other("drop", NAME, "--reason", "nobody asks for the name")
+    other("retire")
+    assert list(other.gate().requests("candidate")) == ["price"]
+
+
+def test_a_server_that_runs_an_installed_copy_instead_of_its_arm(make_fork, shop, tmp_path):
+    shop.git("worktree", "add", "-q", "--detach", str(tmp_path / "installed"), "v3")
+    fork = make_fork(general_probe(), waivers={"0001": "no hardware"}, at="v2")
+    fork.edit("fork.yaml", "- -S", "- -SP")
+    fork.configure(env={"PYTHONPATH": str(tmp_path / "installed")})
+    canary = tmp_path / "canary"
+    canary.write_text("x")
+    written = canary.stat().st_atime_ns
+    gated = fork.gate(expect=None)
+    if canary.read_text() and canary.stat().st_atime_ns == written:
+        pytest.skip("this file system keeps no access times")
+    assert gated.verdicts == {PRICE: "inconclusive"}
+    assert gated.arms["candidate"]["unverified"] == ["shop/price.py"]
+    fork.refuses("retire", saying="never read")
