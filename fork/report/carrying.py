@@ -10,9 +10,9 @@ from fork.report.model import Block, Notice, Report, Table, count
 
 HOW: dict[How, str] = {
     "unchanged": "applies at its stated lines",
-    "moved": "moved; only its @@ lines change",
+    "moved": "moved, so only its @@ lines change",
     "merged": "merged with the changes around it",
-    "rest": "upstream has part of it; the rest is carried",
+    "rest": "upstream has part of it, and the rest is carried",
     "empty": "its change is already there",
     "conflict": "does not merge",
     "left": "left out",

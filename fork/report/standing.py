@@ -110,7 +110,7 @@ def _why(row: Row) -> str:
     said, how = row.finding.evidence[0], row.outcome.how
     if row.outcome.waits_for:
         return f"{said}; builds on {row.outcome.waits_for}, which conflicts"
-    return said if how in ("left", "unchanged") else f"{said}; {HOW[how].replace(';', ',')}"
+    return said if how in ("left", "unchanged") else f"{said}; {HOW[how]}"
 
 
 def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[Notice]:

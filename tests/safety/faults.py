@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import sys
+from pathlib import Path
 
 from tests.support.cli import fork
 
@@ -24,7 +25,7 @@ def disk_full(event, path):
 
 def _is_real(event, path, folder):
     """Leaves out what changes nothing that a later command could read."""
-    if event == "os.mkdir" and os.path.isdir(path):
+    if event == "os.mkdir" and Path(path).is_dir():
         return False
     return path.startswith(folder) and not any(part in path for part in _SCRATCH)
 

@@ -1,0 +1,87 @@
+"""The docs' transcripts are run, and every other command that they give is parsed."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from fork.cli.app import build_app
+from fork.gate import plan_check
+from fork.ledger.ledger import Ledger
+from fork.overlay.overlay import Overlay
+
+ROOT = Path(__file__).parents[2]
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text()
+    for path in [ROOT / "README.md", ROOT / "FORK.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+COMMANDS = typer.main.get_command(build_app()).commands
+
+
+def blocks(text, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)
+
+
+def pattern_of(shown):
+    """A line of `...` stands for any lines."""
+    return "".join(
+        "(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines()
+    )
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks(text, "console")])
+def test_a_transcript_is_what_the_commands_print(page, tmp_path):
+    """Each page runs in a folder beside the sample upstream; the README, in the sample overlay."""
+    folder, upstream = tmp_path / "fork", tmp_path / "parrot.git"
+    subprocess.run([sys.executable, ROOT / "tools/sample-upstream", upstream], check=True)
+    folder.mkdir()
+    if page == "README.md":
+        names = ("patches", "series", "upstream.map", "Dockerfile")
+        subprocess.run(["cp", "-r", *(ROOT / name for name in names), folder], check=True)
+        config = (ROOT / "fork.yaml").read_text().replace("runtime: docker", "runtime: process")
+        (folder / "fork.yaml").write_text(config.replace(".sample/upstream.git", str(upstream)))
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    transcript = "".join(blocks(PAGES[page], "console"))
+    for typed, shown in re.findall(r"(?m)^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", transcript):
+        command = typed.replace("\n> ", "\n")
+        done = subprocess.run(
+            command, shell=True, cwd=folder, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{command}{done.stdout}{done.stderr}"
+        assert re.fullmatch(pattern_of(shown), done.stdout), f"{command}{done.stdout}"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_flags_and_links_exist(page):
+    text = PAGES[page]
+    for name, rest in re.findall(
+        r"(?m)(?:`|^\$ |^)fork ([a-z]+)\b([^`\n#|>]*)(?:`|$|#|>)",
+        "\n".join([*re.findall(r"`[^`\n]+`", text), *blocks(text, "(?:sh|console|text)")]),
+    ):
+        known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+        flags = {word.partition("=")[0] for word in shlex.split(rest) if word.startswith("--")}
+        assert flags <= known | {"--help"}, f"fork {name}{rest}"
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = (ROOT / page).parent / target if target else ROOT / page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_gpu_example_is_accepted(tmp_path):
+    text = PAGES["docs/gpu-example.md"]
+    names = sorted(set(re.findall(r"000\d-[\w-]+\.patch", text)))
+    files = {
+        "fork.yaml": blocks(text, "yaml")[0],
+        "Dockerfile": blocks(text, "dockerfile")[0],
+        "series": "\n".join(names),
+    }
+    overlay = Overlay(tmp_path, {path: content.encode() for path, content in files.items()})
+    assert plan_check.problems(overlay, Ledger(overlay)) == []
+    assert len(overlay.config.gate.probes) == 2
