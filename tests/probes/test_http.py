@@ -69,6 +69,8 @@ def test_a_wrong_reply_is_a_completed_failure(server, send, expect, complaint):
         (b"", "closed the connection without a reply"),
         (b"SSH-2.0\r\n", "not HTTP"),
         (head(content_length=10) + b"short", "ended early"),
+        (b"HTTP/1.1 200 OK\r\n", "ended early"),
+        (b"HTTP/1.1 200 OK\r\nContent-Le", "ended early"),
         (head(transfer_encoding="chunked") + b"2\r\nok\r\n", "ended early"),
         (head(transfer_encoding="chunked") + b"-5\r\nok\r\n0\r\n\r\n", "ended early"),
     ],

@@ -33,7 +33,10 @@ def exchange(port: int, request: Request, timeout: float, cancelled: Event) -> R
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 _send(connected, port, request)
             with http.client.HTTPResponse(connected, method=request.method) as response:
-                _receive(response, reply, body)
+                _receive_head(response, reply)
+                if connected.has_ended:  # http.client takes that for the end of the headers
+                    raise http.client.IncompleteRead(b"")
+                _receive_body(response, reply, body)
         except TimeoutError:
             reply.unfinished = f"timed out: no whole reply within {timeout:g} s"
             reply.timed_out = True
@@ -64,7 +67,7 @@ def _send(connected: socket.socket, port: int, request: Request) -> None:
     writer.endheaders((request.body or b"") if chunked else request.body, encode_chunked=chunked)
 
 
-def _receive(response: http.client.HTTPResponse, reply: Reply, body: Body) -> None:
+def _receive_head(response: http.client.HTTPResponse, reply: Reply) -> None:
     response.begin()
     while response.status in (102, 103):  # interim replies; http.client skips only 100
         response.headers = None  # type: ignore[assignment]
@@ -72,6 +75,9 @@ def _receive(response: http.client.HTTPResponse, reply: Reply, body: Body) -> No
     reply.status, reply.reason = response.status, response.reason
     reply.headers = response.getheaders()
     reply.framed = response.chunked or response.length is not None
+
+
+def _receive_body(response: http.client.HTTPResponse, reply: Reply, body: Body) -> None:
     body.expect_encoding(reply.header("content-encoding"))
     while piece := response.read1(_READ_BYTES):
         body.add(piece)
@@ -101,9 +107,12 @@ class _DeadlineSocket(socket.socket):
         super().__init__()
         self._deadline = time.monotonic() + timeout
         self._cancelled = cancelled
+        self.has_ended = False
 
     def recv_into(self, *arguments: Any, **options: Any) -> int:
-        return self._in_time(super().recv_into, *arguments, **options)
+        count = self._in_time(super().recv_into, *arguments, **options)
+        self.has_ended = count == 0
+        return count
 
     def sendall(self, data: Any, flags: int = 0) -> None:
         rest = memoryview(data)
