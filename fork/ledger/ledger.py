@@ -15,6 +15,12 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def _read(path: str) -> bytes:
+    """Over thousands of small files, pathlib and a buffer double the time."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.readall()
+
+
 class Ledger:
     """What is appended or kept here is written when the overlay is published.
 
@@ -26,11 +32,10 @@ class Ledger:
         self._overlay = overlay
         self.events: list[Event] = []
         self.damage: list[BadInput] = []
-        folder = overlay.root / EVENTS_FOLDER
         for name in overlay.event_files:
             path = f"{EVENTS_FOLDER}/{name}"
             try:
-                data = overlay.unpublished(path) or (folder / name).read_bytes()
+                data = overlay.unpublished(path) or _read(f"{overlay.root}/{path}")
                 self.events.append(event_file.decode(data, name, path))
             except BadInput as error:
                 self.damage.append(error)

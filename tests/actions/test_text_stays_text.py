@@ -6,13 +6,13 @@ import os
 import pty
 import re
 import subprocess
-from html.parser import HTMLParser
 
 import pytest
 from markdown_it import MarkdownIt
 
 from tests.actions.protocol import read_commands
 from tests.support.cli import FORK
+from tests.support.html import Page
 from tests.support.story import source
 
 # A tag cannot hold `:` or `[`, and a patch's name no white space; a subject may hold anything.
@@ -41,19 +41,6 @@ def hostile(story):
     story.write({"patches/stray\n::error::|`f`<script>.patch": ""})
     story.fork("drop", "gone", "--reason", REASON)
     return story
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-
-    def handle_data(self, data):
-        self.text += data.replace("\u200b", "")
 
 
 def assert_shows(text, texts):

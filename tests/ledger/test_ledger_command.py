@@ -2,13 +2,13 @@
 
 import re
 import shutil
-from html.parser import HTMLParser
 
 import pytest
 
 from fork.ledger.events import Event, Mention, Snapshot
 from tests.ledger.test_markdown import AWKWARD, shown
 from tests.support.cli import fork, write_overlay
+from tests.support.html import Page
 from tests.support.story import source
 
 FIX, PICK = "1234567" + "a" * 33, "b" * 40
@@ -42,22 +42,6 @@ def overlay(tmp_path, record):
         Event("dropped", "v2", patch=ONE, reason="feature is off", patches=[one]),
     )
     return folder
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def values(self, attribute):
-        return [attributes[attribute] for _, attributes in self.tags if attribute in attributes]
 
 
 def test_every_event_oldest_first(overlay):
@@ -153,7 +137,7 @@ def test_order_survives_a_clock_that_runs_behind(overlay, record, monkeypatch):
 def test_each_mark_leads_to_its_evidence_and_nothing_is_loaded(overlay):
     html = fork(overlay, "ledger", "--format", "html").out
     page = Page(html)
-    marks = {a["aria-label"]: a["href"][1:] for _, a in page.tags if "aria-label" in a}
+    marks = {a["aria-label"]: a["href"][1:] for a in page.attributes if "aria-label" in a}
     assert list(marks) == [
         *("kept", "required"),
         *("added", "proposed", "retirable", "retired", "restored", "dropped"),
@@ -163,7 +147,7 @@ def test_each_mark_leads_to_its_evidence_and_nothing_is_loaded(overlay):
     assert len(ids) == len(set(ids))
     assert {href[1:] for href in page.values("href") if href[0] == "#"} <= set(ids)
     assert "https://github.com/acme/server/pull/123" in page.values("href")
-    assert not {"script", "link", "img"} & {tag for tag, _ in page.tags}
+    assert not {"script", "link", "img"} & set(page.tags)
     assert "url(" not in html and "pw@" not in html
 
 
@@ -188,7 +172,7 @@ def test_awkward_text_stays_text_in_every_format(overlay, record):
     for output in outputs.values():
         assert not re.search(r"^\s*::|##\[|\r", output, re.MULTILINE)
     page, cells = Page(outputs["html"]), shown(re.sub(r"\*\*", "", outputs["markdown"]))
-    assert not {"script", "img"} & {tag for tag, _ in page.tags}
+    assert not {"script", "img"} & set(page.tags)
     for text in (
         "a | b",
         "<script>alert(1)</script>",
