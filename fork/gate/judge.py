@@ -22,6 +22,7 @@ class Judged(NamedTuple):
     receipt: Receipt
     judgements: dict[str, Judgement]
     exit: Exit
+    earlier_failure: str | None  # of the same build, in the ledger
 
     @property
     def summary(self) -> str:
@@ -80,14 +81,28 @@ def judge(
         miss_chances=chances,
         version=__version__,
     )
-    return Judged(receipt, judgements, code)
+    return Judged(receipt, judgements, code, earlier_failure(candidate, receipts))
 
 
 def stuck_on(
     setup: Setup, candidate: ArmResult, proposed: Sequence[str], receipts: Receipts
 ) -> dict[str, Sighting]:
     known = sightings.known(setup.overlay.root, (receipt for _, receipt in receipts))
-    return sightings.against(candidate, setup.checks, proposed, known)
+    deciding = set()
+    for patch in proposed:
+        # A waived patch has no probe of its own, so it stands on all the others.
+        own = setup.guarding(patch) or (setup.checks if patch in setup.waivers else [])
+        deciding |= {check.name for check in own}
+    return sightings.against(candidate, setup.checks, deciding, known)
+
+
+def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
+    """What does not stick is still said: the probe has changed, or it was not shown to be a bug."""
+    for _, receipt in receipts if not candidate.failures else ():
+        earlier = receipt.candidate
+        if earlier.probes and earlier.failures and earlier.content == candidate.content:
+            return earlier.failures[0]
+    return None
 
 
 def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:

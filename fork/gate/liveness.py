@@ -14,6 +14,7 @@ _IMPOSTOR = "another process listens on its port"
 _LONGEST_PAUSE = 0.5
 _LONGEST_ANSWER = 30
 _SETTLE_SECONDS = 0.2
+_PROXY_SECONDS = 1
 
 
 def wait_until_up(server: Server, ready: Ready) -> str | None:
@@ -23,7 +24,7 @@ def wait_until_up(server: Server, ready: Ready) -> str | None:
         if server.has_impostor():
             obstacle: str | None = _IMPOSTOR
         elif ready.path is None:
-            obstacle = _not_listening(server.port)
+            obstacle = _not_listening(server.port, _PROXY_SECONDS if server.is_proxied else 0.01)
         else:
             obstacle = _not_ready(server.port, ready.path, patience)
         if obstacle is None and not server.has_impostor():
@@ -40,9 +41,9 @@ def is_alive(server: Server) -> bool:
     return _ending(server, within=_SETTLE_SECONDS) is None
 
 
-def afterwards(server: Server, ready: Ready, *, speaks_http: bool, is_last: bool) -> str | None:
-    """After a probe. The last one is given a moment, for a crash that its traffic set off."""
-    ending = _ending(server, within=_SETTLE_SECONDS if is_last else 0)
+def afterwards(server: Server, ready: Ready, *, speaks_http: bool, settle: bool) -> str | None:
+    """After a probe. `settle` gives a crash that its traffic set off a moment to happen."""
+    ending = _ending(server, within=_SETTLE_SECONDS if settle else 0)
     obstacle = None if ending else _silence(server, ready, speaks_http)
     if ending := ending or (obstacle and _ending(server, within=1)):
         return f"the server {ending}"
@@ -58,7 +59,7 @@ def _silence(server: Server, ready: Ready, speaks_http: bool) -> str | None:
     # Any reply shows that it has not hung, and this request is the least likely to do anything.
     if speaks_http and _status(server.port, "OPTIONS", "/", patience) is TimeoutError:
         return f"no reply in {patience:g} s"
-    return _not_listening(server.port)
+    return _not_listening(server.port, 0.05)
 
 
 def _ending(server: Server, within: float = 0) -> str | None:
@@ -90,11 +91,11 @@ def _status(port: int, method: str, path: str, patience: float) -> int | type[Ex
         return type(error)
 
 
-def _not_listening(port: int) -> str | None:
+def _not_listening(port: int, wait: float) -> str | None:
     """The engine's proxy accepts for a container that does not listen yet, then hangs up."""
     try:
         with socket.create_connection((_HOST, port), timeout=1) as connection:
-            connection.settimeout(0.1)
+            connection.settimeout(wait)
             try:
                 if connection.recv(1):
                     return None

@@ -40,13 +40,13 @@ def known(root: Path, receipts: Iterable[Receipt]) -> list[Sighting]:
 def against(
     candidate: ArmResult,
     checks: Iterable[Check],
-    proposed: Collection[str],
+    deciding: Collection[str],
     sightings: Collection[Sighting],
 ) -> dict[str, Sighting]:
-    """For each guarding probe, the first time that it showed its bug on this very build.
+    """For each probe, the first time that it showed its bug on this very build.
 
-    A carried or retired patch's probe sticks only by its signature: a wrong reply alone may have
-    come from the machine, and does not decide a retirement.
+    A probe that is not `deciding` a retirement sticks only by its signature, since a wrong reply
+    alone may have come from the machine.
     """
     same_build = [
         each
@@ -54,8 +54,8 @@ def against(
         if each.artifact == candidate.artifact or each.content == candidate.content
     ]
     found: dict[str, Sighting] = {}
-    for check in (check for check in checks if check.guards):
-        decides, identity = any(patch in proposed for patch in check.guards), check.identity
+    for check in (check for check in checks if not check.probe.xfail):
+        decides, identity = check.name in deciding, check.identity
         for each in same_build:
             if each.identity == identity and (decides or each.signature):
                 found.setdefault(check.name, each)

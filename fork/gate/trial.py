@@ -51,15 +51,11 @@ class Trial:
             built = self._build(folder)
             result = replace(result, artifact=built.artifact, content=built.content)
             self._serve_all(built)
-            unread = self._runtime.unread(self._arm, built)
-            result = replace(
-                result,
-                verified=[path for path in built.verified if path not in unread.paths],
-                unverified=[*built.unverified, *unread.paths],
-                unreached=list(unread.patches),
-            )
+            result = self._with_files(result, built)
         except (Unbuilt, Mismatched, Undetermined) as error:
-            result = replace(result, state=_STATES.get(type(error), "undetermined"))
+            result = replace(
+                result, state=_STATES.get(type(error), "undetermined"), hint=error.hint
+            )
             self._faults = [error.message, *error.details, *self._faults]
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -82,6 +78,18 @@ class Trial:
         self._log.forget_tail()
         return built
 
+    def _with_files(self, result: ArmResult, built: Built) -> ArmResult:
+        """Every arm is checked whole, but a receipt should not list each file for each patch."""
+        arm, unread = self._arm, self._runtime.unread(self._arm, built)
+        own = [patch for patch in arm.recipe.watched if arm.patch in (None, patch.name)]
+        listed = {path for patch in own for path in patch.paths}
+        return replace(
+            result,
+            verified=sorted(listed.intersection(built.verified).difference(unread.paths)),
+            unverified=sorted(listed & {*built.unverified, *unread.paths}),
+            unreached=[patch.name for patch in own if patch.name in unread.patches],
+        )
+
     def _serve_all(self, built: Built) -> None:
         for profile in dict.fromkeys(check.probe.profile for check in self._arm.checks):
             waiting = [check for check in self._arm.checks if check.probe.profile == profile]
@@ -103,11 +111,14 @@ class Trial:
                 self._observed |= {check.name: Observed(Tally(), trouble) for check in checks}
             for check in () if trouble else checks:
                 tally = self._send(check, server, built)
+                # A crash, or the signature in the log, may come a moment after the last reply.
+                is_decided = tally.wrong_rounds > 0 and check.probe.signature is None
+                is_last = check is checks[-1] and not is_decided
                 trouble = liveness.afterwards(
                     server,
                     launch.ready,
                     speaks_http=check.probe.kind != "command",
-                    is_last=check is checks[-1] or tally.completed < tally.requests,
+                    settle=is_last or tally.completed < tally.requests,
                 )
                 self._observed[check.name] = Observed(tally, trouble)
                 if trouble:

@@ -10,7 +10,8 @@ from fork.gate.receipt import ArmResult, Control, Sighting, Verdict
 from fork.gate.sampling import MISS_LIMIT, miss_chance, rounds_needed
 
 RELEASING = (Verdict.RETIRABLE, Verdict.WAIVED)
-_ALWAYS_NO = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
+BY_HAND = "no bump proposed it at this pin: its line in the series was edited by hand"
+ALWAYS_NO = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
 
 
 class Judgement(NamedTuple):
@@ -87,7 +88,7 @@ def exit_code(
     codes = {candidate_exit(arm) for arm in arms if arm.role == "candidate"}
     codes |= {Exit.UNDETERMINED for arm in arms if arm.state == "missing"}
     for verdict, is_proposed in verdicts:
-        if verdict in _ALWAYS_NO or (is_proposed and verdict is Verdict.UNPROBED):
+        if verdict in ALWAYS_NO or (is_proposed and verdict is Verdict.UNPROBED):
             codes.add(Exit.NO)
         elif is_proposed and verdict is Verdict.INCONCLUSIVE:
             codes.add(Exit.UNDETERMINED)
@@ -124,7 +125,7 @@ def _doubt(case: Case, has_control: bool) -> str | None:
     if failures := case.candidate_failures:
         return f"the candidate did not pass: {failures[0]}"
     if not case.by_bump:
-        return "no bump proposed it at this pin: its line in the series was edited by hand"
+        return BY_HAND
     if case.probes and not has_control:
         return case.no_control or case.controls[0].reason
     if case.patch in case.candidate.unreached:

@@ -111,7 +111,7 @@ def _summary(gated: Gated) -> Excerpt:
             f"candidate  {short_id(candidate.artifact)}: {sent}, {failed:,} failed; {checked}"
         )
     others = [
-        arm.name + (" (from the interrupted run)" if arm.name in gated.resumed else "")
+        arm.name + (" (from an earlier run)" if arm.name in gated.resumed else "")
         for arm in receipt.arms
         if arm.role != CANDIDATE or arm.name in gated.resumed
     ]
@@ -129,7 +129,7 @@ def _failure(arm: ArmResult) -> Iterator[Block]:
     if failures := arm.failures:
         how = "failed" if arm.state in ("ran", "unbuilt", "mismatched") else "could not be judged"
         yield from _last_words(arm)
-        yield Notice("error", f"{arm.name} {how}", details=failures[:20])
+        yield Notice("error", f"{arm.name} {how}", arm.hint, details=failures[:20])
 
 
 def _unjudged(gated: Gated) -> Iterator[Excerpt]:

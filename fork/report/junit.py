@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from fork.gate.judge import Judged
 from fork.gate.receipt import CANDIDATE, ArmResult, Verdict
+from fork.gate.verdicts import ALWAYS_NO
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_FAILING = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
 _OPEN = {Verdict.UNPROBED: "failure", Verdict.INCONCLUSIVE: "error", Verdict.DISPUTED: "skipped"}
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -34,7 +34,7 @@ def write_junit(path: Path, arms: Sequence[ArmResult], judged: Judged | None = N
 def _add_verdicts(suite: Element, judged: Judged) -> None:
     proposed = [patch.name for patch in judged.receipt.binding.proposed]
     for name, (verdict, reason, _) in judged.judgements.items():
-        mark = "failure" if verdict in _FAILING else _OPEN.get(verdict)
+        mark = "failure" if verdict in ALWAYS_NO else _OPEN.get(verdict)
         if verdict in _OPEN and name not in proposed:
             mark = "skipped"
         _add_case(suite, name, mark, f"{verdict}: {reason}")

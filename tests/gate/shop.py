@@ -128,7 +128,8 @@ class Fork:
         return other
 
     def gate(self, *arguments, expect=0):
-        return Gated(self("gate", *arguments, "--json", expect=expect))
+        """Arms run side by side, unless `arguments` say otherwise: they mostly wait."""
+        return Gated(self("gate", "--jobs=4", *arguments, "--json", expect=expect))
 
     def configure(self, **gate):
         path = self.root / "fork.yaml"

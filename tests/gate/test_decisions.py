@@ -7,16 +7,22 @@ import pytest
 
 from fork.errors import Exit
 from fork.gate import dockerfile
+from fork.gate.arms import Recipe
 from fork.gate.controls import observe, rate_of
 from fork.gate.launch import fill, launch_of
 from fork.gate.receipt import ArmResult, Control, ProbeResult, Verdict
 from fork.gate.release import Traffic, may_retire
 from fork.gate.runtimes.container import container_options
+from fork.gate.runtimes.context import write_context
 from fork.gate.runtimes.images import installed_at
 from fork.gate.sampling import miss_chance, rounds_needed
 from fork.gate.verdicts import Case, exit_code, on_carried, on_proposed
 from fork.history.model import History
+from fork.operations.series_patches import patches_of
 from fork.overlay.gate_config import Gate, Profile, Ready
+from fork.overlay.overlay import load
+from tests.gate.shop import NAME, PRICE
+from tests.support.repo import contents, write_files
 
 
 def arm(outcome, role="candidate", rounds=5):
@@ -127,6 +133,29 @@ def test_too_few_rounds_or_a_lucky_control_do_not_retire():
 )
 def test_where_a_file_is_installed(installed, place):
     assert installed_at("src/app/x/y.py", installed) == place
+
+
+@pytest.mark.parametrize(
+    ("rules", "folders"),
+    [
+        ("", {"app", "models", "patches"}),
+        ("/models/\r\n", {"app", "patches"}),
+        ("*\n!series\n!./app/main.py\n", {"app", "patches"}),
+        ("*\n!**/*.py\n", {"app", "models", "patches"}),
+    ],
+)
+def test_a_build_context_has_the_arms_series_and_leaves_the_overlay_alone(
+    make_fork, tmp_path, rules, folders
+):
+    fork = make_fork(patches=(PRICE, NAME), at="v2")
+    write_files(fork.root, {".dockerignore": rules, "models/big": "", "app/main.py": ""})
+    before, overlay = contents(fork.root), load(fork.root)
+    carried = patches_of(overlay, overlay.series.carried)
+    write_context(overlay, Recipe("v2", "", carried, {}, "", [], {}, {}), tmp_path / "to", {})
+    assert {path.name for path in (tmp_path / "to").iterdir() if path.is_dir()} == folders
+    assert [path.name for path in (tmp_path / "to/patches").iterdir()] == [NAME]
+    assert (tmp_path / "to/series").read_text() == f"{NAME}\n"
+    assert contents(fork.root) == before
 
 
 def test_reading_a_dockerfile():

@@ -114,17 +114,17 @@ REFUSED = {
 def test_verdicts_that_let_nothing_out(make_fork, registry, case):
     probes, settings, verdicts, code = REFUSED[case]
     fork = make_fork(*probes, **settings)
-    assert fork.gate("--jobs=4", expect=code).verdicts == verdicts
+    assert fork.gate(expect=code).verdicts == verdicts
     assert_nothing_gets_out(fork, registry)
 
 
 def test_still_broken_survives_a_rebuild_with_a_new_image_id(make_fork, registry):
     fork = make_fork(price_probe())
     (fork.weather / "price").touch()
-    first = fork.gate("--jobs=3", expect=1)
+    first = fork.gate(expect=1)
     (fork.weather / "price").unlink()
     fork.edit("Dockerfile", "COPY", "# Once more.\nLABEL attempt=2\nCOPY")
-    second = fork.gate("--jobs=3", expect=1)
+    second = fork.gate(expect=1)
     assert second.json["artifact"] != first.json["artifact"]
     assert second.requests("candidate") == {"price": (5, 0)}
     assert first.verdicts == second.verdicts == {PRICE: "still-broken"}
@@ -202,9 +202,9 @@ def test_a_control_is_built_from_the_stored_dockerfile_unless_another_is_named(m
     fork.edit("Dockerfile", "COPY patches", "COPY no-longer-there")
     fork("bump", "v2")
     write_files(fork.root, {"Dockerfile": good.replace("=v1", "=v2")})
-    gated = fork.gate("--jobs=3", expect=3)
+    gated = fork.gate(expect=3)
     assert gated.arms["control-v1"]["state"] == "unbuilt"
-    assert fork.gate("--jobs=3", "--control-dockerfile=Dockerfile").verdicts == {PRICE: "retirable"}
+    assert fork.gate("--control-dockerfile=Dockerfile").verdicts == {PRICE: "retirable"}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

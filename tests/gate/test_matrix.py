@@ -70,12 +70,12 @@ def test_a_damaged_result_is_left_out(fork, results, damage, said):
 
 
 def test_an_old_result_cannot_be_joined_again_over_a_newer_run(fork, results):
-    fork.gate("--jobs", "4")
+    fork.gate()
     assert "is older than a run" in fork.gate("--join", results, expect=3).text
 
 
 def test_a_failed_attempt_is_not_made_up_for_by_a_later_one(make_fork, tmp_path):
-    fork = make_fork(price_probe(guards=[]), waivers={"0001": "no hardware"}, at="v2")
+    fork = make_fork(price_probe(guards=[]))
     (fork.weather / "price").touch()
     fork("gate", "--arm", "candidate", "--out", tmp_path / "first.json", expect=1)
     (fork.weather / "price").unlink()

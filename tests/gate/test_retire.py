@@ -86,28 +86,42 @@ def test_a_proposal_that_was_written_by_hand(make_fork, carried_through_a_bump, 
     else:
         fork.edit("fork.yaml", "tag: v1", "tag: v2")
     write_files(fork.root, {"series": f"# retiring: {PRICE}\n"})
-    assert fork.gate("--jobs", "3", expect=3).verdicts == {PRICE: "inconclusive"}
+    assert fork.gate(expect=3).verdicts == {PRICE: "inconclusive"}
     fork.refuses("retire", saying="no bump proposed it")
 
 
 def test_a_gate_run_again_until_green(make_fork):
     fork = make_fork(price_probe(), at="v2")
     (fork.weather / "price").touch()
-    assert fork.gate("--jobs", "3", expect=1).verdicts == {PRICE: "still-broken"}
+    assert fork.gate(expect=1).verdicts == {PRICE: "still-broken"}
     (fork.weather / "price").unlink()
 
     elsewhere = fork.copy_to(fork.root.with_name("elsewhere"))
     elsewhere.configure(probes=[price_probe(name="renamed", repeat=6), general_probe()])
-    again = elsewhere.gate("--jobs", "3", expect=1)
+    again = elsewhere.gate(expect=1)
     assert again.requests("candidate")["renamed"] == (6, 0)
     assert again.verdicts == {PRICE: "still-broken"}
     elsewhere.refuses("retire", saying="on this same build")
 
     max((fork.root / "ledger").glob("*-gated-*")).unlink()
-    assert fork.gate("--jobs", "3", expect=1).verdicts == {PRICE: "still-broken"}
+    assert fork.gate(expect=1).verdicts == {PRICE: "still-broken"}
 
     fork("bump", "v3")
     assert fork.gate().verdicts == {PRICE: "retirable"}
+
+
+@pytest.mark.parametrize("is_waived", [True, False])
+def test_a_general_probe_sticks_when_a_waived_patch_stands_on_it(make_fork, is_waived):
+    settings = {"waivers": {"0001": "no hardware"}, "at": "v2"} if is_waived else {}
+    fork = make_fork(price_probe(guards=[]), **settings)
+    (fork.weather / "price").touch()
+    fork.gate(expect=1)
+    (fork.weather / "price").unlink()
+    if is_waived:
+        assert "running again proves nothing" in fork.gate(expect=1).text
+        fork.refuses("retire", saying="on this same build")
+    else:
+        assert "this same build failed an earlier gate" in fork.gate().text
 
 
 def test_a_bug_that_showed_after_the_receipt_in_a_run_that_wrote_none(gated):
@@ -121,7 +135,7 @@ def test_a_bug_that_showed_after_the_receipt_in_a_run_that_wrote_none(gated):
 
 def test_a_retired_patchs_probe_still_fails_the_candidate(make_fork):
     fork = make_fork(price_probe(), name_probe(), patches=(PRICE, NAME), at="v2")
-    fork.gate("--jobs", "4")
+    fork.gate()
     fork("retire")
     fork("bump", "v3")
     (fork.weather / "price").touch()
@@ -132,7 +146,7 @@ def test_a_retired_patchs_probe_still_fails_the_candidate(make_fork):
 def test_one_proposal_retires_while_another_is_refused_and_then_dropped(make_fork):
     blind = general_probe(guards="0002")
     fork = make_fork(price_probe(), blind, patches=(PRICE, NAME), at="v3")
-    assert fork.gate("--jobs", "4", expect=1).verdicts == {PRICE: "retirable", NAME: "blind"}
+    assert fork.gate(expect=1).verdicts == {PRICE: "retirable", NAME: "blind"}
     other = fork.copy_to(fork.root.with_name("other"))
 
     assert fork("retire", "--json", expect=1).json["retired"] == [PRICE]

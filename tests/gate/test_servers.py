@@ -21,7 +21,7 @@ def test_a_crash_shows_its_last_words_and_the_other_probes_still_run(make_fork):
 
 @pytest.mark.parametrize("ready", [{"path": "/health"}, {}])
 def test_a_server_that_hangs_after_its_last_reply_fails(make_fork, ready):
-    fork = make_fork(probe("last", "/hang", "ok", repeat=1), ready=ready | {"timeout": 2})
+    fork = make_fork(probe("last", "/hang", "ok", repeat=1), ready=ready | {"timeout": 1.5})
     gated = fork.gate(expect=1)
     assert gated.requests("candidate") == {"last": (1, 0)}
     assert "stopped answering" in gated.text
@@ -61,6 +61,15 @@ def test_build_runs_in_each_arms_tree_and_its_failure_is_shown(make_fork):
     gated = fork.gate(expect=1)
     assert gated.verdicts == {PRICE: "inconclusive"}
     assert "no compiler" in gated.text
+
+
+def test_a_command_probe_that_asks_only_for_the_ready_path_retires_nothing(make_fork):
+    fetch = "import socket; s = socket.create_connection(('127.0.0.1', {port})); "
+    fetch += "s.sendall(b'GET /health HTTP/1.0\\r\\n\\r\\n'); s.makefile().read()"
+    boot = {"name": "boot", "guards": "0001", "signature": "total is off", "repeat": 1}
+    boot["command"] = [sys.executable, "-Sc", fetch]
+    fork = make_fork(boot, env={"AT_BOOT": "total is off"}, at="v2")
+    assert "asked only for ready.path" in fork.gate(expect=1).text
 
 
 def test_a_command_that_does_not_exist_is_never_a_pass(make_fork):

@@ -9,7 +9,7 @@ CONTROLS = ["control-v1", "control-v1-minus-0001-price"]
 
 def test_a_patch_is_required_then_retired_with_that_run_as_its_control(make_fork):
     fork = make_fork(price_probe(), name_probe(), patches=(PRICE, NAME), at="v1.1")
-    first = fork.gate("--jobs", "2")
+    first = fork.gate("--jobs=1")
     assert first.verdicts == {PRICE: "required", NAME: "required"}
     assert first.requests("minus-0001-price") == {"price": (5, 5)}
 
@@ -92,14 +92,14 @@ def test_carried_patches_can_be_disputed_harmful_or_broken(make_fork):
 )
 def test_a_control_counts_only_if_it_fails_by_the_bug(make_fork, env, signature, verdict):
     fork = make_fork(price_probe(signature=signature), env=env, at="v2")
-    gated = fork.gate("--jobs", "3", expect=0 if verdict == "retirable" else 3)
+    gated = fork.gate(expect=0 if verdict == "retirable" else 3)
     assert gated.verdicts == {PRICE: verdict}
     fork("retire", expect=0 if verdict == "retirable" else 1)
 
 
 def test_a_signature_in_the_log_fails_a_candidate_whose_replies_are_right(make_fork):
     fork = make_fork(price_probe(signature="total is off"), env={"QUIET": "1"}, at="v2.1")
-    gated = fork.gate("--jobs", "3", expect=1)
+    gated = fork.gate(expect=1)
     assert gated.requests("candidate") == {"price": (5, 0)}
     assert gated.verdicts == {PRICE: "still-broken"}
 
@@ -123,7 +123,7 @@ def test_without_a_request_nothing_passes(make_fork, probes):
 
 def test_a_bug_that_strikes_sometimes_earns_the_candidate_more_requests(make_fork):
     fork = make_fork(price_probe(repeat=20), env={"EVERY": "10"}, at="v2")
-    gated = fork.gate("--jobs", "3")
+    gated = fork.gate()
     assert gated.requests(CONTROLS[1]) == {"price": (20, 2)}
     # (20 * 19) / (196 * 195) is the first such share under 1%.
     assert gated.requests("candidate") == {"price": (176, 0)}

@@ -24,13 +24,20 @@ _USUAL_PORT = 8000
 
 
 class ContainerServer:
+    is_proxied = True
+
     def __init__(self, engine: Engine, container: str, inner_port: int, output: IO[bytes]) -> None:
         self._engine, self._container, self._output = engine, container, output
-        # A container that has already ended has no ports.
-        ports = self._inspect()["NetworkSettings"]["Ports"] or {}
-        self.port = next(
-            (int(each["HostPort"]) for each in ports.get(f"{inner_port}/tcp") or ()), 0
-        )
+        self._inner_port, self._port = inner_port, 0
+
+    @property
+    def port(self) -> int:
+        """0 until the engine has published it, and for a container that ended before that."""
+        if not self._port:
+            ports = self._inspect()["NetworkSettings"]["Ports"] or {}
+            published = ports.get(f"{self._inner_port}/tcp") or ()
+            self._port = next((int(each["HostPort"]) for each in published), 0)
+        return self._port
 
     def exit_status(self) -> int | None:
         state = self._inspect()["State"]

@@ -1,8 +1,9 @@
 """An arm's build context: the overlay, as it would be if it carried just that arm's series."""
 
 import os
+import posixpath
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fork.errors import BadInput
@@ -21,8 +22,11 @@ def write_context(
 ) -> None:
     """Patches that the arm lacks are taken out too, for a Dockerfile that applies `patches/*`."""
 
-    def left_out(parent: str, _: list[str]) -> tuple[str, ...]:
-        return _LEFT_OUT if Path(parent) == overlay.root else ()
+    at_top = [*_LEFT_OUT, *_surely_ignored(overlay, extra)]
+
+    def left_out(parent: str, names: list[str]) -> list[str]:
+        closed = [name for name in names if not os.access(Path(parent, name), os.R_OK)]
+        return closed + (at_top if Path(parent) == overlay.root else [])
 
     shutil.copytree(overlay.root, folder, symlinks=True, ignore=left_out, copy_function=_share)
     entries = [SeriesEntry(patch.name, patch.strip, patch.reverse) for patch in recipe.patches]
@@ -32,6 +36,21 @@ def write_context(
     for path, data in {**changes, **recipe.files, **extra}.items():
         _replace(folder, path, data, overlay.root / path)
     (folder / overlay.paths.patches).mkdir(parents=True, exist_ok=True)
+
+
+def _surely_ignored(overlay: Overlay, dockerfiles: Iterable[str]) -> list[str]:
+    """Top folders that docker would skip anyway, and that may be huge: models, a virtual env."""
+    if any((overlay.root / f"{path}.dockerignore").exists() for path in dockerfiles):
+        return []
+    lines = os.fsdecode(overlay.read(".dockerignore") or b"").splitlines()
+    rules = [line.strip().strip("/") for line in lines]
+    spared = {
+        posixpath.normpath(r[1:].strip().lstrip("/")).split("/")[0] for r in rules if r[:1] == "!"
+    }
+    if any(set(top) & set("*?[\\") or top == "." for top in spared):
+        return []
+    folders = (path.name for path in overlay.root.iterdir() if path.is_dir())
+    return [name for name in folders if name not in spared and (name in rules or "*" in rules)]
 
 
 def _share(source: str, target: str) -> None:

@@ -45,7 +45,7 @@ class Images:
         flags = [f"--build-arg={n}" + ("" if n in hidden else f"={v}") for n, v in args.items()]
         command = ["docker", "build", "--force-rm", f"--iidfile={id_file}", *flags]
         command += [f"--file={context / self._dockerfile}", str(context)]
-        # A builder in a container of its own keeps the image to itself, unless told otherwise.
+        # An attestation holds the time, and so would give each rebuild a new id.
         env = hidden | {"BUILDKIT_PROGRESS": "plain", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
         with self._run.child(command, folder, env, output) as child:
             if status := child.process.wait():

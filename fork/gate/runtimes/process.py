@@ -21,6 +21,8 @@ _PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class ProcessServer:
+    is_proxied = False
+
     def __init__(self, child: Child, port: int) -> None:
         self._child = child
         self.port = port

@@ -32,6 +32,8 @@ class Unread(NamedTuple):
 
 
 class Server(Protocol):
+    is_proxied: bool  # then its port takes connections before the server itself does
+
     @property
     def port(self) -> int:
         """On 127.0.0.1."""
