@@ -205,6 +205,7 @@ jobs:
               if [ -n "$report" ]; then echo && cat "$report"; fi
             done
           } >"$RUNNER_TEMP/state.md"
+          if [ "$state" = success ]; then sed -i '/^\*\*Next:/d' "$RUNNER_TEMP/state.md"; fi
           gh pr list --head "$GITHUB_REF_NAME" --json number,body,isCrossRepository |
             jq 'map(select(.isCrossRepository | not))[0]' >"$RUNNER_TEMP/pull.json"
           number=$(jq -r '.number // empty' "$RUNNER_TEMP/pull.json")

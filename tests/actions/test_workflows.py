@@ -39,6 +39,7 @@ def test_a_new_tag_becomes_a_pull_request_a_gate_and_a_retirement(upstream, hub)
     [pull] = hub.pulls
     assert f"| {PATCH} | proposed | retirable |" in pull["body"]
     assert "| propose |" in pull["body"] and "has been started" not in pull["body"]
+    assert "Next:" not in pull["body"]
     assert hub.state["statuses"][hub.tip(branch)]["state"] == "success"
     hub.run_on_pull_request(check, branch)
 
