@@ -128,6 +128,9 @@ class Series:
 def check_name(name: str, file: str | None = None, line: int | None = None) -> None:
     if re.fullmatch(r"<{7}|={7}|>{7}", name):
         raise BadInput("holds a merge conflict", hint="resolve it", file=file, line=line)
+    if re.search("[\ufeff\ud800-\udfff]", name):  # the ledger could not hold such a name
+        hint = "rename the patch, and save the file as UTF-8"
+        raise BadInput(f"{name!r} is not plain UTF-8", hint=hint, file=file, line=line)
     if name.startswith(("/", "#")) or ".." in name.split("/") or re.search(r"[\s\0]", name):
         raise BadInput(
             f"'{name}' cannot be a patch's name",

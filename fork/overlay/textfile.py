@@ -21,8 +21,10 @@ class TextFile:
         self.label = label
         self._mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
         self._encoding = _MARKS.get(self._mark, "utf-8")
+        # Stray bytes pass through UTF-8 unharmed, while UTF-16 could not write them back.
+        self._errors = "surrogateescape" if self._encoding == "utf-8" else "strict"
         try:
-            text = data[len(self._mark) :].decode(self._encoding, "surrogateescape")
+            text = data[len(self._mark) :].decode(self._encoding, self._errors)
         except UnicodeDecodeError:
             raise BadInput("is not text", hint="save it as UTF-8", file=label) from None
         pieces = re.split(r"(\r\n|\r|\n)", text)
@@ -48,7 +50,7 @@ class TextFile:
         text = "".join(line + end for line, end in zip(self.lines, self._ends, strict=True))
         if self._lacks_last_newline and self.lines:
             text = text.removesuffix(self._ends[-1])
-        return self._mark + text.encode(self._encoding, "surrogateescape")
+        return self._mark + text.encode(self._encoding, self._errors)
 
 
 def split_comment(line: str) -> tuple[str, str]:

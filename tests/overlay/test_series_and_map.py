@@ -52,6 +52,7 @@ def test_map_edits_keep_the_style(save):
         (Series, "../up.patch", "cannot be a patch's name"),
         (Series, "<<<<<<< HEAD", "merge conflict"),
         (Series, "b\0", "NUL"),
+        (Series, "caf\udce9.patch", "not plain UTF-8"),
         (UpstreamMap, "b", "has no REF"),
         (UpstreamMap, "b abc12", "names no upstream change"),
         (UpstreamMap, "b none abcdef0", "`none` stands beside"),
@@ -60,7 +61,7 @@ def test_map_edits_keep_the_style(save):
 def test_a_bad_line_is_named(reader, line, said):
     first = "a" if reader is Series else "a none"
     with pytest.raises(BadInput, match=f":2: .*{said}"):
-        reader(f"{first}\n{line}\n".encode())
+        reader(f"{first}\n{line}\n".encode(errors="surrogateescape"))
 
 
 @pytest.mark.parametrize(
@@ -85,3 +86,8 @@ def test_ref_spellings(word, kind, value):
 )
 def test_an_unedited_file_keeps_every_byte(data):
     assert TextFile(data, "f").render() == data
+
+
+def test_damaged_utf_16_is_refused():
+    with pytest.raises(BadInput, match="is not text"):
+        Series(codecs.BOM_UTF16_BE + b"\x00a\xac")
