@@ -103,15 +103,31 @@ class Inquiry:
         return replace(finding, first_tag=first_tag, evidence=(headline, *rest))
 
     def _first_tag(self, releases: Releases, target: str, at_target: History) -> str | None:
+        undone: dict[str, float] = {}  # tags that lack some of it, and how much of it they show
         for name, oid in releases.that_may_have(self.fixes):
-            if oid == target:
-                if at_target.landed:
-                    return name
-                continue
-            releases.prepare(oid)
-            if all(standing.history.landed for standing in self._standings(oid).values()):
+            if oid == target and at_target.landed:
                 return name
+            releases.prepare(oid)
+            # Only a tag that shows more of the fix than those before it can have restored it.
+            earlier = [n for tip, n in undone.items() if self._survey.graph.contains(oid, tip)]
+            if earlier and self._shown_at(oid) <= earlier[-1]:
+                continue
+            states = {at_target}
+            if oid != target:
+                states = {standing.history for standing in self._standings(oid).values()}
+            if all(state.landed for state in states):
+                return name
+            if states <= {History.REVERTED, History.PARTIAL}:
+                undone[oid] = self._shown_at(oid)
         return None
+
+    def _shown_at(self, tip: str) -> float:
+        survey = self._survey
+        return sum(
+            hunk.weight * hunk.read(survey.version(tip, survey.locate(tip, hunk.path))).new
+            for fix in self.fixes
+            for hunk in fix.hunks
+        )
 
     def _standings(self, tip: str) -> dict[Fix, Standing]:
         standings = {fix: standing_at(self._survey, fix, tip) for fix in self.fixes}
