@@ -1,5 +1,6 @@
 """`--format` for `status` and `bump`: a pull request's body, or a commit message."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from fork.history.model import Finding, short
@@ -20,17 +21,17 @@ _HEADINGS = {
 def document(form: Literal["markdown", "commit"], report: Report, standing: Standing) -> str:
     if form == "markdown":
         return markdown_within(report, PULL_REQUEST_BODY)
-    return _commit_message(standing)
+    return _commit_message(standing, report.data.get("retire", {}).get("retired", ()))
 
 
-def _commit_message(standing: Standing) -> str:
+def _commit_message(standing: Standing, retired: Collection[str]) -> str:
     """It quotes no upstream subject: "Fixes #12" or "[skip ci]" would act on our repository."""
     tag, pin = standing.tag, standing.pin
     subject = f"Review the series on {tag}" if tag == pin else f"Bump upstream from {pin} to {tag}"
-    groups = {
-        heading: [_line(row.name, row.finding) for row in standing.rows if row.action is action]
-        for action, heading in _HEADINGS.items()
-    }
+    groups: dict[str, list[str]] = {heading: [] for heading in ("Retired", *_HEADINGS.values())}
+    for row in standing.rows:
+        heading = "Retired" if row.name in retired else _HEADINGS[row.action]
+        groups[heading].append(_line(row.name, row.finding))
     groups["Retired, but regressed"] = [_line(*pair) for pair in standing.regressed.items()]
     lines = [subject, "", f"Upstream's {tag} is {standing.commit}."]
     for heading, members in groups.items():
