@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from fork import __version__
 from fork.errors import Exit
 from fork.gate import sightings
@@ -48,6 +50,7 @@ def judge(
         name: finished.get(name) or arm.result("missing", "no result for this arm was given")
         for name, arm in plan.arms.items()
     }
+    results[CANDIDATE] = _with_old_mismatches(results[CANDIDATE], binding, receipts)
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
     stuck = stuck_on(setup, candidate, proposed, receipts)
     controls: list[Control] = []
@@ -108,3 +111,18 @@ def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
 def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
     mentions = (event.mention(patch) for event, _ in receipts if event.commit == commit)
     return next((m.verdict for m in mentions if m and m.verdict in _AGAINST_A_WAIVER), None)
+
+
+def _with_old_mismatches(candidate: ArmResult, binding: Binding, receipts: Receipts) -> ArmResult:
+    """Taking a file out of `image.installed` does not make the same build right."""
+    build = (binding.commit, binding.carried, binding.files)
+    for _, receipt in receipts:
+        then = receipt.binding
+        hidden = sorted(set(receipt.candidate.mismatched) & set(candidate.unverified))
+        if hidden and (then.commit, then.carried, then.files) == build:
+            faults = [
+                f"{path} was wrong in this build, and is no longer checked" for path in hidden
+            ]
+            hint = "put it back in `image.installed`, and repair the Dockerfile or its base"
+            return replace(candidate, faults=candidate.faults + faults, hint=hint)
+    return candidate

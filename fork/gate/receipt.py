@@ -82,6 +82,7 @@ class ArmResult(Record, frozen=True):
     content: str | None = None  # like `artifact`, but the same after a rebuild
     verified: list[str] = []  # an arm that lacks a patch lists only that patch's files
     unverified: list[str] = []
+    mismatched: list[str] = []  # files that the image holds with other contents
     unreached: list[str] = []  # patches whose part of the tree the server never read
     probes: list[ProbeResult] = []
     faults: list[str] = []  # what went wrong outside any one probe

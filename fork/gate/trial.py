@@ -56,6 +56,8 @@ class Trial:
             result = replace(
                 result, state=_STATES.get(type(error), "undetermined"), hint=error.hint
             )
+            if isinstance(error, Mismatched):
+                result = replace(result, mismatched=list(error.paths))
             self._faults = [error.message, *error.details, *self._faults]
         finally:
             shutil.rmtree(folder, ignore_errors=True)

@@ -123,7 +123,7 @@ def test_still_broken_survives_a_rebuild_with_a_new_image_id(make_fork, registry
     (fork.weather / "price").touch()
     first = fork.gate(expect=1)
     (fork.weather / "price").unlink()
-    fork.edit("Dockerfile", "COPY", "# Once more.\nLABEL attempt=2\nCOPY")
+    fork.edit("Dockerfile", "done\n", "done\n# Once more.\nLABEL attempt=2\n")
     second = fork.gate(expect=1)
     assert second.json["artifact"] != first.json["artifact"]
     assert second.requests("candidate") == {"price": (5, 0)}
@@ -147,7 +147,11 @@ def test_an_image_that_is_not_its_arm_gets_no_traffic(make_fork, registry, spoil
     assert (candidate["state"], candidate["probes"]) == ("mismatched", [])
     assert said in candidate["faults"][1]
     assert_nothing_gets_out(fork, registry)
-    fork.refuses("build", "--push", saying=said)
+    if said == "another base":
+        fork.refuses("build", "--push", saying=said)
+        fork.edit("fork.yaml", "shop/: /app/shop/", "docs/: /docs/")
+        assert "is no longer checked" in fork.gate(expect=1).text
+        assert_nothing_gets_out(fork, registry)
 
 
 def test_what_passed_is_not_promoted_after_an_edit_or_a_refused_push(make_fork, registry, tmp_path):
@@ -165,6 +169,7 @@ def test_what_passed_is_not_promoted_after_an_edit_or_a_refused_push(make_fork, 
         target = f"{closed.host}/shop:live"
         fork.refuses("promote", "--to", target, saying="did not take")
         assert docker("images", "--quiet", target) == ""
+    fork.refuses("promote", "--to", target, saying="did not take", expect=3)
     fork.refuses("promote", "--to", fork.image, saying="with a tag", expect=2)
     assert fork.events("promoted") == []
     fork("promote", "--to", f"{fork.image}:live")

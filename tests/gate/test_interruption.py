@@ -45,8 +45,9 @@ def test_a_signal_leaves_no_process_and_the_next_gate_goes_on_from_there(make_fo
     assert_nothing_is_left(fork)
     fork.refuses("retire", saying="no receipt")
 
-    gated = fork.gate()
-    assert [arm["resumed"] for arm in gated.arms.values()] == [False, True, True]
+    is_fresh = number == signal.SIGTERM
+    gated = fork.gate(*["--fresh"] * is_fresh)
+    assert [arm["resumed"] for arm in gated.arms.values()] == [False, not is_fresh, not is_fresh]
     assert gated.verdicts == {PRICE: "retirable"}
 
 

@@ -67,11 +67,14 @@ class Images:
         if places:
             with self._engine.container(self._run, image, entrypoint=["-"]) as container:
                 found = {p: self._engine.read_file(container, at) for p, at in places.items()}
-            wrong = [f"{places[p]} {how}" for p in places if (how := _fault(recipe, p, found[p]))]
+            faults = {path: _fault(recipe, path, data) for path, data in found.items()}
+            wrong = {path: f"{places[path]} {how}" for path, how in faults.items() if how}
             if wrong:
                 hint = "check the Dockerfile, .dockerignore and `image.installed`"
                 message = "the image does not hold this arm's files"
-                raise Mismatched(message, details=wrong, hint=hint)
+                error = Mismatched(message, details=list(wrong.values()), hint=hint)
+                error.paths = [path for path in wrong if found[path] is not None]
+                raise error
         return list(places), [path for path in recipe.paths if path not in places]
 
     def _labels(self, recipe: Recipe, base: str | None) -> dict[str, str]:

@@ -17,6 +17,10 @@ class Unbuilt(Refused):
 class Mismatched(Refused):
     """The build does not hold the files that its arm should."""
 
+    paths: Sequence[
+        str
+    ] = ()  # found, with other contents; one not found may just be mapped wrongly
+
 
 class Built(NamedTuple):
     artifact: str  # an image's id, or a tree's
