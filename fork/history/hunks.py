@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from fork.git.files import TreeEntry
 from fork.history.spans import Span, Surroundings, differences
 from fork.history.versions import END, START, Version, View, code_lines, exact_lines, is_telling
 
@@ -85,8 +86,14 @@ class Hunk:
         return view
 
     def read(self, version: Version) -> Reading:
-        view = self.seen_in(version)
-        return Reading(_share(self.new, view), _share(self.old, view))
+        if version.entry not in self._readings:
+            view = self.seen_in(version)
+            self._readings[version.entry] = Reading(_share(self.new, view), _share(self.old, view))
+        return self._readings[version.entry]
+
+    @cached_property
+    def _readings(self) -> dict[TreeEntry | None, Reading]:
+        return {}
 
     def is_framed_in(self, version: Version) -> bool:
         """Whether the lines just above and below the hunk are still in the file."""
