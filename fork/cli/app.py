@@ -42,7 +42,8 @@ def command(
     return register
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """Typer takes a while over each command, so a run that names one gets only that."""
     import importlib
     import pkgutil
 
@@ -54,7 +55,7 @@ def build_app() -> typer.Typer:
     app.callback()(_options)
     for wanted in get_args(Panel):
         for name, (panel, function) in _commands.items():
-            if panel == wanted:
+            if panel == wanted and (name == only or only not in _commands):
                 app.command(name, rich_help_panel=panel)(function)
     return app
 

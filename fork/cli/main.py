@@ -31,14 +31,19 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _interrupt)
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # or Python searches everything for cycles once more on its way out
+    sys.exit(code)
 
 
 def run(arguments: list[str]) -> int:
     signalled = None
     outcome: Report | ForkError | int
     try:
-        outcome = build_app()(arguments or ["--help"], prog_name="fork", standalone_mode=False)
+        named = arguments[2:3] if arguments[:1] == ["-C"] else arguments[:1]
+        outcome = build_app(*named)(
+            arguments or ["--help"], prog_name="fork", standalone_mode=False
+        )
     except Interrupted as interruption:
         signalled = 128 + int(interruption.args[0])
         outcome = Undetermined("interrupted", hint="run the command again")

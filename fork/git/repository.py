@@ -163,6 +163,9 @@ class Repository:
         """Name blobs that will be read later, so that they ride along with the next fetch."""
         self._expected.update(oids)
 
+    def lacks_expected_blobs(self) -> bool:
+        return bool(self._expected and self._lacking(self._expected))
+
     def read_blobs(self, oids: Iterable[str], *, missing_ok: bool = False) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(oids))
         blobs = self._read(wanted)
@@ -181,9 +184,7 @@ class Repository:
         """Fetch, in one go, whichever of these are missing; do so before git diffs them."""
         if self.remote is None:
             return
-        queries = "".join(f"{oid}\n" for oid in self._expected.union(oids)).encode()
-        answers = self.run("cat-file", "--batch-check=%(objectname)", stdin=queries).decode()
-        lacking = [row.split()[0] for row in answers.splitlines() if row.endswith(" missing")]
+        lacking = self._lacking(self._expected.union(oids))
         if set(lacking) <= self._expected.difference(oids):
             return
         self._expected.clear()
@@ -191,6 +192,11 @@ class Repository:
             self.remote.create_empty(self.object_format)
             self.sandbox.borrow(self.remote.git_dir / "objects")
         self.remote.fetch_blobs(lacking)
+
+    def _lacking(self, oids: Iterable[str]) -> list[str]:
+        queries = "".join(f"{oid}\n" for oid in oids).encode()
+        answers = self.run("cat-file", "--batch-check=%(objectname)", stdin=queries).decode()
+        return [row.split()[0] for row in answers.splitlines() if row.endswith(" missing")]
 
     def _read(self, oids: list[str]) -> dict[str, bytes]:
         if not oids:

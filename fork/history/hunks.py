@@ -13,7 +13,16 @@ from typing import Literal, NamedTuple
 
 from fork.git.files import TreeEntry
 from fork.history.spans import Span, Surroundings, differences
-from fork.history.versions import END, START, Version, View, code_lines, exact_lines, is_telling
+from fork.history.versions import (
+    END,
+    START,
+    Version,
+    View,
+    code_lines,
+    exact_lines,
+    is_telling,
+    tokens_by_line,
+)
 
 _MOST_SEARCHES = 200
 _WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
@@ -94,6 +103,15 @@ class Hunk:
     @cached_property
     def _readings(self) -> dict[TreeEntry | None, Reading]:
         return {}
+
+    def may_show_in(self, version: Version) -> bool:
+        """A quick no for most files: each new line's longest word is not even in the text."""
+        return any(word in version.data for word in self._longest_words)
+
+    @cached_property
+    def _longest_words(self) -> set[bytes]:
+        words = tokens_by_line(self.source)
+        return {max(words.get(sign.line or b"", ()), key=len, default=b"") for sign in self.new}
 
     def is_framed_in(self, version: Version) -> bool:
         """Whether the lines just above and below the hunk are still in the file."""

@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 from fork.git.commits import Commit
 
-_ID = re.compile(r"(?<![0-9a-zA-Z])[0-9a-f]{7,64}(?![0-9a-zA-Z])")
-_NUMBER = re.compile(r"(?:#|!|\bGH-|\bPR ?|/pull/|/merge_requests/)(\d+)\b", re.IGNORECASE)
+# These run over every message, so each starts with a character class that lets the search skip.
+_ID = re.compile(r"[0-9a-f](?<![0-9a-zA-Z].)[0-9a-f]{6,63}(?![0-9a-zA-Z])")
+_NUMBER = re.compile(
+    r"[0-9](?i:(?<=[#!].)|(?<=\bGH-.)|(?<=\bPR.)|(?<=\bPR .)|(?<=/pull/.)|(?<=/merge_requests/.))"
+    r"[0-9]*\b"
+)
 _CHANGE_ID = re.compile(r"^Change-Id: *(I[0-9a-f]{8,})", re.MULTILINE)
 _OWN_NUMBER_IN_SUBJECT = re.compile(
     r"^(?:Merge|Merged|Auto merge of|Rollup merge of) (?:pull request |PR )?[#!]?(\d+)\b"
@@ -69,7 +73,7 @@ def keys(commit: Commit) -> set[str]:
         plain_title(title_of(commit)),
         *(oid[:7] for oid in _ID.findall(message)),
         *(f"#{number}" for number in _NUMBER.findall(message)),
-        *_CHANGE_ID.findall(commit.body),
+        *(_CHANGE_ID.findall(commit.body) if "Change-Id" in commit.body else ()),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -32,14 +33,18 @@ class Span(NamedTuple):
         return Surroundings(above, lines(data[start:end]), below)
 
 
-def differences(old: bytes, new: bytes) -> Iterator[tuple[Span, Span]]:
+@lru_cache(maxsize=8)  # a fix is looked at quickly first, and then perhaps closely
+def differences(old: bytes, new: bytes) -> list[tuple[Span, Span]]:
     """Paragraphs are compared first, which leaves few lines for the slow comparison."""
-    for paragraphs in _compare(Span(old, 0, len(old)), Span(new, 0, len(new)), b"\n\n"):
-        yield from _compare(*paragraphs, b"\n")
+    paragraphs = _compare(Span(old, 0, len(old)), Span(new, 0, len(new)), b"\n\n")
+    return [lines for pair in paragraphs for lines in _compare(*pair, b"\n")]
 
 
 def _compare(old: Span, new: Span, separator: bytes) -> Iterator[tuple[Span, Span]]:
     (was, old_offsets), (now, new_offsets) = _cut(old, separator), _cut(new, separator)
+    if not was or not now or len(was) == len(now) == 1:
+        yield from [(old, new)] if was != now else ()
+        return
     most = min(len(was), len(now))
     head = next((at for at in range(most) if was[at] != now[at]), most)
     tail = next((at for at in range(most - head) if was[~at] != now[~at]), most - head)

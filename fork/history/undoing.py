@@ -173,7 +173,7 @@ class Follower:
         for path, change in self._survey.changes[step.commit.oid].items():
             if change.new and path != hunk.path and is_same_kind(path, hunk.path):
                 after = self._survey.versions[change.new]
-                if (there := hunk.read(after).new) < was.new / 2:
+                if not hunk.may_show_in(after) or (there := hunk.read(after).new) < was.new / 2:
                     continue
                 # Where the old code is back, a line or two elsewhere may be there by chance.
                 is_sure = hunk.is_in_place(after) or not now.unfixed

@@ -15,7 +15,7 @@ from fork.history.witness import judge
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations import backport
-from fork.operations.carrying import Carried, carry_all, entangled, stage
+from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
 from fork.operations.conflicts import Session
 from fork.operations.culprits import Culprit, blame_lines, culprits, suppliers
 from fork.operations.patch_names import next_name
@@ -27,8 +27,9 @@ from fork.overlay.refs import Ref, parse_ref
 from fork.overlay.series import SeriesEntry, check_name
 from fork.patching.apply import Rejected, apply_series
 from fork.patching.model import Patch, paths_of
+from fork.patching.move import read_move
 from fork.patching.reader import read_patch, reread
-from fork.patching.rebase import Outcome, Step, read_move
+from fork.patching.rebase import Outcome, Step
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -85,7 +86,7 @@ def add(root: Path, request: Request, *, resume: bool, offline: bool) -> Added:
         if outcomes[0].how == "empty":
             message = f"the change of {request.ref} is already in {tag} or in the series"
             raise Refused(message, hint="there is nothing to backport; see `fork status`")
-        carried = stage(overlay, ledger, outcomes, tree)
+        carried = stage(overlay, ledger, outcomes, Proof(tree))
         overlay.series.insert(SeriesEntry(name))
         overlay.map.set(name, [ref])
         mention = mention_of(overlay, name, finding)

@@ -50,7 +50,12 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
         choices = _choices(overlay, request)
         ledger = Ledger(overlay)
         survey = Survey(
-            overlay, ledger, upstream_of(overlay, offline=offline), request.tag, choices
+            overlay,
+            ledger,
+            upstream_of(overlay, offline=offline),
+            request.tag,
+            choices,
+            will_prove=True,
         )
         _refuse_unlanded_proposals(survey, choices)
         repinned = _repinned(overlay, request.tag)
@@ -64,7 +69,7 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
             return result
 
         _record(overlay, ledger, survey, result.standing)
-        carried = stage(overlay, ledger, outcomes, survey.move.new)
+        carried = stage(overlay, ledger, outcomes, survey.proof)
         for row in result.standing.rows:
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
         for path, data in repinned.items():

@@ -10,13 +10,27 @@ from fork.operations.conflicts import Session
 from fork.overlay.overlay import Overlay
 from fork.patching.model import Patch, paths_of
 from fork.patching.reader import reread
-from fork.patching.rebase import Outcome, Step, rebase_series
+from fork.patching.rebase import Memo, Outcome, Step, rebase_series
 from fork.patching.roundtrip import Problem, round_trip
 
 
 class Carried(NamedTuple):
     outcomes: list[Outcome]
     unportable: list[Problem]
+
+
+class Proof:
+    """The round trip of what a rebase carries, on `tree`. A series is tried only once."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._tried: dict[tuple[tuple[Patch, bytes], ...], list[Problem]] = {}
+
+    def problems(self, outcomes: Sequence[Outcome]) -> list[Problem]:
+        series = tuple((outcome.patch, outcome.data) for outcome in outcomes if outcome.carried)
+        if series not in self._tried:
+            self._tried[series] = round_trip([reread(*each) for each in series], self._tree)
+        return self._tried[series]
 
 
 def carry_all(
@@ -27,30 +41,30 @@ def carry_all(
     renames: Mapping[str, str] | None = None,
     explain: Callable[[Outcome], Sequence[str]] = lambda _: (),
 ) -> list[Outcome]:
+    memo = Memo()
     return session.replay(
         lambda resolved: rebase_series(
-            steps, tree, carry=lambda *_: True, renames=renames or {}, resolved=resolved
+            steps, tree, carry=lambda *_: True, renames=renames or {}, resolved=resolved, memo=memo
         ),
         explain,
     )
 
 
-def stage(overlay: Overlay, ledger: Ledger, outcomes: list[Outcome], tree: Tree) -> Carried:
-    """Refuses unless the carried patches make an exact round trip on `tree`."""
+def stage(overlay: Overlay, ledger: Ledger, outcomes: list[Outcome], proof: Proof) -> Carried:
+    """Refuses unless the carried patches make an exact round trip."""
     if emptied := [outcome.patch.name for outcome in outcomes if outcome.how == "empty"]:
         raise Refused(
             f"nothing would be left of {', '.join(emptied)}: the change is already there",
             hint=f"nothing was changed; give it up with `fork drop {emptied[0]} --reason TEXT`",
         )
-    carried = [outcome for outcome in outcomes if outcome.carried]
-    problems = round_trip([reread(outcome.patch, outcome.data) for outcome in carried], tree)
+    problems = proof.problems(outcomes)
     if faults := [problem for problem in problems if problem.kind != "not-portable"]:
         raise Refused(
             "the series would not make an exact round trip, so nothing was changed",
             details=[located(fault.message, fault.patch.file, fault.line) for fault in faults],
             hint=faults[0].hint,
         )
-    for outcome in carried:
+    for outcome in (outcome for outcome in outcomes if outcome.carried):
         path = overlay.patch_path(outcome.patch.name)
         if (old := overlay.read(path)) != outcome.data:
             if old is not None:

@@ -9,7 +9,7 @@ import msgspec
 from fork.errors import BadInput
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.carrying import Carried, carry_all, entangled, stage
+from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
 from fork.operations.conflicts import Session
 from fork.operations.departure import remove_patch
 from fork.operations.pin import pinned_commit, upstream_of
@@ -76,7 +76,7 @@ def _drop_carried(
     tree = repository.read_files(commit, paths_of(affected))
     steps = [step for step in steps_on(affected, tree) if step.patch.name != name]
     outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
-    carried = stage(overlay, ledger, outcomes, tree)
+    carried = stage(overlay, ledger, outcomes, Proof(tree))
     mention = mention_of(overlay, name)
     event = remove_patch(
         overlay, ledger, "dropped", mention, commit=commit, reason=reason, before=before

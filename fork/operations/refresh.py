@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fork.ledger.ledger import Ledger
 from fork.operations.bases import footing
-from fork.operations.carrying import Carried, carry_all, stage
+from fork.operations.carrying import Carried, Proof, carry_all, stage
 from fork.operations.conflicts import Session
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
@@ -24,6 +24,6 @@ def refresh(root: Path, *, resume: bool, offline: bool) -> tuple[str, Carried]:
         outcomes = carry_all(
             session, footing(overlay, ledger, repository, patches, tree).steps, tree
         )
-        carried = stage(overlay, ledger, outcomes, tree)
+        carried = stage(overlay, ledger, outcomes, Proof(tree))
         session.publish()
         return overlay.config.upstream.tag, carried

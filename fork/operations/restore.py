@@ -9,7 +9,7 @@ from fork.git.repository import Repository
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.bases import PastPins
-from fork.operations.carrying import Carried, carry_all, entangled, stage
+from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
 from fork.operations.conflicts import Session
 from fork.operations.culprits import blame_lines, culprits
 from fork.operations.pin import pinned_commit, upstream_of
@@ -20,7 +20,8 @@ from fork.overlay.overlay import Overlay, editing
 from fork.overlay.refs import parse_ref
 from fork.overlay.series import SeriesEntry
 from fork.patching.model import paths_of
-from fork.patching.rebase import Step, read_move, steps_on
+from fork.patching.move import read_move
+from fork.patching.rebase import Step, steps_on
 
 
 class Restored(NamedTuple):
@@ -126,4 +127,4 @@ def _merge_onto_pin(
             f"{name} cannot be carried on {tag}: its change is already there",
             hint="nothing was changed; to carry it again, first `fork bump` to a tag without it",
         )
-    return stage(overlay, ledger, outcomes, tree)
+    return stage(overlay, ledger, outcomes, Proof(tree))

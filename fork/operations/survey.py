@@ -1,23 +1,26 @@
 """Each patch against a tag: what history says, how it meets the files, and what a bump would do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fork.background import Background
 from fork.git.repository import MissingObjects, Repository
 from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
 from fork.operations.actions import Action, Choice, Signs, action_for, is_carried
 from fork.operations.bases import footing
+from fork.operations.carrying import Proof
 from fork.operations.culprits import Culprit, blame_lines, culprits
 from fork.operations.pin import find_tag, pinned_commit
 from fork.operations.series_patches import patches_of
-from fork.operations.witness import edits_of, testimony
+from fork.operations.witness import Testimony, edits_of, testimony
 from fork.overlay.overlay import Overlay
 from fork.patching.apply import Changes
-from fork.patching.fit import Content, Meeting
+from fork.patching.fit import Content, Fit, Meeting
 from fork.patching.model import Patch
-from fork.patching.rebase import Fit, Outcome, expect_move, read_move, rebase_series
+from fork.patching.move import expect_move, read_move
+from fork.patching.rebase import Memo, Outcome, rebase_series
 
 
 class Row(NamedTuple):
@@ -53,6 +56,8 @@ class Survey:
         repository: Repository,
         tag: str,
         choices: Mapping[str, Choice] | None = None,
+        *,
+        will_prove: bool = False,
     ) -> None:
         self._repository = repository
         self._pin, self._tag = overlay.config.upstream.tag, tag
@@ -65,21 +70,26 @@ class Survey:
         self._choices: dict[str, Choice] = dict.fromkeys(standing, "propose")
         self._choices |= choices or {}
         self._whole: dict[str, bool] = {}
-        expect_move(repository, patches, self.pin_commit, self.commit)
-        self.findings, self._regressed = testimony(
-            overlay, ledger, repository, patches, self.commit
-        )
-        self.move = read_move(repository, patches, self.pin_commit, self.commit)
-        self._steps, self.misfits = footing(overlay, ledger, repository, patches, self.move.old)
+        self._memo = Memo()
+        if repository.remote:
+            expect_move(repository, patches, self.pin_commit, self.commit)
+        # While blobs are missing, history goes first, so that one fetch serves both.
+        with Background(
+            lambda: testimony(overlay, ledger, repository, patches, self.commit),
+            wanted=len(patches) > 1 and not repository.lacks_expected_blobs(),
+        ) as history:
+            heard = None if history.is_busy else history.result()
+            self.move = read_move(repository, patches, self.pin_commit, self.commit)
+            self._steps, self.misfits = footing(overlay, ledger, repository, patches, self.move.old)
+            self.proof = Proof(self.move.new)
+            if history.is_busy:
+                self._rehearse(history if will_prove else None)
+            self.findings, self._regressed = heard or history.result()
 
     def rebase(self, resolved: Mapping[str, Changes]) -> list[Outcome]:
-        return rebase_series(
-            self._steps,
-            self.move.new,
-            carry=lambda patch, fit: is_carried(self._signs(patch, fit)),
-            renames=self.move.renames,
-            resolved=resolved,
-            landed=[name for name, finding in self.findings.items() if finding.history.landed],
+        landed = {name for name, finding in self.findings.items() if finding.history.landed}
+        return self._rebase(
+            lambda patch, fit: is_carried(self._signs(patch, fit)), landed, resolved
         )
 
     def explain(self, conflict: Outcome) -> list[str]:
@@ -98,6 +108,29 @@ class Survey:
             found = blamed.get(name, ()), lookalikes.get(name, ())
             rows.append(Row(name, self.findings[name], outcome, action, *found))
         return Standing(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
+
+    def _rebase(
+        self, carry: Callable[[Patch, Fit], bool], landed: set[str], resolved: Mapping[str, Changes]
+    ) -> list[Outcome]:
+        return rebase_series(
+            self._steps,
+            self.move.new,
+            carry=carry,
+            renames=self.move.renames,
+            resolved=resolved,
+            landed=landed,
+            memo=self._memo,
+        )
+
+    def _rehearse(self, history: Background[Testimony] | None) -> None:
+        """Use the wait for history on the likeliest series. It decides nothing: what comes out
+        the same in the real rebase is simply not worked out twice."""
+        landed = {step.patch.name for step in self._steps}
+        for _ in range(2):
+            outcomes = self._rebase(lambda _, fit: fit.missing and not fit.is_faint, landed, {})
+            landed = {outcome.patch.name for outcome in outcomes if not outcome.carried}
+        if history and history.is_busy and all(outcome.how != "conflict" for outcome in outcomes):
+            self.proof.problems(outcomes)
 
     def _culprits(self, outcomes: Sequence[Outcome]) -> dict[str, list[Culprit]]:
         # Both sides, since the target may be older than the pin or on another release branch.

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from fork.git.repository import Repository
 from fork.history.model import Edit, Finding, Question
-from fork.history.witness import judge
 from fork.ledger.events import Mention
 from fork.ledger.ledger import Ledger
 from fork.operations.series_patches import stored_patches
@@ -29,6 +28,8 @@ def testimony(
     brief: bool = False,
 ) -> Testimony:
     """Judges `patches`, and every patch that `ledger` retired, in one pass over the history."""
+    from fork.history.witness import judge  # slow to import, and a bump does so on another core
+
     asked = {patch.name: _question(overlay.map.refs(patch.name), patch) for patch in patches}
     retired = _retired(ledger, besides=asked) if ledger else {}
     questions = asked | retired

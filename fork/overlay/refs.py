@@ -9,17 +9,14 @@ _HEX = r"(?P<commit>[0-9a-f]{7,64})"
 _NUMBER = r"0*(?P<pull>[1-9][0-9]{0,9})"
 _PROJECT = r"https?://(?:www\.)?(?P<project>[^/\s]+(?:/[^/\s]+)+?)(?:\.git)?(?:/-)?"
 _TAIL = r"(?:\.patch|\.diff)?/?(?:[?#].*)?"
-_SPELLINGS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        _HEX,
-        rf"pr:#?{_NUMBER}",
-        rf"{_PROJECT}/pull/[0-9]+/(?:commits|changes|files)/{_HEX}{_TAIL}",
-        rf"{_PROJECT}/merge_requests/[0-9]+/diffs\?commit_id={_HEX}",
-        rf"{_PROJECT}/commits?/{_HEX}{_TAIL}",
-        rf"{_PROJECT}/(?:pull|merge_requests)/{_NUMBER}(?:/(?:files|commits|changes|diffs))?{_TAIL}",
-    )
-]
+_SPELLINGS = (
+    _HEX,
+    rf"pr:#?{_NUMBER}",
+    rf"{_PROJECT}/pull/[0-9]+/(?:commits|changes|files)/{_HEX}{_TAIL}",
+    rf"{_PROJECT}/merge_requests/[0-9]+/diffs\?commit_id={_HEX}",
+    rf"{_PROJECT}/commits?/{_HEX}{_TAIL}",
+    rf"{_PROJECT}/(?:pull|merge_requests)/{_NUMBER}(?:/(?:files|commits|changes|diffs))?{_TAIL}",
+)
 
 
 class Ref(NamedTuple):
@@ -39,7 +36,7 @@ def parse_ref(word: str, *, file: str | None = None, line: int | None = None) ->
     if text.lower() == "none" and not watch:
         return Ref("none", "", text)
     for spelling in _SPELLINGS:
-        if match := spelling.fullmatch(text):
+        if match := re.fullmatch(spelling, text, re.IGNORECASE):
             parts = match.groupdict()
             project = parts.get("project", "").lower() or None
             if "commit" in parts:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import stat
 from pathlib import Path
 
 from fork.errors import BadInput
@@ -63,9 +64,10 @@ def split_comment(line: str) -> tuple[str, str]:
 def read_limited(path: Path, limit: int, label: str) -> bytes | None:
     """The file's bytes, or None if there is none. A larger one is refused without being read."""
     try:
-        if not path.is_file() and path.exists():
+        facts = path.stat()
+        if not stat.S_ISREG(facts.st_mode):
             raise BadInput("is not a regular file", hint="put a file there", file=label)
-        if path.stat().st_size > limit:
+        if facts.st_size > limit:
             raise BadInput(
                 f"is over the limit of {limit // MIB} MiB",
                 hint="check that it is the right file, or split it",

@@ -4,17 +4,22 @@ New contents are staged under `.fork/`. Moving the journal into place commits th
 left then is renames and deletions, which need no space and which the next command can finish.
 """
 
+import errno
 import hashlib
 import json
 import os
 import shutil
+import sys
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from fork import locks
 from fork.errors import BadInput, Refused
 
 WORK = ".fork"
+
+_Step = tuple[str, bool, str | None]  # a path, whether it is written or deleted, its old digest
 
 
 def work_folder(root: Path) -> Path:
@@ -37,9 +42,10 @@ def publish(root: Path, changes: Mapping[str, bytes | None]) -> None:
     staging = work_folder(root) / "staging"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
+    targets = _Targets(root)
     try:
         steps = [
-            _stage(root, path, data, staging / str(number))
+            _stage(targets, path, data, staging / str(number))
             for number, (path, data) in enumerate(changes.items())
         ]
         (staging / "draft").write_text(json.dumps(steps))
@@ -49,72 +55,103 @@ def publish(root: Path, changes: Mapping[str, bytes | None]) -> None:
         raise
     with locks.on_folder(root, shared=False):
         (staging / "draft").rename(_journal(root))
-        _carry_out(root)
+        _carry_out(root, targets)
 
 
 def finish(root: Path) -> None:
     """Complete a change that a killed command had committed. The caller holds the write lock."""
     if is_unfinished(root):
         with locks.on_folder(root, shared=False):
-            _carry_out(root)
+            _carry_out(root, _Targets(root))
 
 
 def _journal(root: Path) -> Path:
     return root / WORK / "staging" / "journal"
 
 
-def _stage(root: Path, path: str, data: bytes | None, staged: Path) -> tuple[str, bool, str | None]:
-    target = _target(root, path, data is not None)
+class _Targets:
+    """Where paths lead. A write goes through a link, so the link survives, but never out of the
+    overlay or into git's own files. Each folder is looked up, and made, only once."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self._folder = cache(lambda name: self._inside(self._root / name, name))
+        self.make_folder = cache(self._make_folder)
+
+    def of(self, path: str, writes: bool) -> Path:
+        folder, _, name = path.rpartition("/")
+        target = self._folder(folder) / name
+        return self._inside(target, path) if writes and target.is_symlink() else target
+
+    def _inside(self, named: Path, label: str) -> Path:
+        real = named.resolve()
+        if not real.is_relative_to(self._root) or ".git" in real.relative_to(self._root).parts:
+            raise BadInput(
+                "leads out of the overlay", hint="replace the link by a copy", file=label
+            )
+        return real
+
+    def _make_folder(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
+
+
+def _stage(targets: _Targets, path: str, data: bytes | None, staged: Path) -> _Step:
+    target = targets.of(path, data is not None)
+    targets.make_folder(target.parent)
+    before = _digest(target)
     if data is not None:
         staged.write_bytes(data)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.is_file():
+        if before:
             shutil.copymode(target, staged)
-    if target.is_dir() or not os.access(target.parent, os.W_OK):
-        raise BadInput("cannot be written", hint="check what it is and who owns it", file=path)
-    return path, data is not None, _digest(target)
+    return path, data is not None, before
 
 
-def _target(root: Path, path: str, writes: bool) -> Path:
-    """A write goes through a link, so the link survives, but never out of the overlay."""
-    named = root / path
-    target = named.resolve() if writes else named.parent.resolve() / named.name
-    if not target.is_relative_to(root.resolve()):
-        raise BadInput("leads out of the overlay", hint="replace the link by a copy", file=path)
-    return target
-
-
-def _carry_out(root: Path) -> None:
+def _carry_out(root: Path, targets: _Targets) -> None:
     staging = _journal(root).parent
+    waiting = {entry.name for entry in staging.iterdir()}
     pending = []
     for number, (path, writes, before) in enumerate(json.loads(_journal(root).read_bytes())):
-        target, staged = _target(root, path, writes), staging / str(number)
-        if staged.exists() if writes else os.path.lexists(target):
+        target = targets.of(path, writes)
+        if str(number) in waiting if writes else os.path.lexists(target):
             if _digest(target) not in (before, None):
                 raise Refused(
                     "was edited after a command was killed while changing it",
                     hint="move it aside, run the command again to finish, then redo your edit",
                     file=path,
                 )
-            pending.append((staged if writes else None, target))
+            pending.append((f"{staging}/{number}" if writes else None, target))
     for source, target in pending:
         if source is None:
             target.unlink()
         else:
-            target.parent.mkdir(parents=True, exist_ok=True)
+            targets.make_folder(target.parent)
             shutil.move(source, target)
     _journal(root).unlink()
     shutil.rmtree(staging)
 
 
 def flush(folder: Path) -> None:
-    for path in (*(entry for entry in folder.iterdir() if not entry.is_symlink()), folder):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    with os.scandir(folder) as entries:
+        paths = [entry.path for entry in entries if not entry.is_symlink()]
+    # Starting every write before waiting for the first lets the disk take them together.
+    for action in (_start_writing, os.fsync):
+        for path in (*paths, str(folder)):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                action(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _start_writing(descriptor: int) -> None:
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _digest(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except FileNotFoundError:
+        return None

@@ -128,7 +128,9 @@ class Meeting:
                 return Fit(Content.CHANGED, missing=True)
             if path in patched and could_lack(hunk, now):
                 suspects.add(path)
-        strays = any(lacks_lines(base[path], patched[path], self.files[path]) for path in suspects)
+        edits = self.patch.edits().values() if suspects else ()
+        changed = {line for sides in edits for side in sides for line in side}
+        strays = any(lacks_lines(base[p], patched[p], self.files[p], changed) for p in suspects)
         return Fit(Content.CHANGED, missing=strays, is_faint=strays)
 
 

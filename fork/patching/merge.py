@@ -15,7 +15,9 @@ from fork.patching.model import Patch
 # Longer than any marker that a source file would hold by chance.
 _WIDTH = 41
 _REGION = re.compile(
-    rb"^<{41} [^\n]*\n(.*?)^\|{41} [^\n]*\n(.*?)^={41}\r?\n(.*?)^>{41} [^\n]*\n", re.M | re.S
+    b"<" * _WIDTH  # a literal start lets the search skip ahead
+    + rb"(?<![^\n]<{41}) [^\n]*\n(.*?)^\|{41} [^\n]*\n(.*?)^={41}\r?\n(.*?)^>{41} [^\n]*\n",
+    re.M | re.S,
 )
 _BINARY_SNIFF = 8000  # as far as git looks for a NUL
 

@@ -2,6 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
+from io import BytesIO
+from itertools import islice
 
 from fork.git.files import File, Tree
 from fork.patching.merge import Merge, merge_file
@@ -31,7 +34,7 @@ def could_lack(hunk: Hunk, text: Text) -> bool:
         for at in text.find([hunk.old[old_at - 1]]):
             if text.has([*added, hunk.old[old_end]], at + 1):
                 continue
-            for line in text.lines[at + 1 : at + 2 + len(run[0])]:
+            for line in islice(BytesIO(text.data[text.start_of(at + 1) :]), len(run[0]) + 1):
                 if line == hunk.old[old_end]:
                     return True
                 if line not in familiar:
@@ -39,11 +42,15 @@ def could_lack(hunk: Hunk, text: Text) -> bool:
     return False
 
 
-def lacks_lines(base: File, patched: File, now: File) -> bool:
+def lacks_lines(base: File, patched: File, now: File, changed: Container[bytes]) -> bool:
     """Does a merge cleanly add a line that the file lacks, or remove one that it should not have?
-    It may also add again what upstream has a few lines away, or a mere blank line."""
+    It may also add again what upstream has a few lines away, or a mere blank line.
+    `changed` holds the lines that the patch adds or removes."""
     merged = Merge()
     merge_file(merged, "", "", base, now, patched)
-    has, gets, wants = (Counter(Text(f.data).lines) for f in (now, merged.cautious[""], patched))
+    has, gets, wants = (
+        Counter(filter(changed.__contains__, BytesIO(file.data)))
+        for file in (now, merged.cautious[""], patched)
+    )
     nearer = ((gets - has) & (wants - has)) + ((has - gets) & (has - wants))
     return any(re.search(rb"\w", line) for line in nearer)

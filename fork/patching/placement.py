@@ -1,30 +1,59 @@
 """Where a hunk goes in a file: exact context, no fuzz, and no guess between twins."""
 
+from bisect import bisect, insort
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from io import BytesIO
 from itertools import islice
 
 from fork.patching.model import Hunk
 
 
-@lru_cache(maxsize=32)  # a patch is tried on one file several ways in a row
-def _split(data: bytes) -> list[bytes]:
-    return BytesIO(data).readlines()
-
-
 class Text:
-    """A file's lines. Only LF ends one: a lone CR or a form feed is content."""
+    """A file's lines. Only LF ends one: a lone CR or a form feed is content.
+
+    Placing hunks works on offsets, since splitting each file into lines would be most of its cost.
+    """
 
     def __init__(self, data: bytes) -> None:
         self.data = data
+        self._starts = {0: 0}
+        self._known = [0]  # the keys of `_starts`, in order
 
     @cached_property
     def lines(self) -> list[bytes]:
-        return _split(self.data)
+        return BytesIO(self.data).readlines()
+
+    def start_of(self, line: int) -> int | None:
+        """A line's offset, counting from 0. The file's end counts as one more line."""
+        if line in self._starts or line < 0:
+            return self._starts.get(line)
+        above = self._known[bisect(self._known, line) - 1]
+        offset, window = self._starts[above], 64 * (line - above)
+        while True:
+            # The quickest way to the Nth line end is to blank out those before it.
+            chunk = self.data[offset : offset + window]
+            if length := chunk.replace(b"\n", b" ", line - above - 1).find(b"\n") + 1:
+                return self._note(line, offset + length)
+            if len(chunk) < window:
+                is_end = chunk[-1:] not in b"\n" and chunk.count(b"\n") == line - above - 1
+                return self._note(line, len(self.data)) if is_end else None
+            window *= 4
+
+    def ends_at(self, line: int) -> bool:
+        return self.start_of(line) == len(self.data)
 
     def has(self, block: list[bytes], at: int) -> bool:
-        return 0 <= at <= len(self.lines) and self.lines[at : at + len(block)] == block
+        offset = self.start_of(at)
+        if offset is None or not self.data.startswith(needle := b"".join(block), offset):
+            return False
+        return needle[-1:] in b"\n" or offset + len(needle) == len(self.data)
+
+    def _note(self, line: int, offset: int) -> int:
+        if line not in self._starts:
+            self._starts[line] = offset
+            insort(self._known, line)
+        return offset
 
     def find(self, block: list[bytes]) -> Iterator[int]:
         """Each line at which `block` starts. An empty block is nowhere in particular."""
@@ -35,7 +64,7 @@ class Text:
             starts_line = found == 0 or data[found - 1] == ord("\n")
             if starts_line and (needle.endswith(b"\n") or found + len(needle) == len(data)):
                 line += data.count(b"\n", counted, found)
-                counted = found
+                counted = self._note(line, found)
                 yield line
             found = data.find(needle, data.find(b"\n", found) + 1 or len(data))
 
@@ -96,18 +125,18 @@ def splice(text: Text, hunks: Sequence[Hunk], places: Sequence[int]) -> bytes:
     for at, hunk in sorted(zip(places, hunks, strict=True), key=lambda pair: pair[0]):
         if at < changed_to or at + hunk.leading < read_to:
             raise Misfit(hunk, "overlaps another hunk")
-        pieces += text.lines[changed_to : at + hunk.leading]
+        pieces.append(text.data[text.start_of(changed_to) : text.start_of(at + hunk.leading)])
         pieces += hunk.new[hunk.leading : len(hunk.new) - hunk.trailing]
         read_to = at + len(hunk.old)
         changed_to = read_to - hunk.trailing
-    return b"".join(pieces + text.lines[changed_to:])
+    return b"".join([*pieces, text.data[text.start_of(changed_to) :]])
 
 
 def _keeps_lines_apart(text: Text, hunk: Hunk, at: int) -> bool:
     """A line without a line end must stay the last, or two lines would run together."""
-    if not hunk.old and at > 0 and not text.lines[at - 1].endswith(b"\n"):
+    if not hunk.old and text.data[-1:] not in b"\n" and text.ends_at(at):
         return False
-    return not hunk.new or hunk.new[-1].endswith(b"\n") or at + len(hunk.old) == len(text.lines)
+    return not hunk.new or hunk.new[-1].endswith(b"\n") or text.ends_at(at + len(hunk.old))
 
 
 def why_not(text: Text, hunk: Hunk) -> str:

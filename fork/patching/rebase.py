@@ -1,5 +1,6 @@
 """Takes a series onto other files, patch by patch."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,22 +10,8 @@ from fork.git.files import File, Tree
 from fork.patching.apply import Changes, changes_between, part_of, try_patch, update, updated
 from fork.patching.fit import Content, Fit, Meeting, matches
 from fork.patching.model import Patch
-from fork.patching.move import Move, expect_move, read_move
 from fork.patching.renames import follow
 from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
-
-__all__ = [
-    "Content",
-    "Fit",
-    "How",
-    "Move",
-    "Outcome",
-    "Step",
-    "expect_move",
-    "read_move",
-    "rebase_series",
-    "steps_on",
-]
 
 How = Literal["unchanged", "moved", "merged", "rest", "empty", "conflict", "left"]
 
@@ -49,6 +36,25 @@ class Outcome:
         return self.how != "left"
 
 
+class Memo:
+    """What one rebase found out, for the next of the same steps onto the same tree."""
+
+    def __init__(self) -> None:
+        self._meetings: dict[Patch, Meeting] = {}
+        self._revertible: dict[tuple[Patch, ...], set[str]] = {}
+
+    def meeting(self, step: Step, files: Mapping[str, File]) -> Meeting:
+        known = self._meetings.get(step.patch)
+        if known is None or known.files != part_of(files, step.patch.paths):
+            known = self._meetings[step.patch] = Meeting(step.patch, step.base, files)
+        return known
+
+    def revertible(self, steps: Sequence[Step], tree: Mapping[str, File]) -> set[str]:
+        if (key := tuple(step.patch for step in steps)) not in self._revertible:
+            self._revertible[key] = _revertible(steps, tree)
+        return self._revertible[key]
+
+
 def steps_on(patches: Iterable[Patch], pin_tree: Mapping[str, File]) -> list[Step]:
     """Each patch with its base in its place in the series. One that does not apply has none."""
     files, steps = dict(pin_tree), []
@@ -67,13 +73,15 @@ def rebase_series(
     renames: Mapping[str, str] = {},
     resolved: Mapping[str, Mapping[str, File | None]] = {},
     landed: Collection[str] = (),
+    memo: Memo | None = None,
 ) -> list[Outcome]:
     """`resolved` holds the user's final files for patches that were in conflict."""
     followed = [Step(*follow(*step, renames, step.patch.name in landed)) for step in steps]
-    series = _Series(followed, tree, set(landed))
+    memo = memo or Memo()
+    series = _Series(followed, tree, set(landed), memo)
     outcomes = []
     for (original, _), step in zip(steps, followed, strict=True):
-        meeting = Meeting(step.patch, step.base, series.files)
+        meeting = memo.meeting(step, series.files)
         fit = series.fit_of(step, meeting)
         if not carry(original, fit):
             outcomes.append(Outcome(original, fit, "left", original.data))
@@ -87,9 +95,13 @@ def rebase_series(
 class _Series:
     """The files as the patches carried so far have left them."""
 
-    def __init__(self, steps: Sequence[Step], tree: Mapping[str, File], landed: set[str]) -> None:
+    def __init__(
+        self, steps: Sequence[Step], tree: Mapping[str, File], landed: set[str], memo: Memo
+    ) -> None:
         self.files = dict(tree)
-        self._steps, self._tree, self._landed = steps, tree, landed
+        self._tree, self._landed, self._memo = tree, landed, memo
+        uses = Counter(path for step in steps for path in step.patch.paths)
+        self._stacked = [step for step in steps if any(uses[p] > 1 for p in step.patch.paths)]
         # For each path in conflict: the first patch to blame, and the file without its side.
         self._contested: dict[str, tuple[str, File | None]] = {}
 
@@ -150,11 +162,13 @@ class _Series:
 
     @cached_property
     def _unstacked(self) -> set[str]:
-        return _revertible(self._steps, self._tree)
+        return self._memo.revertible(self._stacked, self._tree)
 
     @cached_property
     def _unstacked_landed(self) -> set[str]:
-        return _revertible([s for s in self._steps if s.patch.name in self._landed], self._tree)
+        return self._memo.revertible(
+            [s for s in self._stacked if s.patch.name in self._landed], self._tree
+        )
 
 
 def _revertible(steps: Sequence[Step], tree: Mapping[str, File]) -> set[str]:

@@ -47,7 +47,7 @@ def suits_gnu_patch(section: Section, places: Sequence[int], before: Tree) -> bo
     """It needs hunks in order, and takes one with little context below for the file's end."""
     lines = Text(before.get(source_of(section, before) or "", File(b"")).data)
     return list(places) == sorted(places) and all(
-        hunk.trailing >= hunk.leading or at + len(hunk.old) == len(lines.lines)
+        hunk.trailing >= hunk.leading or lines.ends_at(at + len(hunk.old))
         for hunk, at in zip(section.hunks, places, strict=True)
     )
 

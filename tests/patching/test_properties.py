@@ -4,6 +4,7 @@ import re
 import subprocess
 import tempfile
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 from hypothesis import assume, given, settings
@@ -14,6 +15,7 @@ from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
 from fork.patching.apply import Rejected, apply_patch, apply_series, updated
 from fork.patching.diff import diff_trees
 from fork.patching.gnu import lay_out, read_back
+from fork.patching.placement import Text
 from fork.patching.reader import reread
 from fork.patching.rebase import Step, rebase_series
 from fork.patching.roundtrip import round_trip
@@ -132,3 +134,10 @@ def test_damaged_text_is_a_clear_error_or_a_patch(pair, data):
     for reverse in (False, True):
         with suppress(Rejected):
             apply_patch(change, pair[reverse], reverse=reverse)
+
+
+@given(st.lists(st.sampled_from([b"\n", b"a", b"\r", b"x" * 300])), st.lists(st.integers(-1, 12)))
+def test_line_offsets_agree_with_splitting(pieces, asked):
+    text = Text(b"".join(pieces))
+    starts = dict(enumerate(accumulate(map(len, text.lines), initial=0)))
+    assert [text.start_of(line) for line in asked] == [starts.get(line) for line in asked]

@@ -7,8 +7,9 @@ from fork.git.upstream import open_upstream
 from fork.patching.apply import apply_series
 from fork.patching.dependents import leave_out, without
 from fork.patching.diff import diff_trees
+from fork.patching.move import read_move
 from fork.patching.reader import reread
-from fork.patching.rebase import read_move, rebase_series, steps_on
+from fork.patching.rebase import rebase_series, steps_on
 from fork.patching.roundtrip import round_trip
 from tests.patching.trees import lines, patch, patch_between, series_through, tree
 

@@ -15,7 +15,7 @@ LAYERS = [
     {"history", "patching", "ledger"},
     {"overlay"},
     {"git"},
-    {"locks"},
+    {"locks", "background"},
     {"errors", "limits", "progress", "__version__", "__init__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

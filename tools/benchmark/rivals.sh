@@ -64,3 +64,4 @@ quilt)
     ;;
 esac
 round_trip
+git -C "$repo" worktree remove --force "$here/tree"
