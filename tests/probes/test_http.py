@@ -126,7 +126,7 @@ def test_interim_replies_are_passed_over(server, send):
 @pytest.mark.parametrize(
     ("encoding", "body"),
     [
-        ("gzip", gzip.compress(b"he") + gzip.compress(b"llo")),
+        ("gzip", gzip.compress(b"he", mtime=0) + gzip.compress(b"llo", mtime=0)),
         ("deflate", zlib.compress(b"hello")),
         ("deflate", zlib.compress(b"hello", wbits=-15)),
     ],
@@ -136,7 +136,7 @@ def test_a_compressed_body_is_read(server, send, encoding, body):
     assert passed(send(expecting("body: hello")))
 
 
-@pytest.mark.parametrize("body", [b"plain", gzip.compress(b"hello")[:-4]])
+@pytest.mark.parametrize("body", [b"plain", gzip.compress(b"hello", mtime=0)[:-4]])
 def test_a_damaged_compressed_body_is_wrong(server, send, body):
     server.script = reply(body, content_encoding="gzip")
     assert "not valid gzip" in message(send(GET))
