@@ -74,7 +74,8 @@ def _drop_carried(
     before = ledger.keep_snapshot(commit)
     affected = _sharing_files(overlay, name)
     tree = repository.read_files(commit, paths_of(affected))
-    steps = [step for step in steps_on(affected, tree) if step.patch.name != name]
+    # One that did not apply before is left as it is, or two such could never be dropped.
+    steps = [s for s in steps_on(affected, tree) if s.patch.name != name and s.base is not None]
     outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
     carried = stage(overlay, ledger, outcomes, Proof(tree))
     mention = mention_of(overlay, name)

@@ -127,4 +127,7 @@ def _merge_onto_pin(
             f"{name} cannot be carried on {tag}: its change is already there",
             hint="nothing was changed; to carry it again, first `fork bump` to a tag without it",
         )
+    # A neighbour that the pin already made needless is for `check` to report, and no obstacle.
+    pairs = zip(outcomes, steps, strict=True)
+    outcomes = [outcome for outcome, step in pairs if outcome.how != "empty" or step.base]
     return stage(overlay, ledger, outcomes, Proof(tree))

@@ -99,3 +99,20 @@ def test_cancelling_a_proposal_keeps_the_old_pin_as_its_control(story):
     story.fork("bump", "v2")
     with editing(story.folder) as overlay:
         assert Ledger(overlay).last_carried("0001.patch").tag == "v1"
+
+
+def test_patches_that_the_pin_already_has_do_not_block_one_another(story):
+    story.fix("0001.patch", {"a.py": source("a", l5="one = 1")})
+    story.fix("0002.patch", {"a.py": source("a", l5="one = 1", l25="two = 2")})
+    story.upstream.git("tag", "v2")
+    story.carry("0003.patch", {"a.py": source("a", l15="ours = 1")}, refs="none")
+    story.write()
+    story.fork("bump", "v2")
+    story.fork("restore", "0001")
+    story.fork("restore", "0002")
+    story.fork("drop", "0003", "--reason", "for a while")
+    story.fork("restore", "0003")
+    story.fork("drop", "0001", "--reason", "upstream has it")
+    story.fork("drop", "0002", "--reason", "upstream has it")
+    story.fork("check")
+    assert story.read("series") == "0003.patch\n"
