@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -35,6 +36,7 @@ class Bump:
     resumed: bool
     changed: Sequence[str] = ()
     unportable: Sequence[Problem] = ()
+    needs_sync: bool = False  # the fork holds upstream's tree, which is still the old pin's
 
     @property
     def is_stopped(self) -> bool:
@@ -58,7 +60,7 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
             will_prove=True,
         )
         _refuse_unlanded_proposals(survey, choices)
-        repinned = _repinned(overlay, request.tag)
+        _require_pins(overlay, request.tag)
 
         outcomes = survey.rebase({})
         hows = {outcome.how for outcome in outcomes}
@@ -72,10 +74,10 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
         carried = stage(overlay, ledger, outcomes, survey.proof)
         for row in result.standing.rows:
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
-        for path, data in repinned.items():
-            overlay.write(path, data)
-        overlay.config_file.set_pin(request.tag, survey.commit)
-        return Bump(request, result.standing, resume, session.publish(), carried.unportable)
+        _move_pins(overlay, request.tag, survey.commit)
+        needs_sync = overlay.config.alignment is not None and survey.commit != survey.pin_commit
+        changed = session.publish()
+        return Bump(request, result.standing, resume, changed, carried.unportable, needs_sync)
 
 
 def _amended(overlay: Overlay, first: Request, now: Request) -> Request:
@@ -130,12 +132,16 @@ def _record(overlay: Overlay, ledger: Ledger, survey: Survey, standing: Standing
     ledger.append(Event("bumped", standing.tag, standing.commit, patches=mentions, before=before))
 
 
-def _repinned(overlay: Overlay, tag: str) -> dict[str, bytes]:
-    old, files = overlay.config.upstream.tag, dict[str, bytes]()
+def _require_pins(overlay: Overlay, tag: str) -> None:
+    """A bot may have moved one pin ahead of the others, which is fine."""
     for pin in overlay.config.pins:
-        data = files.get(pin.file) or overlay.read(pin.file)
-        # A bot may have moved one pin ahead of the others, which is fine.
-        if problems := pins.disagreements(pin, data, [old, tag]):
+        tags = [overlay.config.upstream.tag, tag]
+        if problems := pins.disagreements(pin, overlay.read(pin.file), tags):
             raise problems[0]
-        files[pin.file] = pins.repin(pin, data or b"", [old], tag)
-    return files
+
+
+def _move_pins(overlay: Overlay, tag: str, commit: str) -> None:
+    old = overlay.config.upstream.tag
+    for pin in overlay.config.pins:
+        overlay.edit(pin.file, partial(pins.repin, pin, old_tags=[old], new_tag=tag))
+    overlay.config_file.set_pin(tag, commit)

@@ -1,7 +1,7 @@
 """An overlay as one consistent snapshot, and the changes that a command wants to make to it."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -78,6 +78,18 @@ class Overlay:
         path = posixpath.normpath(path)
         self._on_disk(path)
         self._changes[path] = data
+
+    def edit(self, path: str, change: Callable[[bytes], bytes]) -> None:
+        """Change a file as it now stands, even one that `series`, `map` or `config_file` holds."""
+        path = posixpath.normpath(path)
+        if path == CONFIG_NAME:
+            self._config_file = ConfigFile(change(self.config_file.render()))
+        elif path == posixpath.normpath(self.paths.series):
+            self.series = Series(change(self.series.render()), self.series.label)
+        elif path == posixpath.normpath(self.paths.map):
+            self.map = UpstreamMap(change(self.map.render()), self.map.label)
+        else:
+            self.write(path, change(self.read(path) or b""))
 
     def publish(self) -> list[str]:
         """Make every change at once, inside `editing`. Returns the paths that changed."""

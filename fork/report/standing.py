@@ -54,7 +54,14 @@ def bump_report(bump: "Bump") -> Report:
     else:
         after = "`fork gate` to test the candidate, then commit the change"
     title = f"{done} {standing.tag}: {_tally(standing)}"
-    return Report(title, blocks, data, _restore_first(standing) or after)
+    after = _restore_first(standing) or after
+    return Report(
+        title, blocks, data, f"{sync_step(bump)}, then {after}" if bump.needs_sync else after
+    )
+
+
+def sync_step(bump: "Bump") -> str:
+    return f"`fork sync` to merge {bump.standing.tag}"
 
 
 def _tally(standing: Standing) -> str:

@@ -222,3 +222,7 @@ def test_after_a_kill_the_same_command_finishes(tree_fork, step):
     assert subprocess.run(command, cwd=tree_fork.overlay, capture_output=True).returncode == 137
     tree_fork.fork("sync")
     assert_synced(tree_fork)
+
+
+def test_a_bump_names_sync_as_the_next_step(tree_fork):
+    assert "next: `fork sync` to merge v2, then" in tree_fork.release().out

@@ -30,7 +30,7 @@ class TreeFork:
         changes = {"a.py": source("a", l5="fixed"), STALE_BOT: "on: 2\n", **(files or {})}
         self.v2 = self.upstream.commit("Release 2", changes, tag="v2")
         self.upstream.commit("Unreleased", {"unreleased.py": "later\n"})
-        self.fork("bump", "v2")
+        return self.fork("bump", "v2")
 
     def fork(self, *arguments, expect=0):
         return fork(self.overlay, *arguments, expect=expect)

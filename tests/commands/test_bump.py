@@ -175,3 +175,16 @@ def test_refresh_corrects_offsets(story):
     assert "fork refresh" in story.fork("check", expect=1).out
     story.fork("refresh")
     assert story.read("patches/0001.patch") == exact
+
+
+def test_a_pin_may_stand_in_a_file_that_the_bump_edits_anyway(story):
+    fix = story.fix("0001.patch", {"a.py": source("a", l5="fixed = True")})
+    story.upstream.git("tag", "v2")
+    places = ["fork.yaml", "./series", "upstream.map"]
+    files = {"series": "# on v1\r\n0001.patch\r\n", "upstream.map": f"0001.patch {fix} # on v1"}
+    story.write(files, pins=[{"file": file, "pattern": "on {tag}"} for file in places])
+    write_files(story.folder, {"fork.yaml": "# on v1\n" + story.read("fork.yaml")})
+    story.fork("bump", "v2")
+    assert story.read("fork.yaml").startswith("# on v2\n")
+    assert story.read("series") == "# on v2\r\n# retiring: 0001.patch\r\n"
+    assert story.read("upstream.map") == f"0001.patch {fix} # on v2"

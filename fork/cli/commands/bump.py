@@ -36,7 +36,7 @@ def bump(
     """Move the pins, refresh what is carried, and propose retirements."""
     from fork.operations.bump import Request, bump
     from fork.overlay.overlay import find_root
-    from fork.report.standing import bump_report
+    from fork.report.standing import bump_report, sync_step
 
     root = find_root(Path.cwd())
     if abort:
@@ -52,6 +52,8 @@ def bump(
     report = bump_report(result)
     if result.request.gate and not result.is_stopped:
         report = _gate_and_retire(root, report, offline)
+        if result.needs_sync:
+            report.next = ", then ".join(filter(None, (sync_step(result), report.next)))
     return formatted(report, result.standing, form)
 
 
