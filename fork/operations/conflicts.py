@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class _State(msgspec.Struct):
     # Its files, and how many marker-like lines each has by nature.
     markers: dict[str, int] = msgspec.field(default_factory=dict)
     resolutions: dict[str, Changes] = msgspec.field(default_factory=dict)
+    last_keys: dict[str, str] = msgspec.field(default_factory=dict)  # of each patch's conflict
 
 
 class Stopped(Conflict):
@@ -124,19 +125,16 @@ class Session:
     ) -> Stopped:
         self._yield_to_other()
         state, root = self._state, self._overlay.root
-        if state.shown and state.resolutions[state.shown] not in used.values():
-            aside = self._folder.with_name(f"conflict-{state.shown[:8]}")
-            shutil.rmtree(aside, ignore_errors=True)
-            shutil.copytree(self._folder, aside, symlinks=True)
-            details.append(f"the overlay changed since your last edits; they are kept in {aside}")
+        for old in dict.fromkeys((state.shown, state.last_keys.get(name, ""))):
+            if (files := state.resolutions.get(old)) and files not in used.values():
+                aside = self._folder.with_name(f"conflict-{old[:8]}")
+                _lay_out(aside, files)
+                details.append(f"the overlay changed since your edits; they are kept in {aside}")
         # With no conflict on show, a kill from here on makes --continue open it again.
         state.shown, state.markers = "", {}
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
-        shutil.rmtree(self._folder, ignore_errors=True)
-        self._folder.mkdir()
-        for path, file in conflicts.items():
-            _write(self._folder / path, file)
-        state.shown = key
+        _lay_out(self._folder, conflicts)
+        state.shown = state.last_keys[name] = key
         state.markers = {path: _natural_markers(file) for path, file in conflicts.items()}
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
         return Stopped(state.command, name, self._folder, list(state.markers), details)
@@ -157,6 +155,13 @@ class Session:
                     file=self._folder / path,
                     line=file.data.count(b"\n", 0, found[0].start()) + 1,
                 )
+        if strays := _strays(self._folder, files):
+            raise Conflict(
+                "is not one of the files in conflict, so it would be lost",
+                hint=f"move it out, run `fork {state.command} --continue`, and make that change "
+                "afterwards (in a patch, with `fork checkout`)",
+                file=self._folder / strays[0],
+            )
         state.resolutions[state.shown] = files
 
 
@@ -197,6 +202,25 @@ def _natural_markers(file: File | None) -> int:
     """Marker-like lines besides the pairs that the merge wrote."""
     data = file.data if file else b""
     return len(_MARKER.findall(data)) - 2 * len(re.findall(rb"(?m)^<{7} upstream\r?$", data))
+
+
+def _strays(folder: Path, paths: Collection[str]) -> list[Path]:
+    """Files that a person put there, as against an editor's backups and a tool's caches."""
+    names = {Path(path).name for path in paths}
+    return [
+        path
+        for path in sorted(p.relative_to(folder) for p in folder.rglob("*") if not p.is_dir())
+        if path.as_posix() not in paths
+        and not any(part.startswith(".") or part == "__pycache__" for part in path.parts)
+        and not any(path.name != name and path.name.lstrip("#").startswith(name) for name in names)
+    ]
+
+
+def _lay_out(folder: Path, files: Changes) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for path, file in files.items():
+        _write(folder / path, file)
 
 
 def _write(path: Path, file: File | None) -> None:

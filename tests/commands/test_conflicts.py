@@ -112,3 +112,24 @@ def test_refresh_opens_a_patch_that_needs_fuzz(story):
     resolve(story, {"a.py": source("a", l15="ours = 1")})
     story.fork("refresh", "--continue")
     story.fork("check")
+
+
+def test_a_file_added_to_the_work_folder_is_not_thrown_away(clashing):
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": source("a"), "a.py~": "", ".a.py.swp": "", "lib/new.py": "mine\n"})
+    assert "lib/new.py: is not one of" in clashing.fork("bump", "--continue", expect=4).err
+    assert clashing.read(".fork/conflict/lib/new.py") == "mine\n"
+    resolve(clashing, {"lib/new.py": None})
+    assert "0002.patch conflicts" in clashing.fork("bump", "--continue", expect=4).err
+
+
+def test_an_earlier_resolution_that_no_longer_holds_is_kept_aside(clashing):
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": source("a", l5="both = 1")})
+    clashing.fork("bump", "--continue", expect=4)
+    resolve(clashing, {"b.py": source("b", l5="both = 2")})
+    edited = clashing.read("patches/0001.patch").replace("ours = 1", "ours = 11")
+    write_files(clashing.folder, {"patches/0001.patch": edited})
+    assert "0001.patch conflicts" in clashing.fork("bump", "--continue", expect=4).err
+    [kept] = clashing.folder.glob(".fork/conflict-*/a.py")
+    assert kept.read_text() == source("a", l5="both = 1")
