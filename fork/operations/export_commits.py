@@ -91,10 +91,13 @@ def revised_patch(step: Step, known: Known, work: Work, files: Tree) -> Patch:
             patch = reread(patch, regenerate(patch, before, after))
     if says_the_same(known.message, message_in(work.commit)):
         return patch
-    header = reworded(patch.header, message_in(work.commit))
+    # The fields that stay keep their bytes, even an author's name in Latin-1.
+    old_header = patch.raw_header.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    header = reworded(old_header, message_in(work.commit))
     if b"\r\n" in patch.raw_header:
         header = header.replace("\n", "\r\n")
-    return reread(patch, header.encode() + patch.data[len(patch.raw_header) :])
+    diffs = patch.data[len(patch.raw_header) :]
+    return reread(patch, header.encode(errors="surrogateescape") + diffs)
 
 
 def _require_change(work: Work) -> None:

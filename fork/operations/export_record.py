@@ -50,6 +50,8 @@ def record(
     for entry in entries:
         overlay.write(overlay.patch_path(entry.patch.name), entry.patch.data)
         if entry.old:
+            if entry.old.data != entry.patch.data:
+                ledger.keep(entry.old.data)
             rows.append(_revised_row(entry.old, entry.patch, entry.patch.name in moved))
         else:
             rows.append(_add(overlay, ledger, pin, entry, refs.get(entry.split_from or "", [])))

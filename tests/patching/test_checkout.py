@@ -1,5 +1,6 @@
 """`fork checkout` and `fork export`, with real git between them."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -101,7 +102,8 @@ def test_an_amended_commit_changes_only_its_own_hunks(overlay, work):
     write_files(work.path, {"b.txt": "BB\n"})
     work.git("commit", "-qa", "--amend", "--no-edit", "--cleanup=strip")
     export(overlay, work)
-    assert contents(overlay) == before | {"patches/shout.diff": PLAIN.replace(b"+B", b"+BB")}
+    kept = {f"ledger/patches/{hashlib.sha256(PLAIN).hexdigest()}": PLAIN}
+    assert contents(overlay) == before | kept | {"patches/shout.diff": PLAIN.replace(b"+B", b"+BB")}
 
 
 def test_reordering_changes_the_series_and_only_line_numbers(overlay, work):
@@ -278,3 +280,13 @@ def test_an_empty_series_on_a_sha256_upstream(tmp_path):
     work.commit("First", {"a.txt": "b\n"})
     export(overlay, work)
     assert series(overlay) == ["0001-first.patch"]
+
+
+def test_rewording_keeps_a_latin_1_author(overlay, tmp_path):
+    old = b"From: Ren\xe9 <test@example.com>\nSubject: Shout\n\n" + PLAIN.partition(b"\n\n")[2]
+    write_files(overlay, {"patches/shout.diff": old})
+    fork(overlay, "checkout", tmp_path / "work")
+    work = Repo(tmp_path / "work")
+    work.git("commit", "-q", "--amend", "-m", "Shout louder")
+    export(overlay, work)
+    assert (overlay / "patches/shout.diff").read_bytes() == old.replace(b"Shout", b"Shout louder")
