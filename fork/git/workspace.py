@@ -12,7 +12,7 @@ from fork.git.runner import Result, complaint, run_git
 
 BRANCH = "patches"
 PIN_BRANCH = "pin"
-_INCOMING = "refs/fork/incoming"
+INCOMING = "refs/fork/incoming"  # the commits that a checkout made, until it has noted them
 _UNFINISHED = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase or am",
@@ -72,17 +72,20 @@ class Workspace:
 
     def check_out(self, pin: str, tag: str | None, commits: Sequence[NewCommit]) -> list[str]:
         """Put the branch, with these commits on `pin`, in the work tree. Returns their ids."""
-        stream = [f"reset {_INCOMING}\nfrom {pin}\n\n".encode(), *map(_import_text, commits)]
+        stream = [f"reset {INCOMING}\nfrom {pin}\n\n".encode(), *map(_import_text, commits)]
         self._run("fast-import", "--quiet", "--force", stdin=b"".join(stream))
         options = ("-q", "--no-overwrite-ignore", "--no-recurse-submodules")
-        done = self._run("checkout", *options, "-B", BRANCH, _INCOMING, ok=None)
+        done = self._run("checkout", *options, "-B", BRANCH, INCOMING, ok=None)
         if done.status != 0:
             hint = "put right what git reports, then run the command again"
             raise Refused(f"could not fill {self.folder}", details=complaint(done), hint=hint)
         refs = [f"refs/heads/{PIN_BRANCH}", *([f"refs/tags/{tag}"] if tag else [])]
-        updates = "".join(f"update {ref} {pin}\n" for ref in refs) + f"delete {_INCOMING}\n"
+        updates = "".join(f"update {ref} {pin}\n" for ref in refs)
         self._run("update-ref", "--stdin", stdin=os.fsencode(updates))
         return self._run("rev-list", "--reverse", f"{pin}..HEAD").stdout.decode().split()
+
+    def forget_incoming(self) -> None:
+        self._run("update-ref", "-d", INCOMING)
 
     def commit_of(self, name: str) -> str:
         """Empty if there is none."""
@@ -120,7 +123,7 @@ def unfinished_operation(git_dir: Path) -> str | None:
 
 def _import_text(commit: NewCommit) -> bytes:
     who = f"{commit.author} {commit.time} +0000"
-    text = [f"commit {_INCOMING}\nauthor {who}\ncommitter {who}\n".encode()]
+    text = [f"commit {INCOMING}\nauthor {who}\ncommitter {who}\n".encode()]
     text.append(_data(commit.message.replace("\0", "").encode()))
     # Deletions first: a file may give way to a folder, or the reverse.
     text += [b"D %s\n" % quoted(path) for path, file in commit.changes.items() if file is None]

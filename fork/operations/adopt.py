@@ -47,7 +47,6 @@ def adopt(root: Path, folder: Path, url: str, tag: str, *, copy: bool, offline: 
             fits[patch.name] = kind, Refused(message, hint=hint, file=patch.file, line=line)
         unmapped = [patch for patch in patches if not overlay.map.refs(patch.name)]
         provenance = _record(start, trace(repository, unmapped, start.commit))
-        overlay.publish()
         return Adopted(start, source, in_place, provenance, fits)
 
 

@@ -1,5 +1,6 @@
 """`fork checkout`: the series as git commits on the pin."""
 
+import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
 from fork.git.repository import Repository, blob_ids
 from fork.git.upstream import open_clone
-from fork.git.workspace import BRANCH, NewCommit, Workspace
+from fork.git.workspace import BRANCH, INCOMING, NewCommit, Workspace
 from fork.operations import checkout_state
 from fork.operations.checkout_state import State, known_as
 from fork.operations.pin import pinned_commit, upstream_of
@@ -31,6 +32,9 @@ class CheckedOut(NamedTuple):
 
 
 def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
+    if checkout_state.read_state(Workspace(folder / _UNFINISHED)):
+        with locks.on_folder(folder, shared=False):
+            _move_up(folder)
     _is_ours(folder)  # refuse before any fetch
     patches = patches_of(overlay, overlay.series.carried)
     repository = upstream_of(overlay, offline=offline)
@@ -46,6 +50,7 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
         )
         checkout_state.prepare_state(workspace, state)
         checkout_state.confirm_state(workspace)
+        workspace.forget_incoming()
         return state
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -63,11 +68,22 @@ def _start(folder: Path, repository: Repository, fill: Callable[[Workspace], Sta
         workspace = Workspace(unfinished)
         workspace.create(repository.object_format, repository.url)
         state = fill(workspace)
-        for entry in sorted(unfinished.iterdir(), key=lambda entry: entry.name == ".git"):
-            entry.rename(folder / entry.name)
-    finally:
+    except BaseException:
         shutil.rmtree(unfinished, ignore_errors=True)
+        raise
+    _move_up(folder)
     return state
+
+
+def _move_up(folder: Path) -> None:
+    """.git goes last, so that the next run can tell what a killed one had left to move."""
+    unfinished = folder / _UNFINISHED
+    for entry in sorted(unfinished.iterdir(), key=lambda entry: entry.name == ".git"):
+        if os.path.lexists(folder / entry.name):
+            hint = "move it aside, and run the command again"
+            raise Refused("is in the way of the checkout", hint=hint, file=folder / entry.name)
+        entry.rename(folder / entry.name)
+    unfinished.rmdir()
 
 
 def _is_ours(folder: Path) -> bool:
@@ -86,7 +102,7 @@ def _is_ours(folder: Path) -> bool:
         hint = "commit them and run `fork export`, or move them away"
         raise Refused(f"{folder} has untracked files", details=untracked[:10], hint=hint)
     tips = {workspace.commit_of("HEAD"), workspace.commit_of(f"refs/heads/{BRANCH}")}
-    if not tips <= {state.head, ""}:
+    if not tips <= {state.head, workspace.commit_of(INCOMING), ""}:
         raise Refused(
             f"{folder} has commits that were not exported",
             hint=f"keep them with `fork export {folder}`, or name another folder",

@@ -18,6 +18,7 @@ from fork.overlay.config import Paths, Pin
 from fork.overlay.overlay import CONFIG_NAME, Overlay, write_lock
 from fork.overlay.pins import disagreements
 from fork.overlay.textfile import TextFile
+from fork.overlay.transaction import is_unfinished
 
 # Each file's template in fork/templates, and what it is for.
 _PAGES = {
@@ -29,7 +30,7 @@ _DOCKERFILE_PIN = Pin("Dockerfile", "ARG BASE_TAG={tag}")
 
 @dataclass
 class Start:
-    """An overlay that exists only in memory until it is published."""
+    """An overlay that exists only in memory until the end of `starting`."""
 
     overlay: Overlay
     repository: Repository
@@ -40,7 +41,6 @@ class Start:
 
 def init(root: Path, url: str, tag: str, *, offline: bool) -> Start:
     with starting(root, url, tag, Paths(), offline=offline) as start:
-        start.overlay.publish()
         return start
 
 
@@ -54,8 +54,8 @@ def starting(
     offline: bool,
     brought: Mapping[str, bytes] = {},
 ) -> Iterator[Start]:
-    """Holds the write lock. `brought` files stand in for the starting ones. A file that is
-    already there is never replaced."""
+    """Holds the write lock, and publishes at the end. `brought` files stand in for the starting
+    ones. A file that is already there is never replaced."""
     repository = open_upstream(url, relative_to=root, offline=offline)
     commit = find_tag(repository, tag)
     with write_lock(root):
@@ -72,8 +72,20 @@ def starting(
         written = {path: purpose for path, (_, purpose) in new.items() if purpose}
         _keep_bytes_exact(overlay, written)
         yield Start(overlay, repository, commit, written, [p for p in files if p not in new])
+        _publish(overlay, above)
+
+
+def _publish(overlay: Overlay, above: Mapping[str, bytes]) -> None:
+    """The overlay goes last: until it is there, a killed command can be run again."""
+    try:
         for path, data in above.items():
-            write_new(root / path, data)
+            write_new(overlay.root / path, data)
+        overlay.publish()
+    except BaseException:
+        if not (is_unfinished(overlay.root) or (overlay.root / CONFIG_NAME).exists()):
+            for path in above:
+                (overlay.root / path).unlink(missing_ok=True)
+        raise
 
 
 def _workflows(root: Path) -> Files:

@@ -10,7 +10,7 @@ import pytest
 from tests.safety.faults import FINISHED_FIRST, disk_full, kill, run_with_fault
 from tests.safety.scenes import prepare, state
 from tests.support.cli import FORK, fork
-from tests.support.repo import write_files
+from tests.support.repo import Repo, write_files
 
 SCENES = [
     "init",
@@ -74,6 +74,35 @@ def test_a_bump_killed_while_opening_a_conflict_can_go_on(story):
             fork(folder, "bump", "v3", expect=4)
         assert "<<<<<<<" in (folder / ".fork/conflict/b.py").read_text()
     assert nth > 5
+
+
+def test_a_killed_init_in_a_subfolder_still_gets_its_workflows(story, tmp_path):
+    arguments = ["-C", "fork", "init", story.upstream.path, "v1"]
+    story.folder = Repo(tmp_path / "top").path
+    (story.folder / "fork").mkdir()
+    fresh = copies(story)
+    fork(whole := next(fresh), *arguments)
+    after = state(whole)
+    for nth in itertools.count(1, 4):
+        if run_with_fault(folder := next(fresh), arguments, kill, nth) == FINISHED_FIRST:
+            break
+        fork(folder, *arguments, expect=None)
+        assert state(folder) == after, f"write {nth}"
+    assert nth > 20
+
+
+@pytest.mark.parametrize("is_repeat", [False, True], ids=["new folder", "earlier checkout"])
+def test_a_killed_checkout_can_be_run_again(story, is_repeat):
+    if is_repeat:
+        story.fork("checkout", "work")
+    story.fork("drop", "0001", "--reason", "x")
+    for nth, folder in enumerate(copies(story), 1):
+        if run_with_fault(folder, ["checkout", "work"], kill, nth) == FINISHED_FIRST:
+            break
+        fork(folder, "checkout", "work")
+        assert {path.name for path in folder.glob("work/*")} == {".git", "a.py", "b.py", "c.py"}
+        assert "nothing changed" in fork(folder, "export", "work").out, f"write {nth}"
+    assert nth > 2
 
 
 def test_an_edit_made_after_a_kill_is_not_overwritten(story):
