@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from fork.errors import BadInput, Undetermined
+from fork.errors import BadInput
 from fork.git.repository import Repository
 from fork.history.origins import Clues, Origin, find_origins
-from fork.history.resolve import Resolved, resolve
+from fork.history.resolve import Resolved, resolve_all
 from fork.operations.witness import edits_of
 from fork.overlay.refs import Ref, parse_ref
 from fork.patching.model import Patch
@@ -60,10 +60,10 @@ def trace(repository: Repository, patches: Sequence[Patch], pin: str) -> dict[st
     claims = [claims_of(patch.header) for patch in patches]
     cited = {ref for claim in claims for ref in claim.cited}
     found = repository.find_commits(ref.value for ref in cited if ref.kind == "commit")
-    pulls = {}
-    for ref in sorted(ref for ref in cited if ref.kind == "pull"):
-        with suppress(Undetermined):  # another project's, or long gone: content may still tell
-            pulls[ref] = resolve(repository, ref)
+    asked = sorted((ref for ref in cited if ref.kind == "pull"), key=str)
+    answers = resolve_all(repository, asked) if asked else {}
+    # One that is another project's, or long gone, is no loss: content may still tell.
+    pulls = {ref: answer for ref, answer in answers.items() if isinstance(answer, Resolved)}
     clues = [
         Clues(edits_of(patch), patch.subject, [*claim.ids, *_commits_of(claim, pulls)])
         for patch, claim in zip(patches, claims, strict=True)
