@@ -18,11 +18,6 @@ class Reduced(NamedTuple):
     tree: Tree  # with `patches` applied
 
 
-def leave_out(patches: Sequence[Patch], tree: Mapping[str, File], name: str) -> list[str]:
-    """The later patches that cannot apply without `name`."""
-    return without(patches, tree, [name]).dependents
-
-
 def without(patches: Sequence[Patch], tree: Mapping[str, File], names: Collection[str]) -> Reduced:
     """Each patch that is left hits the place that it hits in the whole series, never a twin.
     One that applies neither with nor without the others is `Rejected`."""

@@ -5,7 +5,7 @@ import pytest
 from fork.git.files import EXECUTABLE, File
 from fork.git.upstream import open_upstream
 from fork.patching.apply import apply_series
-from fork.patching.dependents import leave_out, without
+from fork.patching.dependents import without
 from fork.patching.diff import diff_trees
 from fork.patching.move import read_move
 from fork.patching.reader import reread
@@ -189,8 +189,8 @@ def test_a_patch_follows_a_renamed_file_with_one_fetch(upstream, tmp_path):
 def test_leaving_a_patch_out_takes_those_that_need_it():
     stages = [PIN, edit(e="E"), edit(e="E", q="Q"), edit(e="EE", q="Q"), edit(e="EEE", q="Q")]
     patches = series_through(*(tree(f=text) for text in stages))
-    assert leave_out(patches, tree(f=PIN), "p1") == ["p3", "p4"]
-    assert leave_out(patches, tree(f=PIN), "p2") == []
+    assert without(patches, tree(f=PIN), ["p1"]).dependents == ["p3", "p4"]
+    assert without(patches, tree(f=PIN), ["p2"]).dependents == []
 
 
 def test_the_patches_that_are_left_still_hit_their_own_twin():
