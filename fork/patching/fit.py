@@ -10,8 +10,9 @@ from typing import NamedTuple
 from fork.git.files import File, Tree
 from fork.patching.apply import Applied, part_of, source_of, try_patch, updated
 from fork.patching.baseless import mark_misfits
+from fork.patching.blocks import has_strayed
 from fork.patching.merge import Merge, merge
-from fork.patching.missing import could_lack, lacks_file_change, lacks_lines
+from fork.patching.missing import doubtful_lines, lacks_file_change, lacks_lines
 from fork.patching.model import Hunk, Patch
 from fork.patching.placement import Text, candidates, is_inside_result
 from fork.patching.rewrite import places_for
@@ -97,7 +98,7 @@ class Meeting:
         if not self._forward or self._base is None or self._base == self.files:
             return self._forward
         for _, hunk, then, now in self._hunks_in_changed_files():
-            if not _is_unmistakable(hunk, then, now):
+            if not _is_unmistakable(hunk, then, now) or has_strayed(hunk, then, now):
                 return self._forward if self._patched is None else None
         return self._forward
 
@@ -120,17 +121,18 @@ class Meeting:
             return Fit(Content.CHANGED, missing=self.merged.cautious != self.files)
         if any(lacks_file_change(base, patched, self.files, path) for path in self.patch.paths):
             return Fit(Content.CHANGED, missing=True)
-        suspects = set()
+        suspects: dict[str, set[bytes]] = {}
         for path, hunk, then, now in self._hunks_in_changed_files():
             if _count(now, hunk.flipped()) > _count(then, hunk.flipped()):
                 continue
             if _is_unmistakable(hunk, then, now):
                 return Fit(Content.CHANGED, missing=True)
-            if path in patched and could_lack(hunk, now):
-                suspects.add(path)
-        edits = self.patch.edits().values() if suspects else ()
-        changed = {line for sides in edits for side in sides for line in side}
-        strays = any(lacks_lines(base[p], patched[p], self.files[p], changed) for p in suspects)
+            if path in patched and (lines := set(doubtful_lines(hunk, now))):
+                suspects.setdefault(path, set()).update(lines)
+        strays = any(
+            lacks_lines(base[path], patched[path], self.files[path], lines)
+            for path, lines in suspects.items()
+        )
         return Fit(Content.CHANGED, missing=strays, is_faint=strays)
 
 
