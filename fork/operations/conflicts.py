@@ -23,7 +23,7 @@ from fork.patching.rebase import Outcome
 
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"
-_MARKER = re.compile(rb"^(<{7}|>{7})(?= |\r?$)", re.MULTILINE)
+_MARKER = re.compile(rb"^(?:(?:<{7}|>{7})(?= |\r?$)|={7}\r?$)", re.MULTILINE)
 
 Rebase = Callable[[dict[str, Changes]], list[Outcome]]
 
@@ -149,11 +149,12 @@ class Session:
         for path, file in files.items():
             found = list(_MARKER.finditer(file.data)) if file else []
             if file and len(found) > state.markers[path]:
+                first = min(found, key=lambda marker: marker[0].startswith(b"="))
                 raise Conflict(
                     "still holds conflict markers",
                     hint=f"resolve them, then run `fork {state.command} --continue`",
                     file=self._folder / path,
-                    line=file.data.count(b"\n", 0, found[0].start()) + 1,
+                    line=file.data.count(b"\n", 0, first.start()) + 1,
                 )
         if strays := _strays(self._folder, files):
             raise Conflict(
@@ -199,9 +200,9 @@ def _key(outcome: Outcome) -> str:
 
 
 def _natural_markers(file: File | None) -> int:
-    """Marker-like lines besides the pairs that the merge wrote."""
+    """Marker-like lines besides those that the merge wrote."""
     data = file.data if file else b""
-    return len(_MARKER.findall(data)) - 2 * len(re.findall(rb"(?m)^<{7} upstream\r?$", data))
+    return len(_MARKER.findall(data)) - 3 * len(re.findall(rb"(?m)^<{7} upstream\r?$", data))
 
 
 def _strays(folder: Path, paths: Collection[str]) -> list[Path]:

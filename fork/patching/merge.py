@@ -58,7 +58,10 @@ def merge(patch: Patch, base: Tree, patched: Tree, upstream: Mapping[str, File])
 def conflict_region(ours: bytes, theirs: bytes, name: str) -> bytes:
     ended = [side if side[-1:] in b"\n" else side + b"\n" for side in (ours, theirs)]
     label = name.encode(errors="replace")
-    return b"<<<<<<< upstream\n%s=======\n%s>>>>>>> %s\n" % (*ended, label)
+    markers = b"<<<<<<< upstream\n%s=======\n%s>>>>>>> %s\n"
+    if b"\r\n" in ours + theirs:  # an editor would change every line end of a mixed file
+        markers = markers.replace(b"\n", b"\r\n")
+    return markers % (*ended, label)
 
 
 def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> None:
@@ -80,7 +83,7 @@ def merge_file(
     elif ours == base:
         merged.settle(path, theirs)
     elif ours is None:
-        note = "upstream deleted this file, which the patch changes"
+        note = "upstream deleted this file, which the patch changes; left here, it comes back"
         merged.contest(path, note, shown=theirs, result=None, ours=None)
     elif theirs is None:
         note = "upstream changed this file, which the patch deletes"

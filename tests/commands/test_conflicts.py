@@ -133,3 +133,18 @@ def test_an_earlier_resolution_that_no_longer_holds_is_kept_aside(clashing):
     assert "0001.patch conflicts" in clashing.fork("bump", "--continue", expect=4).err
     [kept] = clashing.folder.glob(".fork/conflict-*/a.py")
     assert kept.read_text() == source("a", l5="both = 1")
+
+
+def test_markers_take_the_files_line_ends_and_none_may_be_left(story):
+    def dos(**changed):
+        return {"d.txt": source("d", **changed).replace("\n", "\r\n")}
+
+    story.fix("0001.patch", dos())
+    story.fix("0002.patch", dos(l5="ours"))
+    story.upstream.commit("Clash", dos(l5="theirs"), tag="v2")
+    story.patches["0002.patch"] = story.patches["0002.patch"][0], "none"
+    story.write()
+    story.fork("bump", "v2", "--propose", "0001", expect=4)
+    assert "\n" not in story.read(".fork/conflict/d.txt").replace("\r\n", "")
+    resolve(story, dos(l5="theirs\n=======\nours"))
+    assert "d.txt:6: still holds" in story.fork("bump", "--continue", expect=4).err
