@@ -200,3 +200,25 @@ def test_the_patches_that_are_left_still_hit_their_own_twin():
     reduced = without(patches, tree(f=TWINS), ["p1"])
     assert round_trip(reduced.patches, tree(f=TWINS)) == []
     assert apply_series(reduced.patches, tree(f=TWINS)) == reduced.tree == tree(f=fixed)
+
+
+def function(name, *body):
+    return f"def {name}():\n" + "".join(f"    {line}\n" for line in ("setup", *body)) + "\n"
+
+
+def test_a_hunk_stays_with_its_function_when_upstream_copies_that_and_edits_the_original():
+    def file(*functions):
+        return {"f": File("".join(functions).encode())}
+
+    body, fixed = BODY.split(), edit(BODY, bug="fix").split()
+    other = function("other", *PIN.split())
+    pin = file(function("run", *body), other)
+    patches = series_through(pin, file(function("run", *fixed), other))
+    rest = other, function("legacy", *body)
+    target = file(function("run", "one", *body[1:]), *rest)
+    merged = file(function("run", "one", *fixed[1:]), *rest)
+    assert result(rebase(patches, pin, target), target) == merged
+    [outcome] = rebase(patches, pin, file(function("run", "rewritten"), *rest))
+    assert outcome.how == "conflict"
+    moved = file(other, function("renamed", *body))
+    assert [outcome.how for outcome in rebase(patches, pin, moved)] == ["moved"]
