@@ -60,13 +60,6 @@ def control_pin(ledger: Ledger, patch: str, commit: str) -> Snapshot | None:
     return next(earlier, None) or ledger.last_carried(patch)
 
 
-def was_proposed_by_bump(ledger: Ledger, patch: str, commit: str) -> bool:
-    for event in reversed(ledger.events):
-        if event.kind in ("bumped", "restored", "added") and (mention := event.mention(patch)):
-            return (event.kind, event.commit, mention.action) == ("bumped", commit, "propose")
-    return False
-
-
 def _sight(probe: str, having: ArmResult, lacking: ArmResult) -> tuple[Sight, str]:
     with_it, without_it = having.probe(probe), lacking.probe(probe)
     if without_it is None:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from fork import __version__
 from fork.errors import Exit
 from fork.gate import sightings
-from fork.gate.controls import was_proposed_by_bump
 from fork.gate.plan import Plan
 from fork.gate.receipt import CANDIDATE, ArmResult, Binding, Control, Receipt, Sighting, Verdict
 from fork.gate.setup import Setup
@@ -65,7 +64,6 @@ def judge(
             boot_only=[c.name for c in setup.checks if c.is_boot_only and name in c.named],
             waiver=setup.waivers.get(name),
             earlier=against_waiver(receipts, name, binding.commit),
-            by_bump=name in proposed and was_proposed_by_bump(setup.ledger, name, binding.commit),
             no_control=plan.no_control.get(name),
         )
         controls += case.controls

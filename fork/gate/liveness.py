@@ -13,6 +13,7 @@ _HOST = "127.0.0.1"
 _IMPOSTOR = "another process listens on its port"
 _LONGEST_PAUSE = 0.5
 _LONGEST_ANSWER = 30
+_BRIEF_ANSWER = 1
 _SETTLE_SECONDS = 0.2
 _PROXY_SECONDS = 1
 
@@ -56,8 +57,10 @@ def _silence(server: Server, ready: Ready, speaks_http: bool) -> str | None:
         return _IMPOSTOR
     if ready.path is not None:
         return _not_ready(server.port, ready.path, patience)
-    # Any reply shows that it has not hung, and this request is the least likely to do anything.
-    if speaks_http and _status(server.port, "OPTIONS", "/", patience) is TimeoutError:
+    # Any reply shows that it has not hung. OPTIONS is the least likely to do anything, but a
+    # server may leave a method that it does not know unanswered.
+    tries = (("OPTIONS", min(patience, _BRIEF_ANSWER)), ("GET", patience))
+    if speaks_http and all(_status(server.port, m, "/", wait) is TimeoutError for m, wait in tries):
         return f"no reply in {patience:g} s"
     return _not_listening(server.port, 0.05)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fork.gate import dockerfile
 from fork.gate.launch import Launch
+from fork.git.ignored import ignored
 from fork.limits import PATCH_BYTES
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 
@@ -43,8 +44,10 @@ def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:
 def _digests(overlay: Overlay, paths: Iterable[str]) -> dict[str, str]:
     lists = map(posixpath.normpath, (overlay.paths.series, overlay.paths.map))
     skipped = {".", *OWN_FILES, *lists, *map(overlay.patch_path, overlay.series.entries)}
-    files = (f for path in paths for f in _walk(overlay.root, posixpath.normpath(path), skipped))
-    return {path: _digest(overlay.root / path) for path in sorted(set(files))}
+    files = {f for path in paths for f in _walk(overlay.root, posixpath.normpath(path), skipped)}
+    # What git ignores, such as models or a log, is not there on the machine that retires.
+    shared = files - ignored(overlay.root, files)
+    return {path: _digest(overlay.root / path) for path in sorted(shared)}
 
 
 def _walk(root: Path, path: str, skipped: set[str]) -> Iterator[str]:

@@ -84,6 +84,7 @@ class ArmResult(Record, frozen=True):
     unverified: list[str] = []
     mismatched: list[str] = []  # files that the image holds with other contents
     unreached: list[str] = []  # patches whose part of the tree the server never read
+    tree_unused: bool = False  # it read no file of the tree at all
     probes: list[ProbeResult] = []
     faults: list[str] = []  # what went wrong outside any one probe
     hint: str | None = None  # the way out, if it could not be built or started

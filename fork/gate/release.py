@@ -11,7 +11,7 @@ from fork.history.model import History
 class Traffic(NamedTuple):
     """What the newest receipt says of one patch, and what has come up since."""
 
-    verdict: Verdict
+    verdict: Verdict | None  # None if no gate has judged it
     reason: str
     objection: str | None = None
 

@@ -90,6 +90,7 @@ class Trial:
             verified=sorted(listed.intersection(built.verified).difference(unread.paths)),
             unverified=sorted(listed & {*built.unverified, *unread.paths}),
             unreached=[patch.name for patch in own if patch.name in unread.patches],
+            tree_unused=unread.whole_tree,
         )
 
     def _serve_all(self, built: Built) -> None:
@@ -140,7 +141,8 @@ class Trial:
             check.launch.ready.path,
         )
         least, spare = self._rounds(check)
-        with progress.step(f"{self._arm.name}: sending {check.name}, {least:,} times"):
+        times = "once" if least == 1 else f"{least:,} times"
+        with progress.step(f"{self._arm.name}: sending {check.name}, {times}"):
             tally = check.prepared.send(target, least)
             deadline = time.monotonic() + _SPARE_SECONDS
             while spare and not tally.failed_rounds and time.monotonic() < deadline:
@@ -161,8 +163,10 @@ class Trial:
             self._faults += [f"the log must match /{pattern}/, and does not" for pattern in lacking]
 
     def _require_real_requests(self, probes: list[ProbeResult]) -> None:
-        real = {c.name for c in self._arm.checks if not c.is_boot_only and not c.probe.xfail}
-        if all(probe.passed for probe in probes) and not real:
+        meant = (c for c in self._arm.checks if not c.is_boot_only and not c.probe.xfail)
+        tallies = (self._observed[check.name].tally for check in meant)
+        is_real = any(tally.completed > tally.to_ready_path for tally in tallies)
+        if all(probe.passed for probe in probes) and not is_real:
             self._faults.append("no probe sends a real request, and a boot alone is not a pass")
 
     def _result(self, check: Check) -> ProbeResult:

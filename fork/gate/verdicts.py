@@ -10,7 +10,6 @@ from fork.gate.receipt import ArmResult, Control, Sighting, Verdict
 from fork.gate.sampling import MISS_LIMIT, miss_chance, rounds_needed
 
 RELEASING = (Verdict.RETIRABLE, Verdict.WAIVED)
-BY_HAND = "no bump proposed it at this pin: its line in the series was edited by hand"
 ALWAYS_NO = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
 
 
@@ -32,7 +31,6 @@ class Case:
     boot_only: Sequence[str] = ()  # probes that name it, yet guard nothing
     waiver: str | None = None
     earlier: str | None = None  # a verdict at this pin that no waiver can overrule
-    by_bump: bool = True
     no_control: str | None = None  # why none could be planned
 
     @property
@@ -124,12 +122,10 @@ def _rates(case: Case) -> dict[str, Rate]:
 def _doubt(case: Case, has_control: bool) -> str | None:
     if failures := case.candidate_failures:
         return f"the candidate did not pass: {failures[0]}"
-    if not case.by_bump:
-        return BY_HAND
     if case.probes and not has_control:
         return case.no_control or case.controls[0].reason
-    if case.patch in case.candidate.unreached:
-        return "the server never read the files that it changes from the arm's own tree"
+    if case.candidate.tree_unused:
+        return "the server never read a file of the arm's own tree"
     return None
 
 
@@ -137,6 +133,9 @@ def _against_rate(case: Case, probe: str, rate: Rate) -> Judgement:
     tag = next(control.tag for control in case.controls if control.probe == probe)
     clean = next(tried.rounds for tried in case.candidate.probes if tried.name == probe)
     story = f"{probe} {_failed(rate)} without it at {tag}, and now passes {clean:,} of {clean:,}"
+    if not rate.bug_rounds and rate.rounds:
+        doubt = "but not at every boot, so one clean boot cannot rule the bug out"
+        return Judgement(Verdict.INCONCLUSIVE, f"{probe} crashed without it at {tag}, {doubt}")
     if not rate.bug_rounds:
         return Judgement(Verdict.RETIRABLE, story)
     chance = miss_chance(*rate, clean)

@@ -11,6 +11,7 @@ from fork import progress
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.gate.receipt import Build, BuiltImage, Promotion, Published, details
 from fork.gate.setup import read_setup
+from fork.history.model import History
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.clearance import candidate_objection, newest_receipt
@@ -61,8 +62,10 @@ def _cleared_receipt(overlay: Overlay, ledger: Ledger, offline: bool) -> Event:
     repository = upstream_of(overlay, offline=offline)
     commit = pinned_commit(overlay, repository)
     if regressed := regressions(overlay, ledger, repository, commit):
-        raise Refused(
-            f"{overlay.config.upstream.tag} lacks the fix of a retired patch",
+        is_known = any(finding.history is not History.UNKNOWN for finding in regressed.values())
+        kind, lacks = (Refused, "lacks") if is_known else (Undetermined, "may lack")
+        raise kind(
+            f"{overlay.config.upstream.tag} {lacks} the fix of a retired patch",
             details=[f"{name}  {f.history}: {f.evidence[0]}" for name, f in regressed.items()],
             hint="bring each back with `fork restore`, or give it up with `fork drop`",
         )

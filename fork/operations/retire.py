@@ -26,10 +26,11 @@ class Decision(NamedTuple):
     name: str
     finding: Finding
     traffic: Traffic
+    is_proposed: bool = True
 
     @property
     def exit(self) -> Exit:
-        return may_retire(self.finding.history, self.traffic)
+        return may_retire(self.finding.history, self.traffic) if self.is_proposed else Exit.NO
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,9 @@ def retire(root: Path, names: Sequence[str] = (), *, offline: bool = False) -> R
         ledger, tag = Ledger(overlay), overlay.config.upstream.tag
         if not (entries := _chosen(overlay, names)):
             return Retirement(tag)
+        if carried := [entry for entry in entries if not entry.retiring]:
+            pending = [entry.name for entry in overlay.series.retiring]
+            return Retirement(tag, _why_carried(overlay, ledger, carried, offline), pending)
         if overlay.config.gate is None:
             hint = "add `gate` to fork.yaml and run `fork gate`, or give it up with `fork drop`"
             raise Refused("nothing retires without a gate's receipt", hint=hint)
@@ -83,12 +87,23 @@ def retire(root: Path, names: Sequence[str] = (), *, offline: bool = False) -> R
 def _chosen(overlay: Overlay, names: Sequence[str]) -> list[SeriesEntry]:
     series = overlay.series
     wanted = [find_name(text, series.entries) for text in names]
-    if carried := [name for name in wanted if not series.entries[name].retiring]:
-        raise Refused(
-            f"{carried[0]} is carried: no bump has proposed to retire it",
-            hint=f"`fork status` says why; `fork drop {carried[0]} --reason TEXT` gives it up",
-        )
-    return [entry for entry in series.retiring if not names or entry.name in wanted]
+    return [e for e in series.entries.values() if (e.name in wanted if names else e.retiring)]
+
+
+def _why_carried(
+    overlay: Overlay, ledger: Ledger, entries: Sequence[SeriesEntry], offline: bool
+) -> list[Decision]:
+    """What the witnesses say of patches that were named, though not proposed."""
+    repository = upstream_of(overlay, offline=offline)
+    commit = pinned_commit(overlay, repository)
+    gates = [event for event in ledger.events if (event.kind, event.commit) == ("gated", commit)]
+    decisions = []
+    for name, found in histories(overlay, repository, patches_of(overlay, entries), commit).items():
+        traffic = Traffic(None, "no gate has judged it at this pin")
+        if gates and (said := gates[-1].mention(name)) and said.verdict and said.action == "keep":
+            traffic = Traffic(Verdict(said.verdict), said.reason or "")
+        decisions.append(Decision(name, found, traffic, is_proposed=False))
+    return decisions
 
 
 def _traffic(setup: Setup, clearance: Clearance, name: str, objection: str | None) -> Traffic:
@@ -104,12 +119,12 @@ def _traffic(setup: Setup, clearance: Clearance, name: str, objection: str | Non
 
 
 def _remove(setup: Setup, clearance: Clearance, decision: Decision) -> None:
-    name, finding, traffic = decision
+    name, finding, traffic, _ = decision
     remove_patch(
         setup.overlay,
         setup.ledger,
         "retired",
-        mention_of(setup.overlay, name, finding, action="propose", verdict=traffic.verdict.value),
+        mention_of(setup.overlay, name, finding, action="propose", verdict=str(traffic.verdict)),
         commit=clearance.event.commit,
         reason=f"{finding.evidence[0]}; {traffic.reason}",
         artifact=clearance.event.artifact,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fork.gate.receipt import Verdict
-from fork.gate.verdicts import BY_HAND, RELEASING
+from fork.gate.verdicts import RELEASING
 from fork.operations.gate import Gated
 from fork.report.model import Notice, count
 
@@ -22,9 +22,6 @@ def next_step(gated: Gated) -> str:
     proposed = [patch.name for patch in receipt.binding.proposed]
     if receipt.missing:
         return f"`fork gate --arm {receipt.missing[0]} --out FILE`, then join again"
-    for name in proposed if receipt.candidate_passed else ():
-        if judgements[name].reason == BY_HAND:
-            return f"`fork restore {name}`, then `fork bump {gated.event.tag}` to have it judged"
     for verdict, way_out in _WAYS_OUT.items():
         is_open = verdict in (Verdict.UNPROBED, Verdict.INCONCLUSIVE)
         for name in (name for name, each in judgements.items() if each.verdict is verdict):

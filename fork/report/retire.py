@@ -18,8 +18,8 @@ def retire_report(retirement: Retirement) -> Report:
             Cell(traffic.verdict, TONES[traffic.verdict]),
             traffic.reason,
         ]
-        for name, finding, traffic in decisions
-        if name in retired
+        for name, finding, traffic, _ in decisions
+        if name in retired and traffic.verdict
     ]
     data = {
         "tag": tag,
@@ -31,10 +31,10 @@ def retire_report(retirement: Retirement) -> Report:
                 "name": name,
                 "retired": name in retired,
                 "history": finding.history.value,
-                "verdict": traffic.verdict.value,
+                "verdict": traffic.verdict and traffic.verdict.value,
                 "reason": traffic.objection or traffic.reason,
             }
-            for name, finding, traffic in decisions
+            for name, finding, traffic, _ in decisions
         ],
     }
     if not decisions:
@@ -48,19 +48,29 @@ def retire_report(retirement: Retirement) -> Report:
 
 
 def _refusal(decision: Decision, tag: str) -> Notice:
-    name, finding, traffic = decision
-    said = f"{traffic.verdict}: {traffic.reason}"
+    name, finding, traffic, is_proposed = decision
+    said = f"{traffic.verdict}: {traffic.reason}" if traffic.verdict else traffic.reason
     if traffic.objection and traffic.verdict in RELEASING:
         said = traffic.objection
-    if finding.history is History.UNKNOWN:
-        hint = f"name its upstream commit with `fork map {name} REF`, or `fork restore {name}`"
-    elif not finding.history.landed:
-        later = f", or try `fork status {finding.first_tag}`" if finding.first_tag else ""
-        hint = f"keep the patch with `fork restore {name}`{later}"
-    else:
-        hint = f"put that right and run `fork gate`, or keep the patch with `fork restore {name}`"
     details = [f"history  {finding.history}: {finding.evidence[0]}", f"traffic  {said}"]
-    return Notice("error", f"{name} cannot be retired at {tag}", hint, details=details)
+    message = f"{name} cannot be retired at {tag}" + (
+        "" if is_proposed else ", where it is carried"
+    )
+    return Notice("error", message, _way_out(decision, tag), details=details)
+
+
+def _way_out(decision: Decision, tag: str) -> str:
+    name, finding, _, is_proposed = decision
+    keep = f"keep the patch with `fork restore {name}`" if is_proposed else "keep the patch"
+    if finding.history is History.UNKNOWN:
+        return f"name its upstream commit with `fork map {name} REF`, or {keep}"
+    if finding.history.landed and is_proposed:
+        return f"put that right and run `fork gate`, or {keep}"
+    if finding.history.landed:
+        return f"`fork status` says why it is kept; `fork bump {tag} --propose {name}` proposes it"
+    if finding.history is History.ABSENT and finding.first_tag:
+        return f"{keep}, or try `fork status {finding.first_tag}`, the first tag with the fix"
+    return f"{keep}, or give it up with `fork drop {name} --reason TEXT`"
 
 
 def _next(retirement: Retirement) -> str | None:

@@ -32,7 +32,9 @@ class Handler(socketserver.StreamRequestHandler):
         words = self.rfile.readline().split()
         while self.rfile.readline().strip():
             pass
-        if words:
+        if words[:1] == [b"OPTIONS"] and os.environ.get("ONLY_GET"):
+            self.rfile.read()
+        elif words:
             body = self.answer(words[1].decode().partition("?")[0]).encode()
             self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + body)
 
@@ -93,7 +95,7 @@ class Upstream(Repo):
         first = {"__main__": MAIN, "price": "TOTAL = 2\n", "name": 'TEXT = "shop"\n'}
         files = {f"shop/{name}.py": text for name, text in first.items()}
         self.commit("Start", files | {"shop/quirks.py": "ROUNDS_DOWN = False\n"}, tag="v1")
-        self.commit("Add notes", {"NOTES": "notes\n"}, tag="v1.1")
+        self.commit("Add notes", {"docs/NOTES": "notes\n"}, tag="v1.1")
         price = self.commit("Add up", {"shop/price.py": "TOTAL = 3\n"}, tag="v2")
         self.commit("Round down", {"shop/quirks.py": "ROUNDS_DOWN = True\n"}, tag="v2.1")
         self.commit("Round to the nearest", {"shop/quirks.py": "ROUNDS_DOWN = None\n"})

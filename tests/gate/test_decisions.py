@@ -120,6 +120,15 @@ def test_too_few_rounds_or_a_lucky_control_do_not_retire():
     assert f"to send {rounds_needed(5, 55)}" in judgement.reason
 
 
+def test_one_clean_boot_does_not_rule_out_a_crash_at_only_some_boots():
+    crashed = Control("P", "p", "", "v1", "seen", "", run="a")
+    came_up = Control("P", "p", "", "v1", "blind", "", rounds=5, run="b")
+    assert on_proposed(Case("P", ["p"], arm("passed"), [crashed])).verdict == "retirable"
+    assert (
+        on_proposed(Case("P", ["p"], arm("passed"), [crashed, came_up])).verdict == "inconclusive"
+    )
+
+
 @pytest.mark.parametrize(
     ("installed", "place"),
     [
@@ -156,6 +165,20 @@ def test_a_build_context_has_the_arms_series_and_leaves_the_overlay_alone(
     assert [path.name for path in (tmp_path / "to/patches").iterdir()] == [NAME]
     assert (tmp_path / "to/series").read_text() == f"{NAME}\n"
     assert contents(fork.root) == before
+
+
+@pytest.mark.parametrize(
+    ("source", "is_kept"),
+    [(f"patches/{PRICE}", True), ("./patches/0001*", True), ("patches/*", False), ("*", False)],
+)
+def test_a_patch_that_an_arm_lacks_is_emptied_if_a_copy_would_fail(
+    make_fork, tmp_path, source, is_kept
+):
+    overlay = load(make_fork(patches=(PRICE, NAME)).root)
+    recipe = Recipe("v1", "", patches_of(overlay, overlay.series.carried[1:]), {}, "", [], {}, {})
+    write_context(overlay, recipe, tmp_path / "to", {"Dockerfile": f"COPY {source} /p/".encode()})
+    lacking = tmp_path / "to/patches" / PRICE
+    assert lacking.read_bytes() == b"" if is_kept else not lacking.exists()
 
 
 def test_reading_a_dockerfile():

@@ -1,5 +1,7 @@
 """`retire` refuses, and changes nothing, unless both witnesses release the patch as it is now."""
 
+import sys
+
 import pytest
 
 from tests.gate.shop import NAME, PRICE, general_probe, name_probe, price_probe, probe
@@ -10,8 +12,11 @@ def test_no_receipt(make_fork):
     make_fork(price_probe(), at="v2").refuses("retire", saying="no receipt")
 
 
-def test_a_carried_patch(gated):
-    gated.refuses("retire", "0002", saying="is carried")
+@pytest.mark.parametrize(
+    "said", ["is carried", "history  absent", "traffic  unprobed", "try `fork status v3`"]
+)
+def test_a_carried_patch_is_refused_with_what_both_witnesses_say(gated, said):
+    gated.refuses("retire", "0001", "0002", saying=said)
 
 
 def test_with_nothing_proposed_there_is_nothing_to_do(make_fork):
@@ -75,19 +80,50 @@ def test_the_newest_receipt_counts_even_if_an_older_one_passed(gated):
     gated.refuses("retire", saying="stale")
 
 
-@pytest.mark.parametrize("carried_through_a_bump", [False, True])
-@pytest.mark.parametrize("waived", [False, True])
-def test_a_proposal_that_was_written_by_hand(make_fork, carried_through_a_bump, waived):
+@pytest.mark.parametrize(
+    ("tag", "waived", "verdict", "refusal"),
+    [
+        ("v2", False, "inconclusive", "no pin that carried it"),
+        ("v1.1", True, "waived", "history  absent"),
+        ("v2", True, "waived", None),
+    ],
+)
+def test_a_proposal_written_by_hand_needs_the_same_witnesses(
+    make_fork, tag, waived, verdict, refusal
+):
     settings = {"waivers": {"0001": "no hardware"}} if waived else {}
     fork = make_fork(general_probe() if waived else price_probe(), **settings)
-    if carried_through_a_bump:
-        fork("bump", "v2")
-        fork("restore", PRICE)
-    else:
-        fork.edit("fork.yaml", "tag: v1", "tag: v2")
+    fork.edit("fork.yaml", "tag: v1", f"tag: {tag}")
     write_files(fork.root, {"series": f"# retiring: {PRICE}\n"})
-    assert fork.gate(expect=3).verdicts == {PRICE: "inconclusive"}
-    fork.refuses("retire", saying="no bump proposed it")
+    assert fork.gate(expect=0 if waived else 3).verdicts == {PRICE: verdict}
+    if refusal:
+        fork.refuses("retire", saying=refusal)
+    else:
+        assert fork("retire", "--json").json["retired"] == [PRICE]
+
+
+def test_files_that_git_ignores_need_not_be_on_the_machine_that_retires(make_fork):
+    fetch = "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('{url}/any')"
+    suite = {"name": "suite", "repeat": 1, "command": [sys.executable, "-Sc", fetch, "suite"]}
+    env = {"MODEL": "{overlay}/models/tiny", "RULES": "{overlay}/rules"}
+    fork = make_fork(suite, env=env, waivers={"0001": "no hardware"}, at="v2")
+    own = {"models/tiny": "", "suite/run.log": ""}
+    write_files(fork.root, own | {".gitignore": "models/\n*.log\n", "rules": "", "suite/a": ""})
+    fork.gate()
+    for name in own:
+        (fork.root / name).unlink()
+    for name in ("rules", "suite/a"):
+        write_files(fork.root, {name: "edited"})
+        fork.refuses("retire", saying="stale")
+        write_files(fork.root, {name: ""})
+    fork("retire")
+
+
+def test_a_waived_patch_of_files_that_the_server_never_reads(make_fork, shop):
+    fix = shop.git("rev-parse", "v1.1")
+    patches = {"0001-notes.patch": (shop.patch(fix), fix)}
+    fork = make_fork(general_probe(), patches=patches, waivers={"0001": "no GPU"}, at="v3")
+    assert fork.gate().verdicts == {"0001-notes.patch": "waived"}
 
 
 def test_a_gate_run_again_until_green(make_fork):

@@ -27,6 +27,10 @@ def test_a_server_that_hangs_after_its_last_reply_fails(make_fork, ready):
     assert "stopped answering" in gated.text
 
 
+def test_a_server_that_leaves_unknown_methods_unanswered_has_not_hung(make_fork):
+    make_fork(general_probe(), ready={"timeout": 30}, env={"ONLY_GET": "1"}).gate()
+
+
 def test_log_rules_hold_for_the_gate_and_for_each_profile(make_fork):
     loud = {"env": {"WORD": "turbo"}, "log": {"must_appear": ["with turbo$"]}}
     probes = general_probe(), probe("word", "/env", "turbo", profile="loud")
@@ -70,6 +74,8 @@ def test_a_command_probe_that_asks_only_for_the_ready_path_retires_nothing(make_
     boot["command"] = [sys.executable, "-Sc", fetch]
     fork = make_fork(boot, env={"AT_BOOT": "total is off"}, at="v2")
     assert "asked only for ready.path" in fork.gate(expect=1).text
+    fork.configure(probes=[boot | {"guards": []}], waivers={"0001": "no hardware"})
+    assert "a boot alone is not a pass" in fork.gate(expect=1).text
 
 
 def test_a_command_that_does_not_exist_is_never_a_pass(make_fork):

@@ -28,6 +28,7 @@ class CommandSender:
             files.note_folder(word.replace("{overlay}", str(files.root)))
             for name in (word, *_WITHIN_A_WORD.findall(_REDIRECTED_OUTPUT.sub("", word))):
                 files.note(name.replace("{overlay}", str(files.root)))
+        files.forget_ignored()
 
     def steps(self, target: Target) -> list[Step]:
         from fork.gate.probes.command_run import Invocation
@@ -52,7 +53,8 @@ class CommandSender:
         fault = _fault(run, guards=bool(self._probe.guarded))
         if fault and fault.completed:
             fault = fault._replace(completed=invocation.target.is_alive())
-        return Outcome(run.counts.requests, run.counts.answered, [fault] if fault else [])
+        counts, faults = run.counts, [fault] if fault else []
+        return Outcome(counts.requests, counts.answered, faults, counts.to_ready_path)
 
 
 def _fault(run: "Run", *, guards: bool) -> Fault | None:

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from fork.errors import BadInput
+from fork.git.ignored import ignored
 from fork.overlay.textfile import read_limited
 
 _LITTER = re.compile(r"\..*|__pycache__|node_modules")
@@ -45,6 +46,11 @@ class NamedFiles:
             folders[:] = sorted(name for name in folders if not _LITTER.fullmatch(name))
             for name in sorted(name for name in names if not _LITTER.fullmatch(name)):
                 self.note(f"{folder}/{name}")
+
+    def forget_ignored(self) -> None:
+        """What git ignores, such as a virtual environment or a report, is one machine's own."""
+        for path in ignored(self.root, self.digests):
+            del self.digests[path]
 
     def _inside(self, name: str) -> str | None:
         path = Path(os.path.normpath(self.root / name))

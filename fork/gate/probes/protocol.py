@@ -34,6 +34,7 @@ class Tally:
     requests: int = 0  # observed, never claimed
     completed: int = 0  # requests that got a whole reply, right or wrong
     failures: int = 0  # failed requests
+    to_ready_path: int = 0  # requests of a command that only asked whether the server is up
     examples: list[Failure] = field(default_factory=list)  # the first few distinct failures
     seconds: float = 0.0
     stopped: str | None = None  # why fewer rounds were sent than were asked for
@@ -53,6 +54,7 @@ class Outcome(NamedTuple):
     requests: int
     completed: int
     faults: list[Fault]
+    to_ready_path: int = 0
 
 
 class Wrong(Exception):

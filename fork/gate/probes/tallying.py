@@ -29,6 +29,7 @@ class Scorer:
     def add(self, number: int, outcome: Outcome) -> None:
         self._tally.requests += outcome.requests
         self._tally.completed += outcome.completed
+        self._tally.to_ready_path += outcome.to_ready_path
         self._tally.failures += len(outcome.faults)
         current = self._open.setdefault(number, _Round())
         current.steps += 1

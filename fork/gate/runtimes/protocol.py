@@ -17,9 +17,8 @@ class Unbuilt(Refused):
 class Mismatched(Refused):
     """The build does not hold the files that its arm should."""
 
-    paths: Sequence[
-        str
-    ] = ()  # found, with other contents; one not found may just be mapped wrongly
+    # Found, with other contents. One that was not found may just be mapped wrongly.
+    paths: Sequence[str] = ()
 
 
 class Built(NamedTuple):
@@ -33,6 +32,7 @@ class Built(NamedTuple):
 class Unread(NamedTuple):
     paths: Sequence[str] = ()
     patches: Sequence[str] = ()
+    whole_tree: bool = False
 
 
 class Server(Protocol):

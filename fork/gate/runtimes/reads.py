@@ -27,6 +27,7 @@ def unread(recipe: Recipe, tree: Path) -> Unread:
     return Unread(
         [path for path in touched if not _was_read(tree / path)],
         [patch.name for patch in recipe.watched if not _reached(tree, patch.paths)],
+        whole_tree=not any(map(_was_read, _files(tree))),
     )
 
 
