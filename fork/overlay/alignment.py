@@ -16,6 +16,8 @@ _SHAPE = "write `add|del PATH LIFETIME REASON`, as in `add fork/** permanent our
 class Declaration(NamedTuple):
     kind: Kind
     path: str  # from the top of the repository
+    lifetime: str
+    reason: str
     line: int
     pattern: re.Pattern[str]
 
@@ -59,7 +61,7 @@ class Alignment:
         if "**" in path.removesuffix("/**"):
             raise fault(f"'{words[1]}' has ** in the wrong place", "write FOLDER/** for a subtree")
         kind: Kind = "add" if words[0].lower() == "add" else "del"
-        return Declaration(kind, path, number, _pattern(path))
+        return Declaration(kind, path, words[2], rest.strip(), number, _pattern(path))
 
 
 def _pattern(path: str) -> re.Pattern[str]:
