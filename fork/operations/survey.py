@@ -88,9 +88,13 @@ class Survey:
 
     def rebase(self, resolved: Mapping[str, Changes]) -> list[Outcome]:
         landed = {name for name, finding in self.findings.items() if finding.history.landed}
-        return self._rebase(
-            lambda patch, fit: is_carried(self._signs(patch, fit)), landed, resolved
-        )
+        while True:
+            outcomes = self._rebase(lambda *pair: is_carried(self._signs(*pair)), landed, resolved)
+            faint = {outcome.patch.name for outcome in outcomes if outcome.fit.is_faint}
+            checked = self._landed_whole((faint & landed) - self._whole.keys())
+            self._whole |= checked
+            if all(checked.values()):  # as `_signs` had assumed
+                return outcomes
 
     def explain(self, conflict: Outcome) -> list[str]:
         return blame_lines("caused by", self._culprits([conflict])[conflict.patch.name])
@@ -138,21 +142,28 @@ class Survey:
 
     def _signs(self, patch: Patch, fit: Fit) -> Signs:
         landed = self.findings[patch.name].history.landed
-        missing = fit.missing and not (landed and fit.is_faint and self._landed_whole(patch))
+        missing = fit.missing and not (
+            landed and fit.is_faint and self._whole.get(patch.name, True)
+        )
         return Signs(landed, fit.content, missing, self._choices.get(patch.name))
 
-    def _landed_whole(self, patch: Patch) -> bool:
-        """Did upstream have all of the patch when the fix landed? What it has edited since then
+    def _landed_whole(self, names: set[str]) -> dict[str, bool]:
+        """Did upstream have all of each patch when its fix landed? What it has edited since then
         is for history to judge."""
-        if patch.name not in self._whole:
-            finding = self.findings[patch.name]
-            base = next(step.base for step in self._steps if step.patch is patch)
-            try:
-                then = self._repository.read_files(finding.via or finding.commits[-1], patch.paths)
-            except MissingObjects:
-                return False
-            self._whole[patch.name] = Meeting(patch, base, then).fit.content is Content.PRESENT
-        return self._whole[patch.name]
+        steps = [step for step in self._steps if step.patch.name in names]
+        findings = (self.findings[step.patch.name] for step in steps)
+        listings = [
+            self._repository.list_tree(finding.via or finding.commits[-1], step.patch.paths)
+            for step, finding in zip(steps, findings, strict=True)
+        ]
+        try:
+            trees = self._repository.read_entries(listings)
+        except MissingObjects:
+            return dict.fromkeys(names, False)
+        return {
+            step.patch.name: Meeting(*step, then).fit.content is Content.PRESENT
+            for step, then in zip(steps, trees, strict=True)
+        }
 
     def _lookalikes(self, outcomes: Sequence[Outcome]) -> dict[str, Sequence[str]]:
         unexplained = [

@@ -78,6 +78,17 @@ def test_a_line_that_a_later_rewrite_made_needless_is_no_review(story):
     assert story.rows("status", "v2")["0001.patch"]["action"] == "propose"
 
 
+def test_a_stray_line_that_upstream_never_took_is_a_review(story):
+    body = "\n".join(f"with contextlib.suppress(Error{n}): step_{n}()" for n in range(6))
+    theirs = story.upstream.commit("Fix", {"a.py": source("a", l20=body)})
+    story.upstream.commit("Nearby", {"a.py": source("a", l6="nearby = 1", l20=body)}, tag="v2")
+    ours = source("a", l3="a_value_3 = compute(3)\nimport contextlib", l20=body)
+    story.carry("0001.patch", {"a.py": ours}, refs=theirs)
+    story.write()
+    assert story.rows("bump", "v2")["0001.patch"]["action"] == "review"
+    assert "import contextlib" in story.patched("v2", "a.py")
+
+
 def upstream_takes_half(story):
     half = story.upstream.commit("Half", {"a.py": source("a", l5="one = 1")}, tag="v2")
     story.carry("0001.patch", {"a.py": source("a", l5="one = 1", l25="two = 2")}, refs=half)
