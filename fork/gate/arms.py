@@ -27,6 +27,7 @@ class Recipe:
     watched: Sequence[Patch]  # applied or not: the files of these are verified
     stock: Tree = field(repr=False)  # those files at `commit`
     patched: Tree = field(repr=False)  # and with `patches` applied
+    installed: Mapping[str, str] = field(default_factory=dict)  # where to find them in an image
 
     @cached_property
     def series_digest(self) -> str:
@@ -59,7 +60,8 @@ class Arm:
     @cached_property
     def key(self) -> str:
         checks = sorted(check.digest for check in self.checks)
-        return digest(self.role, self.recipe.source, self.recipe.paths, checks, self.patch)
+        verified = (self.recipe.paths, self.recipe.installed)
+        return digest(self.role, self.recipe.source, verified, checks, self.patch)
 
     def result(self, state: State, *faults: str) -> ArmResult:
         return ArmResult(

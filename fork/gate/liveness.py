@@ -11,6 +11,7 @@ from fork.overlay.gate_config import Ready
 
 _HOST = "127.0.0.1"
 _IMPOSTOR = "another process listens on its port"
+_CLOSED = "nothing answers on its port"
 _LONGEST_PAUSE = 0.5
 _LONGEST_ANSWER = 30
 _BRIEF_ANSWER = 1
@@ -31,6 +32,8 @@ def wait_until_up(server: Server, ready: Ready) -> str | None:
         if obstacle is None and not server.has_impostor():
             return None
         if time.monotonic() >= deadline:
+            if server.is_proxied and obstacle == _CLOSED:
+                obstacle += " (in a container it must listen on 0.0.0.0, at `gate.port`)"
             return f"the server was not ready after {ready.timeout:g} s: {obstacle or _IMPOSTOR}"
         time.sleep(pause)
         pause = min(pause * 1.2, _LONGEST_PAUSE)
@@ -80,7 +83,7 @@ def _not_ready(port: int, path: str, patience: float) -> str | None:
     status = _status(port, "GET", path, patience)
     if isinstance(status, int):
         return None if 200 <= status < 400 else f"{path} answered {status}"
-    return f"{path} gave no reply" if status is TimeoutError else "nothing answers on its port"
+    return f"{path} gave no reply" if status is TimeoutError else _CLOSED
 
 
 def _status(port: int, method: str, path: str, patience: float) -> int | type[Exception]:
@@ -106,4 +109,4 @@ def _not_listening(port: int, wait: float) -> str | None:
                 return None
     except OSError:
         pass
-    return "nothing answers on its port"
+    return _CLOSED

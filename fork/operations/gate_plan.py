@@ -73,8 +73,9 @@ def _recipe(
     files: dict[str, bytes],
 ) -> Recipe:
     stock = repository.read_files(pin[1], {path for patch in watched for path in patch.paths})
-    context = _context(setup, files)
-    return Recipe(*pin, patches, files, context, watched, stock, apply_series(patches, stock))
+    context, patched = _context(setup, files), apply_series(patches, stock)
+    installed = image.installed if (image := setup.overlay.config.image) else {}
+    return Recipe(*pin, patches, files, context, watched, stock, patched, installed)
 
 
 def _context(setup: Setup, files: dict[str, bytes]) -> str:
@@ -83,7 +84,8 @@ def _context(setup: Setup, files: dict[str, bytes]) -> str:
         return digest(setup.runtime)
     copied = named_files.of_dockerfile(overlay, files.get(setup.dockerfile or "", b""))
     others = {path: value for path, value in copied.items() if path not in files}
-    settings = replace(image, name="any")  # where an image is pushed changes nothing in it
+    # Where an image is pushed, and where its files are looked for, change nothing in it.
+    settings = replace(image, name="any", installed={})
     return digest(setup.runtime, settings, others, overlay.read(".dockerignore"))
 
 

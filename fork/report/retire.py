@@ -77,5 +77,7 @@ def _next(retirement: Retirement) -> str | None:
     if retirement.pending:
         others = f"`fork retire {retirement.pending[0]}`, which is still proposed"
         return others if retirement.exit is Exit.OK else None
+    if not retirement.retired:
+        return None
     promote = ", then `fork promote --to IMAGE:TAG`" if retirement.has_image else ""
     return f"commit the change{promote}"

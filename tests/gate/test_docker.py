@@ -210,6 +210,8 @@ def test_a_control_is_built_from_the_stored_dockerfile_unless_another_is_named(m
     gated = fork.gate(expect=3)
     assert gated.arms["control-v1"]["state"] == "unbuilt"
     assert fork.gate("--control-dockerfile=Dockerfile").verdicts == {PRICE: "retirable"}
+    fork.edit("fork.yaml", "/app/shop/", "/moved/shop/")  # as with a release's newer Python
+    assert fork("gate", "--list-arms", "--control-dockerfile=Dockerfile").json == ["candidate"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

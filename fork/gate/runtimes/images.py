@@ -61,7 +61,7 @@ class Images:
         places = {
             path: place
             for path in recipe.paths
-            if (place := installed_at(path, self._image.installed))
+            if (place := installed_at(path, recipe.installed))
             and recipe.patched.get(path, File(b"")).mode in (REGULAR, EXECUTABLE)
         }
         if places:
