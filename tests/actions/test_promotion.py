@@ -14,10 +14,9 @@ DOCKERFILE = """\
 FROM {base}
 LABEL {label}
 ARG BASE_TAG=v1.0
-COPY releases/$BASE_TAG /app
-COPY patches /patches
-RUN for name in $(ls /patches); do patch -d /app -p1 -F0 -i /patches/$name || exit 1; done
-WORKDIR /app
+COPY . /overlay
+RUN cp -r /overlay/releases/$BASE_TAG /app && for name in $(cat /overlay/series); do \\
+    patch -d /app -p1 -F0 -i /overlay/patches/$name || exit 1; done
 """
 
 
@@ -41,7 +40,11 @@ def test_the_image_that_passed_is_promoted_on_the_record(upstream, hub, label, t
         hub.settings["vars"]["FORK_REGISTRY"] = registry.host
         shop.configure(
             image={"name": f"{registry.host}/shop", "installed": {"prices.py": "/app/prices.py"}},
-            gate={"port": 80, "command": ["python3", "server.py", "80", ""], "probes": [PROBE]},
+            gate={
+                "port": 80,
+                "command": ["python3", "/app/server.py", "80", ""],
+                "probes": [PROBE],
+            },
         )
         hub.run("fork-watch.yml", "schedule")
         hub.run_dispatched()
