@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 
 from fork import locks, progress
@@ -33,6 +34,7 @@ class Remote:
         name = re.sub(r"[^\w.-]+", "-", self.url.rstrip("/").rpartition("/")[2])[:40]
         key = hashlib.sha256(os.fsencode(self.url)).hexdigest()[:16]
         self.git_dir = cache_dir() / kind / f"{name.removesuffix('.git')}-{key}.git"
+        self.fetches = 0  # round trips so far, the first clone included
 
     @property
     def is_cached(self) -> bool:
@@ -40,9 +42,9 @@ class Remote:
 
     def update(self) -> None:
         """Mirror the branches and tags. A tag that upstream moved or deleted follows it."""
-        if not self._create(
-            "clone", "--bare", "--filter=blob:none", "-o", "origin", "--", self._url
-        ):
+        if self._create("clone", "--bare", "--filter=blob:none", "-o", "origin", "--", self._url):
+            self.fetches += 1
+        else:
             self._require(self._fetch("branches and tags", _BRANCHES_AND_TAGS, "--prune"))
 
     def create_empty(self, object_format: str) -> None:
@@ -51,10 +53,17 @@ class Remote:
     def fetch_blobs(self, oids: list[str]) -> None:
         self._require(self._fetch(f"{len(oids)} file versions", oids, negotiate=False))
 
-    def fetch_some(self, refspecs: list[str]) -> None:
-        """Fetch refs or commits, any of which the server may lack."""
+    def fetch_some(self, refspecs: list[str], *, is_thrifty: bool = False) -> list[str]:
+        """Fetch refs or commits, any of which the server may lack. Returns those not asked for.
+
+        A server refuses a whole fetch for the first commit that it lacks. `is_thrifty` tries only
+        once more: with the patterns, which cannot be refused, or failing those the other commits.
+        """
         wanted = list(refspecs)
-        while wanted:
+        left: list[str] = []
+        for attempt in count():
+            if not wanted or (is_thrifty and attempt == 2):
+                break
             result = self._fetch(f"{len(wanted)} commits and pull requests", wanted)
             lacking = re.findall(
                 r"(?:not our ref|unadvertised object|couldn't find remote ref) (\S+)",
@@ -63,8 +72,11 @@ class Remote:
             rest = [spec for spec in wanted if spec.lstrip("+").partition(":")[0] not in lacking]
             if len(rest) == len(wanted):
                 self._require(result)
-                return
-            wanted = rest
+                return left
+            patterns = [spec for spec in rest if "*" in spec] if is_thrifty else []
+            wanted = patterns or rest
+            left += [spec for spec in rest if patterns and "*" not in spec]
+        return left + wanted
 
     def _create(self, subcommand: str, *arguments: str) -> bool:
         """Make the repository beside its place and move it in whole. False if it was there."""
@@ -103,6 +115,7 @@ class Remote:
             progress.step(f"fetching {what} from {self.url}"),
         ):
             self._clear_stale_locks()
+            self.fetches += 1
             return run_git(
                 f"--git-dir={self.git_dir}",
                 *_GIVE_UP,

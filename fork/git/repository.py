@@ -122,11 +122,15 @@ class Repository:
         length = 64 if self.object_format == "sha256" else 40
         return len(text) == length and bool(COMMIT_ID.fullmatch(text))
 
-    def fetch_refs(self, refspecs: Iterable[str]) -> None:
-        """Get pull request heads or full commit ids into a mirror, skipping what upstream lacks."""
-        if self.remote and self.is_mirror and (wanted := list(refspecs)):
-            self.remote.fetch_some(wanted)
-            vars(self).pop("refs", None)
+    def fetch_refs(self, refspecs: Iterable[str], *, is_thrifty: bool = False) -> list[str]:
+        """Get pull request heads or full commit ids into a mirror, skipping what upstream lacks.
+
+        `is_thrifty` stops at two fetches, and returns what was held up by commits that it lacks.
+        """
+        if not (self.remote and self.is_mirror and (wanted := list(refspecs))):
+            return []
+        vars(self).pop("refs", None)
+        return self.remote.fetch_some(wanted, is_thrifty=is_thrifty)
 
     def list_tree(self, commit: str, paths: Collection[str] | None = None) -> dict[str, TreeEntry]:
         """The files at `commit`: all, or those of `paths` that exist. Needs no blobs."""

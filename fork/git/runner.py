@@ -28,6 +28,7 @@ _FIXED = {
     "LC_ALL": "C",
     "LANGUAGE": "C",
     "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_FLUSH": "0",  # or a log reaches us one write a commit
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_OPTIONAL_LOCKS": "0",

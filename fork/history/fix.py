@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from posixpath import basename
 
 from fork.git.commits import Change, Changes, Commit
@@ -24,6 +24,8 @@ _SUPPORT = re.compile(
     re.IGNORECASE,
 )
 
+FoundHunks = dict[tuple[str, Change], list[Hunk]]
+
 
 @dataclass(eq=False)
 class Fix:
@@ -33,13 +35,12 @@ class Fix:
     versions: Versions
     carried: Mapping[str, Edit] | None = None
     sequels: Sequence[Changes] = ()  # the same patch's later commits
-    aside: Changes = field(
-        default_factory=dict
-    )  # tests and notes, when nobody says what is carried
+    aside: Changes = field(default_factory=dict)  # tests and notes, if none are said to be carried
+    found: FoundHunks = field(default_factory=dict)  # shared with its parts, to read files once
 
     @cached_property
     def hunks(self) -> list[Hunk]:
-        hunks = hunks_of(self.changes, self.versions)
+        hunks = hunks_of(self.changes, self.versions, self.found)
         if self.carried:
             hunks = _carried_part(hunks, self.carried)
         for sequel in self.sequels:
@@ -71,16 +72,19 @@ def paths_that_count(paths: Collection[str]) -> list[str]:
     return [path for path in sorted(paths) if _rank(path) == rank]
 
 
-def hunks_of(changes: Changes, versions: Versions) -> list[Hunk]:
+def hunks_of(changes: Changes, versions: Versions, found: FoundHunks | None = None) -> list[Hunk]:
     """Cosmetic hunks count only in a change that has no others."""
     sources = renames(changes, versions)
+    found = {} if found is None else found
     hunks = []
     for path, (old, new) in changes.items():
         if path in sources.values():
             hunks.append(renaming_hunk(path, versions[old]))
         else:
             old = changes[sources[path]].old if path in sources else old
-            hunks += find_hunks(path, versions[old], versions[new])
+            if (key := (path, Change(old, new))) not in found:
+                found[key] = find_hunks(path, versions[old], versions[new])
+            hunks += found[key]
     return [hunk for hunk in hunks if not hunk.is_cosmetic] or hunks
 
 
@@ -113,15 +117,16 @@ def heir_of(path: str, changes: Changes, versions: Versions) -> str | None:
 
 
 def is_same_kind(path: str, other: str) -> bool:
-    return _suffix(path) == _suffix(other) and _rank(path) == _rank(other)
+    return kind_of(path) == kind_of(other)
+
+
+@lru_cache(maxsize=4096)
+def kind_of(path: str) -> tuple[str, int]:
+    return basename(path).partition(".")[2].rpartition(".")[2], _rank(path)
 
 
 def blobs_of(changes: Iterable[Change]) -> set[str]:
     return {entry.oid for change in changes for entry in change if entry and entry.is_blob}
-
-
-def _suffix(path: str) -> str:
-    return basename(path).partition(".")[2].rpartition(".")[2]
 
 
 def _rank(path: str) -> int:

@@ -77,6 +77,19 @@ def keys(commit: Commit) -> set[str]:
     }
 
 
+def having(key: str, commits: Iterable[Commit]) -> list[Commit]:
+    """Those with `key` among their `keys`, without parsing most of the others."""
+    if " " in key:  # only a title has several words
+        word = max(key.split(), key=len)
+        likely = (commit for commit in commits if word in title_of(commit).lower())
+        return [commit for commit in likely if plain_title(title_of(commit)) == key]
+    word = key.removeprefix("#")
+    likely = (
+        c for c in commits if word in c.body or word in title_of(c).lower() or word in c.subject
+    )
+    return [commit for commit in likely if key in keys(commit)]
+
+
 def own_number(commit: Commit) -> str | None:
     """The pull request that a commit says it merges. Of several `(#N)` that is the last."""
     found = _OWN_NUMBER_IN_SUBJECT.search(commit.subject) or _OWN_NUMBER_IN_BODY.search(commit.body)
@@ -138,9 +151,9 @@ def is_revert_of(commit: Commit, names: Names) -> bool:
     if any(oid.startswith(cited) for cited in _REVERTS.findall(commit.body) for oid in names.ids):
         return True
     verb, _, rest = plain_title(title_of(commit)).partition(" ")
-    return verb == "revert" and any(
-        rest == title or rest.startswith(title + " ") for title in names.titles
-    )
+    is_quoted = any(rest == title or rest.startswith(title + " ") for title in names.titles)
+    is_numbered = names.numbers.intersection(_NUMBER.findall(commit.subject)) - {own_number(commit)}
+    return verb == "revert" and (is_quoted or bool(is_numbered))
 
 
 def follow_up_lines(commit: Commit) -> str:

@@ -72,16 +72,19 @@ def _confirmed(resolver: "Resolver", ref: Ref, versions: Versions) -> Resolved |
 
 
 class Resolver:
-    """Resolves many refs with one fetch and one search of history."""
+    """Resolves many refs with one search of history, and if `is_thrifty` two fetches at most."""
 
-    def __init__(self, repository: Repository, refs: Iterable[Ref]) -> None:
+    def __init__(
+        self, repository: Repository, refs: Iterable[Ref], *, is_thrifty: bool = False
+    ) -> None:
         self._repository = repository
         listed = list(refs)
         ids = {ref.value for ref in listed if ref.kind == "commit"}
         numbers = {r.value for r in listed if r.kind == "pull" and not self._is_foreign(r)}
         found = repository.find_commits(ids)
         unseen = sorted(filter(repository.is_full_id, ids - found.keys()))
-        repository.fetch_refs([*unseen, *(s for n in sorted(numbers) for s in head_refspecs(n))])
+        heads = [spec for number in sorted(numbers) for spec in head_refspecs(number)]
+        self._held_up = repository.fetch_refs([*unseen, *heads], is_thrifty=is_thrifty)
         if repository.is_mirror and (unseen or numbers):
             found |= repository.find_commits(ids - found.keys())
         commits = read_commits(repository, set(found.values()))
@@ -117,6 +120,11 @@ class Resolver:
     def _not_found(self, message: str, ref: Ref) -> Undetermined:
         if self._repository.is_shallow:
             hint = "the clone is shallow: run `git fetch --unshallow --tags` in it"
+        elif ref.value in self._held_up:
+            hint = (
+                "it is on no branch, and another id that upstream lacks held up its fetch: "
+                f"`fork contains {ref.value} TAG` fetches it alone"
+            )
         elif self._repository.is_mirror:
             hint = "check the number" if ref.kind == "pull" else "check the id, and give it in full"
         elif ref.kind == "pull":

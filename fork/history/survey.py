@@ -9,11 +9,12 @@ from fork.git.commits import Changes, Commit, common_ancestor, read_changes, rea
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 from fork.history import messages
-from fork.history.fix import blobs_of, heir_of, possible_heirs
+from fork.history.fix import blobs_of, heir_of, kind_of, possible_heirs
 from fork.history.graph import Graph
 from fork.history.versions import Version, Versions
 
 _ANCHORS_AT_ONCE = 16
+_SEARCHES_WORTH_AN_INDEX = 24
 
 
 class Survey:
@@ -24,6 +25,7 @@ class Survey:
         self.changes: dict[str, Changes] = {}
         self._touching: dict[str, list[str]] = defaultdict(list)
         self._namesakes: dict[str, set[str]] = defaultdict(set)
+        self._searched: dict[str, list[str]] = {}
 
     def load(self, commits: Iterable[Commit]) -> None:
         """Learn which files these commits change."""
@@ -41,9 +43,14 @@ class Survey:
     def namesakes(self, path: str) -> set[str]:
         return self._namesakes.get(basename(path), set())
 
+    def files_like(self, paths: Iterable[str]) -> set[str]:
+        """The changed files that code from these could have moved to."""
+        kinds = set(map(kind_of, paths))
+        return {path for path in self._touching if kind_of(path) in kinds}
+
     def citing(self, names: messages.Names) -> list[Commit]:
         """Commits whose message may speak of a change; `messages.citation` says whether it does."""
-        found = (oid for key in names.keys for oid in self._by_key.get(key, ()))
+        found = (oid for key in names.keys for oid in self._with_key(key))
         return self.graph.in_order(oid for oid in found if oid not in names.ids)
 
     def entry(self, commit: str, path: str) -> TreeEntry | None:
@@ -92,6 +99,14 @@ class Survey:
                 if change.new is None:
                     waiting |= set(possible_heirs(path, self.changes[oid])) - seen
         return blobs
+
+    def _with_key(self, key: str) -> list[str]:
+        """Parsing every message pays only when there are many keys to look up."""
+        if key not in self._searched:
+            if len(self._searched) >= _SEARCHES_WORTH_AN_INDEX:
+                return self._by_key.get(key, [])
+            self._searched[key] = [c.oid for c in messages.having(key, self.graph.commits.values())]
+        return self._searched[key]
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 from fork.git.commits import Change
@@ -67,6 +68,11 @@ class View:
             return snippet in self.distinct
         return b"\n" + snippet + b"\n" in self._text
 
+    def around(self, line: bytes) -> bytes:
+        """A line with its neighbours, as a snippet."""
+        at = self.lines.index(line)
+        return b"\n".join(self.lines[max(0, at - 1) : at + 2])
+
     @cached_property
     def distinct(self) -> frozenset[bytes]:
         return frozenset(self.lines)
@@ -83,10 +89,23 @@ class View:
 class Version:
     """A file that does not exist reads as an empty one, but for its `facts`."""
 
-    def __init__(self, entry: TreeEntry | None, data: bytes = b"") -> None:
+    def __init__(self, entry: TreeEntry | None, read: Callable[[], bytes] = bytes) -> None:
         self.entry = entry
-        self.is_text = b"\0" not in data[:8000] and not (entry and entry.mode == SUBMODULE)
-        self.data = data if self.is_text else b""
+        self._read = read
+
+    @cached_property
+    def _text(self) -> bytes | None:
+        data = self._read()
+        is_submodule = self.entry and self.entry.mode == SUBMODULE
+        return None if is_submodule or b"\0" in data[:8000] else data
+
+    @property
+    def is_text(self) -> bool:
+        return self._text is not None
+
+    @property
+    def data(self) -> bytes:
+        return self._text or b""
 
     @cached_property
     def code(self) -> View:
@@ -113,6 +132,7 @@ class Versions:
     def __init__(self, objects: ObjectReader) -> None:
         self.objects = objects
         self.misses = 0  # a judgement during which this rose was made on missing contents
+        self._present: set[str] = set()
         self._cached = lru_cache(maxsize=_VERSIONS_KEPT)(self._load)
 
     def __getitem__(self, entry: TreeEntry | None) -> Version:
@@ -132,6 +152,9 @@ class Versions:
     def _load(self, entry: TreeEntry | None) -> Version:
         if entry is None or entry.mode == SUBMODULE:
             return Version(entry)
+        if entry.oid in self._present:  # hunks remember it, so it is seldom read again
+            return Version(entry, lambda: self.objects.blob(entry.oid) or b"")
         if (data := self.objects.blob(entry.oid)) is None:
             raise LookupError(entry.oid)
-        return Version(entry, data)
+        self._present.add(entry.oid)
+        return Version(entry, lambda: data)

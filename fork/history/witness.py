@@ -15,8 +15,8 @@ from fork.history.resolve import Resolved, Resolver
 from fork.history.survey import Survey, graph_around
 from fork.history.versions import Versions
 
-# The first fetch gets every version of the fixes' files, and the second what those point to
-# (code that moved). More are for the rare history in which it moved again.
+# Of a whole command, refs included. The first for contents gets every version of the fixes' files,
+# the next what those point to (code that moved), and the last wherever else the code could be.
 _MOST_FETCHES = 4
 _UNMAPPED = ("no upstream commit is mapped to it", "name one with `fork map PATCH REF`")
 
@@ -42,13 +42,15 @@ def judge(
 def _judge(
     repository: Repository, questions: list[Question], target: str, brief: bool
 ) -> list[Finding]:
-    resolver = Resolver(repository, (ref for question in questions for ref in question.refs))
+    refs = (ref for question in questions for ref in question.refs)
+    resolver = Resolver(repository, refs, is_thrifty=True)
     with ObjectReader(repository) as objects:
         hearing = _Hearing(repository, resolver, Versions(objects), target, brief)
         findings = hearing.hear(questions)
-        for _ in range(_MOST_FETCHES):
-            if not objects.missed or not objects.fetch(hearing.blobs_in_reach()):
-                break
+        fetches_left = max(1, _MOST_FETCHES - repository.remote.fetches) if repository.remote else 0
+        while objects.missed and fetches_left:
+            fetches_left -= 1
+            objects.fetch(hearing.blobs_in_reach(everywhere=not fetches_left))
             findings = hearing.hear(questions)
     return findings
 
@@ -90,7 +92,7 @@ class _Hearing:
                 findings[at] = self._find(inquiries.pop(at), releases, is_guess=resolved[at][1])
         return [findings[at] for at in range(len(questions))]
 
-    def blobs_in_reach(self) -> set[str]:
+    def blobs_in_reach(self, *, everywhere: bool) -> set[str]:
         """All that the fixes that lacked contents are likely to need, to fetch in one go."""
         if (survey := self._survey) is None:
             return set()
@@ -101,10 +103,13 @@ class _Hearing:
                 entry = survey.entry(self._target, path)
                 blobs |= {entry.oid} if entry and entry.is_blob else set()
                 paths |= {path} if entry else {path, *survey.namesakes(path)}
+            paths.update(fix.carried or ())  # a bump reads these as they were when the fix landed
             for commit in survey.citing(fix.names):
                 changes = survey.changes.get(commit.oid, {})
                 alike = (p for p in changes if any(is_same_kind(p, ours) for ours in fix.changes))
                 blobs |= blobs_of(changes[path] for path in alike)
+        if everywhere:
+            paths |= survey.files_like(paths)
         return blobs | survey.every_version(paths)
 
     def _resolve(self, question: Question) -> Finding | tuple[list[Resolved], bool]:

@@ -1,6 +1,7 @@
 """The witness in shallow, blobless, reftable and SHA-256 repositories."""
 
 import subprocess
+from itertools import pairwise
 
 import pytest
 
@@ -66,13 +67,50 @@ def test_a_mirror_fetches_as_often_for_many_fixes_as_for_few(project, tmp_path, 
     assert trace.read_text().count("built-in: git fetch") == 2  # the heads, then the contents
 
 
-@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
+@pytest.mark.parametrize("lacking", [0, 6])
+def test_missing_commits_and_restless_code_cost_four_fetches(
+    project, tmp_path, monkeypatch, lacking
+):
+    helper = "def clean(text):\n    text = text.strip()\n    check(text)\n    return text\n"
+    homes = [f"server/m{number}.py" for number in range(7)]
+    project.commit("Modules", {path: f"name = {path!r}\n" for path in homes})
+    commit = project.commit("Clean (#1)", {homes[0]: helper})
+    for old, new in pairwise(homes):
+        project.commit("Move", {old: f"was = {old!r}\n", new: f"name = {new!r}\n{helper}"})
+    undo = project.commit("Drop it", {homes[-1]: f"name = {homes[-1]!r}\n"})
+    url = project.url
+    monkeypatch.setenv("GIT_TRACE", str(trace := tmp_path / "trace"))
+    words = ["pr:1", *(str(digit + 1) * 40 for digit in range(lacking))]
+    mirror = open_upstream(url, relative_to=tmp_path)
+    found, *others = judge(mirror, [Question([parse_ref(word)]) for word in words], undo)
+    assert (found.history, found.commit, found.via) == ("reverted", commit, undo)
+    assert [finding.history for finding in others] == ["unknown"] * lacking
+    assert trace.read_text().count("built-in: git upload-pack") == 4
+
+
+def test_a_commit_held_up_by_missing_ones_is_unknown_until_fetched_alone(project, tmp_path):
+    hidden = fix(project)
+    project.git("update-ref", "refs/pull/1/head", hidden)
+    project.git("reset", "-q", "--hard", "v1.0")
+    mirror = open_upstream(project.url, relative_to=tmp_path)
+    questions = [Question([parse_ref(word)]) for word in (hidden, "0" * 39 + "1", "0" * 39 + "2")]
+    held_up = judge(mirror, questions, project.git("rev-parse", "v1.0"))[0]
+    assert held_up.history == "unknown"
+    assert f"fork contains {hidden}" in held_up.evidence[1]
+    assert state(project, hidden, repository=mirror) == ("absent", None)
+    assert judge(mirror, questions, project.git("rev-parse", "v1.0"))[0].history == "absent"
+
+
+def storage_formats():
+    """git before 2.45 can neither make nor read a reftable, so there is nothing to test."""
+    version = subprocess.check_output(["git", "version"], text=True).split()[2]
+    has_reftable = [int(part) for part in version.split(".")[:2]] >= [2, 45]
+    return ["--object-format=sha256", *["--ref-format=reftable"] * has_reftable]
+
+
+@pytest.mark.parametrize("option", storage_formats())
 @pytest.mark.parametrize("is_mirrored", [False, True])
 def test_other_storage_formats_give_the_same_answers(tmp_path, option, is_mirrored):
-    if subprocess.run(
-        ["git", "init", "-q", option, tmp_path / "try"], capture_output=True
-    ).returncode:
-        pytest.skip("this git is too old to make such a repository")
     repo = Repo(tmp_path / "upstream", option)
     repo.commit("Start", {SOURCE: BUGGY}, tag="v1.0")
     commit = fix(repo)

@@ -1,3 +1,5 @@
+from functools import partial
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,7 +27,9 @@ def test_the_differences_turn_one_text_into_the_other(old, new):
 @settings(max_examples=400)
 @given(texts, texts)
 def test_every_change_has_hunks_that_tell_its_two_sides_apart(old, new):
-    before, after = (Version(TreeEntry(REGULAR, text.hex() or "0"), text) for text in (old, new))
+    before, after = (
+        Version(TreeEntry(REGULAR, text.hex() or "0"), partial(bytes, text)) for text in (old, new)
+    )
     hunks = find_hunks("file", before, after)
     assert bool(hunks) == (old != new)
     for hunk in hunks:
