@@ -27,6 +27,7 @@ from fork.history.versions import (
 _MOST_SEARCHES = 200
 _WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
 _IMPORT = re.compile(rb"\s*(?:#\s*include\b|import\s|from\s+\S+\s+import\b|use\s+\w+::)")
+_IMPORTED_NAME = re.compile(rb"\s*(?:\w+(?: as \w+)?,|\))\s*")
 _GO_IMPORT = re.compile(rb'\s*"[\w./-]+"\s*$')
 
 
@@ -73,7 +74,8 @@ class Hunk:
     def is_import(self) -> bool:
         pattern = _GO_IMPORT if self.path.endswith(".go") else _IMPORT
         lines = [line for line in self.source.split(b"\n") if code_lines(line)]
-        return bool(lines) and all(map(pattern.match, lines))
+        others = [line for line in lines if not pattern.match(line)]
+        return len(others) < len(lines) and all(map(_IMPORTED_NAME.fullmatch, others))
 
     @property
     def adds_lines(self) -> bool:
@@ -113,10 +115,25 @@ class Hunk:
         words = tokens_by_line(self.source)
         return {max(words.get(sign.line or b"", ()), key=len, default=b"") for sign in self.new}
 
+    @property
+    def frame(self) -> tuple[bytes, ...]:
+        """The lines just above and below the added ones."""
+        if not self.neighbours:
+            return ()
+        return self.neighbours[0].split(b"\n")[0], self.neighbours[1].split(b"\n")[-1]
+
+    @property
+    def landmarks(self) -> list[bytes]:
+        return [line for line in self.frame if is_telling(line) and line not in (START, END)]
+
     def is_framed_in(self, version: Version) -> bool:
-        """Whether the lines just above and below the hunk are still in the file."""
-        above, below = self.neighbours[0].split(b"\n")[0], self.neighbours[1].split(b"\n")[-1]
-        return all(line in self.seen_in(version) for line in (above, below))
+        """Whether the lines round the hunk are still in the file."""
+        is_whole_file = self.frame == (START, END)
+        return not is_whole_file and all(line in self.seen_in(version) for line in self.frame)
+
+    def stands_unfixed_in(self, version: Version) -> bool:
+        """Whether another file has the code that the hunk changes, with the lines round it."""
+        return bool(self.landmarks) and self.is_framed_in(version) and self.read(version).unfixed
 
     def is_in_place(self, version: Version) -> bool:
         """A line or two may turn up anywhere by chance, so they must sit where the fix put them."""

@@ -72,7 +72,7 @@ def find_picks(
     for commit in commits:
         cited = citation(commit, names)
         changes = survey.changes[commit.oid]
-        placed = _place(survey, hunks, commit, is_cited=bool(cited))
+        placed = _place(survey, hunks, names, commit, is_cited=bool(cited))
         touched = {
             hunk: _match(hunk, *survey.versions.of(changes[hunk.path]), is_cited=bool(cited))
             for hunk in placed
@@ -115,8 +115,19 @@ def _match(hunk: Hunk, before: Version, after: Version, *, is_cited: bool) -> Ma
         share = 0
     if removes:
         share = min(share, 1 - now.old / 2)
-    is_left_out = share <= 0.3 and now.old >= 0.7 and not (hunk.is_import and not adds)
+    is_untouched = now.old >= 0.7 or (share == 0 and _has_its_place(hunk, before, after))
+    is_left_out = share <= 0.3 and is_untouched and not (hunk.is_import and not adds)
     return Match(hunk, share, max(0, min(share, now.new - was.new)), is_left_out)
+
+
+def _has_its_place(hunk: Hunk, before: Version, after: Version) -> bool:
+    """The branch words the code differently, but has a place for the hunk and put nothing there."""
+    if hunk.view != "code" or hunk.is_import or not hunk.adds_lines:
+        return False
+    marks = [line for line in hunk.landmarks if after.code.counts[line] == 1]
+    if not marks or (hunk.removes_lines and not hunk.is_framed_in(after)):
+        return False
+    return all(after.code.around(line) in before.code for line in marks)
 
 
 def _is_elsewhere(hunk: Hunk, after: Version, old: float, is_cited: bool) -> bool:
@@ -152,7 +163,8 @@ def _adapted(hunk: Hunk, before: Version, after: Version) -> float:
             continue
         novel = tokens[sign.line] - old or tokens[sign.line]
         found = len(novel & own) / max(1, len(novel))
-        total += found if found > 0.5 else 0
+        has_its_numbers = all(token in own for token in novel if token.isdigit())
+        total += found if found > 0.5 and has_its_numbers else 0
     return total
 
 
@@ -162,7 +174,9 @@ def _own_tokens(hunk: Hunk, before: Version, after: Version) -> list[frozenset[b
     return [after.tokens[line] for line in gained]
 
 
-def _place(survey: Survey, hunks: list[Hunk], commit: Commit, *, is_cited: bool) -> list[Hunk]:
+def _place(
+    survey: Survey, hunks: list[Hunk], names: Names, commit: Commit, *, is_cited: bool
+) -> list[Hunk]:
     """The hunks, each with the path under which `commit` has its code."""
     changes = survey.changes[commit.oid]
     paths = {hunk.path for hunk in hunks}
@@ -171,7 +185,11 @@ def _place(survey: Survey, hunks: list[Hunk], commit: Commit, *, is_cited: bool)
         others = [
             other
             for other in sorted(changes.keys() - paths)
-            if basename(other) == basename(path) or (is_cited and is_same_kind(other, path))
+            if (is_cited and is_same_kind(other, path))
+            or (
+                basename(other) == basename(path)
+                and (is_cited or not _coexist(survey, names, path, other))
+            )
         ]
         if not others:
             continue
@@ -183,6 +201,11 @@ def _place(survey: Survey, hunks: list[Hunk], commit: Commit, *, is_cited: bool)
         if gain > 0:
             moved[path] = best
     return [replace(hunk, path=moved[hunk.path]) if hunk.path in moved else hunk for hunk in hunks]
+
+
+def _coexist(survey: Survey, names: Names, *paths: str) -> bool:
+    """Two files that stood side by side at the fix are not one file under two names."""
+    return any(all(survey.entry(commit, path) for path in paths) for commit in names.ids)
 
 
 def _gain(hunks: list[Hunk], changes: Changes, path: str, versions: Versions) -> float:

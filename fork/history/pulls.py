@@ -59,9 +59,9 @@ class Pulls:
         claims = self._ranked([claim for claim in self._claims[number] if claim not in own])
         for claim in claims:
             is_certain = messages.own_number(claim) == number
-            if self._delivers(claim, own, versions) if own else is_certain:
-                how = f"{short(claim.oid)} says that it merges #{number}"
-                return _merged(_run_around(claim, claims), how)
+            run = _run_around(claim, claims)
+            if self._delivers(run, own, versions) if own else is_certain:
+                return _merged(run, f"{short(claim.oid)} says that it merges #{number}")
         if own and (copies := self._rebased(own, versions)):
             return _merged(copies, "its commits were rebased onto upstream, titles and content")
         if own:
@@ -127,9 +127,9 @@ class Pulls:
             changes = read_changes(self._repository, batch)
             self._changes |= {_key(commit): changes[commit.oid] for commit in batch}
 
-    def _delivers(self, claim: Commit, own: list[Commit], versions: Versions) -> bool:
-        """A commit may cite a pull request that it only works around."""
-        return self._overlap(self._net(own), claim, versions) > 0
+    def _delivers(self, run: list[Commit], own: list[Commit], versions: Versions) -> bool:
+        """A commit may cite a pull request that it only works around, or takes a part of."""
+        return sum(self._overlap(self._net(own), claim, versions) for claim in run) > 0.5
 
     def _rebased(self, own: list[Commit], versions: Versions) -> list[Commit]:
         copies = []

@@ -87,19 +87,23 @@ def _follow(
     found.weight = sum(hunk.weight for hunk in hunks)
     waiting = Follower(survey, names, hunks, tip).undos(hunks, landing.oid)
     lasting = []
+    in_part: list[Pick] = []
     while waiting:
         undo = waiting.pop(0)
         found.undos.append(undo)
         names_now = names | names_of([undo.commit])
-        if not (reland := _reland(survey, undo, names_now, tip)):
+        reland = _reland(survey, undo, names_now, tip)
+        if not (reland and reland.is_whole):
             lasting.append(undo)
+            in_part += [reland] if reland else []
             continue
         found.relands.append(reland)
         names |= names_of([reland.commit])
         again = Follower(survey, names, hunks, tip)
         waiting += again.undos(_as_landed(survey, reland), reland.commit.oid)
     if lasting:
-        is_all = _is_all_undone(survey, hunks, lasting)
+        found.relands += in_part
+        is_all = not in_part and _is_all_undone(survey, hunks, lasting)
         found.history = History.REVERTED if is_all else History.PARTIAL
         found.via = max(lasting, key=lambda undo: undo.weight).commit
     elif found.relands:
@@ -120,6 +124,7 @@ def _is_all_undone(survey: Survey, hunks: list[Hunk], undos: list[Undo]) -> bool
 
 
 def _reland(survey: Survey, undo: Undo, names: Names, tip: str) -> Pick | None:
+    """The commit that restores what was undone, or else one that restores a good part for good."""
     paths = {hunk.path for hunk in undo.hunks}
     paths |= {survey.locate(tip, path) for path in paths}
     later = [
@@ -127,4 +132,11 @@ def _reland(survey: Survey, undo: Undo, names: Names, tip: str) -> Pick | None:
         for commit in candidates(survey, paths, names, tip)
         if commit != undo.commit and survey.graph.contains(commit.oid, undo.commit.oid)
     ]
-    return next((p for p in find_picks(survey, undo.hunks, names, later) if p.is_whole), None)
+    part = None
+    for pick in find_picks(survey, undo.hunks, names, later):
+        if pick.is_whole:
+            return pick
+        if pick.citation and pick.gained >= 0.3:
+            part = pick
+    back = [match.hunk for match in part.matches if match.gained >= 0.7] if part else []
+    return part if any(h.read(survey.version(tip, h.path)).fixed for h in back) else None

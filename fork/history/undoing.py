@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from fork.git.commits import Commit
+from fork.git.commits import Change, Commit
 from fork.history import messages
 from fork.history.fix import is_same_kind
 from fork.history.hunks import Hunk, Reading
+from fork.history.reversal import is_reversed_in_place
 from fork.history.survey import Survey
 from fork.history.versions import Lines, Version, telling
 
@@ -33,6 +34,7 @@ class _Loss(NamedTuple):
     hunk: Hunk
     share: float
     is_deliberate: bool
+    is_plain: bool = False  # the place reads as it did before the fix
 
 
 class _Step(NamedTuple):
@@ -69,11 +71,25 @@ class Follower:
                 undo = Undo(commit, self._claim(commit), [loss.hunk for loss in lost], weight)
                 is_deliberate = any(loss.is_deliberate for loss in lost)
                 counts = is_deliberate or weight >= _SILENT_SHARE * self._weight
+                counts = counts or self._singles_out(lost)
                 (undos if counts else minor).append(undo)
         if sum(undo.weight for undo in minor) >= self._weight / 2:
             undos += minor
         undos = undos or list(self._reverts_after_rewrite(hunks, landing))
         return sorted(undos, key=lambda undo: self._survey.graph.position[undo.commit.oid])
+
+    def _singles_out(self, lost: list[_Loss]) -> bool:
+        """Whether a commit takes whole hunks back and spares the rest. A refactor is less tidy."""
+        if not any(loss.is_plain and not loss.hunk.is_import for loss in lost):
+            return False
+        changes = self._survey.changes[lost[0].commit.oid]
+        taken = {loss.hunk.source for loss in lost}
+        for hunk in self._whole:
+            if hunk.path in changes and hunk.source not in taken:
+                was, now = map(hunk.read, self._survey.versions.of(changes[hunk.path]))
+                if now.new < was.new:
+                    return False
+        return True
 
     def _follow(self, path: str, hunks: list[Hunk], start: str) -> Iterator[_Loss]:
         survey = self._survey
@@ -104,7 +120,9 @@ class Follower:
             if not is_claimed and (home := self._new_home(hunk, was, now, step)):
                 del readings[hunk]
                 yield from self._follow(home, [replace(hunk, path=home)], step.commit.oid)
-            elif loss := self._loss(hunk, was, now, step):
+            elif loss := self._loss(hunk, was, now, step) or self._left_behind(
+                hunk, was, now, step
+            ):
                 del readings[hunk]
                 yield loss
 
@@ -114,6 +132,10 @@ class Follower:
         share = 1 if is_whole else hunk.share_reversed(step.before, step.after)
         if share == 0:
             return None
+        # The signs may be blurred: by a copy of the new lines, or by new neighbours.
+        is_blurred = now.old - was.old >= 0.7 or now.new <= 0.3 < was.new
+        if not is_whole and is_blurred and self._is_reversed(hunk, step):
+            is_whole, share = True, 1
         if self._claim(culprit):
             is_all_but = now.new <= 0.3 and share >= 0.6  # the old code, in other words
             return _Loss(culprit, hunk, 1 if is_all_but else share, is_deliberate=True)
@@ -128,8 +150,34 @@ class Follower:
             return _Loss(culprit, hunk, share, is_deliberate=True)
         is_mostly = hunk.removes_lines and now.old - was.old >= 0.5 and now.new < min(was.new, 0.51)
         if is_whole or is_mostly:
-            return _Loss(culprit, hunk, share, is_deliberate=messages.is_titled_undo(culprit))
+            is_plain = is_whole and (not hunk.adds_lines or self._is_reversed(hunk, step))
+            return _Loss(culprit, hunk, share, messages.is_titled_undo(culprit), is_plain)
+        is_line_for_line = now.old > was.old and now.new < was.new and hunk.removes_lines
+        back = min(now.old - was.old, was.new - now.new, share)
+        if is_line_for_line and back * hunk.weight >= _SILENT_SHARE * self._weight:
+            return _Loss(culprit, hunk, back, is_deliberate=False)
         return None
+
+    def _is_reversed(self, hunk: Hunk, step: _Step) -> bool:
+        return is_reversed_in_place(hunk, self._whole, step.before, step.after)
+
+    def _left_behind(self, hunk: Hunk, was: Reading, now: Reading, step: _Step) -> _Loss | None:
+        """A commit may move the code to another file as it was before the fix."""
+        if hunk.view != "code" or not now.new <= 0.3 < was.new or hunk.is_framed_in(step.after):
+            return None
+        for path, after, change in self._other_files(hunk, step.commit):
+            if (
+                hunk.stands_unfixed_in(after)
+                and not hunk.read(self._survey.versions[change.old]).old
+            ):
+                culprit = self._culprit(hunk, step.commit)
+                return _Loss(culprit, replace(hunk, path=path), 1, is_deliberate=False)
+        return None
+
+    def _other_files(self, hunk: Hunk, commit: Commit) -> Iterator[tuple[str, Version, Change]]:
+        for path, change in self._survey.changes[commit.oid].items():
+            if change.new and path != hunk.path and is_same_kind(path, hunk.path):
+                yield path, self._survey.versions[change.new], change
 
     def _claim(self, commit: Commit) -> str | None:
         return messages.citation(commit, self._names) if messages.says_undo(commit) else None
@@ -170,15 +218,13 @@ class Follower:
             return None  # the old lines are back here, whatever other files gained
         if not now.unfixed and hunk.is_framed_in(step.after):
             return None  # rewritten where it stood
-        for path, change in self._survey.changes[step.commit.oid].items():
-            if change.new and path != hunk.path and is_same_kind(path, hunk.path):
-                after = self._survey.versions[change.new]
-                if not hunk.may_show_in(after) or (there := hunk.read(after).new) < was.new / 2:
-                    continue
-                # Where the old code is back, a line or two elsewhere may be there by chance.
-                is_sure = hunk.is_in_place(after) or not now.unfixed
-                if is_sure and there > hunk.read(self._survey.versions[change.old]).new:
-                    return path
+        for path, after, change in self._other_files(hunk, step.commit):
+            if not hunk.may_show_in(after) or (there := hunk.read(after).new) < was.new / 2:
+                continue
+            # Where the old code is back, a line or two elsewhere may be there by chance.
+            is_sure = hunk.is_in_place(after) or not now.unfixed
+            if is_sure and there > hunk.read(self._survey.versions[change.old]).new:
+                return path
         return None
 
     def _reverts_after_rewrite(self, hunks: list[Hunk], landing: str) -> Iterator[Undo]:
