@@ -197,5 +197,5 @@ class Trial:
 
 
 def _add(tally: Tally, more: Tally) -> None:
-    for name in (field.name for field in fields(Tally) if field.name != "stopped"):
+    for name in (field.name for field in fields(Tally)):
         setattr(tally, name, getattr(tally, name) + getattr(more, name))

@@ -181,13 +181,13 @@ def test_the_timeout_ends_a_dripping_reply(server, send, start):
 def test_sending_stops_when_the_server_keeps_hanging(server, send):
     server.script = server.hang
     tally = send(GET + "timeout: 0.05", rounds=1000)
-    assert (tally.rounds, tally.stopped) == (3, "it timed out 3 times in a row")
+    assert tally.rounds == 3
 
 
 def test_sending_stops_when_the_server_is_dead(server, send):
     server.script, server.alive = b"", False
     tally = send(GET, rounds=1000)
-    assert (tally.rounds, tally.stopped) == (1, "the server died")
+    assert tally.rounds == 1
 
 
 def test_concurrency_keeps_that_many_requests_open(server, send):

@@ -37,7 +37,6 @@ class Tally:
     to_ready_path: int = 0  # requests of a command that only asked whether the server is up
     examples: list[Failure] = field(default_factory=list)  # the first few distinct failures
     seconds: float = 0.0
-    stopped: str | None = None  # why fewer rounds were sent than were asked for
 
 
 class Fault(NamedTuple):

@@ -22,7 +22,7 @@ class Rounds:
         self._lock = threading.Lock()
         self._cancelled = threading.Event()
         self._timeouts = 0
-        self._stopped: str | None = None
+        self._stopped = False
 
     def run(self, concurrency: int) -> Tally:
         started = time.monotonic()
@@ -36,7 +36,6 @@ class Rounds:
             worker.result()
         tally = self._scorer.finish()
         tally.seconds = time.monotonic() - started
-        tally.stopped = self._stopped if next(self._work, None) else None
         return tally
 
     def _drain(self) -> None:
@@ -47,17 +46,13 @@ class Rounds:
             died = any(not fault.completed for fault in outcome.faults) and not self._is_alive()
             with self._lock:
                 self._scorer.add(number, outcome)
-                self._stopped = self._stopped or self._reason_to_stop(outcome, died)
+                self._stopped |= self._is_pointless(outcome, died)
 
     def _take(self) -> tuple[int, Step] | None:
         with self._lock:
             return None if self._stopped or self._cancelled.is_set() else next(self._work, None)
 
-    def _reason_to_stop(self, outcome: Outcome, died: bool) -> str | None:
+    def _is_pointless(self, outcome: Outcome, died: bool) -> bool:
         timed_out = any(fault.timed_out for fault in outcome.faults)
         self._timeouts = self._timeouts + 1 if timed_out else 0
-        if died:
-            return "the server died"
-        if self._timeouts >= _TIMEOUTS_IN_A_ROW:
-            return f"it timed out {_TIMEOUTS_IN_A_ROW} times in a row"
-        return None
+        return died or self._timeouts >= _TIMEOUTS_IN_A_ROW
