@@ -51,7 +51,8 @@ class Remote:
         self._create("init", "--bare", f"--object-format={object_format}")
 
     def fetch_blobs(self, oids: list[str]) -> None:
-        self._require(self._fetch(f"{len(oids)} file versions", oids, negotiate=False))
+        wanted = f"{len(oids):,} file version" + "s" * (len(oids) != 1)
+        self._require(self._fetch(wanted, oids, negotiate=False))
 
     def fetch_some(self, refspecs: list[str], *, is_thrifty: bool = False) -> list[str]:
         """Fetch refs or commits, any of which the server may lack. Returns those not asked for.
