@@ -131,6 +131,13 @@ class Hunk:
         is_whole_file = self.frame == (START, END)
         return not is_whole_file and all(line in self.seen_in(version) for line in self.frame)
 
+    def times_framed_in(self, version: Version) -> int:
+        """How often the added lines stand, whole, between the lines that were round them."""
+        if not self.frame:
+            return 0
+        above, below = self.frame
+        return self.seen_in(version).times(b"\n".join([above, *self.added, below]))
+
     def stands_unfixed_in(self, version: Version) -> bool:
         """Whether another file has the code that the hunk changes, with the lines round it."""
         return bool(self.landmarks) and self.is_framed_in(version) and self.read(version).unfixed

@@ -1,5 +1,6 @@
 """Finds the commit that makes a fix's change under another id: a pick, or a reland."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from posixpath import basename
@@ -12,8 +13,9 @@ from fork.history.messages import Names, citation
 from fork.history.survey import Survey
 from fork.history.versions import Version, Versions, tokens_by_line
 
-_ENOUGH_IF_CITED = 0.8
+_ENOUGH_IF_CITED = 0.81  # four lines of five are too few
 _ENOUGH_UNCITED = 0.9
+_BOUND = re.compile(rb"\d+|[<>=!]=")  # another number or comparison is no rewording
 
 
 class Match(NamedTuple):
@@ -163,8 +165,8 @@ def _adapted(hunk: Hunk, before: Version, after: Version) -> float:
             continue
         novel = tokens[sign.line] - old or tokens[sign.line]
         found = len(novel & own) / max(1, len(novel))
-        has_its_numbers = all(token in own for token in novel if token.isdigit())
-        total += found if found > 0.5 and has_its_numbers else 0
+        has_its_bounds = all(token in own for token in novel if _BOUND.fullmatch(token))
+        total += found if found > 0.5 and has_its_bounds else 0
     return total
 
 

@@ -115,11 +115,11 @@ def _is_all_undone(survey: Survey, hunks: list[Hunk], undos: list[Undo]) -> bool
     """Hunks that upstream had rewritten by then do not make a revert partial."""
     last = undos[-1].commit.oid
     undone = sum(undo.weight for undo in undos)
-    left = sum(
-        hunk.weight * reading.new
-        for hunk in hunks
-        if (reading := hunk.read(survey.version(last, survey.locate(last, hunk.path)))).old < 0.7
-    )
+    left = 0.0
+    for hunk in hunks:
+        version = survey.version(last, survey.locate(last, hunk.path))
+        if hunk.read(version).old < 0.7 or (hunk.adds_lines and hunk.times_framed_in(version)):
+            left += hunk.weight * hunk.read(version).new
     return undone >= _AS_GOOD_AS_ALL * (undone + left)
 
 

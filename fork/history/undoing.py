@@ -130,8 +130,14 @@ class Follower:
         culprit = self._culprit(hunk, step.commit)
         is_whole = now.unfixed and not was.unfixed
         share = 1 if is_whole else hunk.share_reversed(step.before, step.after)
-        if share == 0:
+        is_restored = hunk.removes_lines and now.old - was.old >= 0.7
+        if share == 0 and not is_restored:
             return None
+        framed, still_framed = map(hunk.times_framed_in, (step.before, step.after))
+        if 0 < framed <= still_framed and hunk.adds_lines:
+            return None  # what went was a copy of it
+        if share == 0:  # the same edit was made elsewhere as this one was taken back
+            return _Loss(culprit, hunk, 1, is_deliberate=False) if framed > still_framed else None
         # The signs may be blurred: by a copy of the new lines, or by new neighbours.
         is_blurred = now.old - was.old >= 0.7 or now.new <= 0.3 < was.new
         if not is_whole and is_blurred and self._is_reversed(hunk, step):

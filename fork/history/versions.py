@@ -68,6 +68,9 @@ class View:
             return snippet in self.distinct
         return b"\n" + snippet + b"\n" in self._text
 
+    def times(self, snippet: bytes) -> int:
+        return self._text.count(b"\n" + snippet + b"\n")
+
     def around(self, line: bytes) -> bytes:
         """A line with its neighbours, as a snippet."""
         at = self.lines.index(line)

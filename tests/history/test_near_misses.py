@@ -40,10 +40,21 @@ UNDONE = {
     "after its neighbours changed": [(GUARD,), (OTHER_PARSER,), (NO_GUARD, UNRELATED)],
     "while its neighbour changes": [(GUARD,), (NO_GUARD, OTHER_PARSER)],
     "after it was copied": [(GUARD,), (TWIN,), (NO_GUARD, UNRELATED)],
+    "while its twin gets the same edit": [
+        (("drain(queue):\n    queue.pause()", "drain(queue):\n    queue.pause(1)"),),
+        (
+            ("pause(1)", "pause()"),
+            ("errors(queue):\n    queue.pause()", "errors(queue):\n    queue.pause(1)"),
+        ),
+    ],
     "with a remark": [(LIMIT,), (("= 4096", "= 10  # keep it small"),)],
 }
 KEPT = {
     "folded into its neighbour": [(GUARD,), (NO_GUARD, ("loads(body)", "loads(nonempty(body))"))],
+    "one hunk made needless by work on another": [
+        (BULK, OTHER_PARSER),
+        (back(OTHER_PARSER), ("step_3()", "step_3(parser)")),
+    ],
     "moved with a new remark": [
         (GUARD, BULK),
         (NO_GUARD, (TWIN[0], TWIN[1].replace(":\n        r", ":  # rare\n        r"))),
@@ -100,10 +111,12 @@ def test_a_pick_that_skips_the_hunk_that_conflicts_is_partial(project, hunk, dri
     assert state(project, commit) == ("partial", pick)
 
 
-def test_a_pick_with_another_number_is_not_the_fix(project):
-    commit = change(project, TITLE, ("= 10", "= min(size, 4096) + offset"))
+@pytest.mark.parametrize("slip", [("4096", "10"), (">=", ">")])
+def test_a_pick_with_another_bound_is_not_the_fix(project, slip):
+    line = "= size + offset if spare >= size else min(size, 4096)"
+    commit = change(project, TITLE, ("= 10", line))
     switch(project, "stable")
-    change(project, TITLE, ("= 10", "= min(size, 10) + offset"))
+    change(project, TITLE, ("= 10", line.replace(*slip)))
     assert not ask(project, commit).history.landed
 
 
