@@ -34,7 +34,7 @@ class Remote:
         name = re.sub(r"[^\w.-]+", "-", self.url.rstrip("/").rpartition("/")[2])[:40]
         key = hashlib.sha256(os.fsencode(self.url)).hexdigest()[:16]
         self.git_dir = cache_dir() / kind / f"{name.removesuffix('.git')}-{key}.git"
-        self.fetches = 0  # round trips so far, the first clone included
+        self.fetches = 0
 
     @property
     def is_cached(self) -> bool:
@@ -42,9 +42,9 @@ class Remote:
 
     def update(self) -> None:
         """Mirror the branches and tags. A tag that upstream moved or deleted follows it."""
-        if self._create("clone", "--bare", "--filter=blob:none", "-o", "origin", "--", self._url):
-            self.fetches += 1
-        else:
+        if not self._create(
+            "clone", "--bare", "--filter=blob:none", "-o", "origin", "--", self._url
+        ):
             self._require(self._fetch("branches and tags", _BRANCHES_AND_TAGS, "--prune"))
 
     def create_empty(self, object_format: str) -> None:

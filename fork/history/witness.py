@@ -15,20 +15,28 @@ from fork.history.resolve import Resolved, Resolver
 from fork.history.survey import Survey, graph_around
 from fork.history.versions import Versions
 
-# Of a whole command, refs included. The first for contents gets every version of the fixes' files,
+# For refs and contents together. The first for contents gets every version of the fixes' files,
 # the next what those point to (code that moved), and the last wherever else the code could be.
-_MOST_FETCHES = 4
+_MOST_FETCHES = 3
 _UNMAPPED = ("no upstream commit is mapped to it", "name one with `fork map PATCH REF`")
 
 
 def judge(
-    repository: Repository, questions: Sequence[Question], target: str, *, brief: bool = False
+    repository: Repository,
+    questions: Sequence[Question],
+    target: str,
+    *,
+    brief: bool = False,
+    fetches: int = _MOST_FETCHES,
 ) -> list[Finding]:
-    """One finding a question. `brief` leaves out the first tag, watched changes and notices."""
+    """One finding a question. `brief` leaves out the first tag, watched changes and notices.
+
+    More `fetches` put off the last, which can be large.
+    """
     own = [Question([r for r in q.refs if not r.watch], q.carried) for q in questions]
     watched = list({r: None for q in questions for r in q.refs if r.watch and not brief})
     asked = own + [Question([ref]) for ref in watched]
-    findings = _judge(repository, asked, target, brief)
+    findings = _judge(repository, asked, target, brief, fetches)
     notices = {
         ref: f"{ref} is {finding.history}: {finding.evidence[0]}"
         for ref, finding in zip(watched, findings[len(own) :], strict=True)
@@ -40,14 +48,16 @@ def judge(
 
 
 def _judge(
-    repository: Repository, questions: list[Question], target: str, brief: bool
+    repository: Repository, questions: list[Question], target: str, brief: bool, fetches: int
 ) -> list[Finding]:
+    remote = repository.remote
+    limit = remote.fetches + fetches if remote else 0
     refs = (ref for question in questions for ref in question.refs)
     resolver = Resolver(repository, refs, is_thrifty=True)
+    fetches_left = limit - remote.fetches if remote else 0
     with ObjectReader(repository) as objects:
         hearing = _Hearing(repository, resolver, Versions(objects), target, brief)
         findings = hearing.hear(questions)
-        fetches_left = max(1, _MOST_FETCHES - repository.remote.fetches) if repository.remote else 0
         while objects.missed and fetches_left:
             fetches_left -= 1
             objects.fetch(hearing.blobs_in_reach(everywhere=not fetches_left))

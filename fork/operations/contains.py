@@ -10,6 +10,8 @@ from fork.history.model import Finding, History, Question
 from fork.history.witness import judge
 from fork.overlay.refs import Ref, parse_ref
 
+_MOST_FETCHES = 8  # the tag may be years from the fix, so small fetches beat one for everything
+
 
 class Answer(NamedTuple):
     ref: Ref
@@ -27,7 +29,8 @@ def contains(start: Path, word: str, tag: str, *, upstream: str | None, offline:
     else:
         repository = open_upstream(upstream, relative_to=start, offline=offline)
     if target := _find_target(repository, tag):
-        return Answer(ref, tag, target, judge(repository, [Question([ref])], target)[0])
+        [finding] = judge(repository, [Question([ref])], target, fetches=_MOST_FETCHES)
+        return Answer(ref, tag, target, finding)
     hint = "check the id, and give it in full"
     if repository.is_shallow:
         hint = "the clone is shallow: run `git fetch --unshallow --tags` in it"
