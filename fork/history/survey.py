@@ -14,17 +14,19 @@ from fork.history.graph import Graph
 from fork.history.versions import Version, Versions
 
 _ANCHORS_AT_ONCE = 16
-_SEARCHES_WORTH_AN_INDEX = 24
 
 
 class Survey:
-    def __init__(self, repository: Repository, graph: Graph, versions: Versions) -> None:
+    def __init__(
+        self, repository: Repository, graph: Graph, versions: Versions, *, is_for_few: bool = False
+    ) -> None:
         self.repository = repository
         self.graph = graph
         self.versions = versions
         self.changes: dict[str, Changes] = {}
         self._touching: dict[str, list[str]] = defaultdict(list)
         self._namesakes: dict[str, set[str]] = defaultdict(set)
+        self._is_for_few = is_for_few
         self._searched: dict[str, list[str]] = {}
 
     def load(self, commits: Iterable[Commit]) -> None:
@@ -102,9 +104,9 @@ class Survey:
 
     def _with_key(self, key: str) -> list[str]:
         """Parsing every message pays only when there are many keys to look up."""
+        if not self._is_for_few:
+            return self._by_key.get(key, [])
         if key not in self._searched:
-            if len(self._searched) >= _SEARCHES_WORTH_AN_INDEX:
-                return self._by_key.get(key, [])
             self._searched[key] = [c.oid for c in messages.having(key, self.graph.commits.values())]
         return self._searched[key]
 

@@ -18,6 +18,7 @@ from fork.history.versions import Versions
 # For refs and contents together. The first for contents gets every version of the fixes' files,
 # the next what those point to (code that moved), and the last wherever else the code could be.
 _MOST_FETCHES = 3
+_FEW_FIXES = 3
 _UNMAPPED = ("no upstream commit is mapped to it", "name one with `fork map PATCH REF`")
 
 
@@ -144,7 +145,9 @@ class _Hearing:
                 [] if self._brief else [*repository.tags.values(), *repository.branches.values()]
             )
             graph = graph_around(repository, commits, [self._target, *others])
-            survey = self._survey = Survey(repository, graph, self._versions)
+            survey = self._survey = Survey(
+                repository, graph, self._versions, is_for_few=len(commits) <= _FEW_FIXES
+            )
             survey.load(
                 [*graph.between(None, self._target), *(graph.commits[c.oid] for c in commits)]
             )
