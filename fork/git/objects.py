@@ -2,15 +2,19 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Self
 
 from fork.errors import Undetermined
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 from fork.git.runner import start_git
+
+_MOST_AHEAD = 48  # their ids must fit a pipe, or git and we would wait for each other
 
 
 class ObjectReader:
@@ -36,6 +40,12 @@ class ObjectReader:
             self.missed.add(oid)
         return data
 
+    def ask_ahead(self, oids: Iterable[str]) -> None:
+        """Have git unpack these blobs while we work on others. Only the latest few are kept."""
+        room = _MOST_AHEAD - len(self._asked)
+        fresh = (name for oid in oids if (name := oid.encode()) not in self._asked)
+        self._ask(*islice((name for name in fresh if name not in self._answers), max(room, 0)))
+
     def entry(self, commit: str, path: str) -> TreeEntry | None:
         """The file at `path` in `commit`, whether or not its contents are here."""
         folder, _, name = os.fsencode(path).rpartition(b"/")
@@ -57,22 +67,37 @@ class ObjectReader:
         return {name: (mode, oid) for mode, name, oid in rows}
 
     def _read(self, name: bytes, kind: bytes = b"blob") -> bytes | None:
-        questions, answers = self._git.stdin, self._git.stdout
-        assert questions and answers
+        if name not in self._answers and name not in self._asked:
+            self._ask(name)
+        while name not in self._answers:
+            next_name = self._asked.popleft()
+            self._answers[next_name] = self._answer(next_name)
+            if len(self._answers) > _MOST_AHEAD:
+                del self._answers[next(iter(self._answers))]
+        found_kind, data = self._answers.pop(name)
+        return data if found_kind == kind else None
+
+    def _ask(self, *names: bytes) -> None:
+        assert self._git.stdin
+        self._asked.extend(names)
         with suppress(BrokenPipeError):
-            questions.write(name + b"\0")
-            questions.flush()
+            self._git.stdin.write(b"".join(name + b"\0" for name in names))
+            self._git.stdin.flush()
+
+    def _answer(self, name: bytes) -> tuple[bytes, bytes]:
+        answers = self._git.stdout
+        assert answers
         header = answers.readline()
         if not (found := re.fullmatch(rb"[0-9a-f]+ (\w+) (\d+)\n", header)):
             if not header:
                 raise self._damaged(name)
             for _ in range(name.count(b"\n")):  # "NAME missing" repeats the name
                 answers.readline()
-            return None
+            return b"missing", b""
         data = answers.read(int(found[2]))
         if answers.read(1) != b"\n":
             raise self._damaged(name)
-        return data if found[1] == kind else None
+        return found[1], data
 
     def _damaged(self, name: bytes) -> Undetermined:
         return Undetermined(
@@ -81,6 +106,8 @@ class ObjectReader:
         )
 
     def _start(self) -> None:
+        self._asked: deque[bytes] = deque()
+        self._answers: dict[bytes, tuple[bytes, bytes]] = {}
         git_dir = self._repository.sandbox.git_dir
         self._git = start_git(f"--git-dir={git_dir}", "cat-file", "--batch", "-z", cwd=git_dir)
 

@@ -1,13 +1,17 @@
 """The one place where git is started: bytes in and out, no terminal, a filtered environment."""
 
+import fcntl
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from fork.errors import Undetermined
+from fork.limits import MIB
 
 # The only GIT_* variables that pass, and only with the user's configuration: they say how to
 # reach a server or where that configuration is, not what an answer looks like.
@@ -101,7 +105,7 @@ def run_git(
 
 def start_git(*arguments: str, cwd: Path) -> subprocess.Popen[bytes]:
     """Start a git that answers questions for as long as its standard input stays open."""
-    return subprocess.Popen(
+    process = subprocess.Popen(
         _command(arguments),
         cwd=cwd,
         env=_environment(user_config=False),
@@ -109,6 +113,10 @@ def start_git(*arguments: str, cwd: Path) -> subprocess.Popen[bytes]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     )
+    if sys.platform == "linux" and process.stdout:
+        with suppress(OSError):  # room for it to work ahead of us
+            fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, MIB)
+    return process
 
 
 def complaint(result: Result) -> list[str]:

@@ -17,6 +17,17 @@ def disturbed_part(survey: Survey, fix: Fix, tip: str) -> Fix | None:
     return replace(fix, changes=changes) if paths else None
 
 
+def expect_versions(survey: Survey, fix: Fix, tip: str) -> None:
+    """Ask ahead for what `disturbed_part` will read."""
+    if survey.graph.contains(tip, fix.commit.oid):
+        for path, change in fix.changes.items():
+            steps = survey.steps(path, fix.commit.oid, tip)
+            if later := [
+                c.new for step in steps if (c := survey.changes.get(step.oid, {}).get(path))
+            ]:
+                survey.versions.expect([*change, *reversed(later)])
+
+
 def _is_file_intact(survey: Survey, fix: Fix, path: str, tip: str) -> bool:
     change = fix.changes[path]
     steps = survey.steps(path, fix.commit.oid, tip)

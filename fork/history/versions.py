@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 
 from fork.git.commits import Change
@@ -144,6 +144,10 @@ class Versions:
         except LookupError:
             self.misses += 1
             return Version(entry)
+
+    def expect(self, entries: Iterable[TreeEntry | None]) -> None:
+        oids = (entry.oid for entry in entries if entry and entry.is_blob)
+        self.objects.ask_ahead(oid for oid in dict.fromkeys(oids) if oid not in self._present)
 
     def of(self, change: Change) -> tuple[Version, Version]:
         return self[change.old], self[change.new]

@@ -9,6 +9,7 @@ from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
 from fork.history.fix import Fix, blobs_of, is_same_kind
 from fork.history.inquiry import Inquiry, subjects
+from fork.history.intact import expect_versions
 from fork.history.model import Finding, History, Question
 from fork.history.releases import Releases
 from fork.history.resolve import Resolved, Resolver
@@ -19,6 +20,7 @@ from fork.history.versions import Versions
 # the next what those point to (code that moved), and the last wherever else the code could be.
 _MOST_FETCHES = 3
 _FEW_FIXES = 3
+_LOOK_AHEAD = 3  # questions
 _UNMAPPED = ("no upstream commit is mapped to it", "name one with `fork map PATCH REF`")
 
 
@@ -99,7 +101,11 @@ class _Hearing:
             releases = None if self._brief else Releases(survey)
             if releases:
                 releases.prepare_for([fix for each in inquiries.values() for fix in each.fixes])
-            for at in list(inquiries):  # each is let go when done, with its hunks
+            order = list(inquiries)
+            for index, at in enumerate(order):  # each is let go when done, with its hunks
+                for soon in order[index + _LOOK_AHEAD : index + _LOOK_AHEAD + 1]:
+                    for fix in inquiries[soon].fixes:
+                        expect_versions(survey, fix, self._target)
                 findings[at] = self._find(inquiries.pop(at), releases, is_guess=resolved[at][1])
         return [findings[at] for at in range(len(questions))]
 
