@@ -4,11 +4,18 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 FORK = str(Path(sys.executable).with_name("fork"))
+# A child's peak memory starts at its parent's, so each run is started from a small process.
+LAUNCHER = """
+import resource, subprocess, sys, time
+with open("log", "wb") as log:
+    start = time.perf_counter()
+    code = subprocess.call(sys.argv[1:], stdout=log, stderr=log)
+print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Sample(NamedTuple):
@@ -24,16 +31,12 @@ def sealed_environment(scratch: Path) -> None:
 
 
 def timed(command: list[str], folder: Path) -> Sample:
-    log = folder / "log"
-    with log.open("wb") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{' '.join(command)} failed:\n{log.read_text(errors='replace')[-3000:]}")
-    return Sample(seconds, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024))
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *command]
+    code, seconds, peak = subprocess.check_output(launch, cwd=folder).split()
+    if int(code):
+        log = (folder / "log").read_text(errors="replace")
+        sys.exit(f"{' '.join(command)} failed:\n{log[-3000:]}")
+    return Sample(float(seconds), int(peak) / (1024**2 if sys.platform == "darwin" else 1024))
 
 
 def median(samples: list[Sample]) -> float:
