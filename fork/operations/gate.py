@@ -21,7 +21,7 @@ from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.gate_join import collect
 from fork.operations.gate_plan import Planned, plan_gate
-from fork.operations.witness import mention_of, testimony
+from fork.operations.witness import histories, mention_of
 from fork.overlay.overlay import Overlay, editing
 
 
@@ -63,9 +63,7 @@ def gate(root: Path, options: GateOptions | None = None) -> Gated:
     planned = _plan(root, options)
     setup, plan, commit = planned.setup, planned.plan, planned.binding.commit
     patches = plan.arms[CANDIDATE].recipe.watched
-    findings = testimony(
-        setup.overlay, None, planned.repository, patches, commit, brief=True
-    ).series
+    findings = histories(setup.overlay, planned.repository, patches, commit, brief=True)
     resumed: list[str] = []
     ignored: list[str] = []
     if options.join:

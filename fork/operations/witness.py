@@ -31,7 +31,7 @@ def testimony(
     from fork.history.witness import judge  # slow to import, and a bump does so on another core
 
     asked = {patch.name: _question(overlay.map.refs(patch.name), patch) for patch in patches}
-    retired = _retired(ledger, besides=asked) if ledger else {}
+    retired = _retired(ledger) if ledger else {}
     questions = asked | retired
     answers = judge(repository, list(questions.values()), commit, brief=brief) if questions else []
     findings = dict(zip(questions, answers, strict=True))
@@ -42,9 +42,14 @@ def testimony(
 
 
 def histories(
-    overlay: Overlay, repository: Repository, patches: Sequence[Patch], commit: str
+    overlay: Overlay,
+    repository: Repository,
+    patches: Sequence[Patch],
+    commit: str,
+    *,
+    brief: bool = False,
 ) -> dict[str, Finding]:
-    return testimony(overlay, None, repository, patches, commit).series
+    return testimony(overlay, None, repository, patches, commit, brief=brief).series
 
 
 def regressions(
@@ -84,11 +89,11 @@ def _question(refs: Sequence[Ref], patch: Patch) -> Question:
     return Question(refs, edits_of(patch))
 
 
-def _retired(ledger: Ledger, besides: dict[str, Question]) -> dict[str, Question]:
+def _retired(ledger: Ledger) -> dict[str, Question]:
     questions = {}
     for name, event in ledger.departures().items():
         mention = event.mention(name)
-        if event.kind == "retired" and event.removed and mention and name not in besides:
+        if event.kind == "retired" and event.removed and mention:
             # The commits that released the patch, whatever its refs would resolve to today.
             refs = [parse_ref(word) for word in mention.commits or mention.refs]
             questions[name] = _question(refs, stored_patches(ledger, [event.removed])[0])
