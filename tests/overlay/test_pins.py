@@ -1,7 +1,13 @@
 import pytest
 
+from fork.overlay import pinned_digests
 from fork.overlay.config import Pin
+from fork.overlay.overlay import load
 from fork.overlay.pins import disagreements, repin
+from tests.support.cli import write_overlay
+
+HEX = "ab12" * 16
+DIGEST = f"sha256:{HEX}"
 
 
 @pytest.mark.parametrize(
@@ -37,3 +43,34 @@ def test_a_tag_that_only_starts_alike_disagrees(other):
 def test_a_pattern_that_fits_nowhere_disagrees():
     [found] = disagreements(Pin("f", "ARG T={tag}"), b"FROM x\n", ["v1"])
     assert "does not hold `ARG T=v1`" in found.message
+
+
+def digest_warnings(folder, text, **image):
+    pins = [{"file": "Dockerfile", "pattern": "{version}"}]
+    write_overlay(folder, "upstream", "v1.4", pins=pins, image={"name": "app", **image})
+    (folder / "Dockerfile").write_bytes(text.encode())
+    return [(found.file, found.line) for found in pinned_digests.warnings(load(folder))]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (f"ARG T=v1.4\nFROM base:${{T}}@{DIGEST}\n", [2]),
+        (f"\ufeffARG\tT='v1.4'\r\nfrom host:5000/base:$T-slim@{DIGEST.upper()}", [2]),
+        (f"ARG T=v1.4\nARG D={DIGEST}\nARG I=base:$T\nFROM $I@$D\nFROM $I@$D\n", [2]),
+        (f"ARG T=v1.4\nARG D={HEX}\nFROM base:$T@sha256:$D\n", [2]),
+        (f"ARG T=v1.4\nARG D={DIGEST}\nFROM base:${{T}}${{D:+@${{D}}}}\n", [2]),
+        (f"services:\n  app:\n    image: 'x:1.4@{DIGEST}'\n", [3]),
+        (f"image:\n  tag: v1.4\n  digest: {DIGEST}\ndb:\n  tag: 9\n  digest: {DIGEST}\n", [3]),
+        (f"ARG T=v1.4\nFROM tools:1.41@{DIGEST} AS tools\nFROM base:$T\n", []),
+        (f"# FROM base:v1.4@{DIGEST}\nFROM base:v1.4\n", []),
+    ],
+)
+def test_a_digest_beside_the_tag_draws_a_warning_where_it_is_written(tmp_path, text, lines):
+    assert digest_warnings(tmp_path, text) == [("Dockerfile", line) for line in lines]
+
+
+def test_a_digest_may_come_from_the_build_arguments(tmp_path):
+    text = "ARG T\nARG D\nFROM base:$T@$D\n"
+    [(file, line)] = digest_warnings(tmp_path, text, args={"T": "{tag}", "D": DIGEST})
+    assert DIGEST in (tmp_path / file).read_text().splitlines()[line - 1]
