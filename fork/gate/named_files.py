@@ -1,6 +1,5 @@
 """Digests of the overlay's files that a launch or a Dockerfile names."""
 
-import glob
 import hashlib
 import os
 import posixpath
@@ -8,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fork.gate import dockerfile
+from fork.gate import copied_files
 from fork.gate.launch import Launch
 from fork.git.ignored import ignored
 from fork.limits import PATCH_BYTES
@@ -36,9 +35,7 @@ def of_launch(overlay: Overlay, launch: Launch) -> dict[str, str]:
 
 def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:
     """`COPY .` names nothing: any stray file would void the receipt. The image's id covers it."""
-    patterns = (posixpath.normpath(source).lstrip("/") for source in dockerfile.copied(data))
-    found = [path for pattern in patterns for path in glob.glob(pattern, root_dir=overlay.root)]  # noqa: PTH207
-    return _digests(overlay, found)
+    return _digests(overlay, copied_files.paths(overlay, data))
 
 
 def _digests(overlay: Overlay, paths: Iterable[str]) -> dict[str, str]:

@@ -4,11 +4,10 @@ import os
 import posixpath
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from fork.errors import BadInput
-from fork.gate import dockerfile
+from fork.gate import copied_files
 from fork.gate.arms import Recipe
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.overlay.series import SeriesEntry
@@ -34,7 +33,7 @@ def write_context(
     entries = [SeriesEntry(patch.name, patch.strip, patch.reverse) for patch in recipe.patches]
     changes: dict[str, bytes | None] = {overlay.patch_path(n): None for n in overlay.series.entries}
     changes |= {overlay.patch_path(patch.name): patch.data for patch in recipe.patches}
-    changes |= dict.fromkeys(_asked_for_by_name(changes, extra.values()), b"")
+    changes |= dict.fromkeys(_asked_for_by_name(overlay, changes, extra.values()), b"")
     changes[overlay.paths.series] = os.fsencode("".join(f"{e.render()}\n" for e in entries))
     for path, data in {**changes, **recipe.files, **extra}.items():
         _replace(folder, path, data, overlay.root / path)
@@ -42,14 +41,11 @@ def write_context(
 
 
 def _asked_for_by_name(
-    patches: Mapping[str, bytes | None], dockerfiles: Iterable[bytes]
+    overlay: Overlay, patches: Mapping[str, bytes | None], dockerfiles: Iterable[bytes]
 ) -> Iterator[str]:
     """Lacking patches without which a COPY would find nothing, and fail. They stay, empty."""
-    for source in (source for text in dockerfiles for source in dockerfile.copied(text)):
-        pattern = posixpath.normpath(source).lstrip("/")
-        named = [path for path in patches if fnmatchcase(path, pattern)]
-        # `*` stops at a slash for docker, but not for fnmatch.
-        named = [path for path in named if path.count("/") == pattern.count("/")]
+    for pattern in (each for text in dockerfiles for each in copied_files.patterns(overlay, text)):
+        named = [path for path in patches if copied_files.matches(pattern, path)]
         if all(patches[path] is None for path in named):
             yield from named
 
