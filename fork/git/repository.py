@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from fork.errors import BadInput, Undetermined
@@ -138,19 +139,39 @@ class Repository:
             return {}
         if any("\0" in path for path in paths or ()):
             raise BadInput("a path holds a NUL byte", hint="correct the path")
-        few = paths if paths and len(paths) <= _PATHS_ON_A_COMMAND_LINE else ()
         wanted = None if paths is None else set(paths)
-        entries = {}
-        for row in self.run("ls-tree", "-r", "-z", commit, "--", *few).split(b"\0")[:-1]:
-            facts, _, raw_path = row.partition(b"\t")
-            path = os.fsdecode(raw_path)
-            if wanted is None or path in wanted:
-                mode, _, oid = facts.split()
-                entries[path] = TreeEntry(int(mode, 8), oid.decode())
+        rows = self._ls_tree(commit, paths or (), "-r")
+        return {path: _entry(facts) for path, facts in rows if wanted is None or path in wanted}
+
+    def list_with_obstacles(self, commit: str, paths: Collection[str]) -> dict[str, TreeEntry]:
+        """Those of `paths` that exist, and what is in the way of the others: a file, link or
+        submodule where one needs a folder, and one more file of a folder that has its name."""
+        entries = self.list_tree(commit, paths)
+        if not (absent := set(paths) - entries.keys()):
+            return entries
+        above = {path[: slash.start()] for path in absent for slash in re.finditer("/", path)}
+        for path, facts in self._ls_tree(commit, absent | above, "-t"):
+            is_folder = facts.split()[1] == "tree"
+            if path in above and not is_folder:
+                entries[path] = _entry(facts)
+            elif path in absent and is_folder:
+                inside = (row for row in self._ls_tree(commit, [path], "-r") if row[0] not in paths)
+                entries |= {other: _entry(facts) for other, facts in islice(inside, 1)}
         return entries
 
+    def _ls_tree(self, commit: str, paths: Collection[str], option: str) -> list[tuple[str, str]]:
+        """Each row's path, and the rest of it. For many paths, the rows of the whole tree."""
+        chosen = ("--", *paths) if len(paths) <= _PATHS_ON_A_COMMAND_LINE else ()
+        listing = self.run("ls-tree", "-z", option, *([] if chosen else ["-r"]), commit, *chosen)
+        rows = (row.partition("\t") for row in os.fsdecode(listing).split("\0")[:-1])
+        return [(path, facts) for facts, _, path in rows]
+
     def read_files(self, commit: str, paths: Collection[str] | None = None) -> Tree:
-        return self.read_entries([self.list_tree(commit, paths)])[0]
+        """All files at `commit`, or those that patches to `paths` can meet, obstacles included."""
+        listing = (
+            self.list_tree(commit) if paths is None else self.list_with_obstacles(commit, paths)
+        )
+        return self.read_entries([listing])[0]
 
     def read_entries(self, listings: list[dict[str, TreeEntry]]) -> list[Tree]:
         """The contents of several listings, with one read and at most one fetch."""
@@ -168,7 +189,7 @@ class Repository:
         self._expected.update(oids)
 
     def lacks_expected_blobs(self) -> bool:
-        return bool(self._expected and self._lacking(self._expected))
+        return bool(self._expected and self.lacking(self._expected))
 
     def read_blobs(self, oids: Iterable[str], *, missing_ok: bool = False) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(oids))
@@ -188,7 +209,7 @@ class Repository:
         """Fetch, in one go, whichever of these are missing; do so before git diffs them."""
         if self.remote is None:
             return
-        lacking = self._lacking(self._expected.union(oids))
+        lacking = self.lacking(self._expected.union(oids))
         if set(lacking) <= self._expected.difference(oids):
             return
         self._expected.clear()
@@ -197,7 +218,8 @@ class Repository:
             self.sandbox.borrow(self.remote.git_dir / "objects")
         self.remote.fetch_blobs(lacking)
 
-    def _lacking(self, oids: Iterable[str]) -> list[str]:
+    def lacking(self, oids: Iterable[str]) -> list[str]:
+        """Those of the objects that are not here."""
         queries = "".join(f"{oid}\n" for oid in oids).encode()
         answers = self.run("cat-file", "--batch-check=%(objectname)", stdin=queries).decode()
         return [row.split()[0] for row in answers.splitlines() if row.endswith(" missing")]
@@ -217,6 +239,11 @@ class Repository:
                 objects[oid] = stream[position : position + size]
                 position += size + 1
         return objects
+
+
+def _entry(facts: str) -> TreeEntry:
+    mode, _, oid = facts.split()
+    return TreeEntry(int(mode, 8), oid)
 
 
 def blob_ids(listings: Iterable[dict[str, TreeEntry]]) -> list[str]:

@@ -1,5 +1,6 @@
 """The last steps of any command that rewrites patches: prove the series, then stage it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from fork.ledger.ledger import Ledger
 from fork.operations.conflicts import Session
 from fork.overlay.overlay import Overlay
 from fork.patching.model import Patch, paths_of
+from fork.patching.names import parents
 from fork.patching.reader import reread
 from fork.patching.rebase import Memo, Outcome, Step, rebase_series
 from fork.patching.roundtrip import Problem, round_trip
@@ -74,10 +76,21 @@ def stage(overlay: Overlay, ledger: Ledger, outcomes: list[Outcome], proof: Proo
 
 
 def entangled(patches: Sequence[Patch], paths: frozenset[str]) -> list[Patch]:
-    """The patches that share a file with `paths`, directly or through one another."""
-    reached = set(paths)
-    while True:
-        found = [patch for patch in patches if not patch.paths.isdisjoint(reached)]
-        if reached >= (touched := paths_of(found)):
-            return found
-        reached |= touched
+    """The patches that share a file with `paths`, directly or through one another. A file counts
+    as shared with those in a folder of the same name."""
+    names = paths | paths_of(patches)
+
+    def outermost(path: str) -> str:
+        return next((folder for folder in parents(path) if folder in names), path)
+
+    users = defaultdict(list)
+    for patch in patches:
+        for path in patch.paths:
+            users[outermost(path)].append(patch)
+    found, waiting = set(), list(paths)
+    while waiting:
+        for patch in users.pop(outermost(waiting.pop()), []):
+            if patch not in found:
+                found.add(patch)
+                waiting += patch.paths
+    return [patch for patch in patches if patch in found]

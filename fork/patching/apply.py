@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fork.errors import Refused
 from fork.git.files import REGULAR, SUBMODULE, SYMLINK, File, Tree
 from fork.patching.binary import expand, is_blob
+from fork.patching.line_ends import hunks_for
 from fork.patching.model import Patch, Section
 from fork.patching.names import parents
 from fork.patching.placement import Misfit, Text, looks_applied, place, splice, why_not
@@ -134,7 +135,8 @@ def _apply(sections: Sequence[Section], tree: Mapping[str, File], wary: bool) ->
         if copy not in (original, files.get(section.paths[0])):
             raise _Unfit(f"{section.old.path} is not a copy of {section.new.path}", section.line)
     changes = changes_between(before, files)
-    _require_folders(sections, changes, tree)
+    for path, cause in collisions(changes, tree).items():
+        raise _Unfit(f"{path} {cause}", next(s.line for s in sections if path in s.paths))
     return Applied(changes, offsets, all_places)
 
 
@@ -191,16 +193,18 @@ def _new_mode(section: Section, file: File) -> int:
 
 
 def _edit_lines(section: Section, text: Text, wary: bool) -> tuple[bytes, list[int]]:
-    hunks = section.hunks
+    hunks = hunks_for(section, text.data)
     try:
         places = [place(text, hunk) for hunk in hunks]
         moved = any(at != hunk.old_start for hunk, at in zip(hunks, places, strict=True))
         for hunk, at in zip(hunks, places, strict=True):
             if moved and not hunk.old:
                 raise Misfit(hunk, "has no context to find its place by, and the file has shifted")
-            # Where lines repeat, git's id for the file tells what the lines cannot.
-            if wary and looks_applied(text, hunk, at) and not is_blob(text.data, section.old.blob):
-                raise Misfit(hunk, "looks already applied")
+            if wary and looks_applied(text, hunk, at):
+                # Where lines repeat, git's id for the file tells what the lines cannot.
+                if not is_blob(text.data, section.old.blob):
+                    raise Misfit(hunk, "looks already applied")
+                wary = False
         return splice(text, hunks, places), places
     except Misfit as misfit:
         hunk, cause = misfit.hunk, misfit.cause
@@ -208,12 +212,18 @@ def _edit_lines(section: Section, text: Text, wary: bool) -> tuple[bytes, list[i
         raise _Unfit(lambda: f"{which} {cause or why_not(text, hunk)}", hunk.line) from None
 
 
-def _require_folders(
-    sections: Sequence[Section], changes: Changes, tree: Mapping[str, File]
-) -> None:
-    for path in (path for path, file in changes.items() if file and path not in tree):
-        for parent in parents(path):
-            if file := changes.get(parent, tree.get(parent)):
-                kind = "a symlink" if file.mode == SYMLINK else "not a folder"
-                line = next(section.line for section in sections if path in section.paths)
-                raise _Unfit(f"{path} lies under {parent}, which is {kind}", line)
+def collisions(changes: Changes, tree: Mapping[str, File]) -> dict[str, str]:
+    """The new files that cannot exist, since a name would be both a file and a folder, and why."""
+    new = [path for path, file in changes.items() if file and path not in tree]
+    if not new:
+        return {}
+    after = updated(tree, changes)
+    nearest = {path.rpartition("/")[0] for path in after}
+    folders = nearest.union(*map(parents, nearest))
+    found = {path: "is a folder" for path in new if path in folders}
+    for path in new:
+        for parent in filter(after.__contains__, parents(path)):
+            kinds = {SYMLINK: "a symlink", SUBMODULE: "a submodule"}
+            kind = kinds.get(after[parent].mode, "not a folder")
+            found[path] = f"lies under {parent}, which is {kind}"
+    return found

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
-from fork.patching.apply import source_of, try_patch, update
+from fork.patching.apply import part_of, source_of, try_patch, update
+from fork.patching.line_ends import hunks_for
 from fork.patching.merge import Merge, conflict_region
 from fork.patching.model import Hunk, Patch, Section
 from fork.patching.placement import Misfit, Text, looks_applied, place
@@ -15,13 +16,14 @@ def mark_misfits(patch: Patch, upstream: Tree) -> Merge:
     merged = Merge(dict(upstream), dict(upstream))
     for section in patch.sections:
         alone = replace(patch, sections=[section])
+        files = part_of(merged.result, section.paths)
         path = source_of(section, merged.result) or section.paths[0]
         if path in merged.conflicts:
             merged.notes.append(f"{path}: also make the change at line {section.line} of the patch")
-        elif applied := try_patch(alone, merged.result):
+        elif applied := try_patch(alone, files):
             update(merged.result, applied.changes)
             update(merged.cautious, applied.changes)
-        elif not try_patch(alone, merged.result, reverse=True):
+        elif not try_patch(alone, files, reverse=True):
             _contest(merged, path, section, patch.name)
     return merged
 
@@ -50,11 +52,14 @@ def _contest(merged: Merge, path: str, section: Section, name: str) -> None:
 def _weave(text: Text, section: Section, name: str) -> list[bytes]:
     """The file with markers, with every hunk, and with only the hunks that fit."""
     spots = []
-    for hunk in section.hunks:
+    where = defaultdict(list)
+    for number, line in enumerate(text.lines):
+        where[line.strip()].append(number)
+    for hunk in hunks_for(section, text.data):
         if (at := _exact_place(text, hunk)) is not None and section.old.path:
             spots.append((at, True, hunk))
         elif _exact_place(text, hunk.flipped()) is None:
-            spots.append((_nearest(text, hunk), False, hunk))
+            spots.append((_nearest(text, where, hunk), False, hunk))
     rows: list[tuple[bytes, ...]] = []
     done = 0
     for at, is_exact, hunk in sorted(spots, key=lambda spot: spot[0]):
@@ -80,11 +85,8 @@ def _exact_place(text: Text, hunk: Hunk) -> int | None:
     return None if looks_applied(text, hunk, at) else at
 
 
-def _nearest(text: Text, hunk: Hunk) -> int:
+def _nearest(text: Text, where: dict[bytes, list[int]], hunk: Hunk) -> int:
     """Each line of the hunk votes for the starts that would match it; a rare line counts more."""
-    where = defaultdict(list)
-    for number, line in enumerate(text.lines):
-        where[line.strip()].append(number)
     votes = Counter({min(hunk.old_start, len(text.lines)): 0})
     for index, line in enumerate(hunk.old):
         found = where[line.strip()][:1000]

@@ -1,37 +1,183 @@
-"""The function or block that a hunk sits in, told by indentation alone."""
+"""Keeps each change of a patch in its own function or section, when upstream has copied that.
+
+Neither a hunk's context nor a merge can: once the original is edited, the copy matches better.
+"""
 
 import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
 
 from fork.patching.model import Hunk
-from fork.patching.placement import Text
+from fork.patching.outline import Block, Outline, counterpart, depth_of
+from fork.patching.placement import Text, candidates
 
-_LOOK_BACK = 4000  # bytes; most blocks open nearer, and a whole file takes long to search
-_LAST_LINE_WITHIN = rb"(?s).*\n(([ \t]{0,%d})\w[^\n]*\n)"
-
-
-def has_strayed(hunk: Hunk, then: Text, now: Text) -> bool:
-    """Is its one match now in another block, though the block that held it is still there?
-    So it looks when upstream copies a function and then edits the original."""
-    first = next((line for line in hunk.old if line.strip()), b"")
-    if not (depth := len(first) - len(first.lstrip(b" \t"))):
-        return False
-    context = b"".join(hunk.old)
-    at_then, at_now = then.data.find(context), now.data.find(context)
-    above = _above(then, at_then, _LOOK_BACK)
-    if now.data.endswith(above, 0, at_now):
-        return False
-    left = _openers(above, depth) - _openers(_above(now, at_now, 2 * _LOOK_BACK), depth)
-    return any(opener in now.data for opener in left)
+# Code moves in and out of these without being copied, so they only tell copies apart.
+_LOOSE = re.compile(
+    rb"(if|elif|else|for|while|do|try|except|catch|finally|with|switch|match|case|default"
+    rb"|class|struct|impl|namespace|module)\b(?![.=-]| =)"
+)
+_WORD = re.compile(rb"\w")
+_TOP_LEVEL = re.compile(rb"(?s).*\n(?=\w)(?!\w+:)")  # the last such line that is not a C label
+# With no heading to go by, this many unrepeated lines in a row above a change vouch for its place.
+_LANDMARKS = 8
+_LOOK_BACK = 200  # lines in which to find them; bounded, so that many hunks cost linear time
+_MARK = b"\x01block %d\x02"
+_MARKS = re.compile(rb"(?m)^\x01block \d+\x02")
 
 
-def _above(text: Text, offset: int, size: int) -> bytes:
-    return text.data[offset - size : offset] if offset > size else b"\n" + text.data[:offset]
+class _Change(NamedTuple):
+    """One run of - and + lines in a hunk that stands at its stated line."""
+
+    hunk: Hunk
+    start: int
+    end: int
+    added: list[bytes]
 
 
-def _openers(above: bytes, depth: int) -> set[bytes]:
-    """The nearest line that is indented less, the nearest above that, and so on."""
-    openers = set()
-    while depth and (found := re.match(_LAST_LINE_WITHIN % (depth - 1), above)):
-        openers.add(found[1])
-        depth, above = len(found[2]), above[: found.start(1)]
-    return openers
+class _Home(NamedTuple):
+    """The lines that hold a change in the old file, and the same block's lines in the new one."""
+
+    then: range
+    now: range
+
+    def holds(self, at: int) -> bool:
+        return self.now.start <= at <= self.now.stop
+
+
+class Versions:
+    """The file that some hunks were written for, and what upstream has made of it."""
+
+    def __init__(self, then: Text, now: Text) -> None:
+        self.then, self.now = then, now
+
+    def has_strayed(self, hunk: Hunk) -> bool:
+        """The hunk matches once in each file. Might the new match be a copy of the old one?"""
+        at_then, at_now = (next(candidates(text, hunk)) for text in (self.then, self.now))
+        hunk = hunk._replace(old_start=at_then)
+        if self._is_same_above(at_then, at_now) and not self._is_copied(hunk, self._whole):
+            return False
+        return not all(
+            (home := self._home(change)) and home.holds(change.start + at_now - at_then)
+            for change in _changes(hunk)
+        )
+
+    def marked(self, hunks: Sequence[Hunk]) -> tuple[bytes, bytes, bytes] | None:
+        """Upstream's file, the base and the patched base, for a merge. Where a change could go
+        astray, its block's lines bear a mark, so that they line up with no others; a change
+        whose block is in doubt bears one that upstream's side lacks, and so conflicts.
+        None if no change could go astray."""
+        changes = [change for hunk in hunks for change in _changes(hunk)]
+        homes = set()
+        for change in changes:
+            core = range(max(change.start - 1, 0), min(change.end + 1, len(self.then.lines)))
+            home = self._home(change) or _Home(core, range(0))
+            if home != self._whole and self._matches_outside(core, change, home):
+                homes.add(home)
+        if not homes:
+            return None
+        base, upstream = [b""] * len(self.then.lines), [b""] * len(self.now.lines)
+        for number, home in enumerate(sorted(homes, key=lambda home: -len(home.then))):
+            for marks, lines in ((base, home.then), (upstream, home.now)):
+                marks[lines.start : lines.stop] = [_MARK % number] * len(lines)
+        old = list(map(bytes.__add__, base, self.then.lines))
+        patched, done = [], 0
+        for change in changes:
+            mark = base[max(change.start - 1, 0)]
+            patched += [*old[done : change.start], *(mark + line for line in change.added)]
+            done = change.end
+        new = map(bytes.__add__, upstream, self.now.lines)
+        return b"".join(new), b"".join(old), b"".join(patched + old[done:])
+
+    @cached_property
+    def _outlines(self) -> tuple[Outline, Outline]:
+        return Outline(self.then.lines), Outline(self.now.lines)
+
+    @cached_property
+    def _whole(self) -> _Home:
+        return _Home(range(len(self.then.lines)), range(len(self.now.lines)))
+
+    def _home(self, change: _Change) -> _Home | None:
+        """None if upstream copied the change's lines, and nothing tells which are the original."""
+        then, now = self._outlines
+        changed = [*self.then.lines[change.start : change.end], *change.added]
+        depth = min((depth_of(line) for line in changed if line.strip()), default=0)
+        has_twins = self._is_copied(change.hunk, self._whole) or not self._rare(change.hunk)
+        home, inside = self._whole, now.file
+        for block in then.around(change.start, depth):
+            if not (found := counterpart(block, inside)):
+                break
+            inside = found
+            if has_twins or not _LOOSE.match(block.heading):
+                home = _Home(_lines_of(block), _lines_of(found))
+        return self._original(change, home) if self._is_copied(change.hunk, home) else home
+
+    def _original(self, change: _Change, home: _Home) -> _Home | None:
+        """The one match in `home` above which nothing has changed for a long way."""
+        lines, hunk = self.then.lines, change.hunk
+        top, landmarks = hunk.old_start, 0
+        while top > home.then.start and landmarks < _LANDMARKS:
+            top -= 1
+            if hunk.old_start - top > _LOOK_BACK:
+                return None
+            if _WORD.search(lines[top]):
+                landmarks = landmarks + 1 if _count(self.now, lines[top], home.now) == 1 else 0
+        then = range(min(top, change.start), min(change.end + 1, len(lines)))
+        at = next(self.now.find(lines[then.start : then.stop], max(home.now.start - 3, 0)), None)
+        if at is None or not home.holds(at + change.start - then.start):
+            return None
+        if landmarks < _LANDMARKS and at - then.start != home.now.start - home.then.start:
+            return None
+        return _Home(then, range(at, at + len(then)))
+
+    def _rare(self, hunk: Hunk, within: range | None = None) -> list[bytes]:
+        """The hunk's lines that the old file had only there."""
+        within = within or self._whole.then
+        return [x for x in hunk.old if _WORD.search(x) and _count(self.then, x, within) == 1]
+
+    def _is_copied(self, hunk: Hunk, home: _Home) -> bool:
+        """One repeated line is chance; a third of the hunk's own, and two at least, are a copy."""
+        rare = self._rare(hunk, home.then)
+        repeated = sum(_count(self.now, line, home.now) > 1 for line in rare)
+        return repeated >= max(2, len(rare) / 3)
+
+    def _is_same_above(self, at_then: int, at_now: int) -> bool:
+        """Is all equal from the last unindented line on? That spares most outlines."""
+        then, offset = self.then, self.then.start_of(at_then) or 0
+        earliest = then.start_of(max(at_then - _LOOK_BACK, 0)) or 0
+        top = _TOP_LEVEL.match(then.data, earliest, offset)
+        if not top or then.data.startswith(b"[") or b"\n[" in then.data[earliest:offset]:
+            return False
+        is_indented = any(line[:1] in b" \t" for line in then.lines[at_then : at_then + 1])
+        above = then.data[top.end() - 1 : offset]
+        return is_indented and self.now.data.endswith(above, 0, self.now.start_of(at_now))
+
+    def _matches_outside(self, core: range, change: _Change, home: _Home) -> bool:
+        """A merge puts a change only where its lines and their two neighbours are unchanged."""
+        lines, inset = self.then.lines[core.start : core.stop], change.start - core.start
+        if not home.now:
+            return any(True for _ in self.now.find(lines))
+        above = takewhile(lambda at: at + inset < home.now.start, self.now.find(lines))
+        below = self.now.find(lines, home.now.stop - inset + 1)
+        return any(True for matches in (above, below) for _ in matches)
+
+
+def unmarked(merged: bytes) -> bytes:
+    return _MARKS.sub(b"", merged)
+
+
+def _changes(hunk: Hunk) -> Iterator[_Change]:
+    for start, end, added in hunk.runs():
+        yield _Change(hunk, hunk.old_start + start, hunk.old_start + end, added)
+
+
+def _lines_of(block: Block) -> range:
+    """Without its heading, so that a change just above the block is not in it."""
+    return range(block.start + 1, block.end)
+
+
+def _count(text: Text, line: bytes, within: range) -> int:
+    numbers = text.index(1).get((line,), [])
+    return bisect_left(numbers, within.stop) - bisect_left(numbers, within.start)

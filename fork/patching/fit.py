@@ -1,7 +1,7 @@
 """How one patch meets files that may have changed since it was written."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cached_property
 from itertools import islice
@@ -10,7 +10,8 @@ from typing import NamedTuple
 from fork.git.files import File, Tree
 from fork.patching.apply import Applied, part_of, source_of, try_patch, updated
 from fork.patching.baseless import mark_misfits
-from fork.patching.blocks import has_strayed
+from fork.patching.blocks import Versions
+from fork.patching.line_ends import hunks_for
 from fork.patching.merge import Merge, merge
 from fork.patching.missing import doubtful_lines, lacks_file_change, lacks_lines
 from fork.patching.model import Hunk, Patch
@@ -77,8 +78,8 @@ class Meeting:
     def lost_part(self) -> bool:
         """Does the merge change fewer lines than the patch, because upstream has the others?"""
         edits = self.patch.edits().values()
-        added = Counter(line for lines, _ in edits for line in lines)
-        removed = Counter(line for _, lines in edits for line in lines)
+        added = _tally(line for lines, _ in edits for line in lines)
+        removed = _tally(line for _, lines in edits for line in lines)
         before, after = _lines_in(self.files), _lines_in(self.merged.result)
         return (after - before, before - after) != (added - removed, removed - added)
 
@@ -97,22 +98,26 @@ class Meeting:
         """The patch applied, unless a twin of some hunk, then or now, could have misled it."""
         if not self._forward or self._base is None or self._base == self.files:
             return self._forward
-        for _, hunk, then, now in self._hunks_in_changed_files():
-            if not _is_unmistakable(hunk, then, now) or has_strayed(hunk, then, now):
+        for _, hunk, versions in self._hunks_in_changed_files:
+            if not _is_unmistakable(hunk, versions) or versions.has_strayed(hunk):
                 return self._forward if self._patched is None else None
         return self._forward
 
-    def _hunks_in_changed_files(self) -> Iterator[tuple[str, Hunk, Text, Text]]:
+    @cached_property
+    def _hunks_in_changed_files(self) -> list[tuple[str, Hunk, Versions]]:
+        found = []
         for section in self.patch.sections:
             path = source_of(section, self.files) or ""
             then, now = (self._base or {}).get(path), self.files.get(path)
             if then and now and then.data != now.data:
-                texts = Text(then.data), Text(now.data)
-                yield from ((path, hunk, *texts) for hunk in section.hunks)
+                versions = Versions(Text(then.data), Text(now.data))
+                found += [(path, hunk, versions) for hunk in hunks_for(section, then.data)]
+        return found
 
     def _has_candidates(self) -> bool:
         return all(
-            _count(now, hunk) or not hunk.old for _, hunk, _, now in self._hunks_in_changed_files()
+            _count(versions.now, hunk) or not hunk.old
+            for _, hunk, versions in self._hunks_in_changed_files
         )
 
     def _changed(self) -> Fit:
@@ -122,10 +127,11 @@ class Meeting:
         if any(lacks_file_change(base, patched, self.files, path) for path in self.patch.paths):
             return Fit(Content.CHANGED, missing=True)
         suspects: dict[str, set[bytes]] = {}
-        for path, hunk, then, now in self._hunks_in_changed_files():
+        for path, hunk, versions in self._hunks_in_changed_files:
+            then, now = versions.then, versions.now
             if _count(now, hunk.flipped()) > _count(then, hunk.flipped()):
                 continue
-            if _is_unmistakable(hunk, then, now):
+            if _is_unmistakable(hunk, versions):
                 return Fit(Content.CHANGED, missing=True)
             if path in patched and (lines := set(doubtful_lines(hunk, now))):
                 suspects.setdefault(path, set()).update(lines)
@@ -143,15 +149,16 @@ def matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
     sections = patch.undoing if reverse else patch.sections
     for section, places in zip(sections, applied.places, strict=True):
         text = Text(files.get(source_of(section, files) or "", File(b"")).data)
-        if any(is_inside_result(text, *pair) for pair in zip(section.hunks, places, strict=True)):
+        pairs = zip(hunks_for(section, text.data), places, strict=True)
+        if any(is_inside_result(text, *pair) for pair in pairs):
             return try_patch(patch, files, reverse=reverse) is not None
     return True
 
 
-def _is_unmistakable(hunk: Hunk, then: Text, now: Text) -> bool:
+def _is_unmistakable(hunk: Hunk, versions: Versions) -> bool:
     """One match in each file, which cannot be the edge of an edited copy of the hunk's result."""
     old, new = b"".join(hunk.old), b"".join(hunk.new)
-    return _count(then, hunk) == _count(now, hunk) == 1 and old not in new
+    return _count(versions.then, hunk) == _count(versions.now, hunk) == 1 and old not in new
 
 
 def _count(text: Text, hunk: Hunk) -> int:
@@ -160,4 +167,9 @@ def _count(text: Text, hunk: Hunk) -> int:
 
 
 def _lines_in(files: Tree) -> Counter[bytes]:
-    return Counter(line for file in files.values() for line in Text(file.data).lines)
+    return _tally(line for file in files.values() for line in Text(file.data).lines)
+
+
+def _tally(lines: Iterable[bytes]) -> Counter[bytes]:
+    """Without line ends, which a patch that was saved with CRLF does not tell."""
+    return Counter(line.rstrip(b"\r\n") for line in lines)

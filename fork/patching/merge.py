@@ -3,14 +3,20 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
 from fork.patching.apply import Changes, update
-from fork.patching.diff import scratch
-from fork.patching.model import Patch
+from fork.patching.blocks import Versions, unmarked
+from fork.patching.diff import diff_trees, scratch
+from fork.patching.line_ends import hunks_for
+from fork.patching.model import Hunk, Patch, Section
+from fork.patching.placement import Misfit, Text, fits, splice
+from fork.patching.reader import read_patch
+
+Sides = tuple[bytes, bytes, bytes]  # upstream's file, the base, and the patched base
 
 # Longer than any marker that a source file would hold by chance.
 _WIDTH = 41
@@ -50,8 +56,10 @@ def merge(patch: Patch, base: Tree, patched: Tree, upstream: Mapping[str, File])
     base, ours = dict(base), dict(upstream)
     _follow_own_renames(patch, base, patched, ours)
     merged = Merge()
+    sections = {section.paths[0]: section for section in patch.sections}
     for path in sorted(patch.paths):
-        merge_file(merged, path, patch.name, base.get(path), ours.get(path), patched.get(path))
+        sides = base.get(path), ours.get(path), patched.get(path)
+        merge_file(merged, path, patch.name, *sides, section=sections.get(path))
     return merged
 
 
@@ -76,8 +84,16 @@ def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> 
 
 
 def merge_file(
-    merged: Merge, path: str, name: str, base: File | None, ours: File | None, theirs: File | None
+    merged: Merge,
+    path: str,
+    name: str,
+    base: File | None,
+    ours: File | None,
+    theirs: File | None,
+    *,
+    section: Section | None = None,
 ) -> None:
+    """`section` is the diff of a patch that made `theirs`; its changes keep to their own blocks."""
     if theirs in (base, ours):
         merged.settle(path, ours)
     elif ours == base:
@@ -89,11 +105,17 @@ def merge_file(
         note = "upstream changed this file, which the patch deletes"
         merged.contest(path, note, shown=ours, result=None, ours=ours)
     else:
-        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs)
+        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs, section)
 
 
 def _merge_contents(
-    merged: Merge, path: str, name: str, base: File, ours: File, theirs: File
+    merged: Merge,
+    path: str,
+    name: str,
+    base: File,
+    ours: File,
+    theirs: File,
+    section: Section | None,
 ) -> None:
     mode = ours.mode if theirs.mode == base.mode else theirs.mode
     regular = all(file.mode in (REGULAR, EXECUTABLE) for file in (base, ours, theirs))
@@ -107,13 +129,32 @@ def _merge_contents(
         note = f"both changed this {kind}; the patch's version is shown"
         merged.contest(path, note, shown=theirs, result=theirs, ours=ours)
     else:
-        _merge_lines(merged, path, name, sides, mode)
+        _merge_lines(merged, path, name, sides, mode, section and _marked(sides, section))
+
+
+def _marked(sides: Sides, section: Section) -> Sides | None:
+    ours, base, theirs = sides
+    then = Text(base)
+    hunks = hunks_for(section, base)
+    if not _leads_to(then, hunks, theirs):  # it has an offset, or is one of several for this file
+        diff = diff_trees({"file": File(base)}, {"file": File(theirs)})
+        hunks = read_patch(diff, name="file").sections[0].hunks
+    return Versions(then, Text(ours)).marked(hunks)
+
+
+def _leads_to(text: Text, hunks: Sequence[Hunk], result: bytes) -> bool:
+    if not all(fits(text, hunk, hunk.old_start) for hunk in hunks):
+        return False
+    try:
+        return splice(text, hunks, [hunk.old_start for hunk in hunks]) == result
+    except Misfit:
+        return False
 
 
 def _merge_lines(
-    merged: Merge, path: str, name: str, sides: tuple[bytes, bytes, bytes], mode: int
+    merged: Merge, path: str, name: str, sides: Sides, mode: int, marked: Sides | None
 ) -> None:
-    text = _run_merge_file(sides)
+    text = unmarked(_run_merge_file(marked)) if marked else _run_merge_file(sides)
     regions = list(_REGION.finditer(text))
     # git ends a side with a newline before a marker, even where the file had none.
     at_end = bool(regions) and regions[-1].end() == len(text)
@@ -128,14 +169,16 @@ def _merge_lines(
     if all(map(_took_part, regions)):
         merged.settle(path, choose(3))
         return
-    marked = _REGION.sub(
+    shown = _REGION.sub(
         lambda region: (
             region[3] if _took_part(region) else conflict_region(region[1], region[3], name)
         ),
         text,
     )
     note = "both changed the same lines"
-    merged.contest(path, note, shown=File(marked, mode), result=choose(3), ours=choose(1))
+    if marked:
+        note += ", or upstream copied or moved them; see whether a copy needs the change too"
+    merged.contest(path, note, shown=File(shown, mode), result=choose(3), ours=choose(1))
 
 
 def _took_part(region: re.Match[bytes]) -> bool:
@@ -144,7 +187,7 @@ def _took_part(region: re.Match[bytes]) -> bool:
     in_ours, in_base, in_theirs = Counter(ours), Counter(base), Counter(theirs)
     taken = in_ours - in_base
     rest_of_theirs = iter(theirs)
-    return (
+    return ours == theirs or (
         any(re.search(rb"\w", line) for line in taken)
         and taken <= in_theirs - in_base
         and in_base - in_ours <= in_base - in_theirs
@@ -152,7 +195,7 @@ def _took_part(region: re.Match[bytes]) -> bool:
     )
 
 
-def _run_merge_file(sides: tuple[bytes, bytes, bytes]) -> bytes:
+def _run_merge_file(sides: Sides) -> bytes:
     with tempfile.TemporaryDirectory(dir=scratch().git_dir) as folder:
         paths = [Path(folder, side) for side in ("ours", "base", "theirs")]
         for path, data in zip(paths, sides, strict=True):

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 from io import BytesIO
-from itertools import islice
 
 from fork.git.files import File, Tree
 from fork.patching.merge import Merge, merge_file
@@ -23,13 +22,9 @@ def lacks_file_change(base: Tree, patched: Tree, upstream: Tree, path: str) -> b
 def doubtful_lines(hunk: Hunk, text: Text) -> Iterator[bytes]:
     """A quick test that spares most merges. It gives the lines of each run of changes that still
     has its two neighbours, with nothing foreign between them, yet is not as the patch has it."""
-    for run in re.finditer(r"[-+]+", hunk.tags):
-        above = hunk.tags[: run.start()]
-        old_at, new_at = len(above) - above.count("+"), len(above) - above.count("-")
-        old_end = old_at + run[0].count("-")
-        added = hunk.new[new_at : new_at + run[0].count("+")]
+    for old_at, old_end, added in hunk.runs():
         familiar = [*hunk.old[old_at:old_end], *added]
-        at_edge = not above or old_end == len(hunk.old)  # of the file, with one neighbour only
+        at_edge = old_at == 0 or old_end == len(hunk.old)  # of the file, with one neighbour only
         if at_edge or _is_unmade(text, hunk.old[old_at - 1], hunk.old[old_end], added, familiar):
             yield from (line for line in familiar if re.search(rb"\w", line))
 
@@ -37,12 +32,11 @@ def doubtful_lines(hunk: Hunk, text: Text) -> Iterator[bytes]:
 def _is_unmade(
     text: Text, above: bytes, below: bytes, added: list[bytes], familiar: list[bytes]
 ) -> bool:
-    for at in text.find([above]):
+    known = set(familiar)
+    for at in (at for line in known | {below} for at in text.find([above, line])):
         if not text.has([*added, below], at + 1):
-            following = BytesIO(text.data)
-            following.seek(text.start_of(at + 1) or 0)
-            nearby = islice(following, len(familiar) + 1)
-            if next((x for x in nearby if x == below or x not in familiar), None) == below:
+            nearby = text.lines[at + 1 : at + len(familiar) + 2]
+            if next((x for x in nearby if x == below or x not in known), None) == below:
                 return True
     return False
 

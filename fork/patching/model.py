@@ -1,6 +1,7 @@
 """A patch as data: sections, one for each file, made of hunks."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
@@ -33,6 +34,16 @@ class Hunk(NamedTuple):
     def added(self) -> list[bytes]:
         return list(compress(self.new, map("+".__eq__, self.tags.replace("-", ""))))
 
+    def runs(self) -> Iterator[tuple[int, int, list[bytes]]]:
+        """Each run of - and + lines: its start and end in `old`, and the lines that it adds."""
+        old_at = new_at = 0
+        for run in re.findall(r" +|[-+]+", self.tags):
+            old_end = old_at + len(run) - run.count("+")
+            new_end = new_at + len(run) - run.count("-")
+            if run[0] != " ":
+                yield old_at, old_end, self.new[new_at:new_end]
+            old_at, new_at = old_end, new_end
+
     def flipped(self) -> "Hunk":
         tags = self.tags.translate(_FLIP)
         return Hunk(self.new_start, self.old_start, self.new, self.old, tags, *self[5:])
@@ -64,6 +75,7 @@ class Section(NamedTuple):
     is_rename: bool = False
     is_copy: bool = False
     is_flipped: bool = False
+    hides_line_ends: bool = False  # saved with CRLF throughout; its hunks hold LF instead
 
     @property
     def paths(self) -> list[str]:

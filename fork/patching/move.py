@@ -1,21 +1,19 @@
 """Reads the files that a series touches at two commits, following upstream's renames."""
 
 import os
-import re
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from fork.git.files import SUBMODULE, Tree, TreeEntry
 from fork.git.repository import Repository, blob_ids
-from fork.git.runner import Result
 from fork.patching.model import Patch, paths_of
+from fork.patching.names import parents
 
 Listing = dict[str, TreeEntry]
-# Each file that upstream added could be a lost one under a new name. Only the likeliest are
-# fetched and compared, so that one deleted file does not cost a release's worth of blobs.
-_MOST_CANDIDATES = 200
-_WORD = re.compile(r"[^\W_]+")
+_FOLDER_MODE = 0o40000
 
 
 class Move(NamedTuple):
@@ -24,83 +22,142 @@ class Move(NamedTuple):
     renames: dict[str, str]
 
 
-class _Survey(NamedTuple):
+class _Listings(NamedTuple):
     old: Listing
     new: Listing
-    lost: Listing  # touched by the series, and gone from the new commit
-    candidates: Listing
+    lost: Listing  # gone from the new commit, and the series needs to know where to
+    deleted: Listing  # with `added`, what must be compared to find that out
+    added: Listing
 
 
 def expect_move(
     repository: Repository, patches: Sequence[Patch], old_commit: str, new_commit: str
 ) -> None:
     """Let the blobs that `read_move` will need ride along with an earlier fetch."""
-    survey = _survey(repository, paths_of(patches), old_commit, new_commit)
-    repository.expect_blobs(blob_ids(survey))
+    listings, _ = _list(repository, paths_of(patches), old_commit, new_commit)
+    repository.expect_blobs(blob_ids(listings))
 
 
 def read_move(
     repository: Repository, patches: Sequence[Patch], old_commit: str, new_commit: str
 ) -> Move:
-    survey = _survey(repository, paths_of(patches), old_commit, new_commit)
-    renames = {}
-    if survey.candidates:
-        repository.fetch_blobs(blob_ids(survey))
-        renames = _find_renames(repository, survey, old_commit, new_commit)
-    moved = {path: survey.candidates[path] for path in renames.values()}
-    old, new = repository.read_entries([survey.old, survey.new | moved])
+    paths = paths_of(patches)
+    listings, gone_folders = _list(repository, paths, old_commit, new_commit)
+    renames: dict[str, str] = {}
+    if listings.lost and listings.added:
+        repository.fetch_blobs(blob_ids(listings))
+        found = _find_renames(repository, listings)
+        renames = {path: found[path] for path in paths if path in found}
+        carried = _with_their_folders(paths - found.keys(), gone_folders, found)
+        taken = {*paths, *found.values()}
+        renames |= {
+            path: target
+            for path, target in carried.items()
+            # A file of upstream's own has moved only if it has arrived.
+            if path not in listings.old or (target in listings.added and target not in taken)
+        }
+    arrived = listings.new
+    if renames:
+        arrived = repository.list_with_obstacles(new_commit, paths.union(renames.values()))
+    old, new = repository.read_entries([listings.old, arrived])
     return Move(old, new, renames)
 
 
-def _find_renames(
-    repository: Repository, survey: _Survey, old_commit: str, new_commit: str
-) -> dict[str, str]:
-    def compare(candidates: Iterable[str]) -> Result:
-        options = ("-r", "-z", "--name-status", "--find-renames", "-l0", "--diff-filter=R")
-        paths = (*survey.lost, *candidates)
-        return repository.sandbox.run(
-            "diff-tree", *options, old_commit, new_commit, "--", *paths, ok=None
-        )
-
-    if (found := compare(survey.candidates)).status != 0:  # offline, some may not be here
-        here = repository.read_blobs(blob_ids([survey.candidates]), missing_ok=True)
-        found = compare(path for path, entry in survey.candidates.items() if entry.oid in here)
-    fields = os.fsdecode(found.stdout).split("\0")
-    pairs = zip(fields[1::3], fields[2::3], strict=False)
-    return {old: new for old, new in pairs if old in survey.lost and new in survey.candidates}
-
-
 @lru_cache(maxsize=2)
-def _survey(
+def _list(
     repository: Repository, paths: frozenset[str], old_commit: str, new_commit: str
-) -> _Survey:
-    old = repository.list_tree(old_commit, paths)
-    new = old if new_commit == old_commit else repository.list_tree(new_commit, paths)
-    lost = {path: entry for path, entry in old.items() if path not in new}
-    added = _added(repository, old_commit, new_commit) if lost else {}
-    candidates: Listing = {}
-    for path, entry in lost.items():
-        ranked = sorted(added, key=lambda other: _unlikeness(path, entry, other, added[other]))
-        most = max(_MOST_CANDIDATES // len(lost), 10)
-        candidates |= {other: added[other] for other in ranked[:most]}
-    return _Survey(old, new, lost, candidates)
+) -> tuple[_Listings, set[str]]:
+    """What there is to read, and the folders of `paths` that the new commit lacks."""
+    old = repository.list_with_obstacles(old_commit, paths)
+    new = old if new_commit == old_commit else repository.list_with_obstacles(new_commit, paths)
+    if new is old or not (absent := paths - new.keys()):
+        return _Listings(old, new, {}, {}, {}), set()
+    deleted, added, gone_folders = _deleted_and_added(repository, old_commit, new_commit)
+    gone_folders &= {folder for path in absent for folder in parents(path)}
+    lost = {
+        path: entry
+        for path, entry in deleted.items()
+        if path in paths or not gone_folders.isdisjoint(parents(path))
+    }
+    return _Listings(old, new, lost, deleted if lost else {}, added if lost else {}), gone_folders
 
 
-def _added(repository: Repository, old_commit: str, new_commit: str) -> Listing:
-    options = ("-r", "-z", "--no-renames", "--diff-filter=A")
-    fields = repository.run("diff-tree", *options, old_commit, new_commit).split(b"\0")
-    added = {}
+def _deleted_and_added(
+    repository: Repository, old_commit: str, new_commit: str
+) -> tuple[Listing, Listing, set[str]]:
+    """The files deleted, the files added, and the folders deleted."""
+    options = ("-r", "-t", "-z", "--no-renames", "--diff-filter=AD")
+    fields = os.fsdecode(repository.run("diff-tree", *options, old_commit, new_commit)).split("\0")
+    deleted: Listing = {}
+    added: Listing = {}
+    folders = set()
     for facts, path in zip(fields[:-1:2], fields[1::2], strict=True):
-        _, mode, _, oid, _ = facts.split()
-        if int(mode, 8) != SUBMODULE:
-            added[os.fsdecode(path)] = TreeEntry(int(mode, 8), oid.decode())
-    return added
+        old_mode, new_mode, old_id, new_id, status = facts[1:].split()
+        mode, oid = (int(new_mode, 8), new_id) if status == "A" else (int(old_mode, 8), old_id)
+        if mode not in (_FOLDER_MODE, SUBMODULE):
+            (added if status == "A" else deleted)[path] = TreeEntry(mode, oid)
+        elif mode == _FOLDER_MODE and status == "D":
+            folders.add(path)
+    return deleted, added, folders
 
 
-def _unlikeness(path: str, entry: TreeEntry, other: str, other_entry: TreeEntry) -> tuple[int, ...]:
-    return (
-        entry.oid != other_entry.oid,
-        path.rpartition("/")[2] != other.rpartition("/")[2],
-        path.rpartition(".")[2] != other.rpartition(".")[2],
-        -len(set(_WORD.findall(path)) & set(_WORD.findall(other))),
+def _find_renames(repository: Repository, listings: _Listings) -> dict[str, str]:
+    """Compares the lost files with all that were added, and what they match with all that were
+    deleted, since one of those may be the true source. All with all would be quadratic."""
+    lacking = set(repository.lacking(blob_ids(listings)))  # offline, some may not be here
+    lost, deleted, added = (
+        {path: entry for path, entry in listing.items() if entry.oid not in lacking}
+        for listing in (listings.lost, listings.deleted, listings.added)
     )
+    found: dict[str, str] = {}
+    while matched := _pair(repository, lost, added):
+        targets = {path: added.pop(path) for path in matched.values()}
+        pairs = matched if deleted.keys() == lost.keys() else _pair(repository, deleted, targets)
+        found |= pairs
+        if pairs == matched:
+            break
+        for source in pairs:
+            del deleted[source]
+            lost.pop(source, None)
+    return found
+
+
+def _pair(repository: Repository, sources: Listing, targets: Listing) -> dict[str, str]:
+    """git's renames from `sources` to `targets`, with no limit on how many it compares."""
+    if not (sources and targets):
+        return {}
+    options = ("-r", "-z", "--name-status", "--find-renames", "-l0", "--no-rename-empty")
+    trees = (_write_tree(repository, listing) for listing in (sources, targets))
+    output = repository.run("diff-tree", *options, "--diff-filter=R", *trees)
+    fields = os.fsdecode(output).split("\0")
+    return dict(zip(fields[1::3], fields[2::3], strict=False))
+
+
+def _write_tree(repository: Repository, listing: Listing) -> str:
+    rows = "".join(f"{mode:o} {oid}\t{path}\0" for path, (mode, oid) in listing.items())
+    sandbox = repository.sandbox
+    with tempfile.TemporaryDirectory(dir=sandbox.git_dir) as folder:
+        index = {"GIT_INDEX_FILE": f"{folder}/index"}
+        sandbox.run("update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=index)
+        return sandbox.run("write-tree", env=index).stdout.decode().strip()
+
+
+def _with_their_folders(
+    paths: Collection[str], gone_folders: Collection[str], renames: Mapping[str, str]
+) -> dict[str, str]:
+    """Where each path goes if the nearest folder above it that is gone was renamed: that is, if
+    most of the files that left it under their own names went to one place."""
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for source, target in renames.items():
+        for folder in parents(source):
+            rest = source[len(folder) :]
+            if folder in gone_folders and f"/{target}".endswith(rest):
+                votes[folder][target.removesuffix(rest[1:])] += 1
+    moved = {}
+    for path in paths:
+        gone = [folder for folder in parents(path) if folder in gone_folders]
+        if gone and (places := votes[gone[-1]]):
+            [(place, count)] = places.most_common(1)
+            if 2 * count > places.total():
+                moved[path] = place + path[len(gone[-1]) + 1 :]
+    return moved

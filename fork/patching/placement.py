@@ -1,12 +1,16 @@
 """Where a hunk goes in a file: exact context, no fuzz, and no guess between twins."""
 
-from bisect import bisect, insort
+from bisect import bisect, bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from io import BytesIO
-from itertools import islice
+from itertools import islice, takewhile
 
 from fork.patching.model import Hunk
+
+_SCANS_BEFORE_INDEXING = 64  # an index costs about as much as this many scans of the file
+_INDEXED_LINES = 6  # a hunk's usual context; fewer lines together may be common
 
 
 class Text:
@@ -19,6 +23,8 @@ class Text:
         self.data = data
         self._starts = {0: 0}
         self._known = [0]  # the keys of `_starts`, in order
+        self._indexes: dict[int, dict[tuple[bytes, ...], list[int]]] = {}
+        self._scans = 0
 
     @cached_property
     def lines(self) -> list[bytes]:
@@ -55,11 +61,38 @@ class Text:
             insort(self._known, line)
         return offset
 
-    def find(self, block: list[bytes]) -> Iterator[int]:
-        """Each line at which `block` starts. An empty block is nowhere in particular."""
+    def index(self, width: int) -> dict[tuple[bytes, ...], list[int]]:
+        """For each run of `width` lines, the lines at which it starts."""
+        if width not in self._indexes:
+            index = self._indexes[width] = defaultdict(list)
+            runs = zip(*(self.lines[skipped:] for skipped in range(width)), strict=False)
+            for number, run in enumerate(runs):
+                index[run].append(number)
+        return self._indexes[width]
+
+    def find(self, block: list[bytes], start: int = 0) -> Iterator[int]:
+        """Each line from `start` on at which `block` starts. An empty block is nowhere."""
+        if not block:
+            return iter(())
+        self._scans += 1
+        search = self._scan if self._scans <= _SCANS_BEFORE_INDEXING else self._look_up
+        return search(block, max(start, 0))
+
+    def _look_up(self, block: list[bytes], start: int) -> Iterator[int]:
+        width = min(len(block), _INDEXED_LINES)
+        index = self.index(width)
+        runs = (tuple(block[at : at + width]) for at in range(len(block) - width + 1))
+        inset, rarest = min(enumerate(index.get(run, []) for run in runs), key=lambda x: len(x[1]))
+        for position in range(bisect_left(rarest, start + inset), len(rarest)):
+            at = rarest[position] - inset
+            if self.lines[at : at + len(block)] == block:
+                yield at
+
+    def _scan(self, block: list[bytes], line: int) -> Iterator[int]:
         needle, data = b"".join(block), self.data
-        line = counted = 0
-        found = data.find(needle) if needle else -1
+        if (counted := self.start_of(line)) is None:
+            return
+        found = data.find(needle, counted)
         while found >= 0:
             starts_line = found == 0 or data[found - 1] == ord("\n")
             if starts_line and (needle.endswith(b"\n") or found + len(needle) == len(data)):
@@ -81,8 +114,8 @@ def fits(text: Text, hunk: Hunk, at: int) -> bool:
     return text.has(hunk.old, at) and _keeps_lines_apart(text, hunk, at)
 
 
-def candidates(text: Text, hunk: Hunk) -> Iterator[int]:
-    return (at for at in text.find(hunk.old) if _keeps_lines_apart(text, hunk, at))
+def candidates(text: Text, hunk: Hunk, start: int = 0) -> Iterator[int]:
+    return (at for at in text.find(hunk.old, start) if _keeps_lines_apart(text, hunk, at))
 
 
 def place(text: Text, hunk: Hunk) -> int:
@@ -112,9 +145,9 @@ def looks_applied(text: Text, hunk: Hunk, at: int) -> bool:
     # What a deletion at a file's edge leaves is always there, within the match itself.
     within_match = range(at, at + len(hunk.old) - len(hunk.new) + 1)
     return is_inside_result(text, hunk, at) or any(
-        min(abs(found - hunk.old_start), abs(found - hunk.new_start)) <= distance
-        for found in text.find(hunk.new)
-        if found not in within_match
+        found not in within_match
+        for stated in {hunk.old_start, hunk.new_start}
+        for found in takewhile((stated + distance).__ge__, text.find(hunk.new, stated - distance))
     )
 
 

@@ -1,7 +1,7 @@
 """Reads a patch strictly, as bytes: whatever could be dropped or misread is an error."""
 
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 from fork import limits
 from fork.errors import BadInput
@@ -40,6 +40,13 @@ def read_patch(
             f"the patch is over the limit of {limits.PATCH_BYTES // limits.MIB} MiB",
             hint="split it, or keep large files outside the series",
             file=file,
+        )
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise BadInput(
+            "the patch is saved as UTF-16, as PowerShell's `>` does",
+            hint="save it as UTF-8, or make it again with `git diff --output=FILE`",
+            file=file,
+            line=1,
         )
     sections = _read_sections(Cursor(data, file), strip)
     if not sections:

@@ -7,13 +7,25 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from fork.git.files import File, Tree
-from fork.patching.apply import Changes, changes_between, part_of, try_patch, update, updated
+from fork.patching.apply import (
+    Changes,
+    changes_between,
+    collisions,
+    part_of,
+    try_patch,
+    update,
+    updated,
+)
 from fork.patching.fit import Content, Fit, Meeting, matches
 from fork.patching.model import Patch
 from fork.patching.renames import follow
 from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
 
 How = Literal["unchanged", "moved", "merged", "rest", "empty", "conflict", "left"]
+_BLOCKED = (
+    "{path}: the patch adds this file, but it {cause}; delete it here, "
+    "or abort and give it another name with `fork checkout`"
+)
 
 
 class Step(NamedTuple):
@@ -134,11 +146,18 @@ class _Series:
             updated(before, changes_between(meeting.files, merged.result)), resolution or {}
         )
         waits_for = self._blocker(step, meeting)
-        update(self.files, changes_between(before, after))
-        if resolution is None and merged.conflicts:
-            for path in merged.conflicts:
-                self._contested.setdefault(path, (original.name, merged.cautious.get(path)))
-            return Outcome(original, fit, "conflict", original.data, merged.conflicts, merged.notes)
+        changes = changes_between(before, after)
+        blocked = collisions(changes, self.files)
+        update(self.files, changes)
+        if resolution is None and (merged.conflicts or blocked):
+            conflicts = merged.conflicts | {path: after[path] for path in blocked}
+            notes = [_BLOCKED.format(path=path, cause=cause) for path, cause in blocked.items()]
+            for path in conflicts:
+                upstreams = None if path in blocked else merged.cautious.get(path)
+                self._contested.setdefault(path, (original.name, upstreams))
+            return Outcome(
+                original, fit, "conflict", original.data, conflicts, merged.notes + notes
+            )
         how: How
         if before == after:
             how, data = "empty", original.data

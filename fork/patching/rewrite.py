@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from fork.errors import BadInput
 from fork.git.files import File, Tree
 from fork.patching.apply import part_of, source_of, try_patch, updated
 from fork.patching.diff import diff_trees
 from fork.patching.hunks import RANGES
+from fork.patching.line_ends import hunks_for
 from fork.patching.model import Patch, Section, Span
-from fork.patching.placement import Text, candidates
+from fork.patching.placement import Text, candidates, fits
 from fork.patching.reader import read_patch, reread
 
 Edit = tuple[Span, bytes]
@@ -111,6 +113,8 @@ def _under_old_head(patch: Patch, old: Section, diff: bytes, new: Section) -> by
     if index := _INDEX_LINE.search(diff, new.span[0], new.hunks[0].offset):
         head = _INDEX_LINE.sub(index[0], head)
     hunks = diff[new.hunks[0].offset : new.span[1]]
+    if old.hides_line_ends:
+        hunks = hunks.replace(b"\r\n", b"\n")
     return head + (hunks.replace(b"\n", b"\r\n") if head.endswith(b"\r\n") else hunks)
 
 
@@ -120,13 +124,13 @@ def _likely_places(section: Section, before: Tree, after: Tree) -> list[int]:
     old, new = Text(before.get(source, File(b"")).data), Text(after.get(target, File(b"")).data)
     places: list[int] = []
     growth = 0
-    for hunk in section.hunks:
-        found = [
-            at
-            for at in candidates(old, hunk)
-            if (not places or at > places[-1]) and new.has(hunk.new, at + growth)
-        ]
-        places.append(found[0] if found and hunk.old_start not in found else hunk.old_start)
+    for hunk in hunks_for(section, old.data):
+        start = places[-1] + 1 if places else 0
+        stated = [hunk.old_start] * (hunk.old_start >= start and fits(old, hunk, hunk.old_start))
+        matches = chain(stated, candidates(old, hunk, start))
+        places.append(
+            next((at for at in matches if new.has(hunk.new, at + growth)), hunk.old_start)
+        )
         growth += len(hunk.new) - len(hunk.old)
     return places
 

@@ -21,12 +21,11 @@ Names = tuple[bytes | None, bytes | None]
 
 def read_plain_section(cursor: Cursor, strip: int, start: int) -> Section:
     line = cursor.line
-    labels, hunks = _read_text(cursor)
+    labels, hunks, hides_line_ends = _read_text(cursor)
     old, new = _plain_paths(labels, strip)
     from_nothing = len(hunks) == 1 and not hunks[0].old and hunks[0].old_start == 0
-    return Section(
-        Side(old, may_be_absent=from_nothing), Side(new), hunks, line, (start, cursor.offset)
-    )
+    sides = Side(old, may_be_absent=from_nothing), Side(new)
+    return Section(*sides, hunks, line, (start, cursor.offset), hides_line_ends=hides_line_ends)
 
 
 def read_git_section(cursor: Cursor, strip: int) -> Section:
@@ -38,8 +37,9 @@ def read_git_section(cursor: Cursor, strip: int) -> Section:
     labels: Names | None = None
     hunks: Sequence[Hunk] = ()
     forward = backward = None
+    hides_line_ends = False
     if _LABELS.match(cursor.data, cursor.offset):
-        labels, hunks = _read_text(cursor)
+        labels, hunks, hides_line_ends = _read_text(cursor)
     elif cursor.sees(b"GIT binary patch"):
         cursor.take()
         forward, backward = read_block(cursor), read_block(cursor)
@@ -58,7 +58,8 @@ def read_git_section(cursor: Cursor, strip: int) -> Section:
         raise cursor.error("the changes to this file are missing", line=line)
     if forward and not index:
         raise cursor.error("the binary patch lacks its index line", line=line)
-    return Section(old, new, hunks, line, (start, cursor.offset), True, is_rename, is_copy)
+    section = Section(old, new, hunks, line, (start, cursor.offset), True, is_rename, is_copy)
+    return section._replace(hides_line_ends=hides_line_ends)
 
 
 def binary_stub(cursor: Cursor) -> Exception:
@@ -68,7 +69,8 @@ def binary_stub(cursor: Cursor) -> Exception:
     )
 
 
-def _read_text(cursor: Cursor) -> tuple[Names, list[Hunk]]:
+def _read_text(cursor: Cursor) -> tuple[Names, list[Hunk], bool]:
+    """The two names, the hunks, and whether saving them has hidden their lines' own ends."""
     line = cursor.line
     old = names.name_in_label(cursor.take()[4:])
     strip_cr = cursor.peek().endswith(b"\r\n")
@@ -77,7 +79,9 @@ def _read_text(cursor: Cursor) -> tuple[Names, list[Hunk]]:
         raise cursor.error("no hunk that changes anything follows these file names", line=line)
     if (old is None and any(h.old for h in hunks)) or (new is None and any(h.new for h in hunks)):
         raise cursor.error("a hunk has lines on the side where there is no file", line=line)
-    return (old, new), hunks
+    # A tool that adds a CR to every line leaves two where the file had one, and so hides nothing.
+    lines = (text for hunk in hunks for text in (*hunk.old, *hunk.new))
+    return (old, new), hunks, strip_cr and not any(text.endswith(b"\r\n") for text in lines)
 
 
 def _plain_paths(labels: Names, strip: int) -> tuple[str | None, str | None]:

@@ -1,0 +1,55 @@
+"""Line ends for a diff that was saved with CRLF throughout, and so does not tell its file's own."""
+
+import re
+from collections.abc import Sequence
+
+from fork.patching.binary import is_blob
+from fork.patching.model import Hunk, Section
+from fork.patching.placement import Misfit, Text, place
+
+LF, CRLF = b"\n", b"\r\n"
+
+
+def hunks_for(section: Section, data: bytes) -> Sequence[Hunk]:
+    """The section's hunks, ending their lines as the file `data` does where they have to guess."""
+    if not section.hides_line_ends:
+        return section.hunks
+    if CRLF not in data:
+        return _restoring(section) if section.is_flipped and not data else section.hunks
+    usual = CRLF if 2 * data.count(CRLF) >= data.count(LF) else LF
+    lines, plain = Text(data).lines, Text(data.replace(CRLF, LF))
+    hunks = []
+    for hunk in section.hunks:
+        try:
+            at = place(plain, hunk)
+        except Misfit:
+            hunks.append(_all_ending(hunk, usual))
+        else:
+            hunks.append(_ending_like(hunk, lines[at : at + len(hunk.old)], usual))
+    return hunks
+
+
+def _restoring(section: Section) -> Sequence[Hunk]:
+    """Only git's id for a deleted file still knows how its lines ended."""
+    hunks = [_all_ending(hunk, CRLF) for hunk in section.hunks]
+    data = b"".join(line for hunk in hunks for line in hunk.new)
+    return hunks if is_blob(data, section.new.blob) else section.hunks
+
+
+def _all_ending(hunk: Hunk, end: bytes) -> Hunk:
+    old, new = ([line.replace(LF, end) for line in side] for side in (hunk.old, hunk.new))
+    return hunk._replace(old=old, new=new)
+
+
+def _ending_like(hunk: Hunk, old: list[bytes], usual: bytes) -> Hunk:
+    """A new line ends like the line that it replaces, or else like the one above it."""
+    ends = [CRLF if line.endswith(CRLF) else LF if line.endswith(LF) else usual for line in old]
+    new: list[bytes] = []
+    at = 0
+    for run in re.findall(r" |[-+]+", hunk.tags):
+        following = at + len(run) - run.count("+")
+        for number in range(len(run) - run.count("-")):
+            model = max(min(at + number, following - 1), 0)
+            new.append(hunk.new[len(new)].replace(LF, ends[model] if ends else usual))
+        at = following
+    return hunk._replace(old=old, new=new)
