@@ -14,7 +14,7 @@ concurrency:
 jobs:
   ci:
     name: Lint and test
-    runs-on: ubuntu-24.04 # its image has Python 3.12, Docker, and the conda that brings actionlint
+    runs-on: ubuntu-24.04 # its image has Python 3.12, Docker, and a conda for the other Pythons
     timeout-minutes: 30
     permissions:
       contents: read

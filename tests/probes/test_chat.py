@@ -217,6 +217,7 @@ def test_free_text_must_agree_only_on_request(server, send):
         ('{"age": NaN}', "the content is not JSON"),
     ],
 )
+@pytest.mark.libraries
 def test_structured_output_must_fit_the_requests_schema(server, send, streamed, complaint):
     serve_text(server, '{"age": 7}', '{"age": 8}')
     assert passed(send(structured(SCHEMA)))
@@ -224,6 +225,7 @@ def test_structured_output_must_fit_the_requests_schema(server, send, streamed, 
     assert complaint in message(send(structured(SCHEMA)))
 
 
+@pytest.mark.libraries
 def test_a_strict_tools_arguments_must_fit_its_parameters(server, send):
     serve(server, stream_of(piece(0, *CALLS[0])), calls=CALLS[:1])
     function = {"name": "station", "parameters": SCHEMA}
@@ -232,6 +234,7 @@ def test_a_strict_tools_arguments_must_fit_its_parameters(server, send):
     assert "'age' is a required property" in message(send(strict))
 
 
+@pytest.mark.libraries
 def test_a_schema_is_checked_beforehand_and_never_fetched(prepared):
     with pytest.raises(BadInput, match="schema is not valid"):
         prepared(structured({"type": "thing"}))

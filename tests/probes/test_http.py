@@ -22,6 +22,7 @@ def expecting(expect):
     return f"http: {{path: /, expect: {{{expect}}}}}"
 
 
+@pytest.mark.libraries
 @pytest.mark.parametrize(
     "expect",
     [
@@ -31,6 +32,7 @@ def expecting(expect):
         "body_contains: [count, items], body_matches: 'count.: \\d'",
         "json: {$.ok: true, $.count: 1.0, $.text: héllo}",
         "json: {'$.items[*].n': 2, '$..n': [2, 2], '$.errors[*]': []}",
+        "json: {'$.items[0,1].n': [2, 2], '$.items[1:].n': [2], '$.items[?@.n > 2]': []}",
     ],
 )
 def test_a_right_reply_passes(server, send, expect):
@@ -40,6 +42,7 @@ def test_a_right_reply_passes(server, send, expect):
     assert (tally.rounds, tally.requests, tally.completed) == (3, 3, 3)
 
 
+@pytest.mark.libraries
 @pytest.mark.parametrize(
     ("expect", "complaint"),
     [
@@ -54,6 +57,8 @@ def test_a_right_reply_passes(server, send, expect):
         ("json: {$.gone: null}", "$.gone: expected null but it is not in"),
         ("json: {'$.items[0]': {n: 3}}", "expected 3 at $.n but got 2"),
         ("json: {'$.items[*].m': 2}", "but it is not in"),
+        ("json: {$.count: [1]}", "expected [1] but got 1"),
+        ("""json: {"$['a*,b:..?']": []}""", "but it is not in"),
     ],
 )
 def test_a_wrong_reply_is_a_completed_failure(server, send, expect, complaint):
@@ -220,6 +225,7 @@ def test_a_late_failure_with_the_signature_is_among_the_few_examples(server, sen
     assert [example.shows_signature for example in tally.examples] == [False] * 5 + [True]
 
 
+@pytest.mark.libraries
 @pytest.mark.parametrize(
     ("lines", "complaint"),
     [
@@ -252,6 +258,7 @@ def test_a_faulty_probe_is_refused_with_its_line(lines, complaint):
         (expecting("json: {'$.a[': 1}"), "is not a JSONPath"),
     ],
 )
+@pytest.mark.libraries
 def test_prepare_refuses_what_could_not_be_sent(prepared, lines, complaint):
     with pytest.raises(BadInput, match=f"probe p: .*{complaint}"):
         prepared(lines)

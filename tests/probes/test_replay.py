@@ -6,6 +6,8 @@ import pytest
 from fork.errors import BadInput
 from tests.probes.scripted import ScriptedServer, message, passed, reply
 
+pytestmark = pytest.mark.libraries
+
 
 @pytest.fixture
 def recorded(tmp_path):
@@ -146,7 +148,7 @@ GOOD = json.dumps(entry("http://h/")).encode()
         ("t.jsonl", b'{"path": "/", "method": "GET /x"}', 1, "one word"),
         ("t.jsonl", b'{"path": "/", "headers": {"a": "b\\r\\nc: d"}}', 1, "cannot be sent"),
         ("t.jsonl", b'{"path": "/", "body_base64": "%"}', 1, "base64"),
-        ("t.jsonl", b"[" * 5000, 1, "nested too deeply"),
+        pytest.param("t.jsonl", b"[" * 1_000_000, 1, "nested too deeply", id="deep"),
         ("t.jsonl", b"\n", None, "holds no answered HTTP request"),
         ("t.har", b'{"log": {"entries": [\n%s,\n\n {"request": 5}]}}' % GOOD, 4, "$.request"),
         ("t.har", b'{"log": {"entries": [\n%s,\n' % GOOD, 2, "not valid JSON"),

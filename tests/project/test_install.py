@@ -17,6 +17,7 @@ PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 
 
+@pytest.mark.libraries
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_a_bump(story, tmp_path, origin):
     project = Repo(tmp_path / "project")

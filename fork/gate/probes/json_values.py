@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from jsonpath_rfc9535 import JSONPathNode, JSONPathQuery
 
 _NOTHING = object()
+_QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
+# A wildcard, a slice, a filter, a list of selectors or a descendant segment.
+_SELECTS_SEVERAL = re.compile(r"[*:?,]|\.\.")
 
 
 def parse(text: str, what: str) -> Any:
@@ -58,8 +62,9 @@ def query(path: str) -> "JSONPathQuery":
     try:
         return jsonpath_rfc9535.compile(path)
     except (jsonpath_rfc9535.JSONPathError, ValueError, RecursionError) as error:
+        problem = str(error).partition("\n")[0]  # version 2 goes on to draw the path
         raise BadInput(
-            f"'{path}' is not a JSONPath: {error}",
+            f"'{path}' is not a JSONPath: {problem}",
             hint="write it like $.choices[0].text or $['odd-key']",
         ) from None
 
@@ -77,13 +82,18 @@ def require_values(document: Any, expected: Mapping[str, Any]) -> None:
     """A path that can match several values is right if each, or the list of them, is as given."""
     for path, wanted in expected.items():
         values = [node.value for node in find(path, document)]
-        if not query(path).singular_query() and difference(wanted, values) is None:
+        if not _is_singular(path) and difference(wanted, values) is None:
             continue
         if not values:
             raise Wrong(f"{path}: expected", show(wanted), "but it is not in", show(document))
         for value in values:
             if words := difference(wanted, value):
                 raise Wrong(f"{path}:", *words)
+
+
+def _is_singular(path: str) -> bool:
+    """RFC 9535's word for a path of names and indices only. jsonpath-rfc9535 2 does not tell."""
+    return not _SELECTS_SEVERAL.search(_QUOTED.sub("", path))
 
 
 def _differ(left: Any, right: Any) -> bool:
