@@ -64,6 +64,8 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
     signature: bool = False  # it showed
     examples: list[str] = []
     seconds: float = 0.0
+    # A reason to doubt it, whatever its outcome. Unset in older results, so their seals hold.
+    warning: str | msgspec.UnsetType | None = msgspec.UNSET
 
     @property
     def passed(self) -> bool:

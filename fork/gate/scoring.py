@@ -33,6 +33,16 @@ def score(probe: Probe, seen: Observed, *, only_signature: bool = False) -> Scor
     return Score("failed", plain.reason)
 
 
+def warning(tally: Tally) -> str | None:
+    """A reason to doubt a probe that does not change its outcome."""
+    if not tally.passed_on_5xx:
+        return None
+    return (
+        f"the command exited with 0 though every reply was a 5xx, in {tally.passed_on_5xx} of "
+        f"{tally.rounds} rounds; have it check the status, as `curl --fail` does"
+    )
+
+
 def _score(probe: Probe, seen: Observed, only_signature: bool) -> Score:
     tally, examples = seen.tally, seen.tally.examples
     if probe.signature is not None and (tally.signature_rounds or seen.log_hits):

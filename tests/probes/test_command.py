@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from fork.errors import BadInput
-from tests.probes.scripted import message, passed, reply
+from fork.gate.probes.overheard import Heard, Listener
+from fork.gate.scoring import warning
+from tests.probes.scripted import head, message, passed, reply
 from tests.support.repo import write_files
 
 FETCH = (
@@ -90,6 +92,36 @@ def test_a_command_that_only_asks_whether_the_server_is_up_guards_nothing(server
     assert passed(prepared(python("get('/health'); get('/a')", guards="1")).send(target, 1))
     tally = prepared(python("get('/health')", guards="1")).send(target, 1)
     assert "asked only for ready.path" in message(tally)
+
+
+@pytest.mark.parametrize(
+    ("paths", "warns"),
+    [
+        (["/500", "/503"], True),
+        (["/200", "/500"], True),
+        (["/500", "/404"], False),
+        (["/200"], False),
+    ],
+)
+def test_a_command_that_passes_on_nothing_but_5xx_draws_a_warning(server, prepared, paths, warns):
+    server.script = lambda seen: head(100) + reply(status=int(seen.path[1:]))
+    probe = prepared(python(f"for path in {paths}:\n try: get(path)\n except OSError: pass"))
+    tally = probe.send(server.target._replace(ready_path="/200"), 2)
+    assert passed(tally)
+    assert ("every reply was a 5xx, in 2 of 2 rounds" in (warning(tally) or "")) == warns
+
+
+def test_each_reply_on_a_connection_that_stays_open_is_heard():
+    heard = Heard()
+    listener = Listener(heard)
+    for status in (500, 200, 502):
+        listener.asked(b"POST / HTTP/1.1\r\nExpect: 100-continue\r\n\r\n", is_to_ready_path=False)
+        listener.answered(head(100))
+        listener.asked(b"the body", is_to_ready_path=False)
+        for byte in reply(b"text", status):
+            listener.answered(bytes([byte]))
+    listener.finish()
+    assert heard == Heard(server_errors=2, other_replies=1)
 
 
 def test_the_files_that_a_command_names_are_bound(prepared, tmp_path):

@@ -72,11 +72,9 @@ def read_stream(text: str, needs_done: bool = True) -> list[Answer]:
     drafts: dict[int, _Draft] = {}
     reasons: dict[int, str] = {}
     done = False
-    for name, data, is_closed in read_events(text):
+    for name, data, is_closed, *_ in read_events(text):
         if done := data.strip() == "[DONE]":
             break
-        if name == "error":
-            raise Wrong("the server sent an error:", data)
         if is_closed and data.strip() and name in ("", "message"):
             for choice in _choices(data, "an event"):
                 drafts.setdefault(choice.index, _Draft()).add(choice.delta or _Message())

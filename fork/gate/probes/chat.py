@@ -1,18 +1,20 @@
-"""The `chat` probe: one request, streamed and unstreamed, whose tool calls must be the same."""
+"""The `chat` probe: one request, streamed and unstreamed, whose tool calls must agree."""
 
 from functools import partial
 from threading import Event
 from typing import Any
 
 from fork.gate.probes import json_values
+from fork.gate.probes.agreement import Agreement
 from fork.gate.probes.answers import Answer, Call, read_stream, read_whole
 from fork.gate.probes.caller import Caller
 from fork.gate.probes.expectations import require_text, with_secrets
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.json_values import difference, parse, show
 from fork.gate.probes.messages import Reply, Request, overridden, require_status
-from fork.gate.probes.protocol import Outcome, Step, Target, Wrong
+from fork.gate.probes.protocol import Fault, Outcome, Step, Target, Wrong
 from fork.gate.probes.schemas import argument_schemas, content_schema
+from fork.gate.probes.stream_errors import require_no_error
 from fork.gate.secrets import expand, expand_within
 from fork.overlay.probe_config import ChatExpect, ExpectedCall, Probe
 
@@ -29,24 +31,43 @@ class ChatSender:
 
     def steps(self, target: Target) -> list[Step]:
         expect = with_secrets(self._chat.expect or ChatExpect())
-        return [partial(self._ask_both_ways, Caller(target, self._timeout), expect)]
+        return [partial(self._ask_both_ways, Caller(target, self._timeout), expect, Agreement())]
 
-    def _ask_both_ways(self, caller: Caller, expect: ChatExpect, cancelled: Event) -> Outcome:
-        unstreamed: list[Answer] = []
+    def _ask_both_ways(
+        self, caller: Caller, expect: ChatExpect, agreement: Agreement, cancelled: Event
+    ) -> Outcome:
+        outcomes: list[Outcome] = []
+        replies: list[Reply] = []
 
-        def check_whole(reply: Reply) -> None:
-            require_status(reply)
-            unstreamed.extend(self._checked(read_whole(reply.text), expect))
+        def ask(stream: bool) -> list[Answer] | None:
+            answers: list[Answer] = []
 
-        def check_stream(reply: Reply) -> None:
-            require_status(reply)
-            streamed = self._checked(read_stream(reply.text, self._chat.needs_done), expect)
-            if unstreamed:
-                _require_agreement(unstreamed, streamed, expect.same_content)
+            def check(reply: Reply) -> None:
+                answers.extend(self._checked(self._read(reply, stream=stream), expect))
+                replies.append(reply)
 
-        first = caller.ask(self._request(stream=False), check_whole, "unstreamed:", cancelled)
-        second = caller.ask(self._request(stream=True), check_stream, "streamed:", cancelled)
-        return Outcome(2, first.completed + second.completed, first.faults + second.faults)
+            label = "streamed:" if stream else "unstreamed:"
+            outcomes.append(caller.ask(self._request(stream=stream), check, label, cancelled))
+            return answers or None
+
+        unstreamed, streamed = ask(False), ask(True)
+        faults = []
+        if unstreamed and streamed:
+            try:
+                _require_same_form(unstreamed, streamed)
+                if expect.same_content or agreement.is_damaged(unstreamed, streamed, ask):
+                    for whole, rebuilt in zip(unstreamed, streamed, strict=True):
+                        _require_same(whole, rebuilt, expect.same_content)
+            except Wrong as wrong:
+                parts = ("streamed:", "differs from the unstreamed reply:", *wrong.args)
+                faults.append(Fault(parts, True, replies[1].transcript()))
+        faults += (fault for outcome in outcomes for fault in outcome.faults)
+        return Outcome(len(outcomes), sum(outcome.completed for outcome in outcomes), faults)
+
+    def _read(self, reply: Reply, *, stream: bool) -> list[Answer]:
+        require_status(reply)
+        require_no_error(reply)
+        return read_stream(reply.text, self._chat.needs_done) if stream else read_whole(reply.text)
 
     def _request(self, *, stream: bool) -> Request:
         body = expand_within(self._chat.request) | {"stream": stream}
@@ -108,22 +129,20 @@ def _require_calls(expected: list[ExpectedCall], calls: list[Call]) -> None:
             raise Wrong(f"tool call {number}", f"({call.name}):", *words)
 
 
-def _require_agreement(unstreamed: list[Answer], streamed: list[Answer], texts_too: bool) -> None:
-    try:
-        if len(unstreamed) != len(streamed):
-            raise Wrong(f"expected {len(unstreamed)} choices but got {len(streamed)}")
-        for whole, rebuilt in zip(unstreamed, streamed, strict=True):
-            _require_same(whole, rebuilt, texts_too)
-    except Wrong as wrong:
-        raise Wrong("differs from the unstreamed reply:", *wrong.args) from None
+def _require_same_form(unstreamed: list[Answer], streamed: list[Answer]) -> None:
+    """What is the server's doing, whatever the model generates."""
+    if len(unstreamed) != len(streamed):
+        raise Wrong(f"expected {len(unstreamed)} choices but got {len(streamed)}")
+    for whole, rebuilt in zip(unstreamed, streamed, strict=True):
+        gives_ids = whole.calls and all(call.id for call in whole.calls)
+        for number, call in enumerate(rebuilt.calls, 1):
+            if gives_ids and not call.id:
+                raise Wrong(f"tool call {number} has no id")
 
 
 def _require_same(whole: Answer, rebuilt: Answer, texts_too: bool) -> None:
     calls = [ExpectedCall(call.name, _arguments(call, 0)) for call in whole.calls]
     _require_calls(calls, rebuilt.calls)
-    for number, (call, again) in enumerate(zip(whole.calls, rebuilt.calls, strict=True), 1):
-        if call.id and not again.id:
-            raise Wrong(f"tool call {number} has no id")
-    lost_all_text = not calls and whole.content.strip() and not rebuilt.content
+    lost_all_text = not calls and whole.content.strip() and not rebuilt.content.strip()
     if lost_all_text or (texts_too and whole.content != rebuilt.content):
         raise Wrong("expected the content", show(whole.content), "but got", show(rebuilt.content))

@@ -54,7 +54,8 @@ class CommandSender:
         if fault and fault.completed:
             fault = fault._replace(completed=invocation.target.is_alive())
         counts, faults = run.counts, [fault] if fault else []
-        return Outcome(counts.requests, counts.answered, faults, counts.to_ready_path)
+        only_5xx = not fault and counts.heard.server_errors > 0 and not counts.heard.other_replies
+        return Outcome(counts.requests, counts.answered, faults, counts.to_ready_path, only_5xx)
 
 
 def _fault(run: "Run", *, guards: bool) -> Fault | None:
@@ -70,10 +71,12 @@ def _fault(run: "Run", *, guards: bool) -> Fault | None:
         ending += ", but asked only for ready.path, which guards nothing"
         reached = False
     elif run.code == 0:
-        return None
+        error = counts.heard.stream_error
+        parts = ("the command exited with 0, but", *error)
+        return Fault(parts, not counts.broken, run.output) if error else None
     else:
         all_answered = counts.answered == counts.requests and not counts.broken
         # From 126 up, a shell reports a program that could not run or was killed.
         completed = all_answered and 0 < (run.code or 0) < 126
-    parts = (f"the command {ending}{':' if said else ''}", said)
+    parts = (f"the command {ending}{':' if said else ''}", said, *counts.heard.stream_error)
     return Fault(parts, completed, run.output, ending.startswith("timed out"), reached)

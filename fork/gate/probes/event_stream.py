@@ -11,16 +11,18 @@ class ServerEvent(NamedTuple):
     name: str
     data: str
     is_closed: bool  # False for a last event that no blank line follows
+    start: int  # in the stream's text
+    end: int
 
 
 def read_events(text: str) -> Iterator[ServerEvent]:
-    name, data = "", list[str]()
-    for line in _LINE.finditer(text.removeprefix("\ufeff")):
+    name, data, start = "", list[str](), int(text.startswith("\ufeff"))
+    for line in _LINE.finditer(text, start):
         field, _, value = line[1].partition(":")
         if not line[1]:
-            if data:
-                yield ServerEvent(name, "\n".join(data), is_closed=line[0] != "")
-            name, data = "", []
+            if data or name == "error":  # which says enough without data
+                yield ServerEvent(name, "\n".join(data), line[0] != "", start, line.start())
+            name, data, start = "", [], line.end()
         elif field == "data":
             data.append(value.removeprefix(" "))
         elif field == "event":

@@ -1,6 +1,8 @@
 """The `http` probe: one request and its expectations."""
 
+import re
 from functools import partial
+from urllib.parse import unquote
 
 from msgspec import UNSET
 
@@ -11,6 +13,7 @@ from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.json_values import show
 from fork.gate.probes.messages import Reply, Request, overridden, require_status
 from fork.gate.probes.protocol import Step, Target, Wrong
+from fork.gate.probes.stream_errors import StreamError, require_no_error
 from fork.gate.secrets import expand, expand_within
 from fork.limits import REPLY_BYTES
 from fork.overlay.probe_config import HttpExpect, Probe
@@ -30,7 +33,8 @@ class HttpSender:
     def steps(self, target: Target) -> list[Step]:
         request = self._request()
         expect = with_secrets(self._http.expect)
-        return [partial(Caller(target, self._timeout).ask, request, partial(_check, expect), "")]
+        check = partial(_check, expect, request)
+        return [partial(Caller(target, self._timeout).ask, request, check, "")]
 
     def _request(self) -> Request:
         http, headers, body = self._http, [], self._file
@@ -43,11 +47,12 @@ class HttpSender:
         return Request(http.method.upper(), expand(http.path), headers, body)
 
 
-def _check(expect: HttpExpect, reply: Reply) -> None:
+def _check(expect: HttpExpect, request: Request, reply: Reply) -> None:
     require_status(reply, expect.status)
+    text = reply.text
+    require_no_error(reply, partial(_is_expected, expect, request, text))
     for name, wanted in expect.headers.items():
         _require_header(name, wanted, reply.header(name))
-    text = reply.text
     require_text("the body", text, expect.body, expect.body_contains, expect.body_matches)
     if expect.json:
         json_values.require_values(json_values.parse(text, "the body"), expect.json)
@@ -56,6 +61,26 @@ def _check(expect: HttpExpect, reply: Reply) -> None:
             f"expected the body to be spread over {expect.spread:g} s or more,",
             f"but it came within {reply.spread:.2f} s",
         )
+
+
+def _is_expected(expect: HttpExpect, request: Request, text: str, error: StreamError) -> bool:
+    """An expectation must name the error: `body_contains: "data:"` fits one only by chance."""
+    if expect.body == text:
+        return True
+    parts = (
+        [expect.body_contains] if isinstance(expect.body_contains, str) else expect.body_contains
+    )
+    # What each looks for, and the same as plain words.
+    patterns = {re.escape(part): part for part in parts}
+    if expect.body_matches:
+        patterns[expect.body_matches] = re.sub(r"\\.", " ", expect.body_matches)
+    about_it = [show(expect.json)] + [
+        words
+        for pattern, words in patterns.items()
+        if any(m.start() < error.end and error.start < m.end() for m in re.finditer(pattern, text))
+    ]
+    query, body = request.path.partition("?")[2], (request.body or b"").decode(errors="replace")
+    return error.is_named_by(" ".join(about_it), f"{unquote(query)} {body}")
 
 
 def _require_header(name: str, wanted: str | None, value: str | None) -> None:

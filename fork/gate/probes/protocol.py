@@ -35,6 +35,7 @@ class Tally:
     completed: int = 0  # requests that got a whole reply, right or wrong
     failures: int = 0  # failed requests
     to_ready_path: int = 0  # requests of a command that only asked whether the server is up
+    passed_on_5xx: int = 0  # rounds in which a command exited with 0 though every reply was a 5xx
     examples: list[Failure] = field(default_factory=list)  # the first few distinct failures
     seconds: float = 0.0
 
@@ -54,6 +55,7 @@ class Outcome(NamedTuple):
     completed: int
     faults: list[Fault]
     to_ready_path: int = 0
+    passed_on_5xx: bool = False
 
 
 class Wrong(Exception):

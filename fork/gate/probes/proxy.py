@@ -9,7 +9,9 @@ import contextlib
 import re
 import socket
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from fork.gate.probes.overheard import Heard, Listener
 
 _REQUEST_LINE = re.compile(rb"[A-Z]+ (/[^ ?]*)\S* HTTP/")
 
@@ -20,6 +22,7 @@ class Counts:
     answered: int = 0
     to_ready_path: int = 0
     broken: int = 0  # connections that the server refused or reset
+    heard: Heard = field(default_factory=Heard)
 
 
 class CountingProxy:
@@ -49,21 +52,25 @@ class CountingProxy:
     async def _relay(
         self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter
     ) -> None:
-        is_waiting = False
+        is_waiting, listener = False, Listener(self.counts.heard)
 
         def asked(data: bytes) -> None:
             nonlocal is_waiting
+            is_to_ready_path = self._is_to_ready_path(data)
             if not is_waiting:
                 self.counts.requests += 1
-                self.counts.to_ready_path += self._is_to_ready_path(data)
+                self.counts.to_ready_path += is_to_ready_path
             is_waiting = True
+            listener.asked(data, is_to_ready_path=is_to_ready_path)
 
-        def answered(_: bytes) -> None:
+        def answered(data: bytes) -> None:
             nonlocal is_waiting
             self.counts.answered += is_waiting
             is_waiting = False
+            listener.answered(data)
 
-        with contextlib.closing(to_client):
+        with contextlib.closing(to_client), contextlib.ExitStack() as at_the_end:
+            at_the_end.callback(listener.finish)
             try:
                 from_server, to_server = await asyncio.open_connection(
                     "127.0.0.1", self._server_port

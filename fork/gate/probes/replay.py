@@ -6,12 +6,14 @@ from typing import Any
 from fork.errors import BadInput
 from fork.gate.probes import json_values
 from fork.gate.probes.caller import Caller
+from fork.gate.probes.deltas import joined
 from fork.gate.probes.event_stream import read_events
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.messages import Reply, overridden, require_status
 from fork.gate.probes.protocol import Step, Target, Wrong
 from fork.gate.probes.recorded_entry import Recorded
 from fork.gate.probes.recording import read_recording
+from fork.gate.probes.stream_errors import require_no_error, stream_errors
 from fork.limits import MIB
 from fork.overlay.probe_config import Probe
 
@@ -64,7 +66,12 @@ class ReplaySender:
 
     def _check(self, recorded: Recorded, reply: Reply) -> None:
         require_status(reply, recorded.status)
-        if not self._compares_bodies or not _has_body(recorded) or recorded.body == reply.body:
+        compares = self._compares_bodies and _has_body(recorded)
+        # A recording may be that of the bug, so its error is wanted only where bodies must agree.
+        wanted = (recorded.body or b"").decode(errors="replace") if compares else ""
+        if not any(stream_errors(wanted, reply.header("content-type"))):
+            require_no_error(reply)
+        if not compares or recorded.body == reply.body:
             return
         is_stream = "text/event-stream" in (reply.header("content-type") or "")
         expected, actual = (
@@ -84,7 +91,7 @@ def _has_body(recorded: Recorded) -> bool:
 def _comparable(body: bytes, is_stream: bool, ignored: list[str]) -> Any:
     text = body.decode(errors="backslashreplace")
     if is_stream and (events := list(read_events(text))):
-        return [{"event": event.name, "data": _less(event.data, ignored)} for event in events]
+        return joined([{"event": one.name, "data": _less(one.data, ignored)} for one in events])
     return _less(text, ignored)
 
 

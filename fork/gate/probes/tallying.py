@@ -30,6 +30,7 @@ class Scorer:
         self._tally.requests += outcome.requests
         self._tally.completed += outcome.completed
         self._tally.to_ready_path += outcome.to_ready_path
+        self._tally.passed_on_5xx += outcome.passed_on_5xx
         self._tally.failures += len(outcome.faults)
         current = self._open.setdefault(number, _Round())
         current.steps += 1

@@ -6,10 +6,12 @@ Each request has a connection of its own, so nothing is ever sent twice to make 
 
 import contextlib
 import http.client
+import io
 import socket
 import time
 from collections.abc import Callable
 from threading import Event
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
 
@@ -43,6 +45,20 @@ def exchange(port: int, request: Request, timeout: float, cancelled: Event) -> R
         except (OSError, ValueError, http.client.HTTPException, TooLarge) as error:
             reply.unfinished = _explain(error)
     reply.body, reply.spread, reply.garbled = body.content(), body.spread, body.problem()
+    return reply
+
+
+def read_reply(received: bytes) -> Reply:
+    """As much of a reply as these bytes hold. Its status is 0 if they are not HTTP."""
+    reply, body = Reply(), Body()
+    source: Any = SimpleNamespace(makefile=lambda _mode: io.BytesIO(received))
+    with (
+        contextlib.suppress(OSError, ValueError, http.client.HTTPException, TooLarge),
+        http.client.HTTPResponse(source) as response,
+    ):
+        _receive_head(response, reply)
+        _receive_body(response, reply, body)
+    reply.body = body.content()
     return reply
 
 
