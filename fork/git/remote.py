@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from fork import locks, progress
 from fork.errors import Undetermined
+from fork.git import access
 from fork.git.runner import Result, complaint, run_git, without_credentials
 
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
@@ -46,6 +48,13 @@ class Remote:
             "clone", "--bare", "--filter=blob:none", "-o", "origin", "--", self._url
         ):
             self._require(self._fetch("branches and tags", _BRANCHES_AND_TAGS, "--prune"))
+
+    def delete_refs(self, names: Iterable[str]) -> None:
+        commands = os.fsencode("".join(f"delete {name}\n" for name in names))
+        with locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror"):
+            self._clear_stale_locks()
+            inside = f"--git-dir={self.git_dir}"
+            run_git(inside, "update-ref", "--no-deref", "--stdin", stdin=commands)
 
     def create_empty(self, object_format: str) -> None:
         self._create("init", "--bare", f"--object-format={object_format}")
@@ -88,8 +97,8 @@ class Remote:
             unfinished = self.git_dir.with_suffix(".new")
             shutil.rmtree(unfinished, ignore_errors=True)
             with progress.step(f"mirroring {self.url}"):
-                command = (*_GIVE_UP, subcommand, "-q", "--template=", *arguments, str(unfinished))
-                self._require(run_git(*command, ok=None, user_config=True))
+                command = (subcommand, "-q", "--template=", *arguments, str(unfinished))
+                self._require(self._reach(*command))
                 inside = f"--git-dir={unfinished}"
                 run_git(inside, "config", "remote.origin.url", self.url)
                 run_git(inside, "commit-graph", "write", "--reachable", "--split", ok=None)
@@ -102,32 +111,32 @@ class Remote:
         settings = [
             f"fetch.negotiationAlgorithm={'consecutive' if negotiate else 'noop'}",
             f"fetch.writeCommitGraph={negotiate}",
-            "fetch.pruneTags=false",
         ]
-        # The stored URL has no password; the one that we were given stands in for this run only.
-        slot = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        rewrite = {
-            f"GIT_CONFIG_KEY_{slot}": f"url.{self._url}.insteadOf",
-            f"GIT_CONFIG_VALUE_{slot}": self.url,
-            "GIT_CONFIG_COUNT": str(slot + 1),
-        }
         with (
             locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror"),
             progress.step(f"fetching {what} from {self.url}"),
         ):
             self._clear_stale_locks()
             self.fetches += 1
-            return run_git(
+            return self._reach(
                 f"--git-dir={self.git_dir}",
-                *_GIVE_UP,
                 *(word for setting in settings for word in ("-c", setting)),
                 *("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
                 *("--filter=blob:none", *options, "--stdin", "origin"),
                 stdin="".join(f"{spec}\n" for spec in refspecs).encode(),
-                env=rewrite if self._url != self.url else None,
-                ok=None,
-                user_config=True,
             )
+
+    def _reach(self, *arguments: str, stdin: bytes = b"") -> Result:
+        with access.only(self._access) as env:
+            return run_git(*_GIVE_UP, *arguments, stdin=stdin, env=env, ok=None, user_config=True)
+
+    @cached_property
+    def _access(self) -> list[access.Setting]:
+        settings = access.access_settings(self.git_dir, self.url)
+        if self._url != self.url:
+            # The stored URL has no password; the one that we were given stands in for this run.
+            settings.append((f"url.{self._url}.insteadOf", self.url))
+        return settings
 
     def _clear_stale_locks(self) -> None:
         """We hold the mirror's lock, so any lock of git's was left by a killed fetch."""

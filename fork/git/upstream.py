@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 from fork.errors import BadInput, Undetermined
@@ -27,12 +28,20 @@ def open_upstream(location: str, *, relative_to: Path, offline: bool = False) ->
             f"{remote.url} is not in the cache", hint="run the command once without --offline"
         )
     found = run_git(f"--git-dir={remote.git_dir}", "rev-parse", "--show-object-format")
-    return Repository(
+    open_mirror = partial(
+        Repository,
         remote.git_dir,
         url=remote.url,
         object_format=found.stdout.decode().strip(),
         remote=None if offline else remote,
     )
+    mirror = open_mirror()
+    # We fetch none of these. A cache that was filled under the user's own refspecs may hold some,
+    # and they would count as upstream's branches.
+    if foreign := [name for name in mirror.refs if name.startswith("refs/remotes/")]:
+        remote.delete_refs(foreign)
+        return open_mirror()
+    return mirror
 
 
 def open_clone(folder: Path, *, offline: bool = False, search_upward: bool = False) -> Repository:
