@@ -11,8 +11,11 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import msgspec
 
 from fork import locks
 from fork.errors import BadInput, Refused
@@ -69,6 +72,21 @@ def _journal(root: Path) -> Path:
     return root / WORK / "staging" / "journal"
 
 
+def _read_journal(root: Path) -> list[_Step]:
+    """Without it nobody can tell how much of the change was made, so a person has to look."""
+    journal = _journal(root)
+    with suppress(ValueError, RecursionError, msgspec.ValidationError):
+        steps = msgspec.convert(json.loads(journal.read_bytes()), list[_Step])
+        if all(path and "\0" not in path for path, _, _ in steps):
+            return steps
+    raise BadInput(
+        "is damaged, so the change that a killed command began cannot be finished",
+        hint=f"delete {journal.parent}, then look for half a change with `git status` and "
+        "`fork check`",
+        file=journal.relative_to(root),
+    )
+
+
 class _Targets:
     """Where paths lead. A write goes through a link, so the link survives, but never out of the
     overlay or into git's own files. Each folder is looked up, and made, only once."""
@@ -112,7 +130,7 @@ def _carry_out(root: Path, targets: _Targets) -> None:
     staging = _journal(root).parent
     waiting = {entry.name for entry in staging.iterdir()}
     pending = []
-    for number, (path, writes, before) in enumerate(json.loads(_journal(root).read_bytes())):
+    for number, (path, writes, before) in enumerate(_read_journal(root)):
         target = targets.of(path, writes)
         if str(number) in waiting if writes else os.path.lexists(target):
             if _digest(target) not in (before, None):
