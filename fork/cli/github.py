@@ -1,38 +1,40 @@
 """Inside GitHub Actions, every command also leaves a summary, annotations and step outputs."""
 
 import os
-import sys
 import tempfile
 from pathlib import Path
 from typing import TextIO
 
-from fork.errors import BadInput
+from fork.errors import BadInput, Exit
 from fork.git.top_folder import top_folder
 from fork.overlay.overlay import find_root
 from fork.overlay.transaction import WORK
 from fork.report import github
 from fork.report.model import Report
 from fork.report.shortening import PULL_REQUEST_BODY, markdown_within
-from fork.report.terminal import inert
 
 SUMMARY_BYTES = 1024 * 1024
 
 
 def tell_runner(report: Report, json_text: str, log: TextIO) -> None:
-    """The command's work is done, so a file that cannot be written must not change its result."""
+    """Raises OSError if one of the runner's files cannot be written."""
+    log.writelines(f"{line}\n" for line in github.annotations(report, _in_repository))
+    log.flush()
+    code = Exit.UNDETERMINED
+    files: dict[str, str] = {}
+    outputs = os.environ.get("GITHUB_OUTPUT")
     try:
-        log.writelines(f"{line}\n" for line in github.annotations(report, _in_repository))
-        log.flush()
-        if outputs := os.environ.get("GITHUB_OUTPUT"):
-            own = {"exit-code": int(report.exit), "json": json_text}
-            _append(outputs, github.outputs(report.data | own | _files(report, json_text)))
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             # Earlier commands of this step wrote to the same file.
             used = Path(summary).stat().st_size if Path(summary).exists() else 0
             text = markdown_within(report, SUMMARY_BYTES - used - 1)
             _append(summary, text and f"\n{text}")
-    except OSError as error:
-        sys.stderr.write(inert(f"warning: could not report to GitHub Actions: {error}") + "\n")
+        files = _files(report, json_text) if outputs else {}
+        code = report.exit
+    finally:
+        if outputs:  # last, so that `exit-code` is the one that the command ends with
+            own = {"exit-code": int(code), "json": json_text}
+            _append(outputs, github.outputs(report.data | own | files))
 
 
 def _files(report: Report, json_text: str) -> dict[str, str]:

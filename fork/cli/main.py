@@ -2,7 +2,6 @@
 
 import errno
 import gc
-import io
 import os
 import signal
 import sys
@@ -11,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from fork.cli import streams
 from fork.cli.app import build_app
-from fork.errors import BadInput, ForkError, Undetermined
+from fork.errors import BadInput, Exit, ForkError, Undetermined
 
 if TYPE_CHECKING:
     from fork.report.model import Report
@@ -25,9 +25,7 @@ class Interrupted(BaseException):
 def main() -> None:
     # By default a third of the time to read a long ledger goes on looking for cycles in it.
     gc.set_threshold(200_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    streams.guard()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _interrupt)
@@ -49,19 +47,24 @@ def run(arguments: list[str]) -> int:
         outcome = Undetermined("interrupted", hint="run the command again")
     except Exception as error:
         outcome = _explain(error)
-    if isinstance(outcome, int):
+    if isinstance(outcome, int) and not streams.failure():  # --help and --version
         return outcome
 
     from fork.cli.output import emit
-    from fork.report.model import error_report
+    from fork.report.model import Report, error_report
 
+    if isinstance(outcome, int):
+        outcome = Report("")
     report = error_report(outcome) if isinstance(outcome, ForkError) else outcome
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
-        emit(report, as_json="--json" in options)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return signalled or report.exit
+        code = emit(report, as_json="--json" in options)
+    except Interrupted as interruption:
+        return 128 + int(interruption.args[0])
+    except Exception as error:
+        emit(error_report(_explain(error)), as_json=False)
+        code = Exit.UNDETERMINED
+    return signalled or code
 
 
 def _interrupt(number: int, _frame: FrameType | None) -> None:
@@ -76,6 +79,9 @@ def _explain(error: Exception) -> ForkError:
         return BadInput(error.format_message(), hint=f"see `{command} --help`")
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         hint = "free some space, then run the command again"
+        return Undetermined(str(error.strerror), hint=hint, file=error.filename)
+    if isinstance(error, OSError) and error.errno in (errno.EIO, errno.EPIPE):
+        hint = "check the disk or the pipe, then run the command again"
         return Undetermined(str(error.strerror), hint=hint, file=error.filename)
     if isinstance(error, OSError) and error.filename:
         hint = "check the path and its permissions"

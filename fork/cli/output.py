@@ -3,16 +3,20 @@
 import json
 import os
 import sys
+from dataclasses import replace
 
 import msgspec
 
+from fork.cli import streams
+from fork.errors import Exit
 from fork.report import terminal
-from fork.report.model import Report
+from fork.report.model import Notice, Report
 
 SCHEMA = 1
 
 
-def emit(report: Report, *, as_json: bool) -> None:
+def emit(report: Report, *, as_json: bool) -> Exit:
+    """Returns the exit code: the report's own only if all of the report arrived."""
     is_for_a_program = as_json or report.document is not None
     if as_json:
         terminal.show(report, sys.stderr)
@@ -20,14 +24,26 @@ def emit(report: Report, *, as_json: bool) -> None:
     elif report.document is not None:
         if report.exit:  # the document may be going to a file, where nobody sees why
             terminal.show(report, sys.stderr)
+        else:
+            notices = (block for block in report.blocks if isinstance(block, Notice))
+            terminal.show(Report("", [n for n in notices if n.level != "note"]), sys.stderr)
         sys.stdout.write(report.document)
     else:
         terminal.show(report, sys.stdout if report.title else sys.stderr)
-    sys.stdout.flush()
+    problem = streams.failure()
     if os.environ.get("GITHUB_ACTIONS") == "true":
         from fork.cli.github import tell_runner
 
-        tell_runner(report, _json(report), sys.stderr if is_for_a_program else sys.stdout)
+        told = replace(report, exit=Exit.UNDETERMINED) if problem else report
+        try:
+            tell_runner(told, _json(report), sys.stderr if is_for_a_program else sys.stdout)
+        except OSError as error:
+            problem = problem or f"could not report to GitHub Actions: {error}"
+    if not (problem := problem or streams.failure()):
+        return report.exit
+    hint = "what the command changed stays changed, and `fork ledger` lists it"
+    terminal.show(Report("", [Notice("error", problem, hint)]), sys.stderr)
+    return Exit.UNDETERMINED
 
 
 def _indented(text: str) -> str:

@@ -65,9 +65,9 @@ def test_the_commands_of_one_step_share_the_summary_limit(story, step):
     assert "Shortened" in step.summary and len(step.summary.encode()) <= 1024 * 1024
 
 
-def test_a_summary_that_cannot_be_written_changes_no_result(landed, step):
+def test_a_summary_that_cannot_be_written_is_could_not_tell(landed, step):
     (step.folder / "summary").mkdir()
-    assert "could not report to GitHub Actions" in landed.fork("bump", "v2").err
+    assert "could not report to GitHub Actions" in landed.fork("bump", "v2", expect=3).err
 
 
 def test_no_value_ends_its_output_or_sets_another():
