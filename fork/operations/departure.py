@@ -1,10 +1,17 @@
 """Takes a patch out of the overlay, on the record."""
 
+import re
 from typing import Any, Literal
+
+import msgspec
 
 from fork.ledger.events import Event, Mention, Snapshot
 from fork.ledger.ledger import Ledger
+from fork.overlay.comments import Comments
 from fork.overlay.overlay import Overlay
+
+# How an event spells a byte that is not UTF-8, as in a comment saved in Latin-1.
+_STRAY_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 def remove_patch(
@@ -19,11 +26,13 @@ def remove_patch(
     before: Snapshot | None = None,
     detail: dict[str, Any] | None = None,
 ) -> Event:
-    """Stage the removal of its file, series line and map line; the ledger keeps its bytes.
+    """Stage the removal of its file, series line and map line; the ledger keeps its bytes
+    and its comments.
 
     `before` is for a patch that was carried until now. A proposed one has its bump's snapshot.
     """
     name = mention.name
+    said = {"series": overlay.series.comments(name), "map": overlay.map.comments(name)}
     event = ledger.append(
         Event(
             kind,
@@ -35,10 +44,21 @@ def remove_patch(
             patches=[mention],
             before=before,
             removed=ledger.keep_patch(overlay.series.entries[name]),
-            detail=detail or {},
+            detail={**(detail or {}), "comments": msgspec.to_builtins(said)},
         )
     )
     overlay.write(overlay.patch_path(name), None)
     overlay.series.remove([name])
     overlay.map.remove([name])
     return event
+
+
+def comments_in(departure: Event, file: Literal["series", "map"]) -> Comments:
+    """What `remove_patch` kept of the patch's lines in one file."""
+    said = msgspec.convert(departure.detail.get("comments", {}).get(file, {}), Comments)
+    above = tuple(map(_as_typed, said.above))
+    return msgspec.structs.replace(said, above=above, beside=_as_typed(said.beside))
+
+
+def _as_typed(text: str) -> str:
+    return _STRAY_BYTE.sub(lambda found: chr(int(found[1], 16)), text)

@@ -63,6 +63,7 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
         reason=reason,
         patches=mentions,
         removed=retirement.removed,
+        detail={"comments": retirement.detail.get("comments", {})},
     )
 
 

@@ -12,6 +12,7 @@ from fork.operations.bases import PastPins
 from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
 from fork.operations.conflicts import Session
 from fork.operations.culprits import blame_lines, culprits
+from fork.operations.departure import comments_in
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import histories, mention_of
@@ -85,9 +86,11 @@ def _put_back(overlay: Overlay, ledger: Ledger, name: str, departure: Event) -> 
     order = [patch.name for patch in snapshot.series] if snapshot else [name]
     followers = set(order[order.index(name) + 1 :])
     before = next((other for other in overlay.series.entries if other in followers), None)
-    overlay.series.insert(SeriesEntry(name, stored.strip, stored.reverse), before=before)
+    entry = SeriesEntry(name, stored.strip, stored.reverse)
+    overlay.series.insert(entry, before=before, said=comments_in(departure, "series"))
     if mention.refs and not overlay.map.refs(name):
-        overlay.map.set(name, [parse_ref(word) for word in mention.refs])
+        refs = [parse_ref(word) for word in mention.refs]
+        overlay.map.put_back(name, refs, comments_in(departure, "map"))
 
 
 def _merge_onto_pin(

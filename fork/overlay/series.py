@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.limits import PATCH_COUNT
+from fork.overlay import comments
+from fork.overlay.comments import RETIRING, Block, Comments
 from fork.overlay.textfile import TextFile, split_comment
-
-_RETIRING = re.compile(r"(\s*)#\s*retiring:\s*(?=[^\s#])", re.IGNORECASE)
 
 
 class SeriesEntry(NamedTuple):
@@ -46,15 +46,21 @@ class Series:
         line = self._text.lines[entry.line - 1]
         indent = line[: len(line) - len(line.lstrip())]
         self._text.lines[entry.line - 1] = (
-            f"{indent}# retiring: {line.lstrip()}" if retiring else _RETIRING.sub(r"\1", line, 1)
+            f"{indent}# retiring: {line.lstrip()}" if retiring else RETIRING.sub(r"\1", line, 1)
         )
         self.entries[name] = entry._replace(retiring=retiring)
 
-    def insert(self, entry: SeriesEntry, *, before: str | None = None) -> None:
+    def insert(
+        self, entry: SeriesEntry, *, before: str | None = None, said: Comments | None = None
+    ) -> None:
+        """`said` is what `comments` gave when the patch left."""
         check_name(entry.name)
-        index = len(self._text.lines) if before is None else self._with_comments(before).start
-        self._text.insert(index, entry.render())
+        below = self._block(before) if before else None
+        comments.put_back(self._text, entry.name, entry.render(), said or Comments(), below)
         self.entries = self._parse()
+
+    def comments(self, name: str) -> Comments:
+        return comments.read(self._text.lines, self._block(name), self._below(name))
 
     def replace(self, entry: SeriesEntry) -> None:
         """Rewrite a carried patch's options."""
@@ -63,35 +69,36 @@ class Series:
         self.entries[entry.name] = entry
 
     def remove(self, names: Collection[str]) -> None:
-        for line in sorted((self.entries[name].line for name in names), reverse=True):
-            self._text.delete(line - 1)
-        self.entries = self._parse()
+        """Their comments go with them."""
+        for name in names:
+            comments.remove(self._text, self._block(name), self._below(name))
+            self.entries = self._parse()
 
     def reorder(self, names: Sequence[str]) -> None:
-        """Put these patches' lines in this order, in the places that they now take up."""
-        places = [self.entries[name].line - 1 for name in names]
-        rows = [self._text.lines[place] for place in places]
-        for place, row in zip(sorted(places), rows, strict=True):
-            self._text.lines[place] = row
+        """Put these patches, with their comments, in this order in the places that they take up."""
+        blocks = [self._block(name) for name in names]
+        rows = [[self._text.lines[index] for index in block.lines] for block in blocks]
+        places = sorted(blocks, key=lambda block: block.lines.start)
+        for name, own, place in reversed([*zip(names, rows, places, strict=True)]):
+            if place.name != name:
+                comments.remove(self._text, place)
+                comments.insert(self._text, place.lines.start, name, own)
         self.entries = self._parse()
 
     def render(self) -> bytes:
         return self._text.render()
 
-    def _with_comments(self, name: str) -> range:
-        """A patch's line and the comment right above it, unless that heads the whole file."""
-        start = end = self.entries[name].line - 1
-        lines = self._text.lines
-        while (
-            start and lines[start - 1].lstrip()[:1] == "#" and not _RETIRING.match(lines[start - 1])
-        ):
-            start -= 1
-        return range(start or end, end + 1)
+    def _block(self, name: str) -> Block:
+        return comments.block_at(self._text.lines, self.entries[name].line - 1, name)
+
+    def _below(self, name: str) -> Block | None:
+        later = (other for other in self.entries.values() if other.line > self.entries[name].line)
+        return next((self._block(other.name) for other in later), None)
 
     def _parse(self) -> dict[str, SeriesEntry]:
         entries: dict[str, SeriesEntry] = {}
         for number, line in enumerate(self._text.lines, 1):
-            marker = _RETIRING.match(line)
+            marker = RETIRING.match(line)
             words = split_comment(line[marker.end() :] if marker else line)[0].split()
             if not words:
                 continue

@@ -2,7 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from fork.errors import BadInput
+from fork.overlay import comments
+from fork.overlay.comments import Block, Comments
 from fork.overlay.refs import Ref, parse_ref
 from fork.overlay.series import check_name
 from fork.overlay.textfile import TextFile, split_comment
@@ -34,20 +38,45 @@ class UpstreamMap:
         note = "" if comment is None else "  # " + " ".join(comment.split())
         words = " ".join(map(str, refs))
         if name not in self._lines:
-            self._text.insert(len(self._text.lines), f"{name}{self._gap()}{words}{note}")
+            row = f"{name}{self._gap()}{words}{note}"
+            comments.insert(self._text, len(self._text.lines), name, [row])
             self._refs[name], self._lines[name] = list(refs), [len(self._text.lines)]
             return
         first, *others = self._lines[name]
         text, old_note = split_comment(self._text.lines[first - 1])
         start = text.removesuffix(text.split(maxsplit=1)[1])
         self._text.lines[first - 1] = start + words + (note or old_note)
-        self._delete(others)
+        moved = self._comments_of(name, others)
+        self._delete(name, others)
+        for row in reversed(moved):
+            self._text.insert(first - 1, row)
+        self._parse()
+
+    def comments(self, name: str) -> Comments:
+        """Those of its further lines come to stand above its first."""
+        if name not in self._lines:
+            return Comments()
+        first, *others = self._lines[name]
+        said = comments.read(self._text.lines, self._block(name, first), self._below(first))
+        return replace(said, above=(*said.above, *self._comments_of(name, others)))
+
+    def put_back(self, name: str, refs: Sequence[Ref], said: Comments) -> None:
+        """Write a line for a patch that has none. `said` is what `comments` gave when it left."""
+        check_refs(refs)
+        below = (
+            self._block(said.next, line) if said.next and (line := self.line(said.next)) else None
+        )
+        row = f"{name}{self._gap()}{' '.join(map(str, refs))}"
+        comments.put_back(self._text, name, row, said, below)
+        self._parse()
 
     def add_comment(self, comment: str) -> None:
         self._text.insert(len(self._text.lines), "# " + " ".join(comment.split()))
 
     def remove(self, names: Collection[str]) -> None:
-        self._delete([line for name in names for line in self._lines.get(name, ())])
+        """Their comments go with them."""
+        for name in names:
+            self._delete(name, self._lines.get(name, []))
 
     def render(self) -> bytes:
         return self._text.render()
@@ -57,10 +86,21 @@ class UpstreamMap:
         tabbed = first and "\t" in split_comment(self._text.lines[first[0] - 1])[0].strip()
         return "\t" if tabbed else " "
 
-    def _delete(self, lines: list[int]) -> None:
-        for line in sorted(lines, reverse=True):
-            self._text.delete(line - 1)
-        self._parse()
+    def _block(self, name: str, line: int) -> Block:
+        return comments.block_at(self._text.lines, line - 1, name)
+
+    def _below(self, line: int) -> Block | None:
+        later = [(n, name) for name, lines in self._lines.items() for n in lines if n > line]
+        return self._block(*min(later)[::-1]) if later else None
+
+    def _comments_of(self, name: str, lines: Sequence[int]) -> list[str]:
+        rows = (self._text.lines[n] for line in lines for n in self._block(name, line).lines)
+        return [comment for row in rows if (comment := split_comment(row)[1].strip())]
+
+    def _delete(self, name: str, lines: Sequence[int]) -> None:
+        for line in reversed(lines):
+            comments.remove(self._text, self._block(name, line), self._below(line))
+            self._parse()
 
     def _parse(self) -> None:
         self._refs, self._lines = {}, {}

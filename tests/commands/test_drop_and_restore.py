@@ -116,3 +116,17 @@ def test_patches_that_the_pin_already_has_do_not_block_one_another(story):
     story.fork("drop", "0002", "--reason", "upstream has it")
     story.fork("check")
     assert story.read("series") == "0003.patch\n"
+
+
+def test_comments_leave_with_a_patch_and_come_back_with_it(story):
+    for name in "ab":
+        story.carry(f"{name}.patch", {f"{name}.py": source(name, l5="ours = 1")}, "none")
+    typed = {
+        "series": b"# Ours\r\n\r\n# s\xe9curit\xe9\r\na.patch  # OPS-1\r\nb.patch\r\n",
+        "upstream.map": b"# Ours\n\n# never sent\na.patch none  # OPS-2\nb.patch none\n",
+    }
+    story.write(typed)
+    story.fork("drop", "a", "--reason", "a trial")
+    assert story.read("series") == "# Ours\r\n\r\nb.patch\r\n"
+    story.fork("restore", "a")
+    assert {name: (story.folder / name).read_bytes() for name in typed} == typed

@@ -1,4 +1,5 @@
 import codecs
+import re
 
 import pytest
 from hypothesis import given
@@ -91,3 +92,62 @@ def test_an_unedited_file_keeps_every_byte(data):
 def test_damaged_utf_16_is_refused():
     with pytest.raises(BadInput, match="is not text"):
         Series(codecs.BOM_UTF16_BE + b"\x00a\xac")
+
+
+COMMENTED = [
+    "# Our patches\n\n# why a\n{a}  # OPS-1\n# why b\n# and more\n{b}\t# OPS-2\n{c}\n",
+    "# Our patches\n{a}\n# why b\n{b}\n# why c\n{c}\n",
+    "{a}\n# why b\n{b}\n\n# Backports\n\n{c}\n\n# the end\n",
+    "# a: why a\n{a}\n# old.patch\n{b}\n# why c\n{c}\n",
+    "# One patch a line, in apply order.\n# why a\n{a}\n{b}\n{c}\n",
+]
+
+
+def owners(text):
+    """Each `why X` comment, and the patch that it stands over."""
+    return re.findall(r"why (\w)\n(?:#.*\n)*(\w)", text.decode())
+
+
+@pytest.mark.parametrize("save", STYLES)
+@pytest.mark.parametrize("layout", COMMENTED)
+@pytest.mark.parametrize("name", "abc")
+def test_a_patch_that_leaves_and_comes_back_restores_every_byte(layout, name, save):
+    data = save(layout.format(a="a", b="b", c="c"))
+    series = Series(data)
+    said = series.comments(name)
+    series.remove([name])
+    assert f"why {name}".encode() not in series.render()
+    series = Series(series.render())
+    series.insert(SeriesEntry(name), before=said.next, said=said)
+    assert series.render() == data
+
+    data = save(layout.format(a="a none", b="b none", c="c none"))
+    mapping = UpstreamMap(data)
+    said = mapping.comments(name)
+    mapping.remove([name])
+    mapping.put_back(name, [parse_ref("none")], said)
+    assert mapping.render() == data
+
+
+@given(st.sampled_from(COMMENTED), st.lists(st.permutations("abc"), min_size=1, max_size=3))
+def test_comments_follow_their_patches_through_any_reordering(layout, orders):
+    data = layout.format(a="a", b="b", c="c").encode()
+    series = Series(data)
+    for order in orders:
+        series.reorder(order)
+    assert list(series.entries) == orders[-1]
+    assert sorted(owners(series.render())) == owners(data)
+    assert sorted(series.render().split()) == sorted(data.split())
+
+
+def test_a_new_patch_does_not_take_the_last_comment_for_its_own():
+    series = Series(b"a\n# ask Ops before adding more\n")
+    series.insert(SeriesEntry("b"))
+    series.remove(["b"])
+    assert b"ask Ops" in series.render()
+
+
+def test_mapping_a_patch_anew_keeps_the_comments_of_all_its_lines():
+    mapping = UpstreamMap(b"b none\na pr:1 # first\n# also\na pr:2 # second\n")
+    mapping.set("a", [parse_ref("pr:3")])
+    assert mapping.render() == b"b none\n# also\n# second\na pr:3 # first\n"
