@@ -5,25 +5,28 @@ resolution is used only for the very conflict that it was written for.
 """
 
 import hashlib
-import os
 import re
-import shutil
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from fork import progress
 from fork.errors import BadInput, Conflict
-from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
+from fork.git.files import File
+from fork.operations import conflict_folder
 from fork.overlay import transaction
 from fork.overlay.overlay import Overlay, write_lock
 from fork.patching.apply import Changes
+from fork.patching.model import Patch
 from fork.patching.rebase import Outcome
 
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"
 _MARKER = re.compile(rb"^(?:(?:<{7}|>{7})(?= |\r?$)|={7}\r?$)", re.MULTILINE)
+# How a merge's note on a file says that one side deleted it.
+_DELETION = re.compile(r"\bdelete[sd]\b")
 
 Rebase = Callable[[dict[str, Changes]], list[Outcome]]
 
@@ -36,6 +39,12 @@ class _State(msgspec.Struct):
     markers: dict[str, int] = msgspec.field(default_factory=dict)
     resolutions: dict[str, Changes] = msgspec.field(default_factory=dict)
     last_keys: dict[str, str] = msgspec.field(default_factory=dict)  # of each patch's conflict
+    opened: Changes = msgspec.field(default_factory=dict)  # the files as they were laid out
+    required: list[str] = msgspec.field(default_factory=list)  # those that neither side deleted
+
+
+class _Damaged(BadInput):
+    """The record of the waiting command cannot be read."""
 
 
 class Stopped(Conflict):
@@ -56,6 +65,7 @@ class Session:
         self._state = state
         self._folder = overlay.root / WORK_FOLDER
         self._other: _State | None = None  # a command that was already waiting
+        self._used: list[Changes] = []  # the resolutions that went into the result
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -84,12 +94,20 @@ class Session:
             outcomes = rebase(resolved)
             conflicting = [outcome for outcome in outcomes if outcome.how == "conflict"]
             if not conflicting:
+                self._used = list(resolved.values())
                 return outcomes
             first = conflicting[0]
             if (resolution := self._state.resolutions.get(_key(first))) is None:
                 details = [*first.conflict_notes, *explain(first)]
                 details += (f"also in conflict: {other.patch.name}" for other in conflicting[1:])
-                raise self._stop(first.patch.name, _key(first), first.conflicts, details, resolved)
+                raise self._stop(
+                    first.patch.name,
+                    _key(first),
+                    first.conflicts,
+                    details,
+                    resolved,
+                    _removed_by(first.patch),
+                )
             resolved[first.patch.name] = resolution
 
     def resolve(self, name: str, conflicts: Changes, details: list[str]) -> Changes:
@@ -97,11 +115,13 @@ class Session:
         key = hashlib.sha256(repr(conflicts).encode()).hexdigest()
         if (resolution := self._state.resolutions.get(key)) is None:
             raise self._stop(name, key, conflicts, details, {})
+        self._used = [resolution]
         return resolution
 
     def close(self) -> None:
         """Forget the conflict, where the result is not in the overlay."""
-        _forget(self._overlay.root)
+        self._tidy_up()
+        (self._overlay.root / _STATE).unlink(missing_ok=True)
 
     def publish(self) -> list[str]:
         """Publish the overlay, and in the same step forget the conflict."""
@@ -109,8 +129,13 @@ class Session:
             return self._overlay.publish()
         self._overlay.write(_STATE, None)
         changed = self._overlay.publish()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._tidy_up()
         return [path for path in changed if path != _STATE]
+
+    def _tidy_up(self) -> None:
+        for aside in _put_away(self._folder, self._state, self._used):
+            with progress.step(f"keeping your files that were not used in {aside}"):
+                pass
 
     def _yield_to_other(self) -> None:
         if self._other:
@@ -121,19 +146,32 @@ class Session:
             )
 
     def _stop(
-        self, name: str, key: str, conflicts: Changes, details: list[str], used: dict[str, Changes]
+        self,
+        name: str,
+        key: str,
+        conflicts: Changes,
+        details: list[str],
+        used: dict[str, Changes],
+        removed: Collection[str] = (),
     ) -> Stopped:
         self._yield_to_other()
         state, root = self._state, self._overlay.root
         for old in dict.fromkeys((state.shown, state.last_keys.get(name, ""))):
             if (files := state.resolutions.get(old)) and files not in used.values():
-                aside = self._folder.with_name(f"conflict-{old[:8]}")
-                _lay_out(aside, files)
+                aside = conflict_folder.keep_aside(self._folder, files)
                 details.append(f"the overlay changed since your edits; they are kept in {aside}")
         # With no conflict on show, a kill from here on makes --continue open it again.
         state.shown, state.markers = "", {}
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
-        _lay_out(self._folder, conflicts)
+        if other := conflict_folder.clear(self._folder, state.opened, *state.resolutions.values()):
+            details.append(f"other files of yours from the folder are kept in {other}")
+        conflict_folder.lay_out(self._folder, conflicts)
+        state.opened = conflicts
+        state.required = [
+            p
+            for p, file in conflicts.items()
+            if file and p not in removed and not _deleted(p, details)
+        ]
         state.shown = state.last_keys[name] = key
         state.markers = {path: _natural_markers(file) for path, file in conflicts.items()}
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
@@ -145,7 +183,7 @@ class Session:
             state.shown = ""
         if not state.shown:
             return
-        files = {path: _read(self._folder / path) for path in state.markers}
+        files = {path: conflict_folder.read(self._folder / path) for path in state.markers}
         for path, file in files.items():
             found = list(_MARKER.finditer(file.data)) if file else []
             if file and len(found) > state.markers[path]:
@@ -156,25 +194,42 @@ class Session:
                     file=self._folder / path,
                     line=file.data.count(b"\n", 0, first.start()) + 1,
                 )
-        if strays := _strays(self._folder, files):
+        if strays := conflict_folder.strays(self._folder, files):
             raise Conflict(
                 "is not one of the files in conflict, so it would be lost",
                 hint=f"move it out, run `fork {state.command} --continue`, and make that change "
                 "afterwards (in a patch, with `fork checkout`)",
                 file=self._folder / strays[0],
             )
+        if missing := {path: state.opened[path] for path in state.required if not files[path]}:
+            conflict_folder.lay_out(self._folder, missing)
+            raise Conflict(
+                "was missing, though neither side deletes it, so it is back with its conflict",
+                hint=f"resolve it, then run `fork {state.command} --continue`; to delete the file, "
+                "do so afterwards (in a patch, with `fork checkout`)",
+                file=self._folder / next(iter(missing)),
+            )
         state.resolutions[state.shown] = files
 
 
-def abort(root: Path, command: str) -> None:
+def abort(root: Path, command: str) -> list[Path]:
+    """Returns the folders in which the edits made so far are kept."""
     with write_lock(root):
-        _waiting_state(root, command)
-        _forget(root)
+        try:
+            state = _waiting_state(root, command)
+        except _Damaged:
+            state = _State(command, {})
+        kept = _put_away(root / WORK_FOLDER, state, [])
+        (root / _STATE).unlink()
+        return kept
 
 
-def _forget(root: Path) -> None:
-    (root / _STATE).unlink(missing_ok=True)
-    shutil.rmtree(root / WORK_FOLDER, ignore_errors=True)
+def _put_away(folder: Path, state: _State, used: Sequence[Changes]) -> list[Path]:
+    """Remove the work folder, and keep aside each edit that is in none of `used`."""
+    unused = [files for files in state.resolutions.values() if files not in used]
+    kept = [conflict_folder.keep_aside(folder, files) for files in unused]
+    rest = conflict_folder.clear(folder, state.opened, *state.resolutions.values())
+    return [*kept, rest] if rest else kept
 
 
 def _load(root: Path) -> _State | None:
@@ -182,8 +237,9 @@ def _load(root: Path) -> _State | None:
         return msgspec.json.decode((root / _STATE).read_bytes(), type=_State)
     except FileNotFoundError:
         return None
-    except msgspec.DecodeError:
-        raise BadInput("is damaged", hint="delete it, and start again", file=_STATE) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        hint = "run the command with --abort, which keeps your edits aside, and start again"
+        raise _Damaged("is damaged", hint=hint, file=_STATE) from None
 
 
 def _waiting_state(root: Path, command: str) -> _State:
@@ -205,37 +261,11 @@ def _natural_markers(file: File | None) -> int:
     return len(_MARKER.findall(data)) - 3 * len(re.findall(rb"(?m)^<{7} upstream\r?$", data))
 
 
-def _strays(folder: Path, paths: Collection[str]) -> list[Path]:
-    """Files that a person put there, as against an editor's backups and a tool's caches."""
-    names = {Path(path).name for path in paths}
-    return [
-        path
-        for path in sorted(p.relative_to(folder) for p in folder.rglob("*") if not p.is_dir())
-        if path.as_posix() not in paths
-        and not any(part.startswith(".") or part == "__pycache__" for part in path.parts)
-        and not any(path.name != name and path.name.lstrip("#").startswith(name) for name in names)
-    ]
+def _removed_by(patch: Patch) -> set[str]:
+    moves = (section for section in patch.sections if section.old.path != section.new.path)
+    return {section.old.path for section in moves if section.old.path and not section.is_copy}
 
 
-def _lay_out(folder: Path, files: Changes) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    for path, file in files.items():
-        _write(folder / path, file)
-
-
-def _write(path: Path, file: File | None) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if file and file.mode == SYMLINK:
-        path.symlink_to(os.fsdecode(file.data))
-    elif file:
-        path.write_bytes(file.data)
-        path.chmod(file.mode & 0o777)
-
-
-def _read(path: Path) -> File | None:
-    if path.is_symlink():
-        return File(os.fsencode(path.readlink()), SYMLINK)
-    if not path.is_file():
-        return None
-    return File(path.read_bytes(), EXECUTABLE if path.stat().st_mode & 0o100 else REGULAR)
+def _deleted(path: str, notes: Sequence[str]) -> bool:
+    own = (note.removeprefix(path) for note in notes if note.startswith(f"{path}: "))
+    return any(map(_DELETION.search, own))

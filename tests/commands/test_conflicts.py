@@ -148,3 +148,76 @@ def test_markers_take_the_files_line_ends_and_none_may_be_left(story):
     assert "\n" not in story.read(".fork/conflict/d.txt").replace("\r\n", "")
     resolve(story, dos(l5="theirs\n=======\nours"))
     assert "d.txt:6: still holds" in story.fork("bump", "--continue", expect=4).err
+
+
+def kept_aside(story):
+    files = (path for path in story.folder.glob(".fork/conflict-*/**/*") if path.is_file())
+    return sorted(path.read_text() for path in files)
+
+
+@pytest.mark.parametrize("name", ["a.pyi", "a.py.in", ".env", ".github/ci.yml", "lib/a.py.bak"])
+def test_a_new_file_stops_the_command_whatever_its_name(clashing, name):
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": source("a"), name: "mine\n"})
+    assert f"{name}: is not one of" in clashing.fork("bump", "--continue", expect=4).err
+
+
+def test_backups_stop_nothing_and_are_kept(clashing):
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": source("a", l5="both = 1"), "a.py.orig": "first try\n"})
+    assert "are kept in" in clashing.fork("bump", "--continue", expect=4).err
+    resolve(clashing, {"b.py": source("b", l5="both = 2"), "b.py~": "second try\n"})
+    resolve(clashing, {"__pycache__/b.pyc": "cache"})
+    assert "keeping your files" in clashing.fork("bump", "--continue").err
+    assert kept_aside(clashing) == ["first try\n", "second try\n"]
+
+
+@pytest.mark.parametrize("data", [b"%s\n", b"\0%s"])
+def test_a_missing_file_is_no_deletion(story, data):
+    story.upstream.git("tag", "-f", "v1", story.upstream.commit("Add", {"d": data % b"base"}))
+    story.fix("0001.patch", {"d": data % b"ours"})
+    story.patches["0001.patch"] = story.patches["0001.patch"][0], "none"
+    story.upstream.commit("Clash", {"d": data % b"theirs"}, tag="v2")
+    story.write()
+    story.fork("bump", "v2", expect=4)
+    opened = story.read(".fork/conflict/d")
+    resolve(story, {"d": None})
+    assert "d: was missing" in story.fork("bump", "--continue", expect=4).err
+    assert story.read(".fork/conflict/d") == opened
+
+
+@pytest.mark.parametrize("command", [["bump", "v2"], ["refresh"]])
+def test_a_file_that_the_patch_deletes_may_be_deleted(story, command):
+    story.carry("0001.patch", {"a.py": None}, "none")
+    story.upstream.commit("Edit", {"a.py": source("a", l5="theirs = 1")}, tag="v2")
+    story.write()
+    if command == ["refresh"]:  # with no base to merge from
+        write_files(story.folder, {"fork.yaml": story.read("fork.yaml").replace("v1", "v2")})
+    story.fork(*command, expect=4)
+    resolve(story, {"a.py": None})
+    story.fork(command[0], "--continue")
+    assert "-theirs = 1" in story.read("patches/0001.patch")
+
+
+def test_abort_keeps_every_edit_aside_and_nothing_else(clashing):
+    clashing.fork("bump", "v2", expect=4)
+    clashing.fork("bump", "--abort")
+    assert kept_aside(clashing) == []
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": "done\n"})
+    clashing.fork("bump", "--continue", expect=4)
+    resolve(clashing, {"b.py": "half done\n", "notes.txt": "notes\n"})
+    clashing.fork("bump", "--abort")
+    assert kept_aside(clashing) == ["done\n", "half done\n", "notes\n"]
+
+
+@pytest.mark.parametrize("record", [b"", b'{"command": "\xff"}', b"[]", None])
+def test_a_damaged_or_lost_record_costs_no_edit(clashing, record):
+    clashing.fork("bump", "v2", expect=4)
+    resolve(clashing, {"a.py": "my work\n"})
+    write_files(clashing.folder, {".fork/conflict.json": record})
+    if record is not None:
+        assert "conflict.json: is damaged" in clashing.fork("bump", "--continue", expect=2).err
+        clashing.fork("bump", "--abort")
+    clashing.fork("bump", "v2", expect=4)
+    assert kept_aside(clashing) == ["my work\n"]
