@@ -12,6 +12,7 @@ from fork.git.runner import Result, complaint, run_git
 
 BRANCH = "patches"
 PIN_BRANCH = "pin"
+KEPT = "fork-kept"  # the branches below it hold what a later checkout would have cut loose
 INCOMING = "refs/fork/incoming"  # the commits that a checkout made, until it has noted them
 _UNFINISHED = {
     "rebase-merge": "rebase",
@@ -83,6 +84,14 @@ class Workspace:
         updates = "".join(f"update {ref} {pin}\n" for ref in refs)
         self._run("update-ref", "--stdin", stdin=os.fsencode(updates))
         return self._run("rev-list", "--reverse", f"{pin}..HEAD").stdout.decode().split()
+
+    def keep(self, commit: str) -> str:
+        """Give the commit a branch of its own, and return its name."""
+        branch = f"{KEPT}/{commit[:12]}"
+        while self.commit_of(f"refs/heads/{branch}") not in ("", commit):  # someone built on it
+            branch += "-again"
+        self._run("update-ref", f"refs/heads/{branch}", commit)
+        return branch
 
     def forget_incoming(self) -> None:
         self._run("update-ref", "-d", INCOMING)

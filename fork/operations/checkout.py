@@ -12,12 +12,12 @@ from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
 from fork.git.repository import Repository, blob_ids
 from fork.git.upstream import open_clone
-from fork.git.workspace import BRANCH, INCOMING, NewCommit, Workspace
+from fork.git.workspace import BRANCH, INCOMING, PIN_BRANCH, NewCommit, Workspace
 from fork.operations import checkout_state
-from fork.operations.checkout_state import State, known_as
+from fork.operations.checkout_state import State, fingerprint, known_as
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
-from fork.overlay.overlay import Overlay
+from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.patching.apply import Rejected, apply_patch, update
 from fork.patching.messages import author_of, message_of, with_trailer
 from fork.patching.model import Patch, paths_of
@@ -29,6 +29,7 @@ _NO_AUTHOR = "forkgate <forkgate@localhost>"
 class CheckedOut(NamedTuple):
     state: State
     retiring: list[str]
+    kept: list[str]  # new branches, for commits that would otherwise have been lost
 
 
 def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
@@ -41,7 +42,10 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
     pin, tag = pinned_commit(overlay, repository), overlay.config.upstream.tag
     commits = _commits_for(patches, repository, pin)
 
+    kept: list[str] = []
+
     def fill(workspace: Workspace) -> State:
+        kept.extend(map(workspace.keep, _only_copies(workspace, overlay, patches, pin)))
         workspace.copy_commit(repository, pin)
         oids = workspace.check_out(pin, tag if tag in repository.tags else None, commits)
         made = read_commits(open_clone(workspace.folder, offline=True), oids)
@@ -56,7 +60,27 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
     folder.mkdir(parents=True, exist_ok=True)
     with locks.on_folder(folder, shared=False), progress.step(f"checking out {tag} in {folder}"):
         state = fill(Workspace(folder)) if _is_ours(folder) else _start(folder, repository, fill)
-    return CheckedOut(state, [entry.name for entry in overlay.series.retiring])
+    return CheckedOut(state, [entry.name for entry in overlay.series.retiring], kept)
+
+
+def _only_copies(
+    workspace: Workspace, overlay: Overlay, patches: Sequence[Patch], pin: str
+) -> list[str]:
+    """The tips that checking out again would move away from work which the overlay lacks.
+
+    An export proves nothing: its changes may have been discarded, or be on another branch.
+    """
+    if not (state := checkout_state.read_state(workspace)):
+        return []
+    carried = set(map(fingerprint, patches))
+    is_held = all(
+        known.fingerprint in carried
+        or (overlay.root / EVENTS_FOLDER / "patches" / known.digest).is_file()
+        for known in state.patches
+    )
+    refs = f"refs/heads/{PIN_BRANCH}", f"refs/tags/{overlay.config.upstream.tag}"
+    tips = {*map(workspace.commit_of, refs), "" if is_held else workspace.commit_of(state.head)}
+    return sorted(tips - {"", state.pin, pin})
 
 
 def _start(folder: Path, repository: Repository, fill: Callable[[Workspace], State]) -> State:
@@ -94,6 +118,7 @@ def _is_ours(folder: Path) -> bool:
         return False
     workspace = Workspace(folder)
     if not (state := checkout_state.read_state(workspace)):
+        checkout_state.require_readable(workspace)
         raise Refused(
             f"{folder} is not empty, and `fork checkout` did not make it",
             hint="name a new or empty folder",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from fork.errors import Refused
+from fork.errors import BadInput, Refused
 from fork.git.commits import Commit
 from fork.git.workspace import Workspace
 from fork.ledger.ledger import digest_of
@@ -24,6 +24,10 @@ class Known(NamedTuple):
     commit: str
     author_time: int
     message: str
+
+    @property
+    def digest(self) -> str:
+        return self.fingerprint.partition(" ")[0]
 
 
 class State(msgspec.Struct, frozen=True):
@@ -52,8 +56,24 @@ def message_in(commit: Commit) -> str:
 def read_state(workspace: Workspace, name: str = STATE_FILE) -> State | None:
     try:
         return msgspec.json.decode((workspace.git_dir / name).read_bytes(), type=State)
-    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError, UnicodeDecodeError):
         return None
+
+
+def require_readable(workspace: Workspace) -> None:
+    """For a folder with no state: refuses one that is a checkout after all."""
+    if (workspace.git_dir / STATE_FILE).exists():
+        raise BadInput(
+            "is damaged", hint=rescue(workspace.folder), file=workspace.git_dir / STATE_FILE
+        )
+
+
+def rescue(folder: Path) -> str:
+    """The way out for commits that cannot be exported from where they are."""
+    return (
+        "check out into a new folder; there, run "
+        f"`git fetch --update-shallow {folder.absolute()}` and cherry-pick your commits"
+    )
 
 
 def prepare_state(workspace: Workspace, state: State) -> None:

@@ -114,6 +114,7 @@ def _footprints(old: Mapping[str, Patch], works: Sequence[Work]) -> Callable[[st
 def _agreed_state(workspace: Workspace, overlay: Overlay, old: Mapping[str, Patch]) -> State:
     """What the checkout was made from, provided that the overlay has not moved on since."""
     if not (state := read_state(workspace)):
+        checkout_state.require_readable(workspace)
         raise BadInput(
             f"{workspace.folder} was not made by `fork checkout`",
             hint="name the top folder of a checkout, or make one with `fork checkout DIR`",
@@ -141,6 +142,5 @@ def _stale(folder: Path, changes: list[str]) -> Refused:
     return Refused(
         f"the overlay has changed since {folder} was checked out; exporting would undo that",
         details=changes[:10],
-        hint=f"check out into a new folder; there, run "
-        f"`git fetch --update-shallow {folder.absolute()}` and cherry-pick your commits",
+        hint=checkout_state.rescue(folder),
     )

@@ -290,3 +290,34 @@ def test_rewording_keeps_a_latin_1_author(overlay, tmp_path):
     work.git("commit", "-q", "--amend", "-m", "Shout louder")
     export(overlay, work)
     assert (overlay / "patches/shout.diff").read_bytes() == old.replace(b"Shout", b"Shout louder")
+
+
+def test_a_commit_whose_export_was_discarded_keeps_a_branch(overlay, work):
+    before = contents(overlay)
+    mine = work.commit("Mine", {"new.txt": "mine\n"})
+    fork(overlay, "export", work.path)
+    write_files(overlay, dict.fromkeys(contents(overlay)) | before)
+    [branch] = fork(overlay, "checkout", work.path, "--json").json["kept"]
+    assert work.git("rev-parse", branch) == mine
+    assert not (work.path / "new.txt").exists()
+
+
+def test_no_branch_is_made_for_what_the_overlay_or_its_ledger_holds(overlay, work):
+    work.commit("Mine", {"new.txt": "mine\n"})
+    fork(overlay, "export", work.path)
+    fork(overlay, "drop", "shout", "--reason", "too loud")
+    assert fork(overlay, "checkout", work.path, "--json").json["kept"] == []
+
+
+def test_a_commit_on_the_pins_branch_is_kept(overlay, work):
+    work.git("checkout", "-q", "pin")
+    mine = work.commit("On the wrong branch", {"new.txt": "mine\n"})
+    work.git("checkout", "-q", "patches")
+    assert f"on the branch fork-kept/{mine[:12]}" in fork(overlay, "checkout", work.path).out
+    assert work.git("rev-parse", f"fork-kept/{mine[:12]}") == mine
+
+
+@pytest.mark.parametrize("command", ["checkout", "export"])
+def test_a_damaged_record_of_the_checkout_is_named(overlay, work, command):
+    write_files(work.path, {".git/fork-checkout.json": b'{"tag": "\xff'})
+    assert "fork-checkout.json: is damaged" in fork(overlay, command, work.path, expect=2).err
