@@ -10,7 +10,7 @@ from fork.errors import BadInput
 from fork.git.runner import without_credentials
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.lives import Life, lives_of
+from fork.operations.lives import BadNews, Life, bad_news, lives_of
 from fork.operations.patch_search import search
 from fork.overlay.overlay import Overlay, load
 
@@ -22,6 +22,7 @@ class Chronicle(NamedTuple):
     lives: Sequence[Life]
     is_whole: bool  # otherwise, only the patches that were asked for
     damage: Sequence[BadInput]
+    news: BadNews  # of the whole overlay, whichever patches were asked for
 
 
 def read_ledger(root: Path, text: str | None) -> Chronicle:
@@ -35,7 +36,8 @@ def read_ledger(root: Path, text: str | None) -> Chronicle:
         events = [event for event in events if event.id in ids]
     pin = overlay.config.upstream
     url = without_credentials(pin.url)
-    return Chronicle(url, pin.tag, events, chosen, text is None, ledger.damage)
+    news = bad_news(lives.values(), ledger.events)
+    return Chronicle(url, pin.tag, events, chosen, text is None, ledger.damage, news)
 
 
 def _patch_bytes(overlay: Overlay, ledger: Ledger, life: Life) -> bytes:

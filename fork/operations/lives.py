@@ -1,9 +1,11 @@
 """Each patch's life: where it stands today, and every event that speaks of it."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from fork.ledger.events import Event, Mention
+from fork.operations.regressions import Regression, regressions_in
 from fork.overlay.overlay import Overlay
 
 # "unlisted": out of the series with no event to say why, as after a rename.
@@ -22,6 +24,7 @@ class Life:
     refs: list[str] = field(default_factory=list)
     moments: list[Moment] = field(default_factory=list)
     departure: Event | None = None
+    regression: Regression | None = None  # it is retired, and known to be needed again
 
     @property
     def first_tag(self) -> str | None:
@@ -30,6 +33,19 @@ class Life:
             return None
         event = self.moments[0].event
         return event.before.tag if event.before else event.tag
+
+
+class BadNews(NamedTuple):
+    regressed: dict[str, Regression]
+    failed_gate: Event | None  # the newest gate, unless it passed
+
+
+def bad_news(lives: Iterable[Life], events: Sequence[Event]) -> BadNews:
+    gate = next((event for event in reversed(events) if event.kind == "gated"), None)
+    return BadNews(
+        {life.name: life.regression for life in lives if life.regression},
+        gate if gate and gate.detail.get("passed") is False else None,
+    )
 
 
 def lives_of(overlay: Overlay, events: list[Event]) -> dict[str, Life]:
@@ -48,6 +64,13 @@ def lives_of(overlay: Overlay, events: list[Event]) -> dict[str, Life]:
         life = lives[name]
         life.state, life.departure = "retiring" if entry.retiring else "carried", None
         life.refs = [str(ref) for ref in overlay.map.refs(name)]
+    retirements = {
+        name: life.departure
+        for name, life in lives.items()
+        if life.state == "retired" and life.departure
+    }
+    for name, regression in regressions_in(events, retirements).items():
+        lives[name].regression = regression
     return lives
 
 

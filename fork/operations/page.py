@@ -8,12 +8,12 @@ from pathlib import Path
 
 from fork.errors import BadInput, ForkError, Refused
 from fork.ledger.ledger import Ledger
-from fork.operations.lives import Life, lives_of
+from fork.operations.lives import BadNews, Life, bad_news, lives_of
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.page import END, PAGE_NAME, START, Page, read_page
 
-# The section's lines, for these patches at this pin.
-Render = Callable[[Sequence[Life], str], list[str]]
+# The section's lines, for these patches at this pin, under this news.
+Render = Callable[[Sequence[Life], str, BadNews], list[str]]
 
 
 def update_page(root: Path, render: Render) -> bool:
@@ -43,10 +43,12 @@ def has_section(overlay: Overlay) -> bool:
 def page_faults(
     overlay: Overlay, ledger: Ledger, render: Render
 ) -> tuple[list[ForkError], list[ForkError]]:
-    """Problems and warnings. To lack a patch that was just listed by hand is only a warning."""
+    """Problems and warnings. To lack a patch that was listed by hand, or the line on a failed
+    gate, is only a warning."""
     page, tag = read_page(overlay), overlay.config.upstream.tag
     lives = list(lives_of(overlay, ledger.events).values())
-    found, wanted = _meaning(page.section), _meaning(render(lives, tag))
+    news = bad_news(lives, ledger.events)
+    found, wanted = _meaning(page.section), _meaning(render(lives, tag, news))
     if found.keys() == wanted.keys():
         return [], []
     extra, lacking = found.keys() - wanted.keys(), wanted.keys() - found.keys()
@@ -54,16 +56,20 @@ def page_faults(
     details += [f"+ {line}" for key, line in wanted.items() if key in lacking][:5]
     fault = partial(Refused, hint="run `fork ledger --update`", file=PAGE_NAME, line=page.line)
     recorded = [life for life in lives if life.moments]
-    if extra or (recorded and lacking & _meaning(render(recorded, tag)).keys()):
+    of_patches = news._replace(failed_gate=None)
+    if extra or (recorded and lacking & _meaning(render(recorded, tag, of_patches)).keys()):
         return [fault("the ledger's section is out of date", details=details)], []
+    if lacking - _meaning(render(lives, tag, of_patches)).keys():
+        return [], [fault("the ledger's section does not say that the newest gate failed")]
     return [], [
         fault("the ledger's section lacks patches that were listed by hand")
     ] if lives else []
 
 
 def _stage(overlay: Overlay, page: Page, render: Render) -> None:
-    lives = lives_of(overlay, Ledger(overlay).events)
-    lines = render(list(lives.values()), overlay.config.upstream.tag)
+    events = Ledger(overlay).events
+    lives = list(lives_of(overlay, events).values())
+    lines = render(lives, overlay.config.upstream.tag, bad_news(lives, events))
     if list(map(_plain, filter(str.strip, page.section))) != list(_meaning(lines)):
         overlay.write(PAGE_NAME, page.with_section(lines))
 

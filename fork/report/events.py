@@ -11,7 +11,7 @@ _TONES: dict[str, Tone] = {
     **dict.fromkeys(("retired", "retirable", "required", "promoted"), "good"),
     **dict.fromkeys(("proposed", "waived", "disputed", "unprobed", "inconclusive"), "warn"),
     **dict.fromkeys(("dropped", "restored", "retiring", "unlisted"), "warn"),
-    **dict.fromkeys(("still-broken", "blind", "broken", "harmful"), "bad"),
+    **dict.fromkeys(("still-broken", "blind", "broken", "harmful", "regressed"), "bad"),
 }
 
 

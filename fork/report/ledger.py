@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 
 from fork.ledger.events import Event
 from fork.operations.ledger import Chronicle
-from fork.operations.lives import Life
-from fork.report import markdown
+from fork.operations.lives import BadNews, Life
+from fork.report import bad_news, markdown
 from fork.report.events import evidence, outcome, summary, toned, when
 from fork.report.model import Block, Cell, Report, Table, count, error_notice, error_report
 from fork.report.roster import origin, roster, standing
@@ -22,8 +22,15 @@ def ledger_report(chronicle: Chronicle, form: str) -> Report:
     report.data = {
         "events": [_event_fields(event, asked) for event in chronicle.events],
         "patches": [
-            {"name": life.name, "state": life.state, "refs": life.refs} for life in chronicle.lives
+            {
+                "name": life.name,
+                "state": life.state,
+                "refs": life.refs,
+                "regressed": life.regression is not None,
+            }
+            for life in chronicle.lives
         ],
+        "failed_gate": gate.id if (gate := chronicle.news.failed_gate) else None,
     }
     if chronicle.damage:
         failed = error_report(chronicle.damage[0])
@@ -34,7 +41,14 @@ def ledger_report(chronicle: Chronicle, form: str) -> Report:
         report.document = ledger_page(chronicle)
     elif form == "markdown":
         patches = [roster(chronicle.lives, chronicle.tag)] if chronicle.is_whole else []
-        report.document = markdown.render(Report(report.title, [*patches, *report.blocks]))
+        whole = Report(report.title, [*patches, *report.blocks])
+        report.document = markdown.render(headed(whole, chronicle.news))
+    return headed(report, chronicle.news)
+
+
+def headed(report: Report, news: BadNews) -> Report:
+    """Bad news comes first."""
+    report.blocks[:0] = bad_news.notices(news)
     return report
 
 

@@ -14,8 +14,9 @@ from fork.errors import BadInput
 from fork.gate.receipt import Promotion, Receipt, detail_of
 from fork.ledger.events import Event
 from fork.operations.ledger import Chronicle
+from fork.operations.lives import Life
 from fork.overlay.refs import parse_ref
-from fork.report import events, roster
+from fork.report import bad_news, events, roster
 from fork.report.terminal import printable
 from fork.report.timeline import Timeline
 
@@ -69,9 +70,13 @@ def ledger_page(chronicle: Chronicle) -> str:
         chronicle=chronicle,
         timeline=timeline,
         project=chronicle.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
-        states=Counter(row.life.state for row in timeline.rows),
+        warnings=bad_news.notices(chronicle.news),
+        states=Counter(_state(row.life) for row in timeline.rows),
+        state=_state,
         marks=marks,
-        tones={word: events.toned(word).tone for word in (*marks, "retiring", "unlisted")},
+        tones={
+            word: events.toned(word).tone for word in (*marks, "retiring", "unlisted", "regressed")
+        },
         places={e.id: (n, e.tag, events.when(e)) for n, e in enumerate(chronicle.events, 1)},
         link=cache(partial(_link, chronicle.upstream)),
         particulars=_particulars,
@@ -79,6 +84,10 @@ def ledger_page(chronicle: Chronicle) -> str:
         standing=roster.standing,
         summary=events.summary,
     )
+
+
+def _state(life: Life) -> str:
+    return "regressed" if life.regression else life.state
 
 
 def _as_text(value: object) -> str:

@@ -2,27 +2,31 @@
 
 It holds one row a patch, in the order of their names, and only what changes when that patch
 arrives or leaves. So a gate or a bump on one branch does not collide with work on another.
+Only bad news breaks that order: it stands above the table, and a regressed patch is its first row.
 """
 
 from collections.abc import Sequence
 
-from fork.operations.lives import Life
+from fork.operations.lives import BadNews, Life
+from fork.report.bad_news import notices
 from fork.report.events import short_ref
-from fork.report.markdown import table_lines
+from fork.report.markdown import escape, table_lines
 from fork.report.model import Table
 
 
 def roster(lives: Sequence[Life], pin: str) -> Table:
     rows = [
         (life.name, origin(life), life.first_tag or pin, standing(life), why(life))
-        for life in sorted(lives, key=lambda life: life.name)
+        for life in sorted(lives, key=lambda life: (not life.regression, life.name))
         if life.state != "unlisted"
     ]
     return Table(("patch", "upstream", "since", "state", "why"), rows)
 
 
-def section_lines(lives: Sequence[Life], pin: str) -> list[str]:
-    return ["", *table_lines(roster(lives, pin)), ""]
+def section_lines(lives: Sequence[Life], pin: str, news: BadNews) -> list[str]:
+    warnings = (f"**Warning:** {escape(notice.message)}" for notice in notices(news))
+    heading = [line for warning in warnings for line in (warning, "")]
+    return ["", *heading, *table_lines(roster(lives, pin)), ""]
 
 
 def origin(life: Life) -> str:
@@ -30,11 +34,14 @@ def origin(life: Life) -> str:
 
 
 def standing(life: Life) -> str:
-    return f"{life.state} at {life.departure.tag}" if life.departure else life.state
+    said = f"{life.state} at {life.departure.tag}" if life.departure else life.state
+    return f"regressed at {life.regression.event.tag}, {said}" if life.regression else said
 
 
 def why(life: Life) -> str:
-    """The reason for its latest arrival or departure."""
+    """The reason for its regression, or else for its latest arrival or departure."""
+    if life.regression:
+        return " ".join(life.regression.reason.split())
     reasons = (event.reason for event, _ in reversed(life.moments) if event.patch and event.reason)
     reason = life.departure.reason if life.departure else next(reasons, None)
     return " ".join((reason or "").split())

@@ -44,7 +44,13 @@ class Timeline:
         self._columns = {event.id: self._place(event) for event in events}
         self.pin_column = self._column(pin)
         rows = [self._row(life) for life in sorted(lives, key=lambda life: life.name)]
-        self.rows = sorted(rows, key=lambda row: row.life.state not in ("carried", "retiring"))
+        self.rows = sorted(
+            rows,
+            key=lambda row: (
+                not row.life.regression,
+                row.life.state not in ("carried", "retiring"),
+            ),
+        )
 
     def _place(self, event: Event) -> int:
         """Only a bump returns to a tag. Another event there came from a branch that lagged."""

@@ -35,7 +35,7 @@ def ledger(
     from fork.operations.ledger import read_ledger
     from fork.operations.page import update_page
     from fork.overlay.overlay import find_root
-    from fork.report.ledger import attestation_report, ledger_report, update_report
+    from fork.report.ledger import attestation_report, headed, ledger_report, update_report
     from fork.report.roster import section_lines
 
     if patch is not None and (update or form == "in-toto"):
@@ -47,9 +47,9 @@ def ledger(
         raise BadInput("--receipt chooses what to attest", hint="add --format in-toto")
     root = find_root(Path.cwd())
     if update:
-        return update_report(update_page(root, section_lines))
+        return headed(update_report(update_page(root, section_lines)), read_ledger(root, None).news)
     if form == "in-toto":
         from fork.operations.attestation import statement
 
-        return attestation_report(statement(root, receipt))
+        return headed(attestation_report(statement(root, receipt)), read_ledger(root, None).news)
     return ledger_report(read_ledger(root, patch), form)
