@@ -30,6 +30,8 @@ HEALTHY = [
     (LINES, b'{"error": null, "text": "error"}\n{"error": ""}\n'),
     ("application/json", b'{"error": "one value is no stream"}\n'),
     ("application/json", b'[\n{"error": "nor is a list"},\n{"error": "of them"}\n]'),
+    ("text/plain", b": no error : \r\n" * 100),
+    ("application/yaml", b"data: 1\nerror: {}\n"),
     ("text/html", b'<pre>\ndata: {"error": "an example"}\n\n</pre>'),
 ]
 

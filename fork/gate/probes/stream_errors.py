@@ -11,7 +11,7 @@ from fork.gate.probes.protocol import Wrong
 
 _JSON_LINES_TYPE = re.compile(r"ndjson|jsonl|json-?lines|json-seq|stream\+json")
 # Streams are often labelled as plain text or JSON, or not at all, so their start is looked at too.
-_STARTS_WITH_AN_EVENT = re.compile(r"\s*(?:(?:id|retry)?:.*\s+)*(?:data|event):")
+_STARTS_WITH_AN_EVENT = re.compile(r"\s*(?:(?:id|retry)?:[^\r\n]*+\s++)*(?:data|event):")
 _STARTS_WITH_JSON_LINES = re.compile(r"\s*\{.*\}[ \t\r]*[\n\0]\s*\{")
 # A line that is one JSON object. json-seq starts it with 0x1E, vLLM's demo server ends it with NUL,
 # and older versions of llama.cpp put `error:` where `data:` belongs.
@@ -40,9 +40,10 @@ def require_no_error(
 
 def stream_errors(text: str, content_type: str | None) -> Iterator[StreamError]:
     """Of server-sent events or JSON Lines. Any other body, such as one JSON value, has none."""
-    if not re.search("error", text, re.IGNORECASE):
-        return
     label, start = (content_type or "").lower(), int(text.startswith("\ufeff"))
+    # YAML too may start with `data:`.
+    if "yaml" in label or not re.search("error", text, re.IGNORECASE):
+        return
     if "text/event-stream" in label or _STARTS_WITH_AN_EVENT.match(text, start):
         for event in read_events(text):
             if event.name.strip().lower() == "error" or _is_error(_decoded(event.data)):
