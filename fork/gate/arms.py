@@ -59,7 +59,7 @@ class Arm:
 
     @cached_property
     def key(self) -> str:
-        checks = sorted(check.digest for check in self.checks)
+        checks = [check.digest for check in self.checks]
         verified = (self.recipe.paths, self.recipe.installed)
         return digest(self.role, self.recipe.source, verified, checks, self.patch)
 

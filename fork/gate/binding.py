@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from fork.gate import named_files
+from fork.gate import inputs, named_files
 from fork.gate.receipt import Binding, digest
 from fork.gate.setup import Setup
 from fork.ledger.events import StoredPatch
@@ -39,6 +39,7 @@ def binding_of(setup: Setup, commit: str) -> Binding:
         settings=digest(config.upstream.tag, config.image, rest),
         probes={check.name: digest(check.digest, check.probe.guarded) for check in setup.checks},
         waivers=setup.waivers,
+        scripts=inputs.scripts_digest(setup),
     )
 
 
@@ -61,6 +62,8 @@ def changes(
         elif then.probes[name] != value:
             found.append(f"the probe {name}, or a file that it or its launch names, changed")
     found += [f"the probe {name} was removed" for name in then.probes if name not in configured]
+    if not found and None not in (then.scripts, now.scripts) and then.scripts != now.scripts:
+        found.append("a script in the overlay, which a probe or a server could run, changed")
     new_waivers = (name for name, why in now.waivers.items() if then.waivers.get(name) != why)
     return found + [f"the waiver of {name} is new or changed" for name in new_waivers]
 

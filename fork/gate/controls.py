@@ -6,23 +6,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fork.gate.arms import Recipe
-from fork.gate.checks import Check
-from fork.gate.receipt import ArmResult, Control, Receipt, Sight, digest
+from fork.gate.receipt import ArmResult, Control, Receipt, Sight
+from fork.gate.sampling import miss_chance
 from fork.ledger.events import Event, Snapshot
 from fork.ledger.ledger import Ledger
 
+# Clean boots that luck would explain less often than this show a bug that depends on the boot.
+_BY_CHANCE = 0.05
+
 
 class Rate(NamedTuple):
-    """Both are 0 for a bug that kept the server from coming up."""
+    """How often a bug showed, in rounds or in boots. A crash at boot has no rounds."""
 
-    bug_rounds: int
-    rounds: int
-
-
-def control_key(with_patch: Recipe, patch: str, check: Check) -> str:
-    """The same for a carried patch now as for its control at the next bump."""
-    return digest(with_patch.source, patch, check.digest)
+    shown: int
+    tried: int
 
 
 def observe(patch: str, probe: str, key: str, having: ArmResult, lacking: ArmResult) -> Control:
@@ -31,7 +28,13 @@ def observe(patch: str, probe: str, key: str, having: ArmResult, lacking: ArmRes
     if sight == "inconclusive" or (tried := lacking.probe(probe)) is None:
         return control
     informative = max(tried.rounds - tried.failed_rounds + tried.bug_rounds, tried.bug_rounds)
-    return replace(control, rounds=min(informative, tried.rounds), bug_rounds=tried.bug_rounds)
+    return replace(
+        control,
+        rounds=min(informative, tried.rounds),
+        bug_rounds=tried.bug_rounds,
+        boots=tried.boots,
+        bug_boots=tried.bug_boots,
+    )
 
 
 def recorded(receipts: Iterable[tuple[Event, Receipt]]) -> dict[str, list[Control]]:
@@ -52,6 +55,20 @@ def rate_of(controls: Sequence[Control]) -> Rate | None:
     return Rate(sum(run.bug_rounds for run in runs), sum(run.rounds for run in runs))
 
 
+def boot_rate_of(controls: Sequence[Control]) -> Rate | None:
+    """For a bug that strikes some boots and spares others. Then rounds prove little."""
+    runs = [run for run in {c.run: c for c in controls}.values() if run.sight != "inconclusive"]
+    struck = sum(max(run.bug_boots, run.sight == "seen") for run in runs)
+    boots, rounds = sum(run.boots for run in runs), rate_of(controls)
+    if rounds is None or struck == boots:
+        return None
+    if rounds.shown and boots == len(runs):
+        clean = sum(run.rounds for run in runs if run.sight == "blind")
+        if miss_chance(rounds.shown, rounds.tried - clean, clean) >= _BY_CHANCE:
+            return None
+    return Rate(struck, boots)
+
+
 def control_pin(ledger: Ledger, patch: str, commit: str) -> Snapshot | None:
     """The last pin that carried the patch. The present one counts only if no other did, since a
     patch that was proposed a little after its bump was carried there only in passing."""
@@ -64,6 +81,10 @@ def _sight(probe: str, having: ArmResult, lacking: ArmResult) -> tuple[Sight, st
     with_it, without_it = having.probe(probe), lacking.probe(probe)
     if without_it is None:
         return "inconclusive", f"{lacking.name}: {lacking.failures[0]}"
+    for arm, tried in ((lacking, without_it), (having, with_it)):
+        if tried and tried.cut_off_by:
+            cause = f"{arm.name} did not get through {tried.cut_off_by}, which is sent before it"
+            return "inconclusive", f"{probe} met other traffic: {cause}; list {probe} first"
     if without_it.passed:
         return "blind", f"{probe} passed without it at {lacking.tag}"
     if with_it is None:

@@ -38,13 +38,17 @@ def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:
     return _digests(overlay, copied_files.paths(overlay, data))
 
 
-def _digests(overlay: Overlay, paths: Iterable[str]) -> dict[str, str]:
+def own_files(overlay: Overlay) -> set[str]:
     lists = map(posixpath.normpath, (overlay.paths.series, overlay.paths.map))
-    skipped = {".", *OWN_FILES, *lists, *map(overlay.patch_path, overlay.series.entries)}
+    return {*OWN_FILES, *lists, *map(overlay.patch_path, overlay.series.entries)}
+
+
+def _digests(overlay: Overlay, paths: Iterable[str]) -> dict[str, str]:
+    skipped = {".", *own_files(overlay)}
     files = {f for path in paths for f in _walk(overlay.root, posixpath.normpath(path), skipped)}
     # What git ignores, such as models or a log, is not there on the machine that retires.
     shared = files - ignored(overlay.root, files)
-    return {path: _digest(overlay.root / path) for path in sorted(shared)}
+    return {path: file_digest(overlay.root / path) for path in sorted(shared)}
 
 
 def _walk(root: Path, path: str, skipped: set[str]) -> Iterator[str]:
@@ -59,7 +63,7 @@ def _walk(root: Path, path: str, skipped: set[str]) -> Iterator[str]:
                 yield from _walk(root, f"{path}/{child.name}", skipped)
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     if (size := path.stat().st_size) > PATCH_BYTES:
         return f"{size} bytes"  # a model's weights, say: reading them would hold up every command
     return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -5,16 +5,24 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fork.gate.arms import Arm, Recipe, arm_name
-from fork.gate.checks import Check
-from fork.gate.controls import control_key, observe, rate_of
+from fork.gate.checks import Check, with_preceding
+from fork.gate.controls import boot_rate_of, observe, rate_of
+from fork.gate.inputs import ControlKeys
 from fork.gate.receipt import CANDIDATE, ArmResult, Control, Role
 from fork.gate.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.setup import Setup
 
+# A boot can take minutes, so the candidate gets at most this many times the probe's `boots`.
+_MOST_BOOTS_FACTOR = 4
+
 
 class Rounds(NamedTuple):
+    """What one arm owes one probe."""
+
     least: int
+    boots: int
     spare: int = 0  # sent too if time allows, when the control has yet to say what is needed
+    is_compared: bool = False  # with another arm, so what goes before it must be as there
 
 
 @dataclass
@@ -44,17 +52,21 @@ class Plan:
 
     def rounds(self, check: Check, results: Mapping[str, ArmResult]) -> Rounds:
         """For the candidate, given the arms that have finished."""
-        least, spare = check.probe.repeat, 0
-        for patch in check.guards:
-            comparison = self.comparisons.get(patch)
-            if comparison is None or comparison.having == CANDIDATE:
+        least, boots, spare = check.probe.repeat, check.probe.boots, 0
+        comparisons = {p: self.comparisons[p] for p in check.guards if p in self.comparisons}
+        for patch, comparison in comparisons.items():
+            if comparison.having == CANDIDATE:
                 continue
-            rate = rate_of([c for c in self.controls(patch, results) if c.probe == check.name])
+            controls = [c for c in self.controls(patch, results) if c.probe == check.name]
             if comparison.lacking and not {comparison.having, comparison.lacking} <= set(results):
                 spare = rounds_needed(1, check.probe.repeat) or MOST_ROUNDS
-            elif rate and rate.bug_rounds:
+                continue
+            if (rate := rate_of(controls)) and rate.shown:
                 least = max(least, rounds_needed(*rate) or 0)
-        return Rounds(least, max(spare - least, 0))
+            needed = (by_boot := boot_rate_of(controls)) and rounds_needed(*by_boot)
+            if needed and needed <= _MOST_BOOTS_FACTOR * check.probe.boots:
+                boots = max(boots, needed)
+        return Rounds(least, boots, max(spare - least, 0), bool(comparisons))
 
     def add(self, words: list[str], role: Role, recipe: Recipe, checks: list[Check]) -> str:
         name = arm_name(words, self.arms)
@@ -75,29 +87,51 @@ def make_plan(
     candidate: Recipe,
     old_pins: Mapping[str, Recipe | str],
     recorded: Mapping[str, list[Control]],
+    keys: ControlKeys,
 ) -> Plan:
     """`old_pins` has, for each guarded proposal, the build that last carried it, or why not."""
     plan = Plan()
     plan.add([CANDIDATE], "candidate", candidate, setup.checks)
     for patch in (patch.name for patch in candidate.patches):
-        if checks := setup.guarding(patch):
-            keys = {check.name: control_key(candidate, patch, check) for check in checks}
+        if guards := setup.guarding(patch):
+            checks = with_preceding(guards, setup.checks)
             lacking = plan.add_without(CANDIDATE, "minus", patch, checks)
-            plan.comparisons[patch] = Comparison(keys, having=CANDIDATE, lacking=lacking)
-    to_run: dict[str, tuple[Recipe, list[str]]] = {}
+            own_keys = keys.of(candidate, patch, setup)
+            plan.comparisons[patch] = Comparison(own_keys, having=CANDIDATE, lacking=lacking)
+    last_carried: dict[str, tuple[Recipe, list[str]]] = {}
     for patch, recipe in old_pins.items():
         if isinstance(recipe, str):
             plan.no_control[patch] = recipe
-            continue
-        keys = {check.name: control_key(recipe, patch, check) for check in setup.guarding(patch)}
-        known = [control for key in keys.values() for control in recorded.get(key, ())]
-        plan.comparisons[patch] = Comparison(keys, known)
-        if not all(key in recorded for key in keys.values()) or not rate_of(known):
-            to_run.setdefault(recipe.source, (recipe, []))[1].append(patch)
-    for recipe, patches in to_run.values():
-        checks = [check for check in setup.checks if set(check.guards) & set(patches)]
-        having = plan.add(["control", recipe.tag], "control-with", recipe, checks)
-        for patch in patches:
-            lacking = plan.add_without(having, "control-without", patch, setup.guarding(patch))
-            plan.comparisons[patch].having, plan.comparisons[patch].lacking = having, lacking
+        else:
+            last_carried.setdefault(recipe.source, (recipe, []))[1].append(patch)
+    for recipe, patches in last_carried.values():
+        _add_controls(plan, setup.on_pin(recipe.tag), recipe, patches, recorded, keys)
     return plan
+
+
+def _add_controls(
+    plan: Plan,
+    setup: Setup,
+    recipe: Recipe,
+    patches: list[str],
+    recorded: Mapping[str, list[Control]],
+    keys: ControlKeys,
+) -> None:
+    to_run = []
+    for patch in patches:
+        own_keys = keys.of(recipe, patch, setup)
+        known = [control for key in own_keys.values() for control in recorded.get(key, ())]
+        plan.comparisons[patch] = Comparison(own_keys, known)
+        if not all(key in recorded for key in own_keys.values()) or not rate_of(known):
+            to_run.append(patch)
+    if not to_run:
+        return
+    # Machines differ on which controls they can reuse, yet must agree on what this arm is sent.
+    served = [patch for patch in patches if patch in to_run or keys.is_local(patch, setup)]
+    guards = (check for patch in served for check in setup.guarding(patch))
+    checks = with_preceding(guards, setup.checks)
+    having = plan.add(["control", recipe.tag], "control-with", recipe, checks)
+    for patch in to_run:
+        checks = with_preceding(setup.guarding(patch), setup.checks)
+        lacking = plan.add_without(having, "control-without", patch, checks)
+        plan.comparisons[patch].having, plan.comparisons[patch].lacking = having, lacking

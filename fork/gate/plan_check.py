@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from fork.errors import BadInput
-from fork.gate.launch import launch_of
+from fork.gate.launch import Launch, launch_of
+from fork.history.tag_names import read_tag
 from fork.ledger.ledger import Ledger
 from fork.overlay import names, pins
 from fork.overlay.gate_config import Gate, LogRules
@@ -23,7 +24,12 @@ def problems(overlay: Overlay, ledger: Ledger) -> list[BadInput]:
 def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> list[BadInput]:
     """Those that keep the gate from starting."""
     of_runtime = _docker_problems if runtime == "docker" else _process_problems
-    return [*_name_problems(overlay, ledger, gate), *of_runtime(overlay, gate)]
+    found = [
+        *_name_problems(overlay, ledger, gate),
+        *_until_problems(overlay, gate),
+        *of_runtime(overlay, gate),
+    ]
+    return list({str(error): error for error in found}.values())
 
 
 def patch_named(text: str, overlay: Overlay, departed: list[str]) -> str:
@@ -69,9 +75,21 @@ def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Bad
             yield error(problem, "gate", "profiles", name, hint=f"give a probe `profile: {name}`")
 
 
+def _until_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+    error, pin = overlay.config_file.error, overlay.config.upstream.tag
+    holders = {("gate",): gate} | {("gate", "profiles", n): p for n, p in gate.profiles.items()}
+    for where, holder in holders.items():
+        for tag, keys in holder.until.items():
+            if read_tag(pin) and not read_tag(tag):
+                hint = f"name the last release that needs these keys, as in `until: {{{pin}: ...}}`"
+                yield error(f"'{tag}' is not a release's tag", *where, "until", tag, hint=hint)
+            if keys.build and holder is not gate:
+                problem, hint = "profiles share one build", "move `build` to the gate's `until`"
+                yield error(problem, *where, "until", tag, "build", hint=hint)
+
+
 def _process_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
-    for name in _profiles_in_use(gate):
-        launch = launch_of(gate, name)
+    for name, launch in _launches(overlay, gate):
         where = ("gate",) if name is None else ("gate", "profiles", name)
         if launch.command is None:
             hint = 'add one, such as `command: [python3, -m, server, --port, "{port}"]`'
@@ -99,7 +117,7 @@ def _docker_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
         pin = f'{{file: {image.dockerfile}, pattern: "ARG BASE_TAG={{tag}}"}}'
         hint = f"add {pin} to `pins`, or put {{tag}} in `image.args`"
         yield error("nothing tells the image which tag to build on", "image", hint=hint)
-    volumes = {v for name in _profiles_in_use(gate) for v in launch_of(gate, name).volumes}
+    volumes = {volume for _, launch in _launches(overlay, gate) for volume in launch.volumes}
     for volume in sorted(volumes):
         mount = volume.split(":")[1].rstrip("/") + "/"
         if any(f"{place}/".startswith(mount) for place in image.installed.values()):
@@ -122,6 +140,10 @@ def _probe_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Ba
             yield error
 
 
-def _profiles_in_use(gate: Gate) -> list[str | None]:
-    named = dict.fromkeys(probe.profile for probe in gate.probes)
-    return [name for name in named if name is None or name in gate.profiles]
+def _launches(overlay: Overlay, gate: Gate) -> Iterator[tuple[str | None, Launch]]:
+    """Each way in which a profile that is in use may be started."""
+    for name in dict.fromkeys(probe.profile for probe in gate.probes):
+        if name is None or name in gate.profiles:
+            own = gate.profiles[name].until if name is not None else {}
+            tags = dict.fromkeys([overlay.config.upstream.tag, *gate.until, *own])
+            yield from ((name, launch_of(gate, name, tag)) for tag in tags)

@@ -46,6 +46,7 @@ class Binding(Record, frozen=True):
     settings: str  # the digest of `image` and `gate`, less probes and waivers
     probes: dict[str, str]
     waivers: dict[str, str]
+    scripts: str | None = None  # one digest of the overlay's scripts, if a command could run them
 
 
 class ProbeResult(Record, frozen=True, omit_defaults=False):
@@ -64,8 +65,10 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
     signature: bool = False  # it showed
     examples: list[str] = []
     seconds: float = 0.0
-    # A reason to doubt it, whatever its outcome. Unset in older results, so their seals hold.
-    warning: str | msgspec.UnsetType | None = msgspec.UNSET
+    warning: str | None = None  # a reason to doubt it, whatever its outcome
+    boots: int = 1  # the fresh servers that it was sent to
+    bug_boots: int = 0
+    cut_off_by: str | None = None  # a probe before it that its server did not get in full
 
     @property
     def passed(self) -> bool:
@@ -99,6 +102,11 @@ class ArmResult(Record, frozen=True):
         return next((probe for probe in self.probes if probe.name == name), None)
 
     @property
+    def was_tried(self) -> bool:
+        """False for a run that says nothing of its build: it sent no request, and saw no bug."""
+        return any(probe.requests or probe.outcome == "bug" for probe in self.probes)
+
+    @property
     def failures(self) -> list[str]:
         failed = [f"{probe.name}: {probe.reason}" for probe in self.probes if not probe.passed]
         return [*failed, *self.faults] if self.state == "ran" else [*self.faults, *failed]
@@ -109,7 +117,7 @@ class Control(Record, frozen=True):
 
     patch: str
     probe: str
-    key: str  # the digest of the pin, series, Dockerfile, probe, files, profile and runtime
+    key: str  # the digest of all that shaped it: see `inputs.ControlKeys`
     tag: str
     sight: Sight
     reason: str
@@ -117,6 +125,8 @@ class Control(Record, frozen=True):
     bug_rounds: int = 0
     run: str = ""
     reused_from: str | None = None  # the receipt that first held it
+    boots: int = 1
+    bug_boots: int = 0
 
 
 class Sighting(Record, frozen=True):

@@ -15,7 +15,7 @@ from fork.limits import REPLY_BYTES
 from fork.overlay.textfile import read_limited
 from fork.overlay.transaction import work_folder
 
-# The machine, its base images and its secrets are not in an arm's key, and do change.
+# The machine and its base images are not in an arm's key, and do change.
 _RESUME_SECONDS = 24 * 3600
 
 
@@ -24,10 +24,11 @@ class ResultFile(Record, frozen=True):
     binding: str  # the digest of the overlay that they ran for
     arms: list[ArmResult]
     seal: str
+    variables: dict[str, str] = msgspec.field(default_factory=dict)  # see `inputs.fingerprints`
 
 
-def write(path: Path, binding: str, arms: Sequence[ArmResult]) -> None:
-    record = ResultFile(1, binding, list(arms), digest(binding, arms))
+def write(path: Path, binding: str, arms: Sequence[ArmResult], variables: dict[str, str]) -> None:
+    record = ResultFile(1, binding, list(arms), digest(binding, arms, variables), variables)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     draft.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
@@ -42,7 +43,7 @@ def read(path: Path) -> ResultFile:
         record = msgspec.json.decode(data, type=ResultFile)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BadInput(f"is not an arm's result: {error}", hint=hint, file=path) from None
-    if record.seal != digest(record.binding, record.arms):
+    if record.seal != digest(record.binding, record.arms, record.variables):
         raise BadInput("was changed after it was written", hint="run the arm again", file=path)
     return record
 
@@ -58,8 +59,8 @@ class Saved:
     def __init__(self, root: Path) -> None:
         self._folder = work_folder(root) / "finished"
 
-    def put(self, arm: ArmResult) -> None:
-        write(self._folder / f"{arm.key}.json", "", [arm])
+    def put(self, key: str, arm: ArmResult) -> None:
+        write(self._folder / f"{key}.json", "", [arm], {})
 
     def get(self, key: str) -> ArmResult | None:
         path = self._folder / f"{key}.json"

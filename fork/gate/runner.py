@@ -1,5 +1,6 @@
 """Runs a plan's arms on this machine, taking up those that an earlier run finished."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ import msgspec
 from fork.gate import secrets, sightings
 from fork.gate.arms import Arm
 from fork.gate.checks import Check
+from fork.gate.inputs import ControlKeys
 from fork.gate.logs import ArmLog
 from fork.gate.plan import Plan, Rounds
 from fork.gate.receipt import CANDIDATE, ArmResult, BuiltImage
@@ -39,8 +41,9 @@ class Runner:
 
     def resume(self, arms: Sequence[Arm]) -> None:
         saved = Saved(self.setup.overlay.root)
+        keys = ControlKeys(self.setup, os.environ)
         for arm in _in_order(arms):
-            if (result := saved.get(arm.key)) and self._still_serves(arm, result):
+            if (result := saved.get(keys.of_arm(arm))) and self._still_serves(arm, result):
                 self.results[arm.name] = msgspec.structs.replace(result, name=arm.name)
                 self.resumed.append(arm.name)
 
@@ -60,7 +63,7 @@ class Runner:
     ) -> None:
         def rounds(check: Check) -> Rounds:
             if arm.role != CANDIDATE:
-                return Rounds(check.probe.repeat)
+                return Rounds(check.probe.repeat, check.probe.boots)
             for done in controls.values():
                 done.wait()
             return self.plan.rounds(check, self.results)
@@ -68,11 +71,12 @@ class Runner:
         root, folder = self.setup.overlay.root, run.folder / arm.name
         redact = secrets.Redactor(self.setup.overlay.config)
         log = open_log(root, arm.name, folder, redact)
+        key = ControlKeys(self.setup, os.environ).of_arm(arm)
         result = Trial(arm, runtime, log, redact, rounds).run(folder)
         if run.is_stopping:
             return  # what it saw last was our own clearing up
         sightings.note(root, result)
-        Saved(root).put(result)
+        Saved(root).put(key, result)
         self.results[arm.name] = result
         if arm.name in controls:
             controls[arm.name].set()
@@ -90,8 +94,11 @@ class Runner:
             return False
         if self.prebuilt and self.prebuilt[arm.recipe.source].artifact != result.artifact:
             return False
-        needed = {check.name: self.plan.rounds(check, self.results).least for check in arm.checks}
-        return arm.role != CANDIDATE or all(p.rounds >= needed[p.name] for p in result.probes)
+        owed = {check.name: self.plan.rounds(check, self.results) for check in arm.checks}
+        return arm.role != CANDIDATE or all(
+            probe.rounds >= owed[probe.name].least and probe.boots >= owed[probe.name].boots
+            for probe in result.probes
+        )
 
     def _require_secrets(self, arms: Sequence[Arm]) -> None:
         """Before an hour of building, not after it."""

@@ -12,6 +12,7 @@ class Observed(NamedTuple):
     trouble: str | None = None  # the server never came up, died or hung
     log_hits: int = 0  # of the probe's signature
     log_line: str = ""  # the first of them
+    cut_off_by: str | None = None  # a probe before it that its server did not get in full
 
 
 class Score(NamedTuple):

@@ -1,7 +1,7 @@
 """The gate that an overlay describes, read and checked without the upstream or any secret."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fork.errors import BadInput
 from fork.gate import plan_check
@@ -23,6 +23,10 @@ class Setup:
 
     def guarding(self, patch: str) -> list[Check]:
         return [check for check in self.checks if patch in check.guards]
+
+    def on_pin(self, tag: str) -> "Setup":
+        """With the probes launched as `until` and `{tag}` have it for that pin."""
+        return replace(self, checks=[c.on_pin(self.overlay, self.gate, tag) for c in self.checks])
 
     @property
     def dockerfile(self) -> str | None:

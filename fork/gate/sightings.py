@@ -55,9 +55,9 @@ def against(
     ]
     found: dict[str, Sighting] = {}
     for check in (check for check in checks if not check.probe.xfail):
-        decides, identity = check.name in deciding, check.identity
+        decides, identities = check.name in deciding, (check.identity, check.identity_by_path)
         for each in same_build:
-            if each.identity == identity and (decides or each.signature):
+            if each.identity in identities and (decides or each.signature):
                 found.setdefault(check.name, each)
     return found
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fork.errors import Exit
-from fork.gate.controls import Rate, rate_of
+from fork.gate.controls import Rate, boot_rate_of, rate_of
 from fork.gate.receipt import ArmResult, Control, Sighting, Verdict
 from fork.gate.sampling import MISS_LIMIT, miss_chance, rounds_needed
 
@@ -130,27 +130,33 @@ def _doubt(case: Case, has_control: bool) -> str | None:
 
 
 def _against_rate(case: Case, probe: str, rate: Rate) -> Judgement:
-    tag = next(control.tag for control in case.controls if control.probe == probe)
-    clean = next(tried.rounds for tried in case.candidate.probes if tried.name == probe)
-    story = f"{probe} {_failed(rate)} without it at {tag}, and now passes {clean:,} of {clean:,}"
-    if not rate.bug_rounds and rate.rounds:
-        doubt = "but not at every boot, so one clean boot cannot rule the bug out"
-        return Judgement(Verdict.INCONCLUSIVE, f"{probe} crashed without it at {tag}, {doubt}")
-    if not rate.bug_rounds:
-        return Judgement(Verdict.RETIRABLE, story)
-    chance = miss_chance(*rate, clean)
-    if chance < MISS_LIMIT:
+    controls = [control for control in case.controls if control.probe == probe]
+    clean = next(tried for tried in case.candidate.probes if tried.name == probe)
+    story = (
+        f"{probe} {_failed(rate)} without it at {controls[0].tag}, "
+        f"and now passes {clean.rounds:,} of {clean.rounds:,}"
+    )
+    boots = f"{clean.boots} boot{'s' * (clean.boots != 1)}"
+    chances = [miss_chance(*rate, clean.rounds)] if rate.shown else []
+    if by_boot := boot_rate_of(controls):
+        chances.append(miss_chance(*by_boot, clean.boots))
+        if chances[-1] >= MISS_LIMIT:
+            doubt = f"it strikes {by_boot.shown} of {by_boot.tried} boots"
+            reason = f"{story}, but {doubt}, so {boots} cannot rule it out; raise `boots`"
+            return Judgement(Verdict.INCONCLUSIVE, reason, chances[-1])
+    if not chances:
+        return Judgement(Verdict.RETIRABLE, f"{story} on {boots}")
+    if (chance := max(chances)) < MISS_LIMIT:
         shown = "under 0.01%" if chance < 0.0001 else f"{int(chance * 10_000) / 100:g}%"
-        return Judgement(Verdict.RETIRABLE, f"{story} (chance of a miss: {shown})", chance)
+        reason = f"{story} (chance of a miss: {shown}, over {boots})"
+        return Judgement(Verdict.RETIRABLE, reason, chance)
     needed = rounds_needed(*rate)
     cure = f"gate again, to send {needed:,}" if needed else "raise `repeat`, or sharpen the probe"
     return Judgement(Verdict.INCONCLUSIVE, f"{story}, too few to rule the bug out; {cure}", chance)
 
 
 def _failed(rate: Rate) -> str:
-    return (
-        f"failed {rate.bug_rounds:,} of {rate.rounds:,}" if rate.bug_rounds else "crashed at boot"
-    )
+    return f"failed {rate.shown:,} of {rate.tried:,}" if rate.shown else "crashed at boot"
 
 
 def _earlier(sighting: Sighting) -> str:

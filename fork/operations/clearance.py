@@ -17,19 +17,21 @@ class Clearance(NamedTuple):
 
 
 def newest_receipt(setup: Setup, commit: str) -> Clearance:
-    """Refuses if there is none, or if the overlay has changed since."""
+    """Refuses if there is none, or if the overlay has changed since. A run that could not send
+    a request is passed over, where the receipt before it still holds."""
     if not (receipts := list(details(setup.ledger, "gated", Receipt))):
         raise Refused("no gate has run, so there is no receipt", hint="run `fork gate`")
-    event, receipt = receipts[0]
-    stale = changes(
-        receipt.binding,
-        binding_of(setup, commit),
-        departed=setup.ledger.departures(),
-        configured=[probe.name for probe in setup.gate.probes],
-    )
-    if stale:
-        raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
-    return Clearance(event, receipt, receipts)
+    now = binding_of(setup, commit)
+
+    def changes_since(receipt: Receipt) -> list[str]:
+        probes = [probe.name for probe in setup.gate.probes]
+        return changes(receipt.binding, now, departed=setup.ledger.departures(), configured=probes)
+
+    newest_tried = next((each for each in receipts if each[1].candidate.was_tried), receipts[0])
+    for event, receipt in (newest_tried, receipts[0]):
+        if not (stale := changes_since(receipt)):
+            return Clearance(event, receipt, receipts)
+    raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
 
 
 def candidate_objection(setup: Setup, clearance: Clearance) -> str | None:

@@ -1,5 +1,6 @@
 """`fork gate`: runs the arms, or joins what other machines ran, and writes the receipt."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 import msgspec
 
 from fork.errors import BadInput, Exit, ForkError, Refused
-from fork.gate import result_files
+from fork.gate import result_files, secrets
 from fork.gate.arms import Arm
 from fork.gate.binding import binding_of
+from fork.gate.inputs import fingerprints
 from fork.gate.judge import Judged, judge
 from fork.gate.receipt import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
 from fork.gate.runner import Runner
@@ -19,7 +21,7 @@ from fork.gate.verdicts import candidate_exit
 from fork.history.model import Finding
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.gate_join import collect
+from fork.operations.gate_join import collect, read_results
 from fork.operations.gate_plan import Planned, plan_gate
 from fork.operations.witness import histories, mention_of
 from fork.overlay.overlay import Overlay, editing
@@ -60,14 +62,15 @@ class ArmsRun:
 
 def gate(root: Path, options: GateOptions | None = None) -> Gated:
     options = options or GateOptions()
-    planned = _plan(root, options)
+    offered = read_results(options.join)
+    planned = _plan(root, options, os.environ if offered.ran_with(os.environ) else {})
     setup, plan, commit = planned.setup, planned.plan, planned.binding.commit
     patches = plan.arms[CANDIDATE].recipe.watched
     findings = histories(setup.overlay, planned.repository, patches, commit, brief=True)
     resumed: list[str] = []
     ignored: list[str] = []
     if options.join:
-        results, ignored = collect(planned, options.join)
+        results, ignored = collect(planned, offered)
     else:
         arms = list(plan.arms.values())
         runner = _runner(planned, arms, options)
@@ -85,12 +88,12 @@ def gate(root: Path, options: GateOptions | None = None) -> Gated:
 
 
 def list_arms(root: Path, options: GateOptions) -> list[Arm]:
-    return list(_plan(root, options).plan.arms.values())
+    return list(_plan(root, options, os.environ).plan.arms.values())
 
 
 def run_arms(root: Path, names: Sequence[str], out: Path | None, options: GateOptions) -> ArmsRun:
     """Writes no receipt. A control or a minus arm is meant to fail, so that is no error here."""
-    planned = _plan(root, options)
+    planned = _plan(root, options, None)
     known = planned.plan.arms
     if unknown := [name for name in names if name not in known]:
         hint = "`fork gate --list-arms` names them"
@@ -104,18 +107,21 @@ def run_arms(root: Path, names: Sequence[str], out: Path | None, options: GateOp
     runner.run(arms, options.jobs)
     results = [runner.results[arm.name] for arm in arms]
     if out is not None:
-        result_files.write(out, digest(planned.binding), results)
+        binding = digest(planned.binding)
+        names = secrets.named_in([(c.launch, c.probe) for arm in arms for c in arm.checks])
+        result_files.write(out, binding, results, fingerprints(names, os.environ, binding))
     codes = [candidate_exit(each) for each in results if each.role == CANDIDATE]
     codes += [Exit.UNDETERMINED for each in results if each.state != "ran"]
     return ArmsRun(results, out, Exit.NO if Exit.NO in codes else max(codes, default=Exit.OK))
 
 
-def _plan(root: Path, options: GateOptions) -> Planned:
+def _plan(root: Path, options: GateOptions, environment: Mapping[str, str] | None) -> Planned:
     return plan_gate(
         root,
         offline=options.offline,
         runtime=options.runtime,
         control_dockerfile=options.control_dockerfile,
+        environment=environment,
     )
 
 

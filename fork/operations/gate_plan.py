@@ -1,7 +1,7 @@
 """Reads an overlay, its ledger and its upstream, and works out the arms of its gate."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from fork.errors import BadInput, Refused
 from fork.gate import controls, named_files
 from fork.gate.arms import Recipe
 from fork.gate.binding import binding_of
+from fork.gate.inputs import ControlKeys
 from fork.gate.judge import Receipts
 from fork.gate.plan import Plan, make_plan
 from fork.gate.receipt import Binding, Receipt, details, digest
@@ -21,6 +22,7 @@ from fork.ledger.ledger import Ledger
 from fork.limits import CONFIG_BYTES
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of, stored_patches
+from fork.operations.wholeness import require_whole
 from fork.overlay import pins
 from fork.overlay.overlay import load
 from fork.overlay.textfile import read_limited
@@ -38,9 +40,17 @@ class Planned:
 
 
 def plan_gate(
-    root: Path, *, offline: bool, runtime: str | None = None, control_dockerfile: Path | None = None
+    root: Path,
+    *,
+    offline: bool,
+    runtime: str | None = None,
+    control_dockerfile: Path | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> Planned:
+    """`environment` is that of the machine where the candidate runs. Without it, no control is
+    reused that depends on one machine's variables or files."""
     overlay = load(root)
+    require_whole(overlay)
     setup = read_setup(overlay, Ledger(overlay), runtime)
     _require_pins_to_agree(setup)
     override = _read_override(setup, control_dockerfile) if control_dockerfile else None
@@ -60,7 +70,8 @@ def plan_gate(
             recipes[id(snapshot)] = _old_recipe(setup, repository, snapshot, override)
         old_pins[name] = recipes[id(snapshot)]
     receipts = list(details(setup.ledger, "gated", Receipt))
-    plan = make_plan(setup, candidate, old_pins, controls.recorded(receipts))
+    keys = ControlKeys(setup, environment)
+    plan = make_plan(setup, candidate, old_pins, controls.recorded(receipts), keys)
     return Planned(setup, repository, binding_of(setup, commit), receipts, plan)
 
 

@@ -10,6 +10,7 @@ from fork.overlay.probe_config import Probe, Seconds, Section, require_regex
 REPOSITORY = r"([\w.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*"
 
 Command = Annotated[list[str], Meta(min_length=1)]
+Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
 class Image(Section, frozen=True):
@@ -52,8 +53,8 @@ class LogRules(Section, frozen=True):
                 require_regex(key, pattern)
 
 
-class Profile(Section, frozen=True):
-    """Another way to launch the same build. `env`, `volumes` and `log` add to the gate's own."""
+class LaunchKeys(Section, frozen=True):
+    """How a server is started. The gate, a profile and an `until` may each hold these."""
 
     command: Command | None = None
     env: dict[str, str] = {}
@@ -74,12 +75,25 @@ class Profile(Section, frozen=True):
             raise ValueError("`env` maps names to values, as in {NAME: value}")
 
 
+class Until(LaunchKeys, frozen=True):
+    """What differs on older pins. `env` and `volumes` add to the usual launch; the rest replace."""
+
+    build: Command | None = None
+    port: Port | None = None
+
+
+class Profile(LaunchKeys, frozen=True):
+    """Another way to launch the same build. `env`, `volumes` and `log` add to the gate's own."""
+
+    until: dict[str, Until] = {}
+
+
 class Gate(Profile, frozen=True):
     """How arms are started, and the traffic that they get."""
 
     runtime: Literal["docker", "process"] = "docker"
     build: Command | None = None
-    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    port: Port | None = None
     profiles: dict[str, Profile] = {}
     waivers: dict[str, str] = {}
     probes: list[Probe] = []

@@ -1,5 +1,6 @@
 """The `gate.probes` part of fork.yaml."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -140,6 +141,7 @@ class Probe(Section, frozen=True):
     signature: str | None = None
     profile: str | None = None
     repeat: Count = 5
+    boots: Annotated[int, Meta(ge=1, le=100)] = 1
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 1
     timeout: Seconds = 60
     xfail: bool = False
@@ -167,6 +169,10 @@ class Probe(Section, frozen=True):
     def guarded(self) -> list[str]:
         """As written: file names or unique prefixes."""
         return [self.guards] if isinstance(self.guards, str) else self.guards
+
+    @property
+    def rounds_per_boot(self) -> int:
+        return math.ceil(self.repeat / self.boots)
 
     @property
     def kind(self) -> str:

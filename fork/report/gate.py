@@ -154,7 +154,9 @@ def _last_words(arm: ArmResult) -> Iterator[Excerpt]:
 
 def _fields(arm: ArmResult) -> dict[str, Any]:
     names = ("name", "role", "tag", "patch", "state", "artifact", "left_out", "faults", "log")
-    counts = ("name", "requests", "failures", "completed", "rounds", "outcome", "reason")
+    counts = ("name", "requests", "failures", "completed", "rounds", "boots", "outcome", "reason")
     return {name: getattr(arm, name) for name in (*names, "verified", "unverified")} | {
-        "probes": [{name: getattr(probe, name) for name in counts} for probe in arm.probes]
+        "probes": [
+            {name: getattr(probe, name) for name in (*counts, "warning")} for probe in arm.probes
+        ]
     }

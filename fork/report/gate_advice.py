@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fork.gate.launch import until_entries
 from fork.gate.receipt import Verdict
 from fork.gate.verdicts import RELEASING
 from fork.operations.gate import Gated
@@ -50,8 +51,13 @@ def notices(gated: Gated) -> Iterator[Notice]:
     if receipt.candidate_passed and (failure := gated.judged.earlier_failure):
         hint = "make sure that you know why it passes now"
         yield Notice("warning", "this same build failed an earlier gate", hint, details=[failure])
+    doubts = {
+        probe.name: probe.warning for arm in receipt.arms for probe in arm.probes if probe.warning
+    }
+    yield from (Notice("warning", f"{name}: {doubt}") for name, doubt in doubts.items())
     yield from _about_patches(gated)
     yield from _about_the_build(gated)
+    yield from _about_the_launch(gated)
     if receipt.binding.runtime != (named := gated.setup.gate.runtime):
         yield Notice("warning", f"fork.yaml names the {named} runtime, so this run retires nothing")
     if gated.is_stale:
@@ -98,3 +104,12 @@ def _about_the_build(gated: Gated) -> Iterator[Notice]:
         )
         hint = "if the image holds them as they are, say where in `image.installed`"
         yield Notice("warning", message, hint, details=candidate.unverified[:10])
+
+
+def _about_the_launch(gated: Gated) -> Iterator[Notice]:
+    receipt, gate, pin = gated.judged.receipt, gated.setup.gate, gated.event.tag
+    holders = [gate, *gate.profiles.values()]
+    for tag in sorted({control.tag for control in receipt.controls}):
+        if any(until_entries(each, tag) != until_entries(each, pin) for each in holders):
+            message = f"the control at {tag} was launched as `until` says, unlike the candidate"
+            yield Notice("note", message, "make sure that both launches turn on the same features")

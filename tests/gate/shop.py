@@ -26,7 +26,7 @@ def happens(what):
     return os.path.exists(os.path.join(os.environ.get("WEATHER", "/none"), what))
 
 class Handler(socketserver.StreamRequestHandler):
-    count, hung = 0, False
+    count, hung, asked = 0, False, set()
 
     def handle(self):
         words = self.rfile.readline().split()
@@ -34,6 +34,8 @@ class Handler(socketserver.StreamRequestHandler):
             pass
         if words[:1] == [b"OPTIONS"] and os.environ.get("ONLY_GET"):
             self.rfile.read()
+        elif words[1:2] == [b"/error"]:
+            self.wfile.write(b"HTTP/1.0 500 Oops\\r\\n\\r\\n")
         elif words:
             body = self.answer(words[1].decode().partition("?")[0]).encode()
             self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + body)
@@ -41,9 +43,13 @@ class Handler(socketserver.StreamRequestHandler):
     def answer(self, path):
         if Handler.hung:
             time.sleep(60)
+        Handler.asked.add(path)
+        if path == "/item":
+            return "in" if "/stock" in Handler.asked else "out"
         if path == "/price":
             Handler.count += 1
             is_buggy = price.TOTAL != 3 or quirks.ROUNDS_DOWN or happens("price")
+            is_buggy = is_buggy and "/warm" not in Handler.asked and not is_spared
             if not is_buggy or Handler.count % int(os.environ.get("EVERY", 1)):
                 return "3"
             print("total is off", flush=True)
@@ -65,6 +71,12 @@ class Handler(socketserver.StreamRequestHandler):
             return str(os.statvfs("/dev/shm").f_blocks * os.statvfs("/dev/shm").f_frsize)
         return {"/name": name.TEXT, "/env": os.environ.get("WORD", "")}.get(path, "ok")
 
+is_spared = os.environ.get("FEATURE") == "off"
+if os.environ.get("STRIKES"):  # a cycle of boots, such as yn, counted for each arm
+    build = os.path.basename(os.path.dirname(os.getcwd()))
+    with open(os.path.join(os.environ["WEATHER"], build), "a") as boots:
+        is_spared = os.environ["STRIKES"][boots.tell() % len(os.environ["STRIKES"])] == "n"
+        boots.write(".")
 if os.environ.get("AT_BOOT") and price.TOTAL != 3:
     sys.exit(os.environ["AT_BOOT"])
 print("listening in", os.getcwd(), "with", os.environ.get("WORD"), flush=True)
@@ -163,6 +175,9 @@ class Gated:
         self.json, self.text = ran.json, ran.err
         self.verdicts = {patch["name"]: patch["verdict"] for patch in self.json.get("patches", ())}
         self.arms = {arm["name"]: arm for arm in self.json.get("arms", ())}
+
+    def boots(self, arm):
+        return {p["name"]: p["boots"] for p in self.arms[arm]["probes"]}
 
     def requests(self, arm):
         return {p["name"]: (p["requests"], p["failures"]) for p in self.arms[arm]["probes"]}

@@ -8,7 +8,7 @@ import pytest
 from fork.errors import Exit
 from fork.gate import dockerfile
 from fork.gate.arms import Recipe
-from fork.gate.controls import observe, rate_of
+from fork.gate.controls import boot_rate_of, observe, rate_of
 from fork.gate.launch import fill, launch_of
 from fork.gate.receipt import ArmResult, Control, ProbeResult, Verdict
 from fork.gate.release import Traffic, may_retire
@@ -112,12 +112,38 @@ def test_whatever_a_bugs_rate_it_is_seen_and_then_missed_under_once_in_a_hundred
 
 def test_too_few_rounds_or_a_lucky_control_do_not_retire():
     lucky = Control("P", "p", "", "v1", "seen", "", rounds=5, bug_rounds=5, run="a")
-    unlucky = Control("P", "p", "", "v1", "blind", "", rounds=50, run="b")
-    assert rate_of([lucky, lucky, unlucky]) == (5, 55)
+    unlucky = Control("P", "p", "", "v1", "seen", "", rounds=50, bug_rounds=1, run="b")
+    assert rate_of([lucky, lucky, unlucky]) == (6, 55)
     assert on_proposed(Case("P", ["p"], arm("passed"), [lucky])).verdict == "retirable"
     judgement = on_proposed(Case("P", ["p"], arm("passed"), [lucky, unlucky]))
     assert judgement.verdict == "inconclusive"
-    assert f"to send {rounds_needed(5, 55)}" in judgement.reason
+    assert f"to send {rounds_needed(6, 55)}" in judgement.reason
+
+
+@pytest.mark.parametrize(("rounds", "verdict"), [(99, "inconclusive"), (100, "retirable")])
+def test_a_miss_must_be_rarer_than_one_in_a_hundred(rounds, verdict):
+    once = Control("P", "p", "", "v1", "seen", "", rounds=1, bug_rounds=1)
+    assert on_proposed(Case("P", ["p"], arm("passed", rounds=rounds), [once])).verdict == verdict
+
+
+@pytest.mark.parametrize("probes", [["p", "rare"], ["rare", "p"]])
+def test_each_probe_that_saw_a_bug_must_rule_it_out(probes):
+    tried = [ProbeResult(name, "", "passed", rounds=5, requests=5) for name in probes]
+    controls = [
+        Control("P", "p", "", "v1", "seen", "", rounds=5, bug_rounds=5),
+        Control("P", "rare", "", "v1", "seen", "", rounds=5, bug_rounds=1),
+    ]
+    candidate = ArmResult("candidate", "candidate", "v2", "", "ran", probes=tried)
+    assert on_proposed(Case("P", probes, candidate, controls)).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("bug_rounds", "by_boot"), [(5, (1, 2)), (1, None)])
+def test_a_clean_run_that_luck_cannot_explain_means_a_bug_of_some_boots(bug_rounds, by_boot):
+    seen = Control("P", "p", "", "v1", "seen", "", rounds=5, bug_rounds=bug_rounds, run="a")
+    clean = Control("P", "p", "", "v1", "blind", "", rounds=5, run="b")
+    assert boot_rate_of([seen, clean]) == by_boot
+    judgement = on_proposed(Case("P", ["p"], arm("passed", rounds=10_000), [seen, clean]))
+    assert judgement.verdict == ("inconclusive" if by_boot else "retirable")
 
 
 def test_one_clean_boot_does_not_rule_out_a_crash_at_only_some_boots():
@@ -201,7 +227,7 @@ def test_reading_a_dockerfile():
 )
 def test_a_profile_asks_the_engine_for_gpus(tmp_path, gpus, count, ids):
     gate = Gate(ready=Ready("/up"), profiles={"big": Profile(gpus=gpus, ready=Ready(timeout=900))})
-    launch = launch_of(gate, "big")
+    launch = launch_of(gate, "big", "v1")
     (request,) = container_options(launch, 80, tmp_path)["host_config"]["device_requests"]
     assert (request.count, request.device_ids, request.capabilities) == (count, ids, [["gpu"]])
     assert launch.ready == Ready("/up", 900)

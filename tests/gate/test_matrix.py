@@ -87,7 +87,7 @@ def test_junit_fails_where_the_gate_does_and_not_for_an_arm_that_should_fail(for
     fork.gate("--join", results, "--junit", "out/report.xml")
     report = ElementTree.parse(fork.root / "out/report.xml").getroot()
     assert [suite.get("name") for suite in report] == ["verdicts", *ARMS]
-    assert [report.get(key) for key in ("tests", "failures", "errors")] == ["7", "0", "0"]
+    assert [report.get(key) for key in ("tests", "failures", "errors")] == ["8", "0", "0"]
 
     fork.configure(probes=[general_probe(name="<\x1b>", http={"path": "/die"})])
     fork.gate("--junit", "out/report.xml", expect=1)

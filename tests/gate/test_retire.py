@@ -43,6 +43,37 @@ def test_a_stale_receipt(gated, cause):
     gated.refuses("retire", saying=cause)
 
 
+def test_a_reordered_series_makes_it_stale(make_fork, shop):
+    notes = ("--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+ours\n", "none")
+    fork = make_fork(price_probe(), patches=shop.patches | {"0003-notes.patch": notes}, at="v2")
+    fork.gate()
+    fork.edit("series", f"{NAME}\n0003-notes.patch", f"0003-notes.patch\n{NAME}")
+    fork.refuses("retire", saying="in another order")
+
+
+def test_a_waiver_cannot_overrule_a_gate_that_found_the_patch_required(make_fork):
+    fork = make_fork(price_probe(), at="v1.1")
+    assert fork.gate().verdicts == {PRICE: "required"}
+    fork.edit("series", PRICE, f"# retiring: {PRICE}")
+    fork.configure(probes=[general_probe()], waivers={"0001": "trust me"})
+    assert fork.gate(expect=1).verdicts == {PRICE: "unprobed"}
+    fork.refuses("retire", saying="found it required")
+
+
+def test_a_run_that_could_send_no_request_neither_passes_nor_voids_a_pass(make_fork, tmp_path):
+    start = f'test ! -e "$WEATHER/no-gpu" && exec {sys.executable} -S -m shop {{port}}'
+    fork = make_fork(price_probe(), command=["sh", "-c", start], at="v2")
+    (fork.weather / "no-gpu").touch()
+    fork.gate(expect=1)
+    fork.refuses("retire", saying="did not pass")
+    (fork.weather / "no-gpu").unlink()
+    passed = fork.gate().json["receipt"]
+    (fork.weather / "no-gpu").touch()
+    assert not fork.gate(expect=1).json["passed"]
+    fork.gate("--join", tmp_path / "nothing.json", expect=3)
+    assert fork("retire", "--json").json["receipt"] == passed
+
+
 def test_a_comment_does_not_make_it_stale(gated):
     gated.edit("fork.yaml", "gate:", "# Ask Ops first.\ngate:")
     gated("retire")

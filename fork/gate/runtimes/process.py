@@ -54,7 +54,7 @@ class ProcessRuntime:
         tree = folder / "tree"
         self._trees.write(arm.recipe, tree)
         reads.forget(tree)
-        launch = launch_of(self._setup.gate, None)
+        launch = launch_of(self._setup.gate, None, arm.recipe.tag)
         if launch.build:
             with self._child(launch.build, launch, tree, 0, output) as child:
                 if status := child.process.wait():
