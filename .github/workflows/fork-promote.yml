@@ -9,6 +9,10 @@ on:
         description: The name to publish, such as registry.example.com/team/server:1.4
         required: true
         type: string
+      replace:
+        description: Overwrite that name even if it holds a version and is already published
+        default: false
+        type: boolean
 
 permissions: {}
 
@@ -35,7 +39,9 @@ jobs:
       - uses: ./ # zizmor: ignore[self-repository]
         with:
           command: promote
-          arguments: --to=${{ inputs.image }}
+          arguments: |
+            --to=${{ inputs.image }}
+            ${{ inputs.replace && '--replace' || '' }}
           cache: false
           registry: ${{ vars.FORK_REGISTRY }}
           registry-user: ${{ vars.FORK_REGISTRY_USER }}

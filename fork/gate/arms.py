@@ -7,6 +7,7 @@ from functools import cached_property
 
 from fork.gate.checks import Check
 from fork.gate.receipt import ArmResult, Role, State, digest
+from fork.gate.telltales import Telltales
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
 from fork.patching.dependents import without
@@ -28,6 +29,8 @@ class Recipe:
     stock: Tree = field(repr=False)  # those files at `commit`
     patched: Tree = field(repr=False)  # and with `patches` applied
     installed: Mapping[str, str] = field(default_factory=dict)  # where to find them in an image
+    # No part of `source` or of an arm's key: a new tag upstream changes no build.
+    telltales: Telltales = field(default_factory=Telltales, repr=False)
 
     @cached_property
     def series_digest(self) -> str:
@@ -43,7 +46,7 @@ class Recipe:
         return sorted({path for patch in self.watched for path in patch.paths})
 
     def without(self, name: str) -> tuple["Recipe", list[str]]:
-        """And the later patches that had to go with it."""
+        """The recipe without one patch, and the later patches that cannot apply without it."""
         reduced = without(self.patches, self.stock, [name])
         return replace(self, patches=reduced.patches, patched=reduced.tree), reduced.dependents
 

@@ -169,6 +169,8 @@ class BuiltImage(Record, frozen=True):
     name: str
     base: str | None = None  # the base image's id
     reference: str | None = None  # NAME@DIGEST, once pushed
+    base_layers: str | None = None  # the digest of the list of the base image's layers
+    pin_doubt: str | None = None  # why its files could not show that it holds the pinned release
 
 
 class Build(Record, frozen=True):

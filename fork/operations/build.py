@@ -44,7 +44,9 @@ def build(
     built: dict[str, BuiltImage] = {}
     with crew(root) as team:
         team.on_stop.append(partial(engine.clear_up, team.run))
-        team.do([partial(_build, setup, engine, team.run, arm, built) for arm in arms], jobs)
+        builder = Images(setup, team.run, engine)
+        task = partial(_build, setup, engine, builder, team.run)
+        team.do([partial(task, arm, built) for arm in arms], jobs)
     images = [_push(engine, built[arm.name]) if push else built[arm.name] for arm in arms]
     event = Event(
         "built",
@@ -59,20 +61,22 @@ def build(
     return event
 
 
-def _build(setup: Setup, engine: Engine, run: Run, arm: Arm, built: dict[str, BuiltImage]) -> None:
-    images, folder = Images(setup, run, engine), run.folder / arm.name
+def _build(
+    setup: Setup, engine: Engine, images: Images, run: Run, arm: Arm, built: dict[str, BuiltImage]
+) -> None:
+    folder = run.folder / arm.name
     log = open_log(setup.overlay.root, arm.name, folder, secrets.Redactor(setup.overlay.config))
     try:
         with progress.step(f"{arm.name}: building"), log.section("build") as output:
             image = images.build(arm, folder, output)
-        images.verify(arm.recipe, image.artifact)
+        verified = images.verify(arm, image.artifact)
     except ForkError as error:
         ending = [f"the end of {log_path(arm.name)}:", *log.tail[-_LAST_WORDS:]]
         details = [log.clean(detail) for detail in error.details] or ending
         message = f"{arm.name}: {log.clean(str(error))}"
         raise type(error)(message, details=details, hint=error.hint) from None
     engine.tag(image.artifact, image.name)
-    built[arm.name] = image
+    built[arm.name] = msgspec.structs.replace(image, pin_doubt=verified.pin_doubt)
 
 
 def _push(engine: Engine, image: BuiltImage) -> BuiltImage:

@@ -16,6 +16,7 @@ from fork.gate.judge import Receipts
 from fork.gate.plan import Plan, make_plan
 from fork.gate.receipt import Binding, Receipt, details, digest
 from fork.gate.setup import Setup, read_setup
+from fork.gate.telltales import telltales_of
 from fork.git.repository import Repository
 from fork.ledger.events import Snapshot
 from fork.ledger.ledger import Ledger
@@ -86,7 +87,8 @@ def _recipe(
     stock = repository.read_files(pin[1], {path for patch in watched for path in patch.paths})
     context, patched = _context(setup, files), apply_series(patches, stock)
     installed = image.installed if (image := setup.overlay.config.image) else {}
-    return Recipe(*pin, patches, files, context, watched, stock, patched, installed)
+    telltales = telltales_of(setup, repository, *pin)
+    return Recipe(*pin, patches, files, context, watched, stock, patched, installed, telltales)
 
 
 def _context(setup: Setup, files: dict[str, bytes]) -> str:

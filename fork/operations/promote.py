@@ -16,6 +16,7 @@ from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.clearance import candidate_objection, newest_receipt
 from fork.operations.pin import pinned_commit, upstream_of
+from fork.operations.wholeness import require_whole
 from fork.operations.witness import regressions
 from fork.overlay.gate_config import REPOSITORY
 from fork.overlay.overlay import Overlay, editing, load
@@ -24,15 +25,24 @@ if TYPE_CHECKING:
     from fork.gate.runtimes.engine import Engine
 
 _TARGET = re.compile(REPOSITORY + r":\w[\w.-]{0,127}", re.ASCII)
+# Such a name says that the tag moves, even with a digit in it, as in latest-cuda12 or stable-arm64.
+_CHANNEL = re.compile(r"(latest|stable|edge|nightly|main|live|prod|production|staging)[._-]")
+_NUMBERED_WORD = re.compile(r"[_-]v?[0-9]|[a-z]\.v?[0-9]|[0-9a-f]{7}")
 
 
-def promote(root: Path, targets: Sequence[str], *, offline: bool = False) -> Event:
-    """If a later target fails, those that were published are still recorded."""
+def promote(
+    root: Path, targets: Sequence[str], *, offline: bool = False, replace: bool = False
+) -> Event:
+    """If a later target fails, those that were published are still recorded.
+
+    `replace` lets a published tag that holds a version be given another image.
+    """
     for target in targets:
         if not _TARGET.fullmatch(target):
             hint = "name a repository in lower case and a tag, as in registry.example.com/app:v1"
             raise BadInput(f"'{target}' is not an image name with a tag", hint=hint)
     overlay = load(root)
+    require_whole(overlay)
     ledger = Ledger(overlay)
     receipt = _cleared_receipt(overlay, ledger, offline)
     from fork.gate.runtimes.engine import Engine
@@ -40,6 +50,9 @@ def promote(root: Path, targets: Sequence[str], *, offline: bool = False) -> Eve
     engine = Engine()
     with progress.step("finding the image that passed"):
         image = engine.fetch(_image_of(ledger, str(receipt.artifact)))
+    if not replace:
+        versions = (each for each in targets if holds_version(each.rpartition(":")[2], receipt.tag))
+        _require_free(engine, image, list(dict.fromkeys(versions)))
     published: list[Published] = []
     try:
         for target in dict.fromkeys(targets):
@@ -52,6 +65,14 @@ def promote(root: Path, targets: Sequence[str], *, offline: bool = False) -> Eve
         if published:
             event = _record(root, receipt, published)
     return event
+
+
+def holds_version(image_tag: str, pin: str) -> bool:
+    """Whether people may take the tag to stand still. In doubt, they may."""
+    name = image_tag.lower()
+    if _CHANNEL.match(name) and not _NUMBERED_WORD.search(name):
+        return pin.lower() in name
+    return bool(re.search(r"[0-9]", name)) or pin.lower() in name
 
 
 def _cleared_receipt(overlay: Overlay, ledger: Ledger, offline: bool) -> Event:
@@ -82,6 +103,38 @@ def _image_of(ledger: Ledger, artifact: str) -> BuiltImage:
     built = (image for _, build in details(ledger, "built", Build) for image in build.images)
     pushed = (image for image in built if image.artifact == artifact and image.reference)
     return next(pushed, BuiltImage("", "", artifact, name=artifact))
+
+
+def _require_free(engine: "Engine", image: str, targets: Sequence[str]) -> None:
+    """Refuses if the registry has another image under one of these names."""
+    taken = []
+    for target in targets:
+        try:
+            with progress.step(f"looking for {target} in its registry"):
+                digest = engine.published_digest(target)
+                if digest and not _is_published_as(engine, image, target, digest):
+                    taken.append(f"{target} is {digest}")
+        except Undetermined as error:
+            raise Undetermined(
+                f"could not tell whether {target} is taken, so nothing was pushed",
+                details=[error.message, *error.details],
+                hint=f"{error.hint}; `--replace` pushes without asking",
+            ) from None
+    if taken:
+        raise Refused(
+            "a published version would be replaced by another image, so nothing was pushed",
+            details=taken,
+            hint="publish under a new tag, or give `--replace` if you mean to overwrite it",
+        )
+
+
+def _is_published_as(engine: "Engine", image: str, target: str, digest: str) -> bool:
+    known = (engine.image(image) or {}).get("RepoDigests") or ()
+    if any(each.endswith(f"@{digest}") for each in known):
+        return True
+    # One image has several digests if machines compress it differently, so only its id can tell.
+    reference = f"{target.rpartition(':')[0]}@{digest}"
+    return (engine.image_id(reference) or engine.pull(reference)) == image
 
 
 def _publish(engine: "Engine", image: str, target: str) -> Published:

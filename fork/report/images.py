@@ -1,8 +1,8 @@
 """The reports of `fork build` and `fork promote`."""
 
-from fork.gate.receipt import Build, Promotion, detail_of
+from fork.gate.receipt import CANDIDATE, Build, Promotion, detail_of
 from fork.ledger.events import Event
-from fork.report.model import Report, Table, count
+from fork.report.model import Block, Notice, Report, Table, count
 
 
 def build_report(event: Event) -> Report:
@@ -18,13 +18,23 @@ def build_report(event: Event) -> Report:
         }
         for each in images
     ]
+    blocks: list[Block] = [Table(("arm", "image", "by digest"), rows)]
+    doubt = next(image.pin_doubt for image in images if image.arm == CANDIDATE)
+    blocks += [pin_doubt_notice(event.tag, doubt)] if doubt else []
     elsewhere = "commit the ledger, then `fork gate --prebuilt` on the gate's machine"
     return Report(
         f"Built{' and pushed' if is_pushed else ''} {count(len(images), 'image')} for {event.tag}",
-        [Table(("arm", "image", "by digest"), rows)],
-        {"tag": event.tag, "artifact": event.artifact, "event": event.id, "arms": listed},
+        blocks,
+        {"tag": event.tag, "artifact": event.artifact, "event": event.id, "arms": listed}
+        | {"pin_doubt": doubt},
         next=elsewhere if is_pushed else "`fork gate --prebuilt`",
     )
+
+
+def pin_doubt_notice(tag: str, doubt: str) -> Notice:
+    message = f"could not check that the image holds {tag}: {doubt}"
+    hint = "a stale base would go unseen; say in `image.installed` where upstream's files are"
+    return Notice("warning", message, hint)
 
 
 def promote_report(event: Event) -> Report:

@@ -57,4 +57,13 @@ def test_the_image_that_passed_is_promoted_on_the_record(upstream, hub, label, t
         assert [e["kind"] for e in events] == ["bumped", "built", "gated", "retired", "promoted"]
         assert events[3]["patch"] == PATCH
         assert len({event["artifact"] for event in events[1:]}) == 1
-        assert registry.manifest(release)
+        passed = registry.manifest(release).content
+
+        container = docker("create", release, "sh")
+        docker("commit", container, release)
+        docker("rm", container)
+        docker("push", release)
+        refused = hub.run("fork-promote.yml", inputs={"image": release}, fails=True)
+        assert "--replace" in refused.log
+        hub.run("fork-promote.yml", inputs={"image": release, "replace": True})
+        assert registry.manifest(release).content == passed

@@ -1,16 +1,20 @@
 """The real engine and a real registry on loopback, for the shop's images."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import uuid
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
 
+from fork.gate.runtimes.engine import TEMPORARY_REPOSITORY
 from tests.gate.shop import PRICE, Fork
 from tests.support.repo import write_files
 from tools import base_image
@@ -47,6 +51,31 @@ def release_images(shop, folder):
         docker("rm", container)
         if images := docker("images", "--quiet", f"--filter=label={LABEL}={name}").split():
             docker("rmi", "--force", *dict.fromkeys(images), check=False)
+
+
+def use_buildkit(folder, monkeypatch):
+    """With buildx, as a plugin of this test alone, or with a client from before it moved there."""
+    monkeypatch.setenv("DOCKER_BUILDKIT", "1")
+    places = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    if plugin := shutil.which("docker-buildx", path=places):
+        (folder / "docker/cli-plugins").mkdir(parents=True)
+        (folder / "docker/cli-plugins/docker-buildx").symlink_to(plugin)
+        monkeypatch.setenv("DOCKER_CONFIG", str(folder / "docker"))
+    elif not docker("buildx", "version", check=False):
+        (folder / "bin").mkdir()
+        (folder / "bin/docker").symlink_to("/usr/bin/docker")
+        monkeypatch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
+        if "version 20." not in docker("--version", check=False):
+            pytest.skip("no docker client here has BuildKit")
+
+
+def labels_of(image):
+    return json.loads(docker("inspect", "--format={{json .Config.Labels}}", image))
+
+
+def temporary_tags_of(base_name):
+    listing = ("images", "--format={{.Tag}}", f"--filter=label={LABEL}={base_name}")
+    return docker(*listing, TEMPORARY_REPOSITORY).split()
 
 
 def containers_of(base_name):

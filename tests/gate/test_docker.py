@@ -1,12 +1,18 @@
 """The gate on the real engine, from candidate to promoted image."""
 
-import json
 import signal
-import subprocess
 
 import pytest
 
-from tests.gate.engine import Registry, containers_of, docker, docker_fork
+from tests.gate.engine import (
+    Registry,
+    containers_of,
+    docker,
+    docker_fork,
+    labels_of,
+    temporary_tags_of,
+    use_buildkit,
+)
 from tests.gate.shop import NAME, PRICE, general_probe, name_probe, price_probe, probe
 from tests.gate.stalling import WAITS, stalled_gate
 from tests.support.cli import fork as run_in
@@ -23,7 +29,7 @@ def make_fork(tmp_path, shop, base_name, registry):
         return docker_fork(tmp_path, shop, base_name, registry, list(probes), at=at, **gate)
 
     yield make
-    assert containers_of(base_name) == []
+    assert containers_of(base_name) == temporary_tags_of(base_name) == []
 
 
 def assert_nothing_gets_out(fork, registry):
@@ -72,7 +78,7 @@ def test_build_gate_retire_and_promote_from_separate_clones(
     digest = built["arms"][0]["reference"].partition("@")[2]
     assert promoted["targets"] == [{"name": name, "digest": digest} for name in (live, latest)]
     assert registry.manifest(live).headers["docker-content-digest"] == digest
-    labels = json.loads(docker("inspect", "--format={{json .Config.Labels}}", live))
+    labels = labels_of(live)
     assert labels["org.opencontainers.image.base.name"] == f"{base_name}:v2"
     assert labels["dev.forkgate.upstream.commit"] == shop.git("rev-parse", "v2")
     assert labels["dev.forkgate.series.digest"].startswith("sha256:")
@@ -215,7 +221,7 @@ def test_a_control_is_built_from_the_stored_dockerfile_unless_another_is_named(m
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_no_container(make_fork, base_name, number):
+def test_a_signal_leaves_no_container_and_no_temporary_tag(make_fork, base_name, number):
     with stalled_gate(make_fork(WAITS, **WAIVED)) as gate:
         assert len(containers_of(base_name)) == 1
         gate.send_signal(number)
@@ -230,23 +236,17 @@ def test_a_time_out_leaves_no_container(make_fork):
 def test_the_next_gate_clears_up_after_a_kill_but_spares_a_live_run(make_fork, base_name):
     fork = make_fork(WAITS, **WAIVED)
     with stalled_gate(fork) as gate:
-        theirs = containers_of(base_name)
+        theirs = containers_of(base_name), temporary_tags_of(base_name)
         fork.gate()
-        assert containers_of(base_name) == theirs != []
+        assert (containers_of(base_name), temporary_tags_of(base_name)) == theirs
+        assert all(theirs)
         gate.kill()
         gate.wait()
     fork.gate()
 
 
 def test_buildkit(make_fork, tmp_path, monkeypatch):
-    """With buildx, or with a client from before BuildKit moved there."""
-    monkeypatch.setenv("DOCKER_BUILDKIT", "1")
-    if subprocess.run(["docker", "buildx", "version"], capture_output=True).returncode:
-        (tmp_path / "bin").mkdir()
-        (tmp_path / "bin/docker").symlink_to("/usr/bin/docker")
-        monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
-        if "version 20." not in docker("--version", check=False):
-            pytest.skip("no docker client here has BuildKit")
+    use_buildkit(tmp_path, monkeypatch)
     monkeypatch.setenv("SHOP_TOKEN", "s3cret-value")
     fork = make_fork(general_probe(), patches=BOTH, **WAIVED)
     fork.edit("fork.yaml", "image:\n", "image:\n  args: {TOKEN: '${SHOP_TOKEN}'}\n")

@@ -36,6 +36,9 @@ def promote(
     more: Annotated[
         list[str] | None, typer.Argument(metavar="[IMAGE]...", help="More names and tags.")
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a published tag that holds a version.")
+    ] = False,
     offline: Offline = False,
 ) -> "Report":
     """Publish the very image that passed the gate."""
@@ -43,4 +46,5 @@ def promote(
     from fork.overlay.overlay import find_root
     from fork.report.images import promote_report
 
-    return promote_report(promote(find_root(Path.cwd()), [*to, *(more or ())], offline=offline))
+    root, targets = find_root(Path.cwd()), [*to, *(more or ())]
+    return promote_report(promote(root, targets, offline=offline, replace=replace))

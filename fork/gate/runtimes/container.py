@@ -9,10 +9,10 @@ from typing import IO, Any
 from docker.types import DeviceRequest, LogConfig
 
 from fork.errors import Undetermined
-from fork.gate import dockerfile
+from fork.gate import dockerfile, sightings
 from fork.gate.arms import Arm, Recipe
 from fork.gate.launch import Launch, fill
-from fork.gate.receipt import CANDIDATE, BuiltImage, digest
+from fork.gate.receipt import CANDIDATE, BuiltImage, Receipt, details, digest
 from fork.gate.runtimes.engine import Engine, asking
 from fork.gate.runtimes.images import Images
 from fork.gate.runtimes.protocol import Built, Unread
@@ -71,6 +71,8 @@ class DockerRuntime:
         self._engine.clear_up()
         self._images = Images(setup, run, self._engine)
         self._local_ids: dict[str, str] = {}
+        receipts = (receipt for _, receipt in details(setup.ledger, "gated", Receipt))
+        self._sighted = {each.content for each in sightings.known(setup.overlay.root, receipts)}
 
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
         if self._prebuilt is None:
@@ -78,11 +80,11 @@ class DockerRuntime:
         else:
             image = self._prebuilt[arm.recipe.source]
         local = self._local_ids[image.artifact] = self._engine.fetch(image)
-        verified, unverified = self._images.verify(arm.recipe, local)
+        verified = self._images.verify(arm, local)
         if arm.role == CANDIDATE:
             self._engine.tag(local, image.name)
         content = self._content(arm.recipe, image)
-        return Built(image.artifact, content, None, verified, unverified)
+        return Built(image.artifact, content, None, verified.paths, verified.unverified)
 
     @contextmanager
     def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ContainerServer]:
@@ -102,12 +104,18 @@ class DockerRuntime:
         self._engine.clear_up(self._run)
 
     def _content(self, recipe: Recipe, image: BuiltImage) -> str:
-        """Not moved by a cold cache, a comment, a label or a patch's header."""
-        files = {
-            path: dockerfile.essentials(data) if path == self._setup.dockerfile else data
-            for path, data in recipe.files.items()
-        }
-        return digest(self._trees.id_of(recipe), files, recipe.context, image.base)
+        """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
+        tree, path = self._trees.id_of(recipe), self._setup.dockerfile or ""
+
+        def content(instructions: object, base: str | None) -> str:
+            return digest(tree, {**recipe.files, path: instructions}, recipe.context, base)
+
+        # Older receipts know a base by its id, or not at all. What they saw must still count.
+        text = recipe.files[path]
+        by_id = [content(dockerfile.essentials(text), base) for base in (image.base, None)]
+        above_base = dockerfile.essentials_above_base(text, self._images.arguments(recipe))
+        by_layers = content(above_base, image.base_layers or image.base)
+        return next((each for each in by_id if each in self._sighted), by_layers)
 
     def _exposed_port(self, image: str) -> int:
         exposed = (self._engine.image(image) or {}).get("Config", {}).get("ExposedPorts") or {}

@@ -1,7 +1,9 @@
 """The Docker engine through its SDK, with its faults as our errors."""
 
+import re
 import tarfile
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -18,8 +20,13 @@ from fork.gate.receipt import BuiltImage
 from fork.gate.runtimes.run import Run, is_dead
 
 RUN_LABEL = "dev.forkgate.run"
+TEMPORARY_REPOSITORY = "forkgate-temporary"
 _PATIENCE_SECONDS = 600
 _LINKS_IN_A_ROW = 8
+# By the registry's words, not the status: engines pass its 404 on as a 404 or as a 500.
+_NO_SUCH_IMAGE = re.compile(
+    r"(manifest|name)[ _]unknown|(artifact|repository|manifest for) \S+ not found", re.IGNORECASE
+)
 
 
 @contextmanager
@@ -29,6 +36,11 @@ def asking(doing: str, hint: str = "check that `docker info` works") -> Iterator
     except (DockerException, RequestException, HTTPError) as error:
         cause = error.explanation if isinstance(error, APIError) else None
         raise Undetermined(f"could not {doing}: {cause or error}", hint=hint) from None
+
+
+def temporary_name(run: Run) -> str:
+    """For an image that is being built. `Engine.clear_up` takes it off again."""
+    return f"{TEMPORARY_REPOSITORY}:{run.id}.{uuid.uuid4().hex[:8]}"
 
 
 class Engine:
@@ -42,6 +54,10 @@ class Engine:
         if host not in ("localhost", "127.0.0.1", "::1"):
             hint = "run the gate on that machine; `fork build --push` can stay here"
             raise Undetermined("the Docker engine is on another machine", hint=hint)
+
+    def platform(self) -> str:
+        with asking("ask the Docker engine for its platform"):
+            return "{Os}/{Arch}".format_map(self.api.version())
 
     def image(self, name: str) -> dict[str, Any] | None:
         with asking(f"inspect {name}"), suppress(NotFound):
@@ -70,11 +86,11 @@ class Engine:
             )
         return self.pull(image.reference)
 
-    def pull(self, reference: str) -> str:
+    def pull(self, reference: str, platform: str | None = None) -> str:
         """The id that the image has here."""
         hint = "check the registry, and `docker login`"
         with asking(f"pull {reference}", hint):
-            stream = self.api.pull(reference, stream=True, decode=True)
+            stream = self.api.pull(reference, platform=platform, stream=True, decode=True)
             errors = [line["error"] for line in stream if "error" in line]
         if errors or (found := self.image_id(reference)) is None:
             raise Undetermined(f"could not pull {reference}", details=errors, hint=hint)
@@ -95,8 +111,19 @@ class Engine:
         return next(words[0] for words in reversed(said) if words)
 
     def digest_in_registry(self, name: str) -> str:
-        with asking(f"read {name} back from its registry"):
-            return str(self.api.inspect_distribution(name)["Descriptor"]["digest"])
+        if digest := self.published_digest(name):
+            return digest
+        raise Undetermined(f"the registry does not have {name}", hint="check the name")
+
+    def published_digest(self, name: str) -> str | None:
+        """None only if the registry itself says that it has no such image."""
+        with asking(f"ask the registry for {name}", "check the registry, and `docker login`"):
+            try:
+                return str(self.api.inspect_distribution(name)["Descriptor"]["digest"])
+            except APIError as error:
+                if _NO_SUCH_IMAGE.search(str(error.explanation)):
+                    return None
+                raise
 
     @contextmanager
     def container(self, run: Run, image: str, **options: Any) -> Iterator[str]:
@@ -127,13 +154,24 @@ class Engine:
         return None
 
     def clear_up(self, own: Run | None = None) -> None:
-        """Remove the containers of runs that are dead, and of `own`."""
+        """Remove the containers and temporary tags of runs that are dead, and of `own`."""
+
+        def is_over(run_id: str) -> bool:
+            return (own is not None and run_id == own.id) or is_dead(run_id)
+
         with asking("list containers"):
             found = self.api.containers(all=True, filters={"label": RUN_LABEL})
         for container in found:
-            run_id = container["Labels"][RUN_LABEL]
-            if (own and run_id == own.id) or is_dead(run_id):
+            if is_over(container["Labels"][RUN_LABEL]):
                 self._remove(container["Id"])
+        with asking("list images"):
+            images = self.api.images(TEMPORARY_REPOSITORY)
+        for name in (name for image in images for name in image["RepoTags"] or ()):
+            repository, _, tag = name.rpartition(":")
+            if repository == TEMPORARY_REPOSITORY and is_over(tag.partition(".")[0]):
+                # Another run may be at it too, or a container of the user's may hold the image.
+                with suppress(Undetermined):
+                    self.untag(name)
 
     def _remove(self, container: str) -> None:
         with asking("remove a container"), suppress(NotFound):

@@ -1,20 +1,22 @@
 """Builds an arm's image with the `docker` command, and checks that it holds what it should."""
 
-import posixpath
 import re
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from fork.errors import Undetermined
 from fork.gate import dockerfile, secrets
 from fork.gate.arms import Arm, Recipe
-from fork.gate.receipt import CANDIDATE, BuiltImage
+from fork.gate.receipt import CANDIDATE, BuiltImage, digest
+from fork.gate.revision import overlay_commit
+from fork.gate.runtimes.base_images import BaseImage, find_base, platform_arguments
 from fork.gate.runtimes.context import write_context
-from fork.gate.runtimes.engine import Engine
+from fork.gate.runtimes.engine import Engine, temporary_name
 from fork.gate.runtimes.protocol import Mismatched, Unbuilt
 from fork.gate.runtimes.run import Run
 from fork.gate.setup import Setup
+from fork.gate.telltales import installed_at, read_release
 from fork.git.files import EXECUTABLE, REGULAR, File
 from fork.git.runner import without_credentials
 from fork.overlay import pins
@@ -24,89 +26,128 @@ _NOT_THE_DOCKERFILES_FAULT = re.compile(
     rb"|Cannot connect to the Docker daemon|buildx component is missing|no space left on device"
     rb"|TLS handshake timeout|toomanyrequests|Client\.Timeout exceeded"
 )
+_FILES_SHOWN = 10
+
+
+class Verified(NamedTuple):
+    paths: list[str]  # the patched files that are as they should be
+    unverified: list[str]  # those that cannot be compared
+    pin_doubt: str | None  # why nothing shows that the image holds the pinned release
 
 
 class Images:
+    """Safe from any thread."""
+
     def __init__(self, setup: Setup, run: Run, engine: Engine) -> None:
         assert setup.overlay.config.image is not None and setup.dockerfile is not None
         self._setup, self._run, self._engine = setup, run, engine
         self._image, self._dockerfile = setup.overlay.config.image, setup.dockerfile
+        self._commit = overlay_commit(setup)
+        self._platform = platform_arguments(engine)
+
+    def arguments(self, recipe: Recipe) -> dict[str, str]:
+        """The variables that its FROM lines can use. Secrets are not filled in."""
+        return self._platform | self._build_args(recipe)
 
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> BuiltImage:
-        recipe, context, id_file = arm.recipe, folder / "context", folder / "image-id"
-        args = {name: pins.fill(value, recipe.tag) for name, value in self._image.args.items()}
-        text = recipe.files[self._dockerfile]
-        base = dockerfile.base_image(text, args)
+        recipe, text = arm.recipe, arm.recipe.files[self._dockerfile]
+        named = dockerfile.base_of(text, secrets.expand_within(self.arguments(recipe)))
+        try:
+            base = find_base(self._engine, named) if named else None
+        except Undetermined:
+            self._run_builder(recipe, text, folder, output)  # it knows best what is wrong
+            raise
         if arm.role == CANDIDATE:
             text = dockerfile.with_labels(text, self._labels(recipe, base))
+        if (facts := self._engine.image(self._run_builder(recipe, text, folder, output))) is None:
+            hint = "build with the engine's own builder: `docker buildx use default`"
+            raise Undetermined("the image that was built is not in the engine", hint=hint)
+        if base:
+            base.require_below(facts["RootFS"].get("Layers") or [])
+        return BuiltImage(
+            arm.name,
+            recipe.source,
+            facts["Id"],
+            f"{self._image.name}:{_tag(arm, facts['Id'])}",
+            base=base.id if base else None,
+            base_layers=digest(base.layers) if base else None,
+        )
+
+    def verify(self, arm: Arm, image: str) -> Verified:
+        """Raises `Mismatched` if the image holds other patches, or another release."""
+        recipe, doubt = arm.recipe, None
+        comparable = [
+            path
+            for path in recipe.paths
+            if installed_at(path, recipe.installed)
+            and recipe.patched.get(path, File(b"")).mode in (REGULAR, EXECUTABLE)
+        ]
+        with self._engine.container(self._run, image, entrypoint=["-"]) as container:
+            read = partial(self._read, container, recipe)
+            found = {path: read(path) for path in comparable}
+            if wrong := {p: how for p, data in found.items() if (how := _fault(recipe, p, data))}:
+                hint = "check the Dockerfile, .dockerignore and `image.installed`"
+                message = "the image does not hold this arm's files"
+                error = Mismatched(message, details=_placed(recipe, wrong), hint=hint)
+                error.paths = [path for path in wrong if found[path] is not None]
+                raise error
+            if arm.patch is None:  # an arm that lacks a patch has the base of the one that has it
+                wrong, doubt = read_release(recipe.telltales, read, comparable)
+        if wrong:
+            error = Mismatched(
+                f"the image does not hold {recipe.tag}",
+                details=_placed(recipe, wrong)[:_FILES_SHOWN],
+                hint=f"build on {recipe.tag}'s own image: check FROM, and any digest beside its "
+                "tag, and `docker pull` it",
+            )
+            error.paths = list(wrong)[:_FILES_SHOWN]
+            raise error
+        return Verified(comparable, [path for path in recipe.paths if path not in found], doubt)
+
+    def _read(self, container: str, recipe: Recipe, path: str) -> bytes | None:
+        place = installed_at(path, recipe.installed)
+        return self._engine.read_file(container, place) if place else None
+
+    def _build_args(self, recipe: Recipe) -> dict[str, str]:
+        return {name: pins.fill(value, recipe.tag) for name, value in self._image.args.items()}
+
+    def _run_builder(self, recipe: Recipe, text: bytes, folder: Path, output: IO[bytes]) -> str:
+        """The image's temporary name. `--iidfile` may hold an id that the engine cannot resolve."""
+        context, name = folder / "context", temporary_name(self._run)
         write_context(self._setup.overlay, recipe, context, {self._dockerfile: text})
         # A secret goes by the environment, since anyone can read a command line.
+        args = self._build_args(recipe)
         hidden = {name: secrets.expand(value) for name, value in args.items() if "${" in value}
         flags = [f"--build-arg={n}" + ("" if n in hidden else f"={v}") for n, v in args.items()]
-        command = ["docker", "build", "--force-rm", f"--iidfile={id_file}", *flags]
+        command = ["docker", "build", "--force-rm", f"--tag={name}", *flags]
         command += [f"--file={context / self._dockerfile}", str(context)]
         # An attestation holds the time, and so would give each rebuild a new id.
         env = hidden | {"BUILDKIT_PROGRESS": "plain", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
         with self._run.child(command, folder, env, output) as child:
             if status := child.process.wait():
                 raise _build_error(status, output)
-        if (artifact := self._engine.image_id(id_file.read_text().strip())) is None:
-            hint = "build with the engine's own builder: `docker buildx use default`"
-            raise Undetermined("the image that was built is not in the engine", hint=hint)
-        name = f"{self._image.name}:{_tag(arm, artifact)}"
-        return BuiltImage(arm.name, recipe.source, artifact, name, self._base_id(text, args))
+        return name
 
-    def verify(self, recipe: Recipe, image: str) -> tuple[list[str], list[str]]:
-        """The touched files that are as they should be, and those that cannot be compared."""
-        places = {
-            path: place
-            for path in recipe.paths
-            if (place := installed_at(path, recipe.installed))
-            and recipe.patched.get(path, File(b"")).mode in (REGULAR, EXECUTABLE)
-        }
-        if places:
-            with self._engine.container(self._run, image, entrypoint=["-"]) as container:
-                found = {p: self._engine.read_file(container, at) for p, at in places.items()}
-            faults = {path: _fault(recipe, path, data) for path, data in found.items()}
-            wrong = {path: f"{places[path]} {how}" for path, how in faults.items() if how}
-            if wrong:
-                hint = "check the Dockerfile, .dockerignore and `image.installed`"
-                message = "the image does not hold this arm's files"
-                error = Mismatched(message, details=list(wrong.values()), hint=hint)
-                error.paths = [path for path in wrong if found[path] is not None]
-                raise error
-        return list(places), [path for path in recipe.paths if path not in places]
-
-    def _labels(self, recipe: Recipe, base: str | None) -> dict[str, str]:
+    def _labels(self, recipe: Recipe, base: BaseImage | None) -> dict[str, str]:
+        name = dockerfile.base_image(recipe.files[self._dockerfile], self.arguments(recipe))
+        url = without_credentials(self._setup.overlay.config.upstream.url)
         labels = {
             "org.opencontainers.image.version": recipe.tag,
-            "org.opencontainers.image.base.name": base or "scratch",
+            "org.opencontainers.image.revision": self._commit,
+            "org.opencontainers.image.base.name": name or "scratch",
+            "org.opencontainers.image.base.digest": base.digest if base else None,
             "dev.forkgate.upstream.tag": recipe.tag,
             "dev.forkgate.upstream.commit": recipe.commit,
+            "dev.forkgate.upstream.url": url if url.startswith("http") else None,
             "dev.forkgate.series.digest": f"sha256:{recipe.series_digest}",
         }
-        url = without_credentials(self._setup.overlay.config.upstream.url)
-        return labels | ({"dev.forkgate.upstream.url": url} if url.startswith("http") else {})
-
-    def _base_id(self, text: bytes, args: Mapping[str, str]) -> str | None:
-        base = dockerfile.base_image(text, secrets.expand_within(dict(args)))
-        try:
-            return self._engine.image_id(base) if base else None
-        except Undetermined:
-            return None  # a name that we could not work out, which the engine calls invalid
+        # A label cannot be removed, so the base's own is blanked rather than passed off as ours.
+        inherited = base.labels if base else {}
+        return {key: value or "" for key, value in labels.items() if value or key in inherited}
 
 
-def installed_at(path: str, installed: Mapping[str, str]) -> str | None:
-    """Where an upstream file is in the image, by the longest key that fits it."""
-    for key in sorted(installed, key=lambda key: len(posixpath.normpath(key)), reverse=True):
-        prefix, place = posixpath.normpath(key).strip("/"), installed[key]
-        if prefix == path:
-            return place + posixpath.basename(path) if place.endswith("/") else place
-        if prefix in ("", "."):
-            return posixpath.join(place, path)
-        if path.startswith(f"{prefix}/"):
-            return posixpath.join(place, path.removeprefix(f"{prefix}/"))
-    return None
+def _placed(recipe: Recipe, faults: dict[str, str]) -> list[str]:
+    return [f"{installed_at(path, recipe.installed)} {how}" for path, how in faults.items()]
 
 
 def _fault(recipe: Recipe, path: str, found: bytes | None) -> str | None:
