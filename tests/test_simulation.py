@@ -1,0 +1,84 @@
+"""A few seeds of the simulation find nothing, and its oracle catches a command that misbehaves."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from tools.simulation import actions, events
+from tools.simulation.bugs import BUGS
+from tools.simulation.installation import Installation, sealed_environment
+from tools.simulation.source import Module, Source
+from tools.simulation.story import start_fork
+from tools.simulation.upstream import Branch, Upstream
+
+FORK = Path(sys.executable).with_name("fork")
+TOOLS = Path(__file__).parents[1] / "tools"
+PATCH = "0001-price.patch"
+
+
+def misbehaving(tmp_path, command, instead):
+    """The real `fork`, but for one command."""
+    script = tmp_path / "fork"
+    script.write_text(
+        f'#!/bin/sh\nfork={shlex.quote(str(FORK))}\nif [ "$1" = {command} ]; then\n{instead}\n'
+        'else exec "$fork" "$@"; fi\n'
+    )
+    script.chmod(0o755)
+    return script
+
+
+def user_of(fork, folder, *happenings):
+    """A user on v1. In v2 the price bug has been fixed, and then these have happened."""
+    upstream = Upstream(folder / "upstream.git", sealed_environment(folder), print)
+    main = Branch("main", Source({"price": Module(BUGS[0], "app/price.py")}))
+    upstream.release(main, "v1")
+    for happen in (events.work_elsewhere, events.fix, *happenings):
+        happen(events.Scene(upstream, main, "price", Random(0)))
+    upstream.release(main, "v2")
+    upstream.finish()
+    return start_fork(fork, upstream, Random(0), print)
+
+
+def kinds_found(user):
+    return {finding.kind for finding in user.oracle.findings.values()}
+
+
+@pytest.mark.parametrize(
+    ("happenings", "action", "kinds"),
+    [
+        ([], actions.add_a_probe, set()),
+        ([events.relapse], actions.blind_the_probes, {"bug-shipped"}),
+        ([events.relapse], actions.waive, set()),
+        ([events.relocate_and_undo], actions.waive, {"fix-not-landed"}),
+        ([], actions.amend_in_an_editor, {"own-line-lost"}),
+        ([], actions.mistype_the_ref_in_an_editor, {"wrong-ref"}),
+    ],
+)
+def test_the_oracle_judges_a_retirement_that_asked_no_witness(tmp_path, happenings, action, kinds):
+    removal = f"rm patches/{PATCH}; : >series; sed -i.old 's/tag: v1/tag: v2/' fork.yaml"
+    with Installation(misbehaving(tmp_path, "retire", removal)) as fork:
+        user = user_of(fork, tmp_path, *happenings)
+        actions.perform(action, user, user.overlay.patches[0])
+        user.run("retire")
+    assert kinds_found(user) == kinds | {"not-gated"}
+
+
+def test_the_oracle_notices_that_a_clean_story_did_not_retire(tmp_path):
+    with Installation(misbehaving(tmp_path, "retire", "echo '{\"retired\": []}'")) as fork:
+        user = user_of(fork, tmp_path)
+        user.bump("v2", look_first=False, gate=False)
+        user.retire()
+    user.oracle.expect_retirements()
+    assert kinds_found(user) == {"clean-not-retired"}
+
+
+def test_a_finding_fails_the_run_and_names_its_seed(tmp_path):
+    fork = misbehaving(tmp_path, "bump", "exit 7")
+    command = [sys.executable, "-m", "simulation", "--fork", fork, "--seeds", "1-1"]
+    done = subprocess.run(command, cwd=TOOLS, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert "seed 1: crash: at v1, bump exited 7" in done.stdout

@@ -1,0 +1,1 @@
+"""Seeded stories of an upstream and its fork, played through the real command and judged."""
