@@ -1,7 +1,6 @@
 """The user's overlay: its files as a user reads and writes them, and what they meant by them."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
