@@ -4,10 +4,9 @@ Neither a hunk's context nor a merge can: once the original is edited, the copy 
 """
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from fork.patching.model import Hunk
@@ -20,7 +19,9 @@ _LOOSE = re.compile(
     rb"|class|struct|impl|namespace|module)\b(?![.=-]| =)"
 )
 _WORD = re.compile(rb"\w")
-_TOP_LEVEL = re.compile(rb"(?s).*\n(?=\w)(?!\w+:)")  # the last such line that is not a C label
+_LAST_LINE_WITHIN = rb"(?s).*\n(([ \t]{0,%d})(?:[\w\"'.@$<[]|- )[^\n]*)"
+_LABEL = re.compile(rb"\w+:")
+_MOST_QUICK_TESTS = 32
 # With no heading to go by, this many unrepeated lines in a row above a change vouch for its place.
 _LANDMARKS = 8
 _LOOK_BACK = 200  # lines in which to find them; bounded, so that many hunks cost linear time
@@ -52,12 +53,13 @@ class Versions:
 
     def __init__(self, then: Text, now: Text) -> None:
         self.then, self.now = then, now
+        self._quick_tests = 0
 
     def has_strayed(self, hunk: Hunk) -> bool:
         """The hunk matches once in each file. Might the new match be a copy of the old one?"""
         at_then, at_now = (next(candidates(text, hunk)) for text in (self.then, self.now))
         hunk = hunk._replace(old_start=at_then)
-        if self._is_same_above(at_then, at_now) and not self._is_copied(hunk, self._whole):
+        if self._is_plainly_home(hunk, at_then, at_now):
             return False
         return not all(
             (home := self._home(change)) and home.holds(change.start + at_now - at_then)
@@ -73,6 +75,11 @@ class Versions:
         homes = set()
         for change in changes:
             core = range(max(change.start - 1, 0), min(change.end + 1, len(self.then.lines)))
+            found = list(islice(self.now.find(self.then.lines[core.start : core.stop]), 2))
+            if len(found) < 2 and all(
+                self._is_plainly_home(change.hunk, core.start, at) for at in found
+            ):
+                continue
             home = self._home(change) or _Home(core, range(0))
             if home != self._whole and self._matches_outside(core, change, home):
                 homes.add(home)
@@ -143,16 +150,19 @@ class Versions:
         repeated = sum(_count(self.now, line, home.now) > 1 for line in rare)
         return repeated >= max(2, len(rare) / 3)
 
-    def _is_same_above(self, at_then: int, at_now: int) -> bool:
-        """Is all equal from the last unindented line on? That spares most outlines."""
-        then, offset = self.then, self.then.start_of(at_then) or 0
-        earliest = then.start_of(max(at_then - _LOOK_BACK, 0)) or 0
-        top = _TOP_LEVEL.match(then.data, earliest, offset)
-        if not top or then.data.startswith(b"[") or b"\n[" in then.data[earliest:offset]:
+    def _is_plainly_home(self, hunk: Hunk, at_then: int, at_now: int) -> bool:
+        """Is it under the same headings, with no copy? This spares most outlines. It looks back
+        from the hunk, so for many hunks one outline is cheaper."""
+        self._quick_tests += 1
+        if self._quick_tests > _MOST_QUICK_TESTS:
             return False
-        is_indented = any(line[:1] in b" \t" for line in then.lines[at_then : at_then + 1])
-        above = then.data[top.end() - 1 : offset]
-        return is_indented and self.now.data.endswith(above, 0, self.now.start_of(at_now))
+        depth = max(len(line) - len(line.lstrip(b" \t")) for line in (*hunk.old, *hunk.new))
+        then = _headings_above(self.then, at_then, depth)
+        return (
+            then == _headings_above(self.now, at_now, depth)
+            and not _LABEL.match(then[-1])  # in C it is not indented, and hides its function
+            and not self._is_copied(hunk, self._whole)
+        )
 
     def _matches_outside(self, core: range, change: _Change, home: _Home) -> bool:
         """A merge puts a change only where its lines and their two neighbours are unchanged."""
@@ -178,6 +188,17 @@ def _lines_of(block: Block) -> range:
     return range(block.start + 1, block.end)
 
 
+def _headings_above(text: Text, at: int, depth: int) -> list[bytes]:
+    """The last `[section]` line, then the nearest line that is indented less, and so on."""
+    data, end = b"\n" + text.data, (text.start_of(at) or 0) + 1
+    section = data.rfind(b"\n[", 0, end) + 1
+    headings = [data[section : data.find(b"\n", section)]]
+    while depth and (found := re.compile(_LAST_LINE_WITHIN % (depth - 1)).match(data, 0, end)):
+        headings.append(found[1])
+        depth, end = len(found[2]), found.start(1)
+    return headings
+
+
 def _count(text: Text, line: bytes, within: range) -> int:
-    numbers = text.index(1).get((line,), [])
-    return bisect_left(numbers, within.stop) - bisect_left(numbers, within.start)
+    """How often the line is there: 0, 1, or 2 for more."""
+    return sum(at in within for at in islice(text.find([line], within.start), 2))

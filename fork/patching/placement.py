@@ -61,7 +61,7 @@ class Text:
             insort(self._known, line)
         return offset
 
-    def index(self, width: int) -> dict[tuple[bytes, ...], list[int]]:
+    def _index(self, width: int) -> dict[tuple[bytes, ...], list[int]]:
         """For each run of `width` lines, the lines at which it starts."""
         if width not in self._indexes:
             index = self._indexes[width] = defaultdict(list)
@@ -80,7 +80,7 @@ class Text:
 
     def _look_up(self, block: list[bytes], start: int) -> Iterator[int]:
         width = min(len(block), _INDEXED_LINES)
-        index = self.index(width)
+        index = self._index(width)
         runs = (tuple(block[at : at + width]) for at in range(len(block) - width + 1))
         inset, rarest = min(enumerate(index.get(run, []) for run in runs), key=lambda x: len(x[1]))
         for position in range(bisect_left(rarest, start + inset), len(rarest)):

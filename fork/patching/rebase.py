@@ -23,8 +23,8 @@ from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
 
 How = Literal["unchanged", "moved", "merged", "rest", "empty", "conflict", "left"]
 _BLOCKED = (
-    "{path}: the patch adds this file, but it {cause}; delete it here, "
-    "or abort and give it another name with `fork checkout`"
+    "{path}: the patch adds this file, but it {cause}; once deleted here, it leaves the patch. "
+    "To keep it, abort and give it another name with `fork checkout`"
 )
 
 

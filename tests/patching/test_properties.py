@@ -136,6 +136,15 @@ def test_damaged_text_is_a_clear_error_or_a_patch(pair, data):
             apply_patch(change, pair[reverse], reverse=reverse)
 
 
+@given(TEXTS, st.integers(0, 25), st.integers(1, 9), st.integers(0, 25))
+def test_searching_often_finds_what_searching_once_does(file, at, size, start):
+    text = Text(file.data * 3)
+    block = text.lines[at : at + size]
+    starts = range(start, len(text.lines))
+    found = [line for line in starts if block and text.lines[line : line + len(block)] == block]
+    assert all(list(text.find(block, start)) == found for _ in range(100))
+
+
 @given(st.lists(st.sampled_from([b"\n", b"a", b"\r", b"x" * 300])), st.lists(st.integers(-1, 12)))
 def test_line_offsets_agree_with_splitting(pieces, asked):
     text = Text(b"".join(pieces))
