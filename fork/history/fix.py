@@ -18,6 +18,17 @@ _NOTES = re.compile(
     r"|contributors|\.changeset)(?:/|$|\.(?:md|rst|txt)$)",
     re.IGNORECASE,
 )
+# A folder of that name may as well be part of the program, so the file must look like a note too:
+# prose, no extension, or a fragment such as 123.bugfix or fix-crash-0a1b2c3d4e5f6a7b.yaml.
+_NOTE_FILE = re.compile(
+    r"[^.]*|\..*|.*\.(?:md|rst|txt|adoc)|\d+\.[a-z]{5,}(?:\.\d+)?|.*-[0-9a-f]{16}\.ya?ml"
+    r"|.*\.(?:bug(?:fix)?|fix(?:ed)?|feature|doc|misc|removal|trivial|vendor|security)(?:\.\d+)?",
+    re.IGNORECASE,
+)
+_NOTES_ONLY_FOLDER = re.compile(
+    r"(?:^|/)(?:(?:changes|changelog|news)\.d|newsfragments|\.changeset)/|^changelog/.*\.ya?ml$",
+    re.IGNORECASE,
+)
 _SUPPORT = re.compile(
     r"(?:^|/)(?:tests?|testing|testsuite|__tests__|docs?|documentation|examples?|benchmarks?"
     r"|\.github|\.buildkite)/|(?:^|/)test_[^/]*$|[._-](?:test|spec)\.\w+$|\.(?:md|rst|adoc)$",
@@ -129,8 +140,15 @@ def blobs_of(changes: Iterable[Change]) -> set[str]:
     return {entry.oid for change in changes for entry in change if entry and entry.is_blob}
 
 
+def is_note(path: str) -> bool:
+    """Whether a file is a changelog, a fragment of one, or a list of authors."""
+    if not _NOTES.search(path):
+        return False
+    return bool(_NOTE_FILE.fullmatch(basename(path)) or _NOTES_ONLY_FOLDER.search(path))
+
+
 def _rank(path: str) -> int:
-    return 2 if _NOTES.search(path) else 1 if _SUPPORT.search(path) else 0
+    return 2 if is_note(path) else 1 if _SUPPORT.search(path) else 0
 
 
 def _carried_part(hunks: list[Hunk], carried: Mapping[str, Edit]) -> list[Hunk]:

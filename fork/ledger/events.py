@@ -57,7 +57,9 @@ class Event(Record, frozen=True):
     patches: list[Mention] = []
     before: Snapshot | None = None  # the overlay before the event
     removed: StoredPatch | None = None  # the patch that was retired or dropped
-    detail: dict[str, Any] = {}  # a build, a receipt or a promotion, as `fork.gate` defines them
+    # A build, a receipt or a promotion, as `fork.gate` defines them; or a patch's `adaptation`
+    # or `given_up` changes, as `fork.operations.own_changes` does.
+    detail: dict[str, Any] = {}
     format: int = 0
     id: str = ""
     time: str = ""

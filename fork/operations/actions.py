@@ -20,12 +20,14 @@ class Signs(NamedTuple):
     content: Content
     missing: bool  # the patch, or some hunk of it, is plainly not in the tag
     choice: Choice | None = None
+    has_own_changes: bool = False  # retiring it would lose changes that are not upstream's
 
 
 def signs_disagree(signs: Signs) -> bool:
     if not signs.landed:
         return signs.content is Content.PRESENT
-    return signs.missing or signs.content in (Content.APPLIES, Content.AMBIGUOUS)
+    is_unclear = signs.content in (Content.APPLIES, Content.AMBIGUOUS)
+    return signs.missing or signs.has_own_changes or is_unclear
 
 
 def is_carried(signs: Signs) -> bool:

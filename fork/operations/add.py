@@ -18,6 +18,7 @@ from fork.operations import backport
 from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
 from fork.operations.conflicts import Session
 from fork.operations.culprits import Culprit, blame_lines, culprits, suppliers
+from fork.operations.own_changes import adaptation_detail
 from fork.operations.patch_names import next_name
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
@@ -91,7 +92,10 @@ def add(root: Path, request: Request, *, resume: bool, offline: bool) -> Added:
         overlay.map.set(name, [ref])
         mention = mention_of(overlay, name, finding)
         reason = request.reason or change.title
-        event = ledger.append(Event("added", tag, pin, name, reason, patches=[mention]))
+        detail = adaptation_detail(repository, reread(patch, outcomes[0].data), finding.commits)
+        event = ledger.append(
+            Event("added", tag, pin, name, reason, patches=[mention], detail=detail)
+        )
         leans_on = suppliers(repository, patch, part.before, tree, f"{pin}..{base}")
         session.publish()
         return Added(event, change, finding, carried, part.left_out, leans_on)

@@ -1,5 +1,6 @@
 """`fork bump`: moves the pins, refreshes what is carried, and proposes retirements."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +13,16 @@ from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.actions import Action, Choice
 from fork.operations.carrying import stage
-from fork.operations.conflicts import Session
+from fork.operations.conflicts import Session, Stopped
+from fork.operations.own_changes import given_up_detail
+from fork.operations.patch_parts import part_lines
 from fork.operations.pin import upstream_of
 from fork.operations.survey import Standing, Survey
 from fork.operations.witness import mention_of
-from fork.overlay import pins
+from fork.overlay import pinned_digests, pins
 from fork.overlay.names import find_name, matches
 from fork.overlay.overlay import Overlay, editing
+from fork.patching.rebase import Outcome
 from fork.patching.roundtrip import Problem
 
 
@@ -37,6 +41,7 @@ class Bump:
     changed: Sequence[str] = ()
     unportable: Sequence[Problem] = ()
     needs_sync: bool = False  # the fork holds upstream's tree, which is still the old pin's
+    warnings: Sequence[Refused] = ()
 
     @property
     def is_stopped(self) -> bool:
@@ -65,7 +70,7 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
         outcomes = survey.rebase({})
         hows = {outcome.how for outcome in outcomes}
         if "conflict" in hows and "empty" not in hows:
-            outcomes = session.replay(survey.rebase, survey.explain)
+            outcomes = _replay(session, survey, request)
         result = Bump(request, survey.standing(outcomes), resume)
         if result.is_stopped:
             return result
@@ -76,8 +81,42 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
         _move_pins(overlay, request.tag, survey.commit)
         needs_sync = overlay.config.alignment is not None and survey.commit != survey.pin_commit
+        warnings = list(pinned_digests.warnings(overlay))
         changed = session.publish()
-        return Bump(request, result.standing, resume, changed, carried.unportable, needs_sync)
+        return Bump(
+            request, result.standing, resume, changed, carried.unportable, needs_sync, warnings
+        )
+
+
+def _replay(session: Session, survey: Survey, request: Request) -> list[Outcome]:
+    """A patch whose fix has landed may need no resolving, and the stop says so."""
+    stopped_at: list[str] = []
+
+    def explain(conflict: Outcome) -> list[str]:
+        stopped_at.append(conflict.patch.name)
+        return survey.explain(conflict)
+
+    try:
+        return session.replay(survey.rebase, explain)
+    except Stopped as stop:
+        name = stopped_at[-1]
+        finding, parts = survey.findings[name], survey.own[name].parts
+        stop.fields |= {"history": finding.history.value, "own_changes": msgspec.to_builtins(parts)}
+        if finding.history.landed:
+            said = [f"its fix has landed in {request.tag}: {finding.evidence[0]}"]
+            if parts:
+                said += ["but these changes in it are not upstream's:", *part_lines(parts)]
+            stop.details = (*said, *stop.details)
+            purpose = "give them up and let the gate decide" if parts else "let the gate decide"
+            stop.hint += f"; to {purpose}, abort and run `{_command_proposing(name, request)}`"
+        raise
+
+
+def _command_proposing(name: str, request: Request) -> str:
+    words = ["fork", "bump", request.tag]
+    words += (word for text in (*request.propose, name) for word in ("--propose", text))
+    words += (w for text in request.keep if not matches(text, [name]) for w in ("--keep", text))
+    return shlex.join(words + ["--gate"] * request.gate)
 
 
 def _amended(overlay: Overlay, first: Request, now: Request) -> Request:
@@ -122,14 +161,21 @@ def _record(overlay: Overlay, ledger: Ledger, survey: Survey, standing: Standing
     """Running a bump again, to no effect, is no event."""
     proposed = [row.name for row in standing.rows if row.action is Action.PROPOSE]
     is_rewritten = any(row.outcome.data != row.outcome.patch.data for row in standing.rows)
-    if standing.tag == standing.pin and proposed == standing.retiring and not is_rewritten:
+    gives_up_more = any(survey.own[name].hold_it_back for name in proposed)
+    is_same = standing.tag == standing.pin and proposed == standing.retiring
+    if is_same and not is_rewritten and not gives_up_more:
         return
     mentions = [
         mention_of(overlay, row.name, row.finding, action=row.action.value) for row in standing.rows
     ]
     # A pin that a patch did not apply to never carried it, and would make a useless control.
     before = ledger.keep_snapshot(survey.pin_commit, without=survey.misfits)
-    ledger.append(Event("bumped", standing.tag, standing.commit, patches=mentions, before=before))
+    detail = given_up_detail({name: survey.own[name].parts for name in proposed})
+    ledger.append(
+        Event(
+            "bumped", standing.tag, standing.commit, patches=mentions, before=before, detail=detail
+        )
+    )
 
 
 def _require_pins(overlay: Overlay, tag: str) -> None:

@@ -1,5 +1,6 @@
 """`fork check`: every problem of an overlay at once, for CI."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,14 +10,17 @@ from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.gate import plan_check
 from fork.git.repository import Repository
 from fork.history.model import History
+from fork.history.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
+from fork.operations import wholeness
 from fork.operations.divergence import check_alignment, read_alignment
+from fork.operations.mapped_commits import stray_refs
 from fork.operations.page import Render, has_section, page_faults
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.since import Base, off_the_record
 from fork.operations.witness import regressions
-from fork.overlay import pins
+from fork.overlay import pinned_digests, pins
 from fork.overlay.overlay import Overlay, load
 from fork.patching.model import Patch, paths_of
 from fork.patching.roundtrip import round_trip
@@ -60,10 +64,11 @@ def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Ch
     patches: list[Patch] = []
     with checkup.running("files", "series, map and patch files agree") as files:
         patches = _readable_patches(overlay, files)
-        files.problems += _disagreeing_files(overlay)
+        files.problems += wholeness.problems(overlay)
     with checkup.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
+        pinned.warnings += pinned_digests.warnings(overlay)
     if overlay.config.gate:
         with checkup.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
             gate.problems += plan_check.problems(overlay, ledger)
@@ -83,9 +88,15 @@ def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Ch
         upstream = repository, pinned_commit(overlay, repository)
     with checkup.running("round-trip", "the series applies exactly, and reverts") as trip:
         if upstream:
-            _round_trip(*upstream, patches, trip)
+            carried = [p for p in patches if not overlay.series.entries[p.name].retiring]
+            _round_trip(*upstream, carried, trip)
         else:
             trip.skipped = "it needs the tag"
+    with checkup.running("map", "each mapped commit shares a file with its patch") as mapping:
+        if upstream:
+            _strays(overlay, upstream[0], patches, mapping)
+        else:
+            mapping.skipped = "it needs the tag"
     with checkup.running("regressed", "every retired patch's fix is still in the tag") as watch:
         if upstream:
             watch.problems += _regressed(overlay, ledger, *upstream)
@@ -112,38 +123,32 @@ def _since(overlay: Overlay, ledger: Ledger, revision: str) -> Check:
 
 
 def _readable_patches(overlay: Overlay, check: Check) -> list[Patch]:
-    carried = []
+    patches = []
     for entry in overlay.series.entries.values():
         try:
-            patches = patches_of(overlay, [entry])
+            patches += patches_of(overlay, [entry])
         except BadInput as error:
             check.problems.append(error)
-        else:
-            carried += [] if entry.retiring else patches
-    return carried
+    return patches
 
 
-def _disagreeing_files(overlay: Overlay) -> Iterator[ForkError]:
-    series, mapping = overlay.series, overlay.map
-    for name, entry in series.entries.items():
-        if not mapping.refs(name):
-            hint = f"run `fork map {name} REF`, with `none` for a patch of your own"
-            problem = f"{name} has no line in {mapping.label}"
-            yield Refused(problem, hint=hint, file=series.label, line=entry.line)
-    for name in mapping.names:
-        if name not in series.entries:
-            hint = f"remove the line, or list the patch in {series.label}"
-            problem = f"{name} is not in {series.label}"
-            yield Refused(problem, hint=hint, file=mapping.label, line=mapping.line(name))
-    listed = {overlay.root / overlay.patch_path(name) for name in series.entries}
-    for path in sorted((overlay.root / overlay.paths.patches).rglob("*")):
-        file = path.relative_to(overlay.root)
-        is_hidden = any(
-            part.startswith(".") for part in file.parts[len(Path(overlay.paths.patches).parts) :]
-        )
-        if path.suffix.lower() in (".patch", ".diff") and path not in listed and not is_hidden:
-            hint = f"list it in {series.label}, or delete it"
-            yield Refused(f"is not in {series.label}", hint=hint, file=file)
+def _strays(overlay: Overlay, repository: Repository, patches: list[Patch], check: Check) -> None:
+    """Beside a true fix, a stray ref only makes the patch wait for it too: that is a warning."""
+    refs = {
+        patch: [ref for ref in overlay.map.refs(patch.name) if ref.kind != "none" and not ref.watch]
+        for patch in patches
+    }
+    found = resolve_all(repository, [ref for each in refs.values() for ref in each])
+    mapped = [
+        (patch, fix)
+        for patch in patches
+        for ref in refs[patch]
+        if isinstance(fix := found[ref], Resolved)
+    ]
+    strays = stray_refs(overlay, repository, mapped)
+    counts = Counter(patch for patch, _ in strays)
+    for patch, complaint in strays:
+        (check.problems if counts[patch] == len(refs[patch]) else check.warnings).append(complaint)
 
 
 def _pending(overlay: Overlay) -> Iterator[ForkError]:

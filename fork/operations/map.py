@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fork.errors import Undetermined
+from fork.errors import BadInput, Refused, Undetermined
 from fork.history.resolve import Resolved, resolve_all
+from fork.operations.mapped_commits import stray_refs
 from fork.operations.pin import upstream_of
+from fork.operations.series_patches import patches_of
 from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.refs import Ref, parse_ref
 from fork.overlay.upstream_map import check_refs
+from fork.patching.model import Patch
 
 
 class Mapped(NamedTuple):
@@ -20,6 +23,7 @@ class Mapped(NamedTuple):
     refs: list[Ref]
     found: dict[Ref, Resolved | Undetermined]  # lacks `none`
     is_retiring: bool
+    strays: list[Refused]  # of the refs that share nothing with the patch
 
 
 def map_patch(root: Path, patch: str, words: Sequence[str], *, offline: bool) -> Mapped:
@@ -30,17 +34,31 @@ def map_patch(root: Path, patch: str, words: Sequence[str], *, offline: bool) ->
     with editing(root) as overlay:
         name = find_name(patch, overlay.series.entries)
         before = overlay.map.refs(name)
-        found = _look_up(overlay, [ref for ref in refs if ref.kind != "none"], offline)
         overlay.map.set(name, refs)
+        found, strays = _look_up(overlay, name, [r for r in refs if r.kind != "none"], offline)
         overlay.publish()
     is_retiring = overlay.series.entries[name].retiring
-    return Mapped(name, overlay.map.label, before, refs, found, is_retiring)
+    return Mapped(name, overlay.map.label, before, refs, found, is_retiring, strays)
 
 
 def _look_up(
-    overlay: Overlay, refs: list[Ref], offline: bool
-) -> dict[Ref, Resolved | Undetermined]:
+    overlay: Overlay, name: str, refs: list[Ref], offline: bool
+) -> tuple[dict[Ref, Resolved | Undetermined], list[Refused]]:
+    if not refs:
+        return {}, []
     try:
-        return resolve_all(upstream_of(overlay, offline=offline), refs) if refs else {}
+        repository = upstream_of(overlay, offline=offline)
+        found = resolve_all(repository, refs)
+        fixes = [fix for fix in found.values() if isinstance(fix, Resolved) and not fix.ref.watch]
+        mapped = [(patch, fix) for patch in _readable(overlay, name) for fix in fixes]
+        return found, [complaint for _, complaint in stray_refs(overlay, repository, mapped)]
     except Undetermined as error:
-        return dict.fromkeys(refs, error)
+        return dict.fromkeys(refs, error), []
+
+
+def _readable(overlay: Overlay, name: str) -> list[Patch]:
+    """A patch may be mapped before its file is in order, which is for `check` to report."""
+    try:
+        return patches_of(overlay, [overlay.series.entries[name]])
+    except BadInput:
+        return []

@@ -14,8 +14,10 @@ from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
 from fork.operations.clearance import Clearance, candidate_objection, newest_receipt
 from fork.operations.departure import remove_patch
+from fork.operations.own_changes import OwnChanges, given_up_detail, own_changes
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
+from fork.operations.wholeness import require_whole
 from fork.operations.witness import histories, mention_of
 from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
@@ -27,10 +29,13 @@ class Decision(NamedTuple):
     finding: Finding
     traffic: Traffic
     is_proposed: bool = True
+    own: OwnChanges = OwnChanges()
 
     @property
     def exit(self) -> Exit:
-        return may_retire(self.finding.history, self.traffic) if self.is_proposed else Exit.NO
+        if not self.is_proposed or self.own.hold_it_back:
+            return Exit.NO
+        return may_retire(self.finding.history, self.traffic)
 
 
 @dataclass(frozen=True)
@@ -69,12 +74,16 @@ def retire(root: Path, names: Sequence[str] = (), *, offline: bool = False) -> R
         commit = pinned_commit(overlay, repository)
         clearance = newest_receipt(setup, commit)
         objection = candidate_objection(setup, clearance)
-        findings = histories(overlay, repository, patches_of(overlay, entries), commit)
+        patches = patches_of(overlay, entries)
+        findings = histories(overlay, repository, patches, commit)
+        own = own_changes(overlay, ledger, repository, patches, findings, pin=commit, tag=commit)
         decisions = [
-            Decision(name, finding, _traffic(setup, clearance, name, objection))
+            Decision(name, finding, _traffic(setup, clearance, name, objection), own=own[name])
             for name, finding in findings.items()
         ]
-        for decision in (decision for decision in decisions if decision.exit is Exit.OK):
+        if released := [decision for decision in decisions if decision.exit is Exit.OK]:
+            require_whole(overlay)
+        for decision in released:
             _remove(setup, clearance, decision)
         overlay.publish()
         pending = [entry.name for entry in overlay.series.retiring]
@@ -119,7 +128,7 @@ def _traffic(setup: Setup, clearance: Clearance, name: str, objection: str | Non
 
 
 def _remove(setup: Setup, clearance: Clearance, decision: Decision) -> None:
-    name, finding, traffic, _ = decision
+    name, finding, traffic, _, own = decision
     remove_patch(
         setup.overlay,
         setup.ledger,
@@ -128,5 +137,5 @@ def _remove(setup: Setup, clearance: Clearance, decision: Decision) -> None:
         commit=clearance.event.commit,
         reason=f"{finding.evidence[0]}; {traffic.reason}",
         artifact=clearance.event.artifact,
-        detail={"receipt": clearance.event.id},
+        detail={"receipt": clearance.event.id} | given_up_detail({name: own.parts}),
     )

@@ -12,6 +12,7 @@ from fork.operations.actions import Action, Choice, Signs, action_for, is_carrie
 from fork.operations.bases import footing
 from fork.operations.carrying import Proof
 from fork.operations.culprits import Culprit, blame_lines, culprits
+from fork.operations.own_changes import OwnChanges, own_changes
 from fork.operations.pin import find_tag, pinned_commit
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import Testimony, edits_of, testimony
@@ -30,6 +31,7 @@ class Row(NamedTuple):
     action: Action
     culprits: Sequence[Culprit] = ()
     lookalikes: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
+    own: OwnChanges = OwnChanges()
 
     @property
     def stops_bump(self) -> bool:
@@ -65,10 +67,6 @@ class Survey:
         patches = patches_of(overlay, overlay.series.entries.values())
         self.pin_commit = pinned_commit(overlay, repository)
         self.commit = find_tag(repository, tag)
-        # At the pin, a standing proposal is a choice that was already made.
-        standing = self._retiring if self.commit == self.pin_commit else []
-        self._choices: dict[str, Choice] = dict.fromkeys(standing, "propose")
-        self._choices |= choices or {}
         self._whole: dict[str, bool] = {}
         self._memo = Memo()
         if repository.remote:
@@ -85,6 +83,21 @@ class Survey:
             if history.is_busy:
                 self._rehearse(history if will_prove else None)
             self.findings, self._regressed = heard or history.result()
+        self.own = own_changes(
+            overlay,
+            ledger,
+            repository,
+            patches,
+            self.findings,
+            pin=self.pin_commit,
+            tag=self.commit,
+        )
+        # At the pin, a standing proposal is a choice that was already made, of the patch as it was.
+        standing = self._retiring if self.commit == self.pin_commit else []
+        self._choices: dict[str, Choice] = {
+            name: "propose" for name in standing if not self.own[name].hold_it_back
+        }
+        self._choices |= choices or {}
 
     def rebase(self, resolved: Mapping[str, Changes]) -> list[Outcome]:
         landed = {name for name, finding in self.findings.items() if finding.history.landed}
@@ -110,7 +123,7 @@ class Survey:
                 nothing_left=outcome.how == "empty",
             )
             found = blamed.get(name, ()), lookalikes.get(name, ())
-            rows.append(Row(name, self.findings[name], outcome, action, *found))
+            rows.append(Row(name, self.findings[name], outcome, action, *found, self.own[name]))
         return Standing(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
 
     def _rebase(
@@ -145,7 +158,8 @@ class Survey:
         missing = fit.missing and not (
             landed and fit.is_faint and self._whole.get(patch.name, True)
         )
-        return Signs(landed, fit.content, missing, self._choices.get(patch.name))
+        choice, own = self._choices.get(patch.name), self.own[patch.name]
+        return Signs(landed, fit.content, missing, choice, own.hold_it_back)
 
     def _landed_whole(self, names: set[str]) -> dict[str, bool]:
         """Did upstream have all of each patch when its fix landed? What it has edited since then

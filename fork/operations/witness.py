@@ -1,12 +1,14 @@
 """Puts an overlay's patches, carried and retired, to the history witness."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from fork.git.repository import Repository
-from fork.history.model import Edit, Finding, Question
+from fork.history.model import Edit, Finding, History, Question, short
 from fork.ledger.events import Mention
 from fork.ledger.ledger import Ledger
+from fork.operations.mapped_commits import unrelated
 from fork.operations.series_patches import stored_patches
 from fork.overlay.overlay import Overlay
 from fork.overlay.refs import Ref, parse_ref
@@ -35,6 +37,7 @@ def testimony(
     questions = asked | retired
     answers = judge(repository, list(questions.values()), commit, brief=brief) if questions else []
     findings = dict(zip(questions, answers, strict=True))
+    findings |= _mismapped(overlay, repository, patches, findings)
     return Testimony(
         {name: findings[name] for name in asked},
         {name: findings[name] for name in retired if not findings[name].history.landed},
@@ -83,6 +86,33 @@ def mention_of(
 
 def edits_of(patch: Patch) -> dict[str, Edit]:
     return {path: Edit(*lines) for path, lines in patch.edits().items()}
+
+
+def _mismapped(
+    overlay: Overlay, repository: Repository, patches: Sequence[Patch], findings: dict[str, Finding]
+) -> dict[str, Finding]:
+    """Commits that share nothing with a patch may have landed, but its own fix is unknown."""
+    claims = [(p, findings[p.name].commits) for p in patches if findings[p.name].history.landed]
+    doubts: dict[str, tuple[str, ...]] = {}
+    for (patch, oids), is_unrelated in zip(
+        claims, unrelated(overlay, repository, claims), strict=True
+    ):
+        if is_unrelated:
+            doubts[patch.name] = (
+                f"{short(oids[-1])} shares no file with the patch, so it is not its fix",
+                "name the right commit with `fork map PATCH REF`, or `none` for your own patch",
+            )
+        elif is_unrelated is None:
+            doubts[patch.name] = (
+                f"the file contents that would tie {short(oids[-1])} to the patch are missing",
+                "run without --offline, or name a complete clone as the upstream",
+            )
+    return {
+        name: replace(
+            findings[name], history=History.UNKNOWN, evidence=doubt, via=None, first_tag=None
+        )
+        for name, doubt in doubts.items()
+    }
 
 
 def _question(refs: Sequence[Ref], patch: Patch) -> Question:

@@ -3,7 +3,11 @@
 import json
 import re
 
+import msgspec
+
 from fork.operations.add import Added
+from fork.operations.own_changes import adaptation_in
+from fork.operations.patch_parts import part_lines
 from fork.report.carrying import HOW, unportable_notices
 from fork.report.model import Block, Excerpt, Notice, Report, Table, count
 
@@ -15,6 +19,9 @@ def add_report(added: Added) -> Report:
     if added.left_out:
         files = count(len(added.left_out), "file")
         blocks.append(Notice("note", f"left out {files}", details=added.left_out[:10]))
+    if adaptation := adaptation_in(added.event):
+        message = "these changes adapt the fix to the pin, and will retire with it"
+        blocks.append(Notice("note", message, details=part_lines(adaptation)))
     if added.change.is_open:
         blocks.append(Notice("note", "the pull request is open; forkgate follows it to its merge"))
     blocks += (Notice("note", notice) for notice in finding.notices)
@@ -38,6 +45,7 @@ def add_report(added: Added) -> Report:
         "first_tag": finding.first_tag,
         "result": how,
         "left_out": added.left_out,
+        "adaptation": msgspec.to_builtins(adaptation),
         "needs": [by.commit for by in added.suppliers],
         "probe": "\n".join(probe),
         "event": added.event.id,

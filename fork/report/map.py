@@ -4,7 +4,7 @@ from fork.errors import Undetermined
 from fork.history.model import short
 from fork.history.resolve import Resolved
 from fork.operations.map import Mapped
-from fork.report.model import Block, Cell, Notice, Report, Table
+from fork.report.model import Block, Cell, Notice, Report, Table, error_notice
 
 
 def map_report(mapped: Mapped) -> Report:
@@ -14,6 +14,7 @@ def map_report(mapped: Mapped) -> Report:
         blocks.append(f"It was mapped to {' '.join(map(str, mapped.before))}.")
     errors = {e.message: e for e in mapped.found.values() if isinstance(e, Undetermined)}
     blocks += [Notice("warning", e.message, e.hint, details=e.details) for e in errors.values()]
+    blocks += [error_notice(stray)._replace(level="warning") for stray in mapped.strays]
     if mapped.is_retiring and mapped.before != mapped.refs:
         blocks.append(Notice("note", "it is proposed for retirement; `retire` asks history again"))
     resolved = [found for found in mapped.found.values() if isinstance(found, Resolved)]
@@ -21,6 +22,7 @@ def map_report(mapped: Mapped) -> Report:
         "patch": mapped.patch,
         "refs": [str(ref) for ref in mapped.refs],
         "commits": [c.oid for found in resolved if not found.ref.watch for c in found.commits],
+        "warnings": [stray.message for stray in mapped.strays],
     }
     title = f"Mapped {mapped.patch} in {mapped.file}"
     return Report(title, blocks, data, next="see how it stands with `fork status`")

@@ -1,8 +1,13 @@
 """The report of `fork retire`."""
 
+import shlex
+
+import msgspec
+
 from fork.errors import Exit
 from fork.gate.verdicts import RELEASING
 from fork.history.model import History
+from fork.operations.patch_parts import part_lines
 from fork.operations.retire import Decision, Retirement
 from fork.report.gate import TONES
 from fork.report.model import Block, Cell, Notice, Report, Table, count
@@ -18,7 +23,7 @@ def retire_report(retirement: Retirement) -> Report:
             Cell(traffic.verdict, TONES[traffic.verdict]),
             traffic.reason,
         ]
-        for name, finding, traffic, _ in decisions
+        for name, finding, traffic, *_ in decisions
         if name in retired and traffic.verdict
     ]
     data = {
@@ -33,8 +38,9 @@ def retire_report(retirement: Retirement) -> Report:
                 "history": finding.history.value,
                 "verdict": traffic.verdict and traffic.verdict.value,
                 "reason": traffic.objection or traffic.reason,
+                "own_changes": msgspec.to_builtins(own.parts),
             }
-            for name, finding, traffic, _ in decisions
+            for name, finding, traffic, _, own in decisions
         ],
     }
     if not decisions:
@@ -43,16 +49,28 @@ def retire_report(retirement: Retirement) -> Report:
         {"error": {"message": refusals[0].message, "hint": refusals[0].hint}} if refusals else {}
     )
     blocks: list[Block] = [Table(("retired", "history", "traffic", "why"), rows), *refusals]
+    blocks += (
+        Notice(
+            "warning",
+            f"these changes went with {name}, as --propose asked",
+            f"`fork restore {shlex.quote(name)}` brings them back",
+            details=part_lines(own.parts),
+        )
+        for name, *_, own in decisions
+        if name in retired and own.parts
+    )
     title = f"Retired {count(len(retired), 'patch')} at {tag}" if retired else "Nothing was retired"
     return Report(title, blocks, data | error, _next(retirement), retirement.exit)
 
 
 def _refusal(decision: Decision, tag: str) -> Notice:
-    name, finding, traffic, is_proposed = decision
+    name, finding, traffic, is_proposed, own = decision
     said = f"{traffic.verdict}: {traffic.reason}" if traffic.verdict else traffic.reason
     if traffic.objection and traffic.verdict in RELEASING:
         said = traffic.objection
     details = [f"history  {finding.history}: {finding.evidence[0]}", f"traffic  {said}"]
+    if own.hold_it_back:
+        details += ["these changes in it are not upstream's:", *part_lines(own.parts)]
     message = f"{name} cannot be retired at {tag}" + (
         "" if is_proposed else ", where it is carried"
     )
@@ -60,7 +78,10 @@ def _refusal(decision: Decision, tag: str) -> Notice:
 
 
 def _way_out(decision: Decision, tag: str) -> str:
-    name, finding, _, is_proposed = decision
+    name, finding, _, is_proposed, own = decision
+    if own.hold_it_back:
+        bump = f"fork bump {shlex.quote(tag)}"
+        return f"`{bump}` carries them on; `{bump} --propose {shlex.quote(name)}` gives them up"
     keep = f"keep the patch with `fork restore {name}`" if is_proposed else "keep the patch"
     if finding.history is History.UNKNOWN:
         return f"name its upstream commit with `fork map {name} REF`, or {keep}"

@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
+import msgspec
+
 from fork.errors import Exit
 from fork.history.model import Finding, History
 from fork.operations.actions import Action
 from fork.operations.culprits import blame_lines
+from fork.operations.patch_parts import part_lines
 from fork.operations.survey import Row, Standing
 from fork.patching.fit import Content
 from fork.report.carrying import HOW, unportable_notices
-from fork.report.model import Block, Cell, Notice, Report, Table, Tone, count
+from fork.report.model import Block, Cell, Notice, Report, Table, Tone, count, error_notice
 
 if TYPE_CHECKING:
     from fork.operations.bump import Bump
@@ -40,6 +43,11 @@ def bump_report(bump: "Bump") -> Report:
     standing = bump.standing
     data = _fields(standing) | {"bumped": not bump.is_stopped, "changed": list(bump.changed)}
     blocks = [*_blocks(standing, "error"), *unportable_notices(bump.unportable)]
+    blocks += (error_notice(warning)._replace(level="warning") for warning in bump.warnings)
+    data["warnings"] = [
+        {"message": each.message, "hint": each.hint, "file": each.file, "line": each.line}
+        for each in bump.warnings
+    ]
     if bump.is_stopped:
         stop = next(
             notice for notice in blocks if isinstance(notice, Notice) and notice.level == "error"
@@ -123,8 +131,11 @@ def _why(row: Row) -> str:
 def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[Notice]:
     name, file, outcome = row.name, row.outcome.patch.file, row.outcome
     propose = f"`fork bump {shlex.quote(tag)} --propose {shlex.quote(name)}`"
+    own = part_lines(row.own.parts)
     if row.stops_bump and row.finding.history.landed:
-        yield Notice(stop, f"nothing is left of it to carry on {tag}", f"run {propose}", file)
+        lost = ["that gives up these changes, which are not upstream's:", *own] if own else []
+        message = f"nothing is left of it to carry on {tag}"
+        yield Notice(stop, message, f"run {propose}", file, details=lost)
     elif row.stops_bump:
         commits = " ".join(row.lookalikes) or "COMMIT"
         yield Notice(
@@ -134,6 +145,19 @@ def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[
             file,
             details=[f"{commit} makes the same change" for commit in row.lookalikes],
         )
+    elif own and row.action is Action.PROPOSE:
+        message = "--propose gives up these changes in it, which are not upstream's"
+        hint = (
+            f"to carry them instead, run `fork bump {shlex.quote(tag)} --keep {shlex.quote(name)}`"
+        )
+        yield Notice("warning", message, hint, file, details=own)
+    elif own and row.action is Action.REVIEW:
+        message = f"its fix has landed in {tag}, but these changes in it are not upstream's"
+        hint = (
+            f"what is left is carried: after the bump, `fork map {shlex.quote(name)} none` makes "
+            f"it your own patch; to give it up and let the gate decide, run {propose}"
+        )
+        yield Notice("warning", message, hint, file, details=own)
     elif row.action is Action.REVIEW:
         is_unclear = outcome.fit.content is Content.AMBIGUOUS
         doubt = (
@@ -145,7 +169,10 @@ def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[
         yield Notice("warning", f"its fix is in {tag}, but {doubt}", hint, file)
     if outcome.how == "conflict":
         details = [*outcome.conflict_notes, *blame_lines("caused by", row.culprits)]
-        yield Notice("warning", f"conflicts with {tag}", None, file, details=details)
+        message, offer = f"conflicts with {tag}", None
+        if row.finding.history.landed:
+            message, offer = f"{message}, where its fix has landed", f"resolve it, or run {propose}"
+        yield Notice("warning", message, offer, file, details=details)
     yield from (Notice("note", notice, file=file) for notice in row.finding.notices)
 
 
@@ -183,6 +210,7 @@ def _fields(standing: Standing) -> dict[str, Any]:
                 "conflicts": list(row.outcome.conflicts),
                 "caused_by": [culprit._asdict() for culprit in row.culprits],
                 "suggested": list(row.lookalikes),
+                "own_changes": msgspec.to_builtins(row.own.parts),
             }
             for row in standing.rows
         ],

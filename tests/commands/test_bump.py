@@ -199,3 +199,13 @@ def test_a_pin_may_stand_in_a_file_that_the_bump_edits_anyway(story):
     assert story.read("fork.yaml").startswith("# on v2\n")
     assert story.read("series") == "# on v2\r\n# retiring: 0001.patch\r\n"
     assert story.read("upstream.map") == f"0001.patch {fix} # on v2"
+
+
+def test_a_digest_beside_the_tag_draws_a_warning_from_bump_and_check(story):
+    story.upstream.commit("Release", tag="v2")
+    dockerfile = f"ARG BASE_TAG=v1\nFROM base:${{BASE_TAG}}@sha256:{'ab' * 32}\n"
+    story.write({"Dockerfile": dockerfile}, pins=PINS)
+    assert "stands beside v2" in story.fork("bump", "v2").text
+    for command in (["bump", "v2"], ["check"]):
+        [warning] = story.fork(*command, "--json").json["warnings"]
+        assert (warning["file"], warning["line"]) == ("Dockerfile", 2)

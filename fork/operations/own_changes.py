@@ -1,0 +1,305 @@
+"""Only upstream's part of a patch retires. This finds the rest: the fork's own changes.
+
+A change is upstream's if a mapped commit makes it, if the tag has it, or if `add` recorded it as
+the backport's adaptation. A line counts once, and only in its place.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from fork.errors import BadInput
+from fork.git.repository import MissingObjects, Repository
+from fork.history.model import Finding
+from fork.history.spans import differences
+from fork.history.versions import Version, View
+from fork.ledger.events import Event
+from fork.ledger.ledger import Ledger
+from fork.operations.mapped_commits import (
+    Claim,
+    Counterpart,
+    MappedCommits,
+    addition_of,
+    ask_commits,
+)
+from fork.operations.patch_parts import (
+    Part,
+    Run,
+    bare,
+    file_parts,
+    printable_path,
+    runs_of,
+    text_of,
+)
+from fork.overlay.overlay import Overlay
+from fork.patching.model import Patch, Section
+from fork.patching.move import read_move
+
+T = TypeVar("T")
+
+_REWORDED = 0.6  # difflib's own mark for a close match
+
+
+class OwnChanges(NamedTuple):
+    """What retiring a patch would take out of the fork, with nothing of upstream's in its place."""
+
+    parts: Sequence[Part] = ()
+    given_up: Sequence[Part] = ()  # by the `bump --propose` that made the standing proposal
+
+    @property
+    def hold_it_back(self) -> bool:
+        return bool(Counter(self.parts) - Counter(self.given_up))
+
+
+def own_changes(
+    overlay: Overlay,
+    ledger: Ledger,
+    repository: Repository,
+    patches: Sequence[Patch],
+    findings: Mapping[str, Finding],
+    *,
+    pin: str,
+    tag: str,
+) -> dict[str, OwnChanges]:
+    """For each patch, at the commit `tag`. Until its fix has landed there, none are looked for."""
+    landed = [patch for patch in patches if findings[patch.name].history.landed]
+
+    def find(commits: MappedCommits, patch: Patch, oids: Sequence[str]) -> OwnChanges:
+        name = patch.name
+        is_proposed = overlay.series.entries[name].retiring
+        adapted = _adaptation(overlay, ledger, name, oids)
+        accounts = _accounts(commits, patch, oids)
+        if _without(adapted, accounts):
+            snapshot = ledger.last_carried(name) if is_proposed else None
+            known = snapshot and repository.find_commits([snapshot.commit])
+            _credit_tag(repository, commits, patch, accounts, next(iter(known or [pin])), tag)
+        stands = is_proposed and tag == pin
+        return OwnChanges(_without(adapted, accounts), _given_up(ledger, name) if stands else ())
+
+    found = _certain(repository, [(p, findings[p.name].commits) for p in landed], find)
+    by_patch = dict(zip(landed, found, strict=True))
+    return {patch.name: by_patch.get(patch, OwnChanges()) for patch in patches}
+
+
+def adaptation_detail(repository: Repository, patch: Patch, oids: Sequence[str]) -> dict[str, Any]:
+    """For an `added` event: what the new patch does that its commits do not."""
+    [parts] = _certain(repository, [(patch, oids)], lambda *claim: _without([], _accounts(*claim)))
+    return {"adaptation": msgspec.to_builtins(parts)} if parts else {}
+
+
+def adaptation_in(event: Event) -> list[Part]:
+    return _stored(event, "adaptation", list[Part]) or []
+
+
+def given_up_detail(parts: Mapping[str, Sequence[Part]]) -> dict[str, Any]:
+    """For a `bumped` or `retired` event: the own changes that go with each of these patches."""
+    lost = {name: list(each) for name, each in parts.items() if each}
+    return {"given_up": msgspec.to_builtins(lost)} if lost else {}
+
+
+class _File:
+    """A file across a change of upstream's, and the changed lines that no run has claimed yet."""
+
+    def __init__(self, counterpart: Counterpart) -> None:
+        self.versions = counterpart
+        self.before, self.after = (View(_lines(version.data)) for version in counterpart)
+
+    @cached_property
+    def unclaimed(self) -> tuple[Counter[bytes], Counter[bytes]]:
+        """Removed, and added."""
+        sides: tuple[Counter[bytes], Counter[bytes]] = Counter(), Counter()
+        for spans in differences(*(version.data for version in self.versions)):
+            for side, (data, start, end) in zip(sides, spans, strict=True):
+                side.update(_lines(data[start:end]))
+        return sides
+
+
+class _Account:
+    """The changes of one section that are not yet known to be upstream's."""
+
+    def __init__(self, section: Section) -> None:
+        self.section = section
+        self._path = printable_path(section.paths[0])
+        self._whole = list(file_parts(section, self._path))
+        self._runs = [(r, list(r.old.lines), list(r.new.lines)) for r in runs_of(section)]
+        self._old = View(bare([line for hunk in section.hunks for line in hunk.old]))
+        self._new = View(bare([line for hunk in section.hunks for line in hunk.new]))
+
+    def parts(self) -> Iterator[Part]:
+        is_created = any(part.kind == "create" for part in self._whole)
+        yield from (p for p in self._whole if not (is_created and p.text == "100644"))
+        for _, removed, added in self._runs:
+            yield from (Part(self._path, "remove", text_of(line)) for line in removed)
+            yield from (Part(self._path, "add", text_of(line)) for line in added)
+
+    def credit_file(self, after: Version, *, has_old_name: bool) -> None:
+        self._whole = [part for part in self._whole if not _is_made(part, after, has_old_name)]
+
+    def credit_commits(self, files: Sequence[_File]) -> None:
+        """Whole runs go first, so that a copy of a line cannot take the original's credit."""
+        for file in files:
+            for run, removed, added in self._open_runs(file):
+                if self._gains(file, run.new.framed()) and self._loses(file, run):
+                    for left, unclaimed in zip((removed, added), file.unclaimed, strict=True):
+                        _claim(left, unclaimed)
+                        left.clear()
+        for file in files:
+            for _, removed, added in self._open_runs(file):
+                _claim(removed, file.unclaimed[0])
+                _claim(added, file.unclaimed[1])
+        for file in files:
+            for run, removed, _ in self._open_runs(file):
+                _claim_reworded(removed, run, file)
+
+    def credit_tag(self, file: _File) -> None:
+        """`file` goes from the last pin that carried the patch to the tag. A line that the tag
+        lacks may only have been edited, so it is gone only if its neighbours have closed up."""
+        for run, removed, added in self._open_runs(file):
+            result = run.new.framed()
+            was_there = result in file.after and run.old.framed() not in file.before
+            if (was_there or self._gains(file, result)) and run.new.above and run.new.below:
+                removed.clear()
+                added.clear()
+            elif added and self._gains(file, b"\n".join(run.new.lines)):
+                added.clear()
+
+    def _open_runs(self, file: _File) -> Iterator[tuple[Run, list[bytes], list[bytes]]]:
+        for run, removed, added in self._runs:
+            if (removed or added) and not run.is_elsewhere(file.after):
+                yield run, removed, added
+
+    def _gains(self, file: _File, snippet: bytes) -> bool:
+        """Whether the file gains the lines as often as the patch adds them."""
+        needed = max(1, self._new.times(snippet) - self._old.times(snippet))
+        return file.after.times(snippet) - file.before.times(snippet) >= needed
+
+    def _loses(self, file: _File, run: Run) -> bool:
+        old = run.old.framed()
+        return file.after.times(old) < file.before.times(old)
+
+
+def _certain(
+    repository: Repository,
+    claims: Sequence[Claim],
+    question: Callable[[MappedCommits, Patch, Sequence[str]], T],
+) -> list[T]:
+    answers = ask_commits(repository, claims, question)
+    if None in answers:
+        name = claims[answers.index(None)][0].name
+        raise MissingObjects(
+            f"the file contents needed to compare {name} with its commits are missing",
+            hint="run without --offline, or name a complete clone as the upstream",
+        )
+    return [answer for answer in answers if answer is not None]
+
+
+def _accounts(commits: MappedCommits, patch: Patch, oids: Sequence[str]) -> list[_Account]:
+    accounts = [_Account(section) for section in patch.sections]
+    for account in accounts:
+        section, files = account.section, []
+        for oid in oids:
+            for counterpart in commits.counterparts(patch, section, oid):
+                has_old_name = section.is_rename and commits.has(oid, section.paths[-1])
+                account.credit_file(counterpart.after, has_old_name=has_old_name)
+                files.append(_File(counterpart))
+        account.credit_commits(files)
+    return accounts
+
+
+def _credit_tag(
+    repository: Repository,
+    commits: MappedCommits,
+    patch: Patch,
+    accounts: Sequence[_Account],
+    pin: str,
+    tag: str,
+) -> None:
+    versions, renames = commits.versions, read_move(repository, [patch], pin, tag).renames
+    for account in accounts:
+        path, old_path = account.section.paths[0], account.section.paths[-1]
+        heir = renames[path] if path in renames and renames[path] not in patch.paths else path
+        before = versions[versions.objects.entry(pin, old_path)]
+        after = versions[versions.objects.entry(tag, heir)]
+        account.credit_file(after, has_old_name=commits.has(tag, old_path))
+        account.credit_tag(_File(Counterpart(before, after)))
+
+
+def _is_made(part: Part, after: Version, has_old_name: bool) -> bool:
+    if after.entry is None:
+        return part.kind == "delete"
+    match part.kind:
+        case "mode":
+            return f"{after.entry.mode:o}" == part.text
+        case "binary":
+            return bool(part.text) and after.entry.oid.startswith(part.text)
+        case "rename":
+            return not has_old_name
+    return part.kind == "create"
+
+
+def _claim(lines: list[bytes], unclaimed: Counter[bytes]) -> None:
+    left = []
+    for line in lines:
+        if unclaimed[line] > 0:
+            unclaimed[line] -= 1
+        else:
+            left.append(line)
+    lines[:] = left
+
+
+def _claim_reworded(removed: list[bytes], run: Run, file: _File) -> None:
+    """Upstream may have edited a line between the pin and the commit that removes it."""
+    unclaimed, around = file.unclaimed[0], set(run.old.framed().split(b"\n"))
+    for line in [line for line in removed if line not in file.before]:
+        in_place = [
+            other for other in +unclaimed if around & set(file.before.around(other).split(b"\n"))
+        ]
+        if closest := get_close_matches(line, in_place, 1, _REWORDED):
+            unclaimed[closest[0]] -= 1
+            removed.remove(line)
+
+
+def _without(adaptation: Iterable[Part], accounts: Sequence[_Account]) -> list[Part]:
+    """What the accounts leave open, less the adaptation, whose files a bump may have renamed."""
+    paths = {printable_path(path) for account in accounts for path in account.section.paths}
+    credit = Counter((p.path if p.path in paths else None, p.kind, p.text) for p in adaptation)
+    left = []
+    for part in (part for account in accounts for part in account.parts()):
+        keys = ((path, part.kind, part.text) for path in (part.path, None))
+        if key := next((key for key in keys if credit[key]), None):
+            credit[key] -= 1
+        else:
+            left.append(part)
+    return left
+
+
+def _adaptation(overlay: Overlay, ledger: Ledger, name: str, oids: Sequence[str]) -> list[Part]:
+    """It adapts one upstream change, and says nothing once the patch is mapped to another."""
+    event = addition_of(ledger, name)
+    if event is None or (mention := event.mention(name)) is None:
+        return []
+    now = {*oids, *map(str, overlay.map.refs(name))}
+    return adaptation_in(event) if now & {*mention.commits, *mention.refs} else []
+
+
+def _given_up(ledger: Ledger, name: str) -> list[Part]:
+    for event in reversed(ledger.events):
+        if event.kind in ("bumped", "restored") and event.mention(name):
+            return (_stored(event, "given_up", dict[str, list[Part]]) or {}).get(name, [])
+    return []
+
+
+def _stored(event: Event, key: str, shape: type[T]) -> T | None:
+    try:
+        return msgspec.convert(event.detail[key], shape) if key in event.detail else None
+    except msgspec.ValidationError as error:
+        message = f"event {event.id} has a `{key}` that this version cannot read: {error}"
+        raise BadInput(message, hint="upgrade forkgate") from None
+
+
+def _lines(data: bytes) -> list[bytes]:
+    return bare(data.split(b"\n"))

@@ -1,0 +1,137 @@
+"""A patch taken apart into its single changes, which can be looked for in other versions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from fork.history.versions import END, START, View, is_telling
+from fork.patching.model import Hunk, Section
+
+_CONTEXT = 3  # lines on each side of a change, as diff and git write by default
+_BLOB_DIGITS = 12
+_MOST_SHOWN = 60  # a screenful; --json has them all
+_WORDS = {
+    "add": "+{}",
+    "remove": "-{}",
+    "create": "new file",
+    "delete": "deleted file",
+    "rename": "renamed from {}",
+    "mode": "new mode {}",
+    "binary": "new binary contents {}",
+}
+
+Kind = Literal["add", "remove", "create", "delete", "rename", "mode", "binary"]
+
+
+class Part(Struct, frozen=True):
+    """One changed line, or one change to a file as a whole. The ledger stores these."""
+
+    path: str
+    kind: Kind
+    text: str = ""  # the line; the file's old name; its new mode; or the id of its new contents
+
+
+class Side(NamedTuple):
+    """Some lines and their context, before or after a patch."""
+
+    above: list[bytes]
+    lines: list[bytes]
+    below: list[bytes]
+
+    def framed(self, width: int = 1) -> bytes:
+        return b"\n".join([*self.above[-width:], *self.lines, *self.below[:width]])
+
+
+class Run(NamedTuple):
+    """Changed lines that stand together."""
+
+    old: Side
+    new: Side
+
+    def is_elsewhere(self, file: View) -> bool:
+        """Whether `file` has the run's place without its change, so that the same lines in that
+        file are no more than lookalikes."""
+        old, new = self
+        if old.lines or (old.above and old.below):
+            for width in range(1, _CONTEXT + 1):
+                was = old.framed(width)
+                if was in file and new.framed(width) not in file and telling(was.split(b"\n")):
+                    return True
+        above, below = new.above[-1:], new.below[:1]
+        seams = [(up, line) for up in above for line in new.lines]
+        seams += [(line, down) for down in below for line in new.lines]
+        has_landmark = any(file.counts[line] == 1 for line in telling(above + below))
+        return bool(seams) and has_landmark and not any(b"\n".join(s) in file for s in seams)
+
+
+def part_lines(parts: Sequence[Part]) -> list[str]:
+    """The parts for a person to read, much as a diff has them."""
+    lines = []
+    for path, in_file in groupby(parts[:_MOST_SHOWN], key=lambda part: part.path):
+        lines += [f"{path}:", *(f"  {_WORDS[part.kind].format(part.text)}" for part in in_file)]
+    more = len(parts) - _MOST_SHOWN
+    return lines + [f"and {more:,} more, which --json lists"] * (more > 0)
+
+
+def bare(lines: Sequence[bytes]) -> list[bytes]:
+    """Without line ends and blank lines, which differ between copies of one change."""
+    return [line.rstrip(b"\r\n") for line in lines if line.strip()]
+
+
+def telling(lines: Sequence[bytes]) -> list[bytes]:
+    return [line for line in lines if line not in (START, END) and is_telling(line)]
+
+
+def text_of(line: bytes) -> str:
+    return line.decode(errors="backslashreplace")
+
+
+def runs_of(section: Section) -> list[Run]:
+    """A deleted file has none: its deletion says it all."""
+    hunks = section.hunks if section.new.path else ()
+    return [run for hunk in hunks for run in _runs(hunk) if run.old.lines or run.new.lines]
+
+
+def file_parts(section: Section, path: str) -> Iterator[Part]:
+    """What a section does besides changing lines, under the name `path`."""
+    old, new = section.old, section.new
+    if new.path is None:
+        yield Part(path, "delete")
+        return
+    if old.path is None or section.is_copy:
+        yield Part(path, "create")
+    elif section.is_rename:
+        yield Part(path, "rename", printable_path(old.path))
+    if new.mode and new.mode != old.mode and section.is_git:
+        yield Part(path, "mode", f"{new.mode:o}")
+    if section.is_binary:
+        yield Part(path, "binary", new.blob[:_BLOB_DIGITS])
+
+
+def printable_path(path: str) -> str:
+    return text_of(path.encode(errors="surrogateescape"))
+
+
+def _runs(hunk: Hunk) -> Iterator[Run]:
+    is_at_top = hunk.old_start <= 0
+    is_at_end = hunk.trailing < max(hunk.leading, _CONTEXT * is_at_top)
+
+    def side(lines: list[bytes], start: int, count: int) -> Side:
+        reach = 4 * _CONTEXT  # enough to get past blank lines
+        end = start + count
+        top = [START] * (is_at_top and start <= reach)
+        bottom = [END] * (is_at_end and end + reach >= len(lines))
+        above = top + bare(lines[max(0, start - reach) : start])
+        return Side(above, bare(lines[start:end]), bare(lines[end : end + reach]) + bottom)
+
+    removed = added = 0
+    for match in re.finditer(r"[-+]+", hunk.tags):
+        gone, come = match[0].count("-"), match[0].count("+")
+        yield Run(
+            side(hunk.old, match.start() - added, gone),
+            side(hunk.new, match.start() - removed, come),
+        )
+        removed, added = removed + gone, added + come
