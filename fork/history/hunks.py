@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from fork.git.files import TreeEntry
@@ -25,6 +25,7 @@ from fork.history.versions import (
 )
 
 _MOST_SEARCHES = 200
+_CONTEXT_LINES = 3  # on each side, as in a diff
 _WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
 _IMPORT = re.compile(rb"\s*(?:#\s*include\b|import\s|from\s+\S+\s+import\b|use\s+\w+::)")
 _IMPORTED_NAME = re.compile(rb"\s*(?:\w+(?: as \w+)?,|\))\s*")
@@ -65,6 +66,7 @@ class Hunk:
     neighbours: tuple[bytes, ...] = ()  # the added lines' ends, each joined to the line beside it
     is_cosmetic: bool = False  # comments, blank lines or spacing within a line
     source: bytes = b""  # the removed and added lines as they were written
+    context: tuple[bytes, ...] = ()  # the nearest telling lines of code on each side
 
     @property
     def weight(self) -> int:
@@ -142,6 +144,15 @@ class Hunk:
         """Whether another file has the code that the hunk changes, with the lines round it."""
         return bool(self.landmarks) and self.is_framed_in(version) and self.read(version).unfixed
 
+    def has_place_in(self, version: Version) -> bool:
+        """Whether a file has the code round the hunk, fixed or not. One side of it will do, since
+        the other may belong to another function; a single line could be there by chance."""
+        if not self.context:
+            reading = self.read(version)
+            return reading.fixed or (reading.unfixed and self.removes_lines)
+        found = sum(line in version.code for line in self.context)
+        return found >= max(min(2, len(self.context)), len(self.context) / 2)
+
     def is_in_place(self, version: Version) -> bool:
         """A line or two may turn up anywhere by chance, so they must sit where the fix put them."""
         if len(self.new) > 2 or not self.neighbours:
@@ -193,7 +204,16 @@ def _text_hunk(path: str, old: Version, new: Version, before: Span, after: Span)
     ends = (above[-1:] + added[:1], added[-1:] + below[:1]) if added else ()
     neighbours = tuple(b"\n".join(end) for end in ends)
     source = b"\n".join(span.data[span.start : span.end] for span in (before, after))
-    return Hunk(path, view, added, was.within, gained, lost, neighbours, is_cosmetic, source)
+    up, down = (
+        islice(
+            (line for line in side if line not in (START, END) and is_telling(line)), _CONTEXT_LINES
+        )
+        for side in (reversed(above), below)
+    )
+    context = (*up, *down) if view == "code" else ()
+    return Hunk(
+        path, view, added, was.within, gained, lost, neighbours, is_cosmetic, source, context
+    )
 
 
 def _indents(lines: list[bytes]) -> list[bytes]:

@@ -13,6 +13,7 @@ from fork.git.commits import Change, Commit
 from fork.history import messages
 from fork.history.fix import is_same_kind
 from fork.history.hunks import Hunk, Reading
+from fork.history.moves import find_home
 from fork.history.reversal import is_reversed_in_place
 from fork.history.survey import Survey
 from fork.history.versions import Lines, Version, telling
@@ -82,12 +83,14 @@ class Follower:
         """Whether a commit takes whole hunks back and spares the rest. A refactor is less tidy."""
         if not any(loss.is_plain and not loss.hunk.is_import for loss in lost):
             return False
-        changes = self._survey.changes[lost[0].commit.oid]
+        survey, commit = self._survey, lost[0].commit.oid
+        changes = survey.changes[commit]
         taken = {loss.hunk.source for loss in lost}
         for hunk in self._whole:
             if hunk.path in changes and hunk.source not in taken:
-                was, now = map(hunk.read, self._survey.versions.of(changes[hunk.path]))
-                if now.new < was.new:
+                was = hunk.read(survey.versions[changes[hunk.path].old])
+                homes = {survey.locate(commit, hunk.path), *(loss.hunk.path for loss in lost)}
+                if all(hunk.read(survey.version(commit, home)).new < was.new for home in homes):
                     return False
         return True
 
@@ -105,19 +108,19 @@ class Follower:
             if heir != path:
                 step = step._replace(after=survey.version(commit.oid, heir))
                 readings = {replace(hunk, path=heir): was for hunk, was in readings.items()}
-            yield from self._cross(readings, step)
+            yield from self._cross(readings, step, start)
             if heir != path:
                 yield from self._follow(heir, list(readings), commit.oid)
                 return
 
-    def _cross(self, readings: dict[Hunk, Reading], step: _Step) -> Iterator[_Loss]:
+    def _cross(self, readings: dict[Hunk, Reading], step: _Step, start: str) -> Iterator[_Loss]:
         """Update `readings`, dropping the hunks that are lost or go on in another file."""
         is_claimed = bool(self._claim(step.commit))
         for hunk, was in list(readings.items()):
             now = readings[hunk] = hunk.read(step.after)
             if now.new >= was.new and now.old <= was.old and not is_claimed:
-                continue
-            if not is_claimed and (home := self._new_home(hunk, was, now, step)):
+                yield from self._follow_place(readings, hunk, step, start)
+            elif not is_claimed and (home := self._new_home(hunk, was, now, step)):
                 del readings[hunk]
                 yield from self._follow(home, [replace(hunk, path=home)], step.commit.oid)
             elif loss := self._loss(hunk, was, now, step) or self._left_behind(
@@ -125,6 +128,28 @@ class Follower:
             ):
                 del readings[hunk]
                 yield loss
+            else:
+                yield from self._follow_place(readings, hunk, step, start)
+
+    def _follow_place(
+        self, readings: dict[Hunk, Reading], hunk: Hunk, step: _Step, start: str
+    ) -> Iterator[_Loss]:
+        """Where the hunk's lines have left no trail, go by the code that was round them."""
+        now = readings[hunk]
+        if hunk.view != "code" or hunk.is_import or now.fixed or now.unfixed:
+            return
+        if hunk.has_place_in(step.after) or not hunk.has_place_in(step.before):
+            return
+        home = find_home(self._survey, hunk, step.commit, step.after, since=start, tip=self._tip)
+        if home is None:
+            return
+        moved, there = replace(hunk, path=home.path), hunk.read(home.version)
+        if there.fixed or there.unfixed:  # else it may be a lookalike, so both files are watched
+            del readings[hunk]
+        if there.unfixed:
+            yield _Loss(home.commit, moved, 1, is_deliberate=False, is_plain=True)
+        else:
+            yield from self._follow(home.path, [moved], home.commit.oid)
 
     def _loss(self, hunk: Hunk, was: Reading, now: Reading, step: _Step) -> _Loss | None:
         culprit = self._culprit(hunk, step.commit)
@@ -177,7 +202,9 @@ class Follower:
                 and not hunk.read(self._survey.versions[change.old]).old
             ):
                 culprit = self._culprit(hunk, step.commit)
-                return _Loss(culprit, replace(hunk, path=path), 1, is_deliberate=False)
+                return _Loss(
+                    culprit, replace(hunk, path=path), 1, is_deliberate=False, is_plain=True
+                )
         return None
 
     def _other_files(self, hunk: Hunk, commit: Commit) -> Iterator[tuple[str, Version, Change]]:
