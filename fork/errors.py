@@ -1,6 +1,7 @@
 """The ways in which a command can end, and the errors that carry them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 
@@ -61,6 +62,17 @@ class Conflict(ForkError):
     """Stopped at a conflict that waits for `--continue` or `--abort`."""
 
     exit = Exit.CONFLICT
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Around the writing of a result that was asked for: without it, nobody can tell."""
+    try:
+        yield
+    except OSError as error:
+        hint = "check the path, its permissions and the free space, then run the command again"
+        problem = f"could not be written: {error.strerror}"
+        raise Undetermined(problem, hint=hint, file=path) from None
 
 
 def located(message: str, file: str | None, line: int | None) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from fork.errors import BadInput
+from fork.errors import BadInput, writing
 from fork.gate.receipt import ArmResult, digest
 from fork.ledger.events import Record
 from fork.limits import REPLY_BYTES
@@ -29,10 +29,15 @@ class ResultFile(Record, frozen=True):
 
 def write(path: Path, binding: str, arms: Sequence[ArmResult], variables: dict[str, str]) -> None:
     record = ResultFile(1, binding, list(arms), digest(binding, arms, variables), variables)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
-    draft.replace(path)
+    data = msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+    with writing(path):
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_bytes(data)
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        draft.write_bytes(data)
+        draft.replace(path)
 
 
 def read(path: Path) -> ResultFile:

@@ -66,5 +66,5 @@ def _noted(path: Path) -> Iterator[Sighting]:
     for line in path.read_bytes().splitlines() if path.is_file() else ():
         try:
             yield msgspec.json.decode(line, type=Sighting)
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, UnicodeDecodeError):
             continue  # blank, or cut short by a kill

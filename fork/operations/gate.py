@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from fork.errors import BadInput, Exit, ForkError, Refused
+from fork.errors import BadInput, Exit, ForkError, Refused, writing
 from fork.gate import result_files, secrets
 from fork.gate.arms import Arm
 from fork.gate.binding import binding_of
@@ -98,8 +98,9 @@ def run_arms(root: Path, names: Sequence[str], out: Path | None, options: GateOp
     if unknown := [name for name in names if name not in known]:
         hint = "`fork gate --list-arms` names them"
         raise BadInput(f"this gate has no arm {unknown[0]}", details=list(known), hint=hint)
-    if out is not None:
-        out.unlink(missing_ok=True)  # or a run that dies would leave an older result in its place
+    if out is not None and out.is_file():
+        with writing(out):
+            out.unlink()  # or a run that dies would leave an older result in its place
     arms = [known[name] for name in dict.fromkeys(names)]
     runner = _runner(planned, arms, options)
     others = [arm for name, arm in known.items() if name not in names and arm.role != CANDIDATE]

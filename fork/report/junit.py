@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from fork.errors import writing
 from fork.gate.judge import Judged
 from fork.gate.receipt import CANDIDATE, ArmResult, Verdict
 from fork.gate.verdicts import ALWAYS_NO
@@ -27,8 +28,9 @@ def write_junit(path: Path, arms: Sequence[ArmResult], judged: Judged | None = N
         for attribute, tag in _COUNTED.items():
             parent.set(attribute, str(len(parent.findall(f".//{tag}"))))
     indent(root)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
 def _add_verdicts(suite: Element, judged: Judged) -> None:

@@ -67,3 +67,17 @@ def test_outputs_that_cannot_be_written(story, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_OUTPUT", "/dev/full")
     assert "could not report to GitHub Actions" in story.fork("ledger", expect=3).err
+
+
+@pytest.mark.parametrize("option", ["--out", "--junit"])
+def test_a_result_file_that_cannot_be_written(story, option):
+    ran = story.fork("gate", "--arm", "candidate", option, "series/result", expect=3)
+    assert "series/result: could not be written" in ran.err
+
+
+def test_a_result_goes_into_a_pipe_and_does_not_replace_it(story):
+    os.mkfifo(pipe := story.folder.parent / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        story.fork("gate", "--arm", "candidate", "--out", pipe)
+        assert b"forkgate_arms" in reader.read()
+    assert pipe.is_fifo()
