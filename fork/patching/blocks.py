@@ -111,7 +111,9 @@ class Versions:
         then, now = self._outlines
         changed = [*self.then.lines[change.start : change.end], *change.added]
         depth = min((depth_of(line) for line in changed if line.strip()), default=0)
-        has_twins = self._is_copied(change.hunk, self._whole) or not self._rare(change.hunk)
+        has_twins = self._is_copied(change.hunk, self._whole) or not self._rare(
+            change.hunk, self._whole.then
+        )
         home, inside = self._whole, now.file
         for block in then.around(change.start, depth):
             if not (found := counterpart(block, inside)):
@@ -139,16 +141,17 @@ class Versions:
             return None
         return _Home(then, range(at, at + len(then)))
 
-    def _rare(self, hunk: Hunk, within: range | None = None) -> list[bytes]:
+    def _rare(self, hunk: Hunk, within: range) -> list[bytes]:
         """The hunk's lines that the old file had only there."""
-        within = within or self._whole.then
         return [x for x in hunk.old if _WORD.search(x) and _count(self.then, x, within) == 1]
 
     def _is_copied(self, hunk: Hunk, home: _Home) -> bool:
         """One repeated line is chance; a third of the hunk's own, and two at least, are a copy."""
+        repeated = [x for x in hunk.old if _WORD.search(x) and _count(self.now, x, home.now) > 1]
+        if len(repeated) < 2:
+            return False
         rare = self._rare(hunk, home.then)
-        repeated = sum(_count(self.now, line, home.now) > 1 for line in rare)
-        return repeated >= max(2, len(rare) / 3)
+        return sum(map(set(repeated).__contains__, rare)) >= max(2, len(rare) / 3)
 
     def _is_plainly_home(self, hunk: Hunk, at_then: int, at_now: int) -> bool:
         """Is it under the same headings, with no copy? This spares most outlines. It looks back

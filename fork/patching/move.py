@@ -139,7 +139,7 @@ def _write_tree(repository: Repository, listing: Listing) -> str:
     with tempfile.TemporaryDirectory(dir=sandbox.git_dir) as folder:
         index = {"GIT_INDEX_FILE": f"{folder}/index"}
         sandbox.run("update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=index)
-        return sandbox.run("write-tree", env=index).stdout.decode().strip()
+        return sandbox.run("write-tree", "--missing-ok", env=index).stdout.decode().strip()
 
 
 def _with_their_folders(

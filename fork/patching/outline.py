@@ -49,8 +49,12 @@ class Outline:
         labels = {name + b":" for name in re.findall(rb"goto (\w+);", b"".join(lines))}
         in_string = False
         for number, line in enumerate(lines):
-            if not in_string and _STATEMENT.match(line) and (heading := line.strip()) not in labels:
-                depth = depth_of(line)
+            if (
+                not in_string
+                and (indent := _STATEMENT.match(line))
+                and (heading := line.strip()) not in labels
+            ):
+                depth = len(indent[1].expandtabs()) or depth_of(line)
                 while inner.depth >= depth and inner.parent:
                     inner.end, inner = number, inner.parent
                 inner.children.append(Block(heading, depth, number, len(lines), inner))
