@@ -7,7 +7,7 @@ the backport's adaptation. A line counts once, and only in its place.
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -140,10 +140,14 @@ class _Account:
         self._whole = [part for part in self._whole if not _is_made(part, after, has_old_name)]
 
     def credit_commits(self, files: Sequence[_File]) -> None:
-        """Whole runs go first, so that a copy of a line cannot take the original's credit."""
+        """Whole hunks and runs go first: two diffs of one change may pair its lines differently,
+        and a copy of a line must not take the original's credit."""
         for file in files:
-            for run, removed, added in self._open_runs(file):
-                if self._gains(file, run.new.framed()) and self._loses(file, run):
+            makes = cache(partial(self._makes, file))
+            for run, removed, added in self._runs:
+                if makes(*run.hunk) or (
+                    makes(run.old.framed(), run.new.framed()) and not run.is_elsewhere(file.after)
+                ):
                     for left, unclaimed in zip((removed, added), file.unclaimed, strict=True):
                         _claim(left, unclaimed)
                         left.clear()
@@ -177,9 +181,8 @@ class _Account:
         needed = max(1, self._new.times(snippet) - self._old.times(snippet))
         return file.after.times(snippet) - file.before.times(snippet) >= needed
 
-    def _loses(self, file: _File, run: Run) -> bool:
-        old = run.old.framed()
-        return file.after.times(old) < file.before.times(old)
+    def _makes(self, file: _File, old: bytes, new: bytes) -> bool:
+        return file.after.times(old) < file.before.times(old) and self._gains(file, new)
 
 
 def _certain(

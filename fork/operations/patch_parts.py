@@ -50,11 +50,12 @@ class Run(NamedTuple):
 
     old: Side
     new: Side
+    hunk: tuple[bytes, bytes]  # the text of the whole hunk, before and after
 
     def is_elsewhere(self, file: View) -> bool:
         """Whether `file` has the run's place without its change, so that the same lines in that
         file are no more than lookalikes."""
-        old, new = self
+        old, new = self.old, self.new
         if old.lines or (old.above and old.below):
             for width in range(1, _CONTEXT + 1):
                 was = old.framed(width)
@@ -127,11 +128,13 @@ def _runs(hunk: Hunk) -> Iterator[Run]:
         above = top + bare(lines[max(0, start - reach) : start])
         return Side(above, bare(lines[start:end]), bare(lines[end : end + reach]) + bottom)
 
+    whole = b"\n".join(bare(hunk.old)), b"\n".join(bare(hunk.new))
     removed = added = 0
     for match in re.finditer(r"[-+]+", hunk.tags):
         gone, come = match[0].count("-"), match[0].count("+")
         yield Run(
             side(hunk.old, match.start() - added, gone),
             side(hunk.new, match.start() - removed, come),
+            whole,
         )
         removed, added = removed + gone, added + come

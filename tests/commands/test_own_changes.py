@@ -207,6 +207,18 @@ def test_a_patch_of_several_commits_is_all_upstreams(story):
     assert at(story, "v2") == ("propose", [])
 
 
+def test_a_diff_that_pairs_the_lines_differently_is_the_same_change(story):
+    old, new = (f"a_value_{n} = compute({n})" for n in (5, 6))
+    fix = story.upstream.commit("Swap", {"a.py": source("a", l5=new, l6=old)})
+    story.upstream.commit("Later", {"a.py": source("a", l5=new, l6=f"{old} + 1")}, tag="v2")
+    above, below = ([f" a_value_{n} = compute({n})" for n in ns] for ns in ((2, 3, 4), (7, 8, 9)))
+    for change in ([f"-{old}", f" {new}", f"+{old}"], [f"+{new}", f" {old}", f"-{new}"]):
+        lines = ["--- a/a.py", "+++ b/a.py", "@@ -2,8 +2,8 @@", *above, *change, *below, ""]
+        story.patches[NAME] = "\n".join(lines), fix
+        story.write()
+        assert at(story, "v2")[1] == []
+
+
 def mapped_to_a_stranger(story):
     """Both commits write to the changelog, and share nothing else."""
     files = {"b.py": source("b", l5="other = 1"), "CHANGES.md": "other\n"}
