@@ -263,3 +263,26 @@ def test_a_fix_in_another_file_is_no_stranger_if_the_code_moved_there(story, mov
     story.write()
     assert story.fork("check", "--json").json["warnings"] == []
     assert at(story, "v2") == ("propose", [])
+
+
+def test_a_line_written_into_a_proposed_patch_can_be_carried_on(story):
+    amended_backport(story, ADDS, {})
+    amended, fix = story.patches[NAME]
+    story.patches[NAME] = story.upstream.patch(fix), fix
+    story.write()
+    story.fork("bump", "v2")
+    write_files(story.folder, {f"patches/{NAME}": amended})
+    assert story.rows("bump", "v2")[NAME]["action"] == "review"
+    assert story.patched("v2", "a.py") == source("a", **FIX | ADDS)
+
+
+def test_a_mirror_fetches_what_the_comparison_needs_and_keeps_it_for_offline(story):
+    files = {"a.py": source("a", **FIX), "tests/test_a.py": "assert limit\n"}
+    fix = story.upstream.commit("Fix", files)
+    story.upstream.commit("Later", {"tests/test_a.py": "assert limit > 0\n"}, tag="v2")
+    story.carry(NAME, files | {"a.py": source("a", **FIX | ADDS)}, refs=fix)
+    story.write()
+    config = story.read("fork.yaml").replace(str(story.upstream.path), story.upstream.url)
+    write_files(story.folder, {"fork.yaml": config})
+    for flags in ([], ["--offline"]):
+        assert own(story.rows("status", "v2", *flags)[NAME]) == [("a.py", "add", GUARD)]
