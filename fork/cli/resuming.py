@@ -15,8 +15,7 @@ def abort(root: Path, command: str, *, also_continue: bool) -> "Report":
 
     if also_continue:
         raise BadInput("--continue and --abort exclude each other", hint="give one of them")
-    conflicts.abort(root, command)
-    return aborted_report(command)
+    return aborted_report(command, conflicts.abort(root, command))
 
 
 def required(value: str | None, name: str, command: str, *, resuming: bool) -> str:

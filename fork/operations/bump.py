@@ -17,6 +17,7 @@ from fork.operations.conflicts import Session, Stopped
 from fork.operations.own_changes import given_up_detail
 from fork.operations.patch_parts import part_lines
 from fork.operations.pin import upstream_of
+from fork.operations.regressions import regressed_detail
 from fork.operations.survey import Standing, Survey
 from fork.operations.witness import mention_of
 from fork.overlay import pinned_digests, pins
@@ -171,6 +172,7 @@ def _record(overlay: Overlay, ledger: Ledger, survey: Survey, standing: Standing
     # A pin that a patch did not apply to never carried it, and would make a useless control.
     before = ledger.keep_snapshot(survey.pin_commit, without=survey.misfits)
     detail = given_up_detail({name: survey.own[name].parts for name in proposed})
+    detail |= regressed_detail(standing.regressed)
     ledger.append(
         Event(
             "bumped", standing.tag, standing.commit, patches=mentions, before=before, detail=detail

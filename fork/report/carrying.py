@@ -1,6 +1,7 @@
 """Words for what became of carried patches, and the reports of the commands that only do that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from fork.operations.carrying import Carried
@@ -42,5 +43,9 @@ def refresh_report(tag: str, carried: Carried) -> Report:
     )
 
 
-def aborted_report(command: str) -> Report:
-    return Report(f"Aborted `fork {command}`; the overlay is as it was", data={"aborted": True})
+def aborted_report(command: str, kept: Sequence[Path]) -> Report:
+    return Report(
+        f"Aborted `fork {command}`; the overlay is as it was",
+        [Notice("note", f"your edits are kept in {folder}") for folder in kept],
+        {"aborted": True, "kept": list(map(str, kept))},
+    )

@@ -207,7 +207,7 @@ def test_abort_keeps_every_edit_aside_and_nothing_else(clashing):
     resolve(clashing, {"a.py": "done\n"})
     clashing.fork("bump", "--continue", expect=4)
     resolve(clashing, {"b.py": "half done\n", "notes.txt": "notes\n"})
-    clashing.fork("bump", "--abort")
+    assert "your edits are kept in" in clashing.fork("bump", "--abort").out
     assert kept_aside(clashing) == ["done\n", "half done\n", "notes\n"]
 
 

@@ -94,3 +94,14 @@ def test_a_bug_that_only_traffic_sees_come_back(story):
     story.fork("bump", "v2", "--gate")
     assert regressed(story.folder) == {"0001.patch": False}
     assert not any("arning" in view for view in views(story.folder))
+
+
+def test_a_bump_records_a_fix_that_upstream_undid(story):
+    fix = story.fix("0001.patch", {"a.py": source("a", l5="fixed = True")})
+    story.upstream.git("tag", "v2")
+    story.upstream.git("revert", "--no-edit", fix)
+    story.upstream.git("tag", "v3")
+    story.write({"server.py": SERVER, "FORK.md": PAGE}, gate=GATE)
+    story.fork("bump", "v2", "--gate")
+    story.fork("bump", "v3")
+    assert all("0001.patch has regressed at v3: reverted" in view for view in views(story.folder))
