@@ -200,7 +200,9 @@ def _heredocs(instruction: Instruction, lines: deque[str]) -> Iterator[str]:
             name = re.sub(r"[\"'\\]", "", opening[2] or following)
             tabs = "\t" if opening[1] else ""
             ends = (count for count, line in enumerate(lines, 1) if line.lstrip(tabs) == name)
-            for _ in range(next(ends, 0) if name else 0):
+            # The builder rejects an end with stray spaces, but its script is still no FROM.
+            near = (count for count, line in enumerate(lines, 1) if line.strip() == name)
+            for _ in range((next(ends, 0) or next(near, 0)) if name else 0):
                 yield lines.popleft()
 
 

@@ -21,6 +21,7 @@ spelled = pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
         "FROM base:v1\nRUN python3 <<EOF\nfrom vllm import LLM\nEOF\n",
         "FROM base:v1\nRUN <<-'A' cat >a && cat 3<<\"B\"\nFROM a\n\tA\nFROM b\n B\nFROM c\nB\n",
         "FROM base:v1\nRUN cat << END \\\n  >file\nfrom x import y \\\nEND\n",
+        "FROM base:v1 \nRUN python3 <<EOF \nfrom x import y \nEOF \n",
         "FROM base:v1\nCOPY <<EOF /app/x.py\nfrom x import y\nEOF\n",
         "FROM base:v1\nONBUILD RUN <<EOF\nfrom x import y\nEOF\n",
         "FROM other\nRUN echo '<<EOF' $(( 1 << 2 ))\nFROM base:v1\nRUN <<EOF\nEOF\n",
