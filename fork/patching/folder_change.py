@@ -14,8 +14,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import msgspec
+
 from fork import locks
-from fork.errors import Refused
+from fork.errors import BadInput, Refused
 from fork.git.files import EXECUTABLE, SYMLINK, File
 from fork.overlay.transaction import flush
 from fork.patching.folder import create_file, mode_of, obstacle_above, read_file
@@ -84,7 +86,7 @@ def _undo(folder: Path) -> None:
     if not stat.S_ISDIR(mode_of(staging)):
         return
     if (staging / "journal").is_file():
-        journal = list(enumerate(json.loads((staging / "journal").read_bytes())))
+        journal = list(enumerate(_read_journal(staging / "journal")))
         for number, (path, digest) in journal:
             if digest and not mode_of(staging / f"{number}.new") and _is_file(folder, path):
                 if _digest(read_file(folder / path, mode_of(folder / path))) != digest:
@@ -97,6 +99,14 @@ def _undo(folder: Path) -> None:
                 _move_in(staging / f"{number}.old", folder, path)
         (staging / "journal").unlink()
     shutil.rmtree(staging, ignore_errors=True)  # the change stands; a later command can tidy up
+
+
+def _read_journal(path: Path) -> list[tuple[str, str | None]]:
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), list[tuple[str, str | None]])
+    except (ValueError, RecursionError):
+        hint = f"the folder may be half changed: reinstall or restore it, and delete {path.parent}"
+        raise BadInput("is damaged", hint=hint, file=path) from None
 
 
 def _move_in(staged: Path, folder: Path, path: str) -> None:

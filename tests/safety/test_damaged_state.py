@@ -21,3 +21,10 @@ def test_a_damaged_journal(story, journal):
     assert contents(story.folder) == before
     shutil.rmtree(story.folder / ".fork/staging")
     story.fork("status")
+
+
+@pytest.mark.parametrize("journal", [b"", b'[["a"', b"[1]", b"\xff"])
+def test_a_damaged_journal_of_apply(story, tmp_path, journal):
+    story.write()
+    write_files(tmp_path / "site", {".fork-staging/journal": journal})
+    assert "journal: is damaged" in story.fork("apply", tmp_path / "site", expect=2).err
