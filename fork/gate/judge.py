@@ -11,6 +11,7 @@ from fork.gate import sightings
 from fork.gate.plan import Plan
 from fork.gate.receipt import CANDIDATE, ArmResult, Binding, Control, Receipt, Sighting, Verdict
 from fork.gate.setup import Setup
+from fork.gate.telltales import installed_at
 from fork.gate.verdicts import Case, Judgement, exit_code, on_carried, on_proposed
 from fork.ledger.events import Event
 
@@ -49,7 +50,7 @@ def judge(
         name: finished.get(name) or arm.result("missing", "no result for this arm was given")
         for name, arm in plan.arms.items()
     }
-    results[CANDIDATE] = _with_old_mismatches(results[CANDIDATE], binding, receipts)
+    results[CANDIDATE] = _with_old_mismatches(setup, results[CANDIDATE], binding, receipts)
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
     stuck = stuck_on(setup, candidate, proposed, receipts)
     controls: list[Control] = []
@@ -111,12 +112,16 @@ def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
     return next((m.verdict for m in mentions if m and m.verdict in _AGAINST_A_WAIVER), None)
 
 
-def _with_old_mismatches(candidate: ArmResult, binding: Binding, receipts: Receipts) -> ArmResult:
+def _with_old_mismatches(
+    setup: Setup, candidate: ArmResult, binding: Binding, receipts: Receipts
+) -> ArmResult:
     """Taking a file out of `image.installed` does not make the same build right."""
+    if binding.runtime != "docker" or (image := setup.overlay.config.image) is None:
+        return candidate
     build = (binding.commit, binding.carried, binding.files)
     for _, receipt in receipts:
         then = receipt.binding
-        hidden = sorted(set(receipt.candidate.mismatched) & set(candidate.unverified))
+        hidden = [p for p in receipt.candidate.mismatched if not installed_at(p, image.installed)]
         if hidden and (then.commit, then.carried, then.files) == build:
             faults = [
                 f"{path} was wrong in this build, and is no longer checked" for path in hidden

@@ -88,6 +88,7 @@ class ArmResult(Record, frozen=True):
     verified: list[str] = []  # an arm that lacks a patch lists only that patch's files
     unverified: list[str] = []
     mismatched: list[str] = []  # files that the image holds with other contents
+    pin_doubt: str | None = None  # why its image's files could not show that it holds `tag`
     unreached: list[str] = []  # patches whose part of the tree the server never read
     tree_unused: bool = False  # it read no file of the tree at all
     probes: list[ProbeResult] = []

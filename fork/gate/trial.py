@@ -82,6 +82,7 @@ class Trial:
             result,
             verified=sorted(listed.intersection(built.verified).difference(unread.paths)),
             unverified=sorted(listed & {*built.unverified, *unread.paths}),
+            pin_doubt=built.pin_doubt,
             unreached=[patch.name for patch in own if patch.name in unread.patches],
             tree_unused=unread.whole_tree,
         )

@@ -154,8 +154,9 @@ def _last_words(arm: ArmResult) -> Iterator[Excerpt]:
 
 def _fields(arm: ArmResult) -> dict[str, Any]:
     names = ("name", "role", "tag", "patch", "state", "artifact", "left_out", "faults", "log")
+    checked = ("verified", "unverified", "pin_doubt")
     counts = ("name", "requests", "failures", "completed", "rounds", "boots", "outcome", "reason")
-    return {name: getattr(arm, name) for name in (*names, "verified", "unverified")} | {
+    return {name: getattr(arm, name) for name in (*names, *checked)} | {
         "probes": [
             {name: getattr(probe, name) for name in (*counts, "warning")} for probe in arm.probes
         ]

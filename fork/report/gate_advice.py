@@ -6,6 +6,7 @@ from fork.gate.launch import until_entries
 from fork.gate.receipt import Verdict
 from fork.gate.verdicts import RELEASING
 from fork.operations.gate import Gated
+from fork.report.images import pin_doubt_notice
 from fork.report.model import Notice, count
 
 _WAYS_OUT = {
@@ -94,6 +95,8 @@ def _about_patches(gated: Gated) -> Iterator[Notice]:
 def _about_the_build(gated: Gated) -> Iterator[Notice]:
     receipt = gated.judged.receipt
     candidate = receipt.candidate
+    if candidate.pin_doubt:
+        yield pin_doubt_notice(candidate.tag, candidate.pin_doubt)
     if candidate.unreached and receipt.candidate_passed:
         message = "the server never read the arm's own copy of what these patches change"
         hint = 'it may be running an installed copy: set `env: {PYTHONPATH: "{tree}"}` or the like'

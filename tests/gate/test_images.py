@@ -51,8 +51,11 @@ def test_a_stale_image_that_was_built_unchecked_fails_as_prebuilt(make_fork):
     fork.edit("Dockerfile", "${BASE_TAG}", "v1")
     fork.edit("fork.yaml", "shop/: /app/shop/", "{}")
     assert "could not check that the image holds v2" in fork("build").text
+    assert "could not check that the image holds v2" in fork.gate("--prebuilt").text
     fork.edit("fork.yaml", "    {}", "    shop/: /app/shop/")
     assert "does not hold v2" in fork.gate("--prebuilt", expect=1).text
+    fork.edit("fork.yaml", "shop/: /app/shop/", "{}")
+    assert "is no longer checked" in fork.gate("--prebuilt", expect=1).text
 
 
 @on_docker

@@ -84,7 +84,7 @@ class DockerRuntime:
         if arm.role == CANDIDATE:
             self._engine.tag(local, image.name)
         content = self._content(arm.recipe, image)
-        return Built(image.artifact, content, None, verified.paths, verified.unverified)
+        return Built(image.artifact, content, None, *verified)
 
     @contextmanager
     def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ContainerServer]:

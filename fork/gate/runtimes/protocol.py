@@ -27,6 +27,7 @@ class Built(NamedTuple):
     tree: Path | None = None
     verified: Sequence[str] = ()
     unverified: Sequence[str] = ()
+    pin_doubt: str | None = None  # why nothing shows that it holds the pinned release
 
 
 class Unread(NamedTuple):
