@@ -31,6 +31,7 @@ class Recipe:
     installed: Mapping[str, str] = field(default_factory=dict)  # where to find them in an image
     # No part of `source` or of an arm's key: a new tag upstream changes no build.
     telltales: Telltales = field(default_factory=Telltales, repr=False)
+    context_above_base: str = ""  # like `context`, less build arguments that only name the base
 
     @cached_property
     def series_digest(self) -> str:

@@ -1,6 +1,7 @@
 """Reads an overlay, its ledger and its upstream, and works out the arms of its gate."""
 
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fork.errors import BadInput, Refused
-from fork.gate import controls, named_files
+from fork.gate import controls, dockerfile, named_files
 from fork.gate.arms import Recipe
 from fork.gate.binding import binding_of
 from fork.gate.inputs import ControlKeys
@@ -88,14 +89,21 @@ def _recipe(
     context, patched = _context(setup, files), apply_series(patches, stock)
     installed = image.installed if (image := setup.overlay.config.image) else {}
     telltales = telltales_of(setup, repository, *pin)
-    return Recipe(*pin, patches, files, context, watched, stock, patched, installed, telltales)
+    above_base = _context(setup, files, above_base=True)
+    return Recipe(
+        *pin, patches, files, context, watched, stock, patched, installed, telltales, above_base
+    )
 
 
-def _context(setup: Setup, files: dict[str, bytes]) -> str:
+def _context(setup: Setup, files: dict[str, bytes], *, above_base: bool = False) -> str:
     overlay, image = setup.overlay, setup.overlay.config.image
     if setup.runtime != "docker" or image is None:
         return digest(setup.runtime)
-    copied = named_files.of_dockerfile(overlay, files.get(setup.dockerfile or "", b""))
+    text = files.get(setup.dockerfile or "", b"")
+    if above_base:
+        used = re.findall(r"\w+", str(dockerfile.essentials_above_base(text, image.args)))
+        image = replace(image, args={name: v for name, v in image.args.items() if name in used})
+    copied = named_files.of_dockerfile(overlay, text)
     others = {path: value for path, value in copied.items() if path not in files}
     # Where an image is pushed, and where its files are looked for, change nothing in it.
     settings = replace(image, name="any", installed={})

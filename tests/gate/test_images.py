@@ -87,6 +87,11 @@ def test_a_failure_sticks_to_a_base_however_it_is_named_stored_or_built_on(
     assert first.verdicts == second.verdicts == third.verdicts == {PRICE: "still-broken"}
     fork.refuses("retire", saying="still-broken")
 
+    by_argument = fork.copy_to(tmp_path / "by-argument")
+    by_argument.edit("Dockerfile", f"FROM {base_name}", "ARG REPOSITORY\nFROM ${REPOSITORY}")
+    by_argument.edit("fork.yaml", "image:\n", f"image:\n  args: {{REPOSITORY: {base_name}}}\n")
+    assert by_argument.gate(expect=1).verdicts == {PRICE: "still-broken"}
+
     container = docker("create", f"{base_name}:v2", "sh")
     docker("cp", fork.root / "series", f"{container}:/repaired")
     docker("commit", container, f"{base}:v2")

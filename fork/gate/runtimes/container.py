@@ -107,14 +107,14 @@ class DockerRuntime:
         """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
         tree, path = self._trees.id_of(recipe), self._setup.dockerfile or ""
 
-        def content(instructions: object, base: str | None) -> str:
-            return digest(tree, {**recipe.files, path: instructions}, recipe.context, base)
+        def content(instructions: object, base: str | None, context: str = recipe.context) -> str:
+            return digest(tree, {**recipe.files, path: instructions}, context, base)
 
         # Older receipts know a base by its id, or not at all. What they saw must still count.
         text = recipe.files[path]
         by_id = [content(dockerfile.essentials(text), base) for base in (image.base, None)]
         above_base = dockerfile.essentials_above_base(text, self._images.arguments(recipe))
-        by_layers = content(above_base, image.base_layers or image.base)
+        by_layers = content(above_base, image.base_layers or image.base, recipe.context_above_base)
         return next((each for each in by_id if each in self._sighted), by_layers)
 
     def _exposed_port(self, image: str) -> int:
