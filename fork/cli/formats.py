@@ -8,7 +8,7 @@ import typer
 from fork.errors import Conflict
 
 if TYPE_CHECKING:
-    from fork.operations.survey import Standing
+    from fork.operations.survey import BumpPlan
     from fork.report.model import Report
 
 Format = Annotated[
@@ -17,7 +17,7 @@ Format = Annotated[
 ]
 
 
-def formatted(report: "Report", standing: "Standing", form: Format) -> "Report":
+def formatted(report: "Report", standing: "BumpPlan", form: Format) -> "Report":
     if form != "text":
         from fork.report.bump_documents import document
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from fork.gate.checks import Check
-from fork.gate.receipt import ArmResult, Role, State, digest
-from fork.gate.telltales import Telltales
+from fork.gate.checks import ReadyProbe
+from fork.gate.receipt import ArmResult, ArmState, Role, digest
+from fork.gate.telltales import ReleaseFiles
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
 from fork.patching.dependents import without
@@ -17,7 +17,7 @@ _NAME_LENGTH = 100
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildSpec:
     """What a build is made of."""
 
     tag: str
@@ -30,7 +30,7 @@ class Recipe:
     patched: Tree = field(repr=False)  # and with `patches` applied
     installed: Mapping[str, str] = field(default_factory=dict)  # where to find them in an image
     # No part of `source` or of an arm's key: a new tag upstream changes no build.
-    telltales: Telltales = field(default_factory=Telltales, repr=False)
+    telltales: ReleaseFiles = field(default_factory=ReleaseFiles, repr=False)
     context_above_base: str = ""  # like `context`, less build arguments that only name the base
 
     @cached_property
@@ -46,7 +46,7 @@ class Recipe:
     def paths(self) -> list[str]:
         return sorted({path for patch in self.watched for path in patch.paths})
 
-    def without(self, name: str) -> tuple["Recipe", list[str]]:
+    def without(self, name: str) -> tuple["BuildSpec", list[str]]:
         """The recipe without one patch, and the later patches that cannot apply without it."""
         reduced = without(self.patches, self.stock, [name])
         return replace(self, patches=reduced.patches, patched=reduced.tree), reduced.dependents
@@ -56,8 +56,8 @@ class Recipe:
 class Arm:
     name: str
     role: Role
-    recipe: Recipe
-    checks: Sequence[Check]
+    recipe: BuildSpec
+    checks: Sequence[ReadyProbe]
     patch: str | None = None  # the one that it lacks
     left_out: Sequence[str] = ()
 
@@ -67,7 +67,7 @@ class Arm:
         verified = (self.recipe.paths, self.recipe.installed)
         return digest(self.role, self.recipe.source, verified, checks, self.patch)
 
-    def result(self, state: State, *faults: str) -> ArmResult:
+    def result(self, state: ArmState, *faults: str) -> ArmResult:
         return ArmResult(
             self.name,
             self.role,

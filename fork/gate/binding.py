@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from fork.gate import inputs, named_files
 from fork.gate.receipt import Binding, digest
-from fork.gate.setup import Setup
+from fork.gate.setup import GateConfig
 from fork.ledger.events import StoredPatch
 from fork.ledger.ledger import digest_of
 from fork.overlay.series import SeriesEntry
 
 
-def binding_of(setup: Setup, commit: str) -> Binding:
+def binding_of(setup: GateConfig, commit: str) -> Binding:
     overlay, config = setup.overlay, setup.overlay.config
 
     def stored(entries: Iterable[SeriesEntry]) -> list[StoredPatch]:

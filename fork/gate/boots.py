@@ -14,10 +14,10 @@ from typing import IO
 from fork import progress
 from fork.gate import liveness
 from fork.gate.arms import Arm
-from fork.gate.checks import Check
+from fork.gate.checks import ReadyProbe
 from fork.gate.launch import Launch
 from fork.gate.logs import ArmLog, Matches
-from fork.gate.plan import Rounds
+from fork.gate.plan import RoundBudget
 from fork.gate.probes.protocol import Tally, Target
 from fork.gate.receipt import CANDIDATE
 from fork.gate.runtimes.protocol import Built, Runtime, Server
@@ -34,7 +34,7 @@ class Boots:
         runtime: Runtime,
         log: ArmLog,
         redact: Redactor,
-        owed: Callable[[Check], Rounds],
+        owed: Callable[[ReadyProbe], RoundBudget],
     ) -> None:
         self._arm, self._runtime, self._log = arm, runtime, log
         self._redact, self._owed = redact, owed
@@ -51,7 +51,7 @@ class Boots:
             while due := [index for index, check in enumerate(checks) if self._is_due(check)]:
                 self._send_in_order(built, checks[: due[-1] + 1])
 
-    def total(self, check: Check) -> Observed:
+    def total(self, check: ReadyProbe) -> Observed:
         """Over all boots. In an arm that should be free of the bug, a signature counts wherever
         it was logged; in one that should show it, only where this probe set it off."""
         boots, signature = self.seen[check.name], check.probe.signature or ""
@@ -64,7 +64,7 @@ class Boots:
             next((boot.cut_off_by for boot in boots if boot.cut_off_by), None),
         )
 
-    def _is_due(self, check: Check) -> bool:
+    def _is_due(self, check: ReadyProbe) -> bool:
         if not (boots := self.seen[check.name]):
             return True
         outcomes = {score(check.probe, boot).outcome for boot in boots}
@@ -75,12 +75,12 @@ class Boots:
             return False  # it is sent here only because it comes before another
         return len(boots) < self._owed(check).boots or self._lacks_rounds(check)
 
-    def _lacks_rounds(self, check: Check) -> bool:
+    def _lacks_rounds(self, check: ReadyProbe) -> bool:
         owed, sent = self._owed(check), sum(boot.tally.rounds for boot in self.seen[check.name])
         is_open = self._arm.role == CANDIDATE and check.name not in self._topped_up
         return is_open and sent < owed.least + owed.spare
 
-    def _send_in_order(self, built: Built, checks: list[Check]) -> None:
+    def _send_in_order(self, built: Built, checks: list[ReadyProbe]) -> None:
         """A crash costs the probe that met it. A fresh server then gets the others."""
         found: dict[str, Observed] = {}
         crash_logs: dict[str, Matches] = {}
@@ -102,7 +102,9 @@ class Boots:
             if is_bad and not self.last_words:
                 self.last_words = self._log.tail
 
-    def _serve(self, built: Built, checks: list[Check], output: IO[bytes]) -> dict[str, Observed]:
+    def _serve(
+        self, built: Built, checks: list[ReadyProbe], output: IO[bytes]
+    ) -> dict[str, Observed]:
         """One boot. It ends at the first probe that the server does not outlive."""
         launch = checks[0].launch
         with self._runtime.start(built, launch, output) as server:
@@ -138,14 +140,16 @@ class Boots:
                 observed[check.name] = observed[check.name]._replace(log_hits=hits)
         return observed
 
-    def _hits(self, check: Check, server: Server, output: IO[bytes]) -> int:
+    def _hits(self, check: ReadyProbe, server: Server, output: IO[bytes]) -> int:
         """How often the log holds its signature so far. Only a control needs to know when."""
         if (signature := check.probe.signature) is None or self._arm.patch not in check.guards:
             return 0
         server.flush_log()
         return Matches().search(output, [signature]).counts[signature]
 
-    def _send(self, check: Check, later: Sequence[Check], server: Server, built: Built) -> Tally:
+    def _send(
+        self, check: ReadyProbe, later: Sequence[ReadyProbe], server: Server, built: Built
+    ) -> Tally:
         target = Target(
             server.port,
             built.tree,

@@ -19,7 +19,7 @@ from fork.overlay.probe_config import Probe
 
 
 @dataclass(frozen=True)
-class Check:
+class ReadyProbe:
     prepared: Prepared
     launch: Launch
     named: list[str]  # the patches in its `guards`
@@ -68,7 +68,7 @@ class Check:
         """Whether it runs a program that could read files of the overlay which nothing names."""
         return self.probe.kind == "command" or self.launch.reaches_overlay
 
-    def on_pin(self, overlay: Overlay, gate: Gate, tag: str) -> "Check":
+    def on_pin(self, overlay: Overlay, gate: Gate, tag: str) -> "ReadyProbe":
         """As an arm on another pin runs it."""
         return _launched(overlay, gate, self.prepared, self.named, tag)
 
@@ -90,7 +90,7 @@ class Check:
         return re.sub(named, lambda found: spelled[found[1]], text), sorted(self.files.values())
 
 
-def check_of(overlay: Overlay, gate: Gate, index: int, guarded: list[str]) -> Check:
+def ready_probe(overlay: Overlay, gate: Gate, index: int, guarded: list[str]) -> ReadyProbe:
     probe = gate.probes[index]
     try:
         prepared = prepare(probe, overlay.root)
@@ -104,12 +104,14 @@ def check_of(overlay: Overlay, gate: Gate, index: int, guarded: list[str]) -> Ch
 
 def _launched(
     overlay: Overlay, gate: Gate, prepared: Prepared, guarded: list[str], tag: str
-) -> Check:
+) -> ReadyProbe:
     launch = launch_of(gate, prepared.probe.profile, tag)
-    return Check(prepared, launch, guarded, prepared.files | named_files.of_launch(overlay, launch))
+    return ReadyProbe(
+        prepared, launch, guarded, prepared.files | named_files.of_launch(overlay, launch)
+    )
 
 
-def with_preceding(wanted: Iterable[Check], checks: Sequence[Check]) -> list[Check]:
+def with_preceding(wanted: Iterable[ReadyProbe], checks: Sequence[ReadyProbe]) -> list[ReadyProbe]:
     """What an arm must send for `wanted` to meet its server in the state that it meets the
     candidate's: in each profile, all of `checks` up to the last one that is wanted."""
     places = {check.name: index for index, check in enumerate(checks)}

@@ -11,10 +11,10 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from fork.gate import named_files, secrets
-from fork.gate.arms import Arm, Recipe
-from fork.gate.checks import Check, with_preceding
+from fork.gate.arms import Arm, BuildSpec
+from fork.gate.checks import ReadyProbe, with_preceding
 from fork.gate.receipt import digest
-from fork.gate.setup import Setup
+from fork.gate.setup import GateConfig
 from fork.git.ignored import ignored
 from fork.ledger.ledger import digest_of
 from fork.overlay import pins
@@ -37,10 +37,10 @@ class ControlKeys:
     `environment` is None where this is not the machine that runs the candidate.
     """
 
-    def __init__(self, setup: Setup, environment: Mapping[str, str] | None) -> None:
+    def __init__(self, setup: GateConfig, environment: Mapping[str, str] | None) -> None:
         self._setup, self._environment = setup, environment
 
-    def of(self, with_patch: Recipe, patch: str, setup: Setup) -> dict[str, str]:
+    def of(self, with_patch: BuildSpec, patch: str, setup: GateConfig) -> dict[str, str]:
         """For each probe that guards it. The same for a carried patch now as for its control at
         the next bump."""
         return {
@@ -52,12 +52,12 @@ class ControlKeys:
     def of_arm(self, arm: Arm) -> str:
         return digest(arm.key, self._of_traffic(arm.checks))
 
-    def is_local(self, patch: str, setup: Setup) -> bool:
+    def is_local(self, patch: str, setup: GateConfig) -> bool:
         """Whether another machine might not come to the same keys for this patch."""
         sent = with_preceding(setup.guarding(patch), setup.checks)
         return bool(self._variables(sent)) or any(check.reaches_overlay for check in sent)
 
-    def _of_traffic(self, sent: Sequence[Check]) -> str:
+    def _of_traffic(self, sent: Sequence[ReadyProbe]) -> str:
         names, reads = self._variables(sent), any(check.reaches_overlay for check in sent)
         questions = [check.question for check in sent]
         if not names and not reads:
@@ -68,7 +68,7 @@ class ControlKeys:
         values = {name: self._environment[name] for name in names}
         return digest(questions, shared, self._keyed(values, private) if values or private else "")
 
-    def _variables(self, sent: Sequence[Check]) -> list[str]:
+    def _variables(self, sent: Sequence[ReadyProbe]) -> list[str]:
         image = self._setup.overlay.config.image if self._setup.runtime == "docker" else None
         return secrets.named_in([image, *((check.launch, check.probe) for check in sent)])
 
@@ -89,7 +89,7 @@ class ControlKeys:
         return hmac.digest(key, digest(*values).encode(), "sha256").hex()
 
 
-def scripts_digest(setup: Setup) -> str | None:
+def scripts_digest(setup: GateConfig) -> str | None:
     """A command may import or source any of them. Other files may be its output, so a receipt
     cannot be bound to those."""
     if not any(check.reaches_overlay for check in setup.checks):
@@ -121,7 +121,7 @@ def _checkout_key(root: Path) -> bytes:
     return key
 
 
-def _walk(setup: Setup) -> Iterator[str]:
+def _walk(setup: GateConfig) -> Iterator[str]:
     """The user's own files. What forkgate keeps is bound by its meaning, not by its bytes."""
     overlay = setup.overlay
     ours = named_files.own_files(overlay)

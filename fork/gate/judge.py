@@ -9,8 +9,8 @@ from fork import __version__
 from fork.errors import Exit
 from fork.gate import sightings
 from fork.gate.plan import Plan
-from fork.gate.receipt import CANDIDATE, ArmResult, Binding, Control, Receipt, Sighting, Verdict
-from fork.gate.setup import Setup
+from fork.gate.receipt import CANDIDATE, ArmResult, Binding, Control, PastFailure, Receipt, Verdict
+from fork.gate.setup import GateConfig
 from fork.gate.telltales import installed_at
 from fork.gate.verdicts import Case, Judgement, exit_code, on_carried, on_proposed
 from fork.ledger.events import Event
@@ -39,8 +39,8 @@ class Judged(NamedTuple):
         return "the candidate could not be judged" if is_unjudged else "the candidate failed"
 
 
-def judge(
-    setup: Setup,
+def make_receipt(
+    setup: GateConfig,
     plan: Plan,
     binding: Binding,
     finished: Mapping[str, ArmResult],
@@ -52,7 +52,7 @@ def judge(
     }
     results[CANDIDATE] = _with_old_mismatches(setup, results[CANDIDATE], binding, receipts)
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
-    stuck = stuck_on(setup, candidate, proposed, receipts)
+    stuck = failures_that_stick(setup, candidate, proposed, receipts)
     controls: list[Control] = []
     judgements = {}
     for name in setup.overlay.series.entries:
@@ -86,9 +86,9 @@ def judge(
     return Judged(receipt, judgements, code, earlier_failure(candidate, receipts))
 
 
-def stuck_on(
-    setup: Setup, candidate: ArmResult, proposed: Sequence[str], receipts: Receipts
-) -> dict[str, Sighting]:
+def failures_that_stick(
+    setup: GateConfig, candidate: ArmResult, proposed: Sequence[str], receipts: Receipts
+) -> dict[str, PastFailure]:
     known = sightings.known(setup.overlay.root, (receipt for _, receipt in receipts))
     deciding = set()
     for patch in proposed:
@@ -113,7 +113,7 @@ def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
 
 
 def _with_old_mismatches(
-    setup: Setup, candidate: ArmResult, binding: Binding, receipts: Receipts
+    setup: GateConfig, candidate: ArmResult, binding: Binding, receipts: Receipts
 ) -> ArmResult:
     """Taking a file out of `image.installed` does not make the same build right."""
     if binding.runtime != "docker" or (image := setup.overlay.config.image) is None:

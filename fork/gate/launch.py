@@ -8,12 +8,12 @@ from typing import TypeVar
 from fork.gate.secrets import expand
 from fork.history.tag_names import read_tag
 from fork.overlay.gate_config import Gate, LaunchKeys, LogRules, Profile, Ready, Until
-from fork.overlay.probe_config import Section
+from fork.overlay.probe_config import ConfigSection
 
 Value = TypeVar("Value")
 
 
-class Launch(Section, frozen=True):
+class Launch(ConfigSection, frozen=True):
     command: list[str] | None
     env: dict[str, str]
     ready: Ready

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fork.gate.arms import Arm, Recipe, arm_name
-from fork.gate.checks import Check, with_preceding
+from fork.gate.arms import Arm, BuildSpec, arm_name
+from fork.gate.checks import ReadyProbe, with_preceding
 from fork.gate.controls import boot_rate_of, observe, rate_of
 from fork.gate.inputs import ControlKeys
 from fork.gate.receipt import CANDIDATE, ArmResult, Control, Role
 from fork.gate.sampling import MOST_ROUNDS, rounds_needed
-from fork.gate.setup import Setup
+from fork.gate.setup import GateConfig
 
 # A boot can take minutes, so the candidate gets at most this many times the probe's `boots`.
 _MOST_BOOTS_FACTOR = 4
 
 
-class Rounds(NamedTuple):
+class RoundBudget(NamedTuple):
     """What one arm owes one probe."""
 
     least: int
@@ -50,7 +50,7 @@ class Plan:
         fresh = [observe(patch, p, key, having, lacking) for p, key in comparison.keys.items()]
         return fresh + comparison.recorded
 
-    def rounds(self, check: Check, results: Mapping[str, ArmResult]) -> Rounds:
+    def rounds(self, check: ReadyProbe, results: Mapping[str, ArmResult]) -> RoundBudget:
         """For the candidate, given the arms that have finished."""
         least, boots, spare = check.probe.repeat, check.probe.boots, 0
         comparisons = {p: self.comparisons[p] for p in check.guards if p in self.comparisons}
@@ -66,14 +66,14 @@ class Plan:
             needed = (by_boot := boot_rate_of(controls)) and rounds_needed(*by_boot)
             if needed and needed <= _MOST_BOOTS_FACTOR * check.probe.boots:
                 boots = max(boots, needed)
-        return Rounds(least, boots, max(spare - least, 0), bool(comparisons))
+        return RoundBudget(least, boots, max(spare - least, 0), bool(comparisons))
 
-    def add(self, words: list[str], role: Role, recipe: Recipe, checks: list[Check]) -> str:
+    def add(self, words: list[str], role: Role, recipe: BuildSpec, checks: list[ReadyProbe]) -> str:
         name = arm_name(words, self.arms)
         self.arms[name] = Arm(name, role, recipe, checks)
         return name
 
-    def add_without(self, having: str, role: Role, patch: str, checks: list[Check]) -> str:
+    def add_without(self, having: str, role: Role, patch: str, checks: list[ReadyProbe]) -> str:
         name = arm_name(
             ["minus", patch] if role == "minus" else [having, "minus", patch], self.arms
         )
@@ -83,9 +83,9 @@ class Plan:
 
 
 def make_plan(
-    setup: Setup,
-    candidate: Recipe,
-    old_pins: Mapping[str, Recipe | str],
+    setup: GateConfig,
+    candidate: BuildSpec,
+    old_pins: Mapping[str, BuildSpec | str],
     recorded: Mapping[str, list[Control]],
     keys: ControlKeys,
 ) -> Plan:
@@ -98,7 +98,7 @@ def make_plan(
             lacking = plan.add_without(CANDIDATE, "minus", patch, checks)
             own_keys = keys.of(candidate, patch, setup)
             plan.comparisons[patch] = Comparison(own_keys, having=CANDIDATE, lacking=lacking)
-    last_carried: dict[str, tuple[Recipe, list[str]]] = {}
+    last_carried: dict[str, tuple[BuildSpec, list[str]]] = {}
     for patch, recipe in old_pins.items():
         if isinstance(recipe, str):
             plan.no_control[patch] = recipe
@@ -111,8 +111,8 @@ def make_plan(
 
 def _add_controls(
     plan: Plan,
-    setup: Setup,
-    recipe: Recipe,
+    setup: GateConfig,
+    recipe: BuildSpec,
     patches: list[str],
     recorded: Mapping[str, list[Control]],
     keys: ControlKeys,

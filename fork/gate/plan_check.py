@@ -129,10 +129,10 @@ def _probe_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Ba
     for index, probe in enumerate(gate.probes):
         if (guarded := guarded_by(probe, overlay, ledger)) is None:
             continue
-        from fork.gate.checks import check_of
+        from fork.gate.checks import ready_probe
 
         try:
-            if check_of(overlay, gate, index, guarded).is_boot_only and guarded:
+            if ready_probe(overlay, gate, index, guarded).is_boot_only and guarded:
                 problem = f"{probe.name} only asks for `ready.path`, so it guards nothing"
                 hint = "send a request that reaches the bug: a crash can move past the boot"
                 yield overlay.config_file.error(problem, "gate", "probes", index, hint=hint)

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from fork.errors import BadInput
-from fork.ledger.events import Event, Kind, Record, StoredPatch
+from fork.ledger.events import Event, EventKind, Record, StoredPatch
 from fork.ledger.ledger import Ledger, digest_of
 from fork.overlay.overlay import EVENTS_FOLDER
 
@@ -17,8 +17,8 @@ CANDIDATE = "candidate"
 
 Role = Literal["candidate", "minus", "control-with", "control-without"]
 # Only `ran` was sent all its traffic. `unbuilt` and `mismatched` are the build's own fault.
-State = Literal["ran", "unbuilt", "mismatched", "undetermined", "missing"]
-Outcome = Literal["passed", "xfailed", "bug", "failed"]
+ArmState = Literal["ran", "unbuilt", "mismatched", "undetermined", "missing"]
+ProbeOutcome = Literal["passed", "xfailed", "bug", "failed"]
 Sight = Literal["seen", "blind", "inconclusive"]
 
 
@@ -54,7 +54,7 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
 
     name: str
     identity: str  # the digest of what it sends and expects, and of the launch
-    outcome: Outcome
+    outcome: ProbeOutcome
     reason: str = ""
     rounds: int = 0
     failed_rounds: int = 0
@@ -80,7 +80,7 @@ class ArmResult(Record, frozen=True):
     role: Role
     tag: str
     key: str  # the digest of what was to be built and sent
-    state: State
+    state: ArmState
     patch: str | None = None  # the one that it lacks
     left_out: list[str] = []  # patches that cannot apply without that one
     artifact: str | None = None
@@ -130,7 +130,7 @@ class Control(Record, frozen=True):
     bug_boots: int = 0
 
 
-class Sighting(Record, frozen=True):
+class PastFailure(Record, frozen=True):
     """A probe showed its bug on a build. No later pass of the same probe outweighs that."""
 
     probe: str
@@ -150,7 +150,7 @@ class Receipt(Record, frozen=True):
     candidate_passed: bool
     arms: list[ArmResult]
     controls: list[Control] = []
-    sightings: list[Sighting] = []  # from earlier runs, which failed this candidate
+    sightings: list[PastFailure] = []  # from earlier runs, which failed this candidate
     miss_chances: dict[str, float] = {}  # for each retirable patch
     version: str = ""  # of forkgate
 
@@ -195,7 +195,7 @@ class Promotion(Record, frozen=True):
 Detail = TypeVar("Detail", bound=Record)
 
 
-def details(ledger: Ledger, kind: Kind, shape: type[Detail]) -> Iterator[tuple[Event, Detail]]:
+def details(ledger: Ledger, kind: EventKind, shape: type[Detail]) -> Iterator[tuple[Event, Detail]]:
     """The events of one kind, newest first."""
     return ((event, detail_of(event, shape)) for event in ledger.events[::-1] if event.kind == kind)
 

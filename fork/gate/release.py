@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fork.errors import Exit
 from fork.gate.receipt import Verdict
-from fork.gate.verdicts import RELEASING
+from fork.gate.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
 
 
@@ -19,7 +19,7 @@ class Traffic(NamedTuple):
 def may_retire(history: History, traffic: Traffic) -> Exit:
     """OK is the only yes. A no outranks a witness that could not tell."""
     by_history = Exit.UNDETERMINED if history is History.UNKNOWN else Exit.NO
-    is_released = traffic.verdict in RELEASING and not traffic.objection
+    is_released = traffic.verdict in ALLOWS_RETIREMENT and not traffic.objection
     if not is_released:
         return Exit.NO
     return Exit.OK if history.landed else by_history

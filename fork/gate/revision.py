@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from fork.errors import ForkError
 from fork.gate import copied_files
-from fork.gate.setup import Setup
-from fork.git.worktree import WorkTree
+from fork.gate.setup import GateConfig
+from fork.git.worktree import UserRepo
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER
 from fork.overlay.transaction import WORK
 
@@ -15,14 +15,14 @@ from fork.overlay.transaction import WORK
 _RECORDS = (EVENTS_FOLDER, "FORK.md", WORK)
 
 
-def overlay_commit(setup: Setup) -> str | None:
+def overlay_commit(setup: GateConfig) -> str | None:
     """HEAD, if a fresh clone of it would give the same build. Else no commit can be claimed."""
     overlay, build_files = setup.overlay, setup.build_files()
     needed = [CONFIG_NAME, overlay.paths.series, *build_files]
     needed += map(overlay.patch_path, overlay.series.entries)
     copied = copied_files.paths(overlay, build_files.get(setup.dockerfile or "", b""))
     try:
-        tree = WorkTree(overlay.root)
+        tree = UserRepo(overlay.root)
         commit = tree.head()
         tracked = _listed(tree, "ls-files", "-z")
         status = _listed(tree, "status", "-z", "--porcelain", "--no-renames", "-uall")
@@ -38,7 +38,7 @@ def overlay_commit(setup: Setup) -> str | None:
     return commit
 
 
-def _listed(tree: WorkTree, *arguments: str) -> list[str]:
+def _listed(tree: UserRepo, *arguments: str) -> list[str]:
     return os.fsdecode(tree.run(*arguments, "--", tree.prefix or ".").stdout).split("\0")[:-1]
 
 

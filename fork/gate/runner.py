@@ -11,19 +11,19 @@ import msgspec
 
 from fork.gate import secrets, sightings
 from fork.gate.arms import Arm
-from fork.gate.checks import Check
+from fork.gate.checks import ReadyProbe
 from fork.gate.inputs import ControlKeys
 from fork.gate.logs import ArmLog
-from fork.gate.plan import Plan, Rounds
+from fork.gate.plan import Plan, RoundBudget
 from fork.gate.receipt import CANDIDATE, ArmResult, BuiltImage
 from fork.gate.result_files import Saved
 from fork.gate.runtimes.process import ProcessRuntime
 from fork.gate.runtimes.protocol import Runtime
-from fork.gate.runtimes.run import Run
+from fork.gate.runtimes.run import GateRun
 from fork.gate.runtimes.trees import Trees
-from fork.gate.schedule import crew
-from fork.gate.setup import Setup
-from fork.gate.trial import Trial
+from fork.gate.schedule import worker_pool
+from fork.gate.setup import GateConfig
+from fork.gate.trial import ArmRun
 from fork.overlay.transaction import WORK
 
 # Controls first, since they say how many requests the candidate needs.
@@ -32,7 +32,7 @@ _ORDER = ("control-with", "control-without", "candidate", "minus")
 
 @dataclass
 class Runner:
-    setup: Setup
+    setup: GateConfig
     plan: Plan
     trees: Trees
     prebuilt: Mapping[str, BuiltImage] | None = None
@@ -53,17 +53,17 @@ class Runner:
             return
         self._require_secrets(arms)
         controls = {arm.name: threading.Event() for arm in arms if arm.role.startswith("control")}
-        with crew(self.setup.overlay.root) as team:
+        with worker_pool(self.setup.overlay.root) as team:
             runtime = self._runtime(team.run)
             team.on_stop += [runtime.close, *(done.set for done in controls.values())]
             team.do([partial(self._run, arm, runtime, team.run, controls) for arm in arms], jobs)
 
     def _run(
-        self, arm: Arm, runtime: Runtime, run: Run, controls: Mapping[str, threading.Event]
+        self, arm: Arm, runtime: Runtime, run: GateRun, controls: Mapping[str, threading.Event]
     ) -> None:
-        def rounds(check: Check) -> Rounds:
+        def rounds(check: ReadyProbe) -> RoundBudget:
             if arm.role != CANDIDATE:
-                return Rounds(check.probe.repeat, check.probe.boots)
+                return RoundBudget(check.probe.repeat, check.probe.boots)
             for done in controls.values():
                 done.wait()
             return self.plan.rounds(check, self.results)
@@ -72,7 +72,7 @@ class Runner:
         redact = secrets.Redactor(self.setup.overlay.config)
         log = open_log(root, arm.name, folder, redact)
         key = ControlKeys(self.setup, os.environ).of_arm(arm)
-        result = Trial(arm, runtime, log, redact, rounds).run(folder)
+        result = ArmRun(arm, runtime, log, redact, rounds).run(folder)
         if run.is_stopping:
             return  # what it saw last was our own clearing up
         sightings.note(root, result)
@@ -81,7 +81,7 @@ class Runner:
         if arm.name in controls:
             controls[arm.name].set()
 
-    def _runtime(self, run: Run) -> Runtime:
+    def _runtime(self, run: GateRun) -> Runtime:
         if self.setup.runtime == "process":
             return ProcessRuntime(self.setup, run, self.trees)
         from fork.gate.runtimes.container import DockerRuntime

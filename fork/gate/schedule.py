@@ -8,16 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
-from fork.gate.runtimes.run import Run
+from fork.gate.runtimes.run import GateRun
 
 _WIND_UP_SECONDS = 10
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-class Crew:
+class WorkerPool:
     """Work runs in threads, so a signal never lands between starting a thing and noting it."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: GateRun) -> None:
         self.run = run
         self.on_stop: list[Callable[[], None]] = []
         self._threads: list[threading.Thread] = []
@@ -58,8 +58,8 @@ class Crew:
 
 
 @contextmanager
-def crew(root: Path) -> Iterator[Crew]:
-    team = Crew(Run(root))
+def worker_pool(root: Path) -> Iterator[WorkerPool]:
+    team = WorkerPool(GateRun(root))
     try:
         team.run.open()
         yield team

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fork.gate.probes.protocol import Tally
-from fork.gate.receipt import Outcome
+from fork.gate.receipt import ProbeOutcome
 from fork.overlay.probe_config import Probe
 
 
@@ -16,7 +16,7 @@ class Observed(NamedTuple):
 
 
 class Score(NamedTuple):
-    outcome: Outcome
+    outcome: ProbeOutcome
     reason: str = ""
     bug_rounds: int = 0
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fork.errors import BadInput
 from fork.gate import plan_check
-from fork.gate.checks import Check, check_of
+from fork.gate.checks import ReadyProbe, ready_probe
 from fork.gate.named_files import OWN_FILES
 from fork.ledger.ledger import Ledger
 from fork.overlay.gate_config import Gate
@@ -13,18 +13,18 @@ from fork.overlay.overlay import Overlay
 
 
 @dataclass(frozen=True)
-class Setup:
+class GateConfig:
     overlay: Overlay
     ledger: Ledger
     gate: Gate
     runtime: str
-    checks: list[Check]  # the probes that run
+    checks: list[ReadyProbe]  # the probes that run
     waivers: dict[str, str]  # by the patch's full name
 
-    def guarding(self, patch: str) -> list[Check]:
+    def guarding(self, patch: str) -> list[ReadyProbe]:
         return [check for check in self.checks if patch in check.guards]
 
-    def on_pin(self, tag: str) -> "Setup":
+    def on_pin(self, tag: str) -> "GateConfig":
         """With the probes launched as `until` and `{tag}` have it for that pin."""
         return replace(self, checks=[c.on_pin(self.overlay, self.gate, tag) for c in self.checks])
 
@@ -41,7 +41,7 @@ class Setup:
         return {path: data for path, data in contents.items() if data is not None}
 
 
-def read_setup(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> Setup:
+def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> GateConfig:
     if (gate := overlay.config.gate) is None:
         hint = "add `gate` with a runtime and a probe that sends a real request"
         raise BadInput("has no `gate`", hint=hint, file=overlay.config_file.label)
@@ -52,7 +52,7 @@ def read_setup(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> 
             first.message, hint=first.hint, details=others, file=first.file, line=first.line
         )
     checks = [
-        check_of(overlay, gate, index, guarded)
+        ready_probe(overlay, gate, index, guarded)
         for index, probe in enumerate(gate.probes)
         if (guarded := plan_check.guarded_by(probe, overlay, ledger)) is not None
     ]
@@ -61,4 +61,4 @@ def read_setup(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> 
         plan_check.patch_named(text, overlay, departed): reason
         for text, reason in gate.waivers.items()
     }
-    return Setup(overlay, ledger, gate, runtime, checks, waivers)
+    return GateConfig(overlay, ledger, gate, runtime, checks, waivers)

@@ -5,19 +5,21 @@ from pathlib import Path
 
 import msgspec
 
-from fork.gate.checks import Check
-from fork.gate.receipt import ArmResult, Receipt, Sighting
+from fork.gate.checks import ReadyProbe
+from fork.gate.receipt import ArmResult, PastFailure, Receipt
 from fork.overlay.transaction import WORK, work_folder
 
 _FILE = "sightings.jsonl"
 
 
-def shown_by(arm: ArmResult) -> list[Sighting]:
+def shown_by(arm: ArmResult) -> list[PastFailure]:
     """A `minus` arm counts too: it is the candidate of the day that its patch is proposed."""
     if arm.role not in ("candidate", "minus") or not (arm.artifact and arm.content):
         return []
     return [
-        Sighting(p.name, p.identity, arm.artifact, arm.content, p.signature, p.reason, arm.finished)
+        PastFailure(
+            p.name, p.identity, arm.artifact, arm.content, p.signature, p.reason, arm.finished
+        )
         for p in arm.probes
         if p.outcome == "bug"
     ]
@@ -30,7 +32,7 @@ def note(root: Path, arm: ArmResult) -> None:
             notes.write(b"\n" + msgspec.json.Encoder().encode_lines(shown))
 
 
-def known(root: Path, receipts: Iterable[Receipt]) -> list[Sighting]:
+def known(root: Path, receipts: Iterable[Receipt]) -> list[PastFailure]:
     found = list(_noted(root / WORK / _FILE))
     for receipt in receipts:
         found += receipt.sightings + [each for arm in receipt.arms for each in shown_by(arm)]
@@ -39,10 +41,10 @@ def known(root: Path, receipts: Iterable[Receipt]) -> list[Sighting]:
 
 def against(
     candidate: ArmResult,
-    checks: Iterable[Check],
+    checks: Iterable[ReadyProbe],
     deciding: Collection[str],
-    sightings: Collection[Sighting],
-) -> dict[str, Sighting]:
+    sightings: Collection[PastFailure],
+) -> dict[str, PastFailure]:
     """For each probe, the first time that it showed its bug on this very build.
 
     A probe that is not `deciding` a retirement sticks only by its signature, since a wrong reply
@@ -53,7 +55,7 @@ def against(
         for each in sightings
         if each.artifact == candidate.artifact or each.content == candidate.content
     ]
-    found: dict[str, Sighting] = {}
+    found: dict[str, PastFailure] = {}
     for check in (check for check in checks if not check.probe.xfail):
         decides, identities = check.name in deciding, (check.identity, check.identity_by_path)
         for each in same_build:
@@ -62,9 +64,9 @@ def against(
     return found
 
 
-def _noted(path: Path) -> Iterator[Sighting]:
+def _noted(path: Path) -> Iterator[PastFailure]:
     for line in path.read_bytes().splitlines() if path.is_file() else ():
         try:
-            yield msgspec.json.decode(line, type=Sighting)
+            yield msgspec.json.decode(line, type=PastFailure)
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue  # blank, or cut short by a kill

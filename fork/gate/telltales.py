@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from fork.gate.setup import Setup
+from fork.gate.setup import GateConfig
 from fork.git.files import EXECUTABLE, REGULAR
 from fork.git.repository import Repository
 from fork.history.tag_names import read_tag
@@ -40,7 +40,7 @@ class OtherRelease(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Telltales:
+class ReleaseFiles:
     """The installed files of a pin, and how other releases differ from them."""
 
     pinned: Mapping[str, str] = field(default_factory=dict)  # each file's blob id
@@ -49,20 +49,22 @@ class Telltales:
     object_format: str = "sha1"
 
 
-class Reading(NamedTuple):
+class ReleaseCheck(NamedTuple):
     """What an image's files say of its release."""
 
     wrong: dict[str, str]  # each file that gives another release away, and how
     doubt: str | None  # why nothing shows that it is the pin
 
 
-def telltales_of(setup: Setup, repository: Repository, tag: str, commit: str) -> Telltales:
+def release_files_of(
+    setup: GateConfig, repository: Repository, tag: str, commit: str
+) -> ReleaseFiles:
     image = setup.overlay.config.image
     if setup.runtime != "docker" or image is None:
-        return Telltales()
+        return ReleaseFiles()
     folders = [posixpath.normpath(key).strip("/") or "." for key in image.installed]
     if not folders:
-        return Telltales()
+        return ReleaseFiles()
     earlier, later = _neighbours(repository, tag, commit)
     events = reversed(setup.ledger.events)
     pins = {e.before.commit: e.before.tag for e in events if e.before and e.before.commit != commit}
@@ -82,7 +84,7 @@ def telltales_of(setup: Setup, repository: Repository, tag: str, commit: str) ->
         for path, entry in repository.list_tree(commit).items()
         if entry.mode in (REGULAR, EXECUTABLE) and installed_at(path, image.installed)
     }
-    return Telltales(pinned, others, before, repository.object_format)
+    return ReleaseFiles(pinned, others, before, repository.object_format)
 
 
 def installed_at(path: str, installed: Mapping[str, str]) -> str | None:
@@ -99,8 +101,8 @@ def installed_at(path: str, installed: Mapping[str, str]) -> str | None:
 
 
 def read_release(
-    telltales: Telltales, read: Callable[[str], bytes | None], patched: Collection[str]
-) -> Reading:
+    telltales: ReleaseFiles, read: Callable[[str], bytes | None], patched: Collection[str]
+) -> ReleaseCheck:
     """`read` gives an upstream file as the image has it. `patched` files are known to be right."""
     image = _ImageFiles(telltales, read, patched)
     ruled_out = {other.tag for other in telltales.others if image.differs_from(other)}
@@ -109,21 +111,21 @@ def read_release(
     for other in () if wrong else undecided:
         wrong = dict(image.added_or_removed_as_in(other)) | wrong
     if wrong:
-        return Reading(wrong, None)
+        return ReleaseCheck(wrong, None)
     if not telltales.pinned:
-        return Reading({}, "`image.installed` names none of upstream's files")
+        return ReleaseCheck({}, "`image.installed` names none of upstream's files")
     if telltales.before is None:
-        return Reading({}, None if image.has_any() else "it has none of upstream's files")
+        return ReleaseCheck({}, None if image.has_any() else "it has none of upstream's files")
     if telltales.before not in ruled_out:
-        return Reading({}, f"none of its installed files tells it from {telltales.before}")
-    return Reading({}, None)
+        return ReleaseCheck({}, f"none of its installed files tells it from {telltales.before}")
+    return ReleaseCheck({}, None)
 
 
 class _ImageFiles:
     """An image's copies of upstream's files, as blob ids. Each is read once, when it is needed."""
 
     def __init__(
-        self, telltales: Telltales, read: Callable[[str], bytes | None], patched: Collection[str]
+        self, telltales: ReleaseFiles, read: Callable[[str], bytes | None], patched: Collection[str]
     ) -> None:
         self._telltales, self._pinned = telltales, telltales.pinned
         self._read, self._patched = read, set(patched)

@@ -13,25 +13,25 @@ from fork import progress
 from fork.errors import ForkError, Undetermined
 from fork.gate.arms import Arm
 from fork.gate.boots import Boots
-from fork.gate.checks import Check
+from fork.gate.checks import ReadyProbe
 from fork.gate.logs import ArmLog
-from fork.gate.plan import Rounds
-from fork.gate.receipt import CANDIDATE, ArmResult, ProbeResult, State
+from fork.gate.plan import RoundBudget
+from fork.gate.receipt import CANDIDATE, ArmResult, ArmState, ProbeResult
 from fork.gate.runtimes.protocol import Built, Mismatched, Runtime, Unbuilt
 from fork.gate.scoring import score, warning
 from fork.gate.secrets import Redactor
 
-_STATES: dict[type[ForkError], State] = {Unbuilt: "unbuilt", Mismatched: "mismatched"}
+_STATES: dict[type[ForkError], ArmState] = {Unbuilt: "unbuilt", Mismatched: "mismatched"}
 
 
-class Trial:
+class ArmRun:
     def __init__(
         self,
         arm: Arm,
         runtime: Runtime,
         log: ArmLog,
         redact: Redactor,
-        rounds: Callable[[Check], Rounds],
+        rounds: Callable[[ReadyProbe], RoundBudget],
     ) -> None:
         self._arm, self._runtime, self._log = arm, runtime, log
         self._boots = Boots(arm, runtime, log, redact, rounds)
@@ -92,7 +92,7 @@ class Trial:
         tallies = (self._boots.total(check).tally for check in meant)
         return any(tally.completed > tally.to_ready_path for tally in tallies)
 
-    def _result(self, check: Check) -> ProbeResult:
+    def _result(self, check: ReadyProbe) -> ProbeResult:
         signature, clean = check.probe.signature or "", self._log.clean
         seen, each_boot = self._boots.total(check), self._boots.seen[check.name]
         # Without other patches, or without the probes before it, a wrong reply may not be the bug.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from fork.errors import Exit
 from fork.gate.controls import Rate, boot_rate_of, rate_of
-from fork.gate.receipt import ArmResult, Control, Sighting, Verdict
+from fork.gate.receipt import ArmResult, Control, PastFailure, Verdict
 from fork.gate.sampling import MISS_LIMIT, miss_chance, rounds_needed
 
-RELEASING = (Verdict.RETIRABLE, Verdict.WAIVED)
+ALLOWS_RETIREMENT = (Verdict.RETIRABLE, Verdict.WAIVED)
 ALWAYS_NO = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
 
 
@@ -27,7 +27,7 @@ class Case:
     probes: Sequence[str]  # that guard it
     candidate: ArmResult
     controls: Sequence[Control] = ()  # for a carried patch: from the candidate and its minus arm
-    stuck: Mapping[str, Sighting] = field(default_factory=dict)  # for all probes, by name
+    stuck: Mapping[str, PastFailure] = field(default_factory=dict)  # for all probes, by name
     boot_only: Sequence[str] = ()  # probes that name it, yet guard nothing
     waiver: str | None = None
     earlier: str | None = None  # a verdict at this pin that no waiver can overrule
@@ -159,7 +159,7 @@ def _failed(rate: Rate) -> str:
     return f"failed {rate.shown:,} of {rate.tried:,}" if rate.shown else "crashed at boot"
 
 
-def _earlier(sighting: Sighting) -> str:
+def _earlier(sighting: PastFailure) -> str:
     when = sighting.time[:16].replace("T", " ")
     return f"showed the bug on this same build at {when} UTC: {sighting.reason}"
 

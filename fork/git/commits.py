@@ -27,7 +27,7 @@ class Change(NamedTuple):
     new: TreeEntry | None
 
 
-Changes = dict[str, Change]
+CommitChanges = dict[str, Change]
 
 
 def read_commits(repository: Repository, oids: Collection[str]) -> dict[str, Commit]:
@@ -42,7 +42,7 @@ def read_history(
     return _log(repository, revisions, "--date-order", "--reverse")
 
 
-def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str, Changes]:
+def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str, CommitChanges]:
     """Each commit against its first parent. A rename shows as a deletion and an addition."""
     pairs = [" ".join([commit.oid, *commit.parents[:1]]) + "\n" for commit in commits]
     if len(pairs) < _WORTH_TWO_PROCESSES:
@@ -55,12 +55,12 @@ def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str,
         return older.result() | newer
 
 
-def _diff(repository: Repository, pairs: list[str]) -> dict[str, Changes]:
+def _diff(repository: Repository, pairs: list[str]) -> dict[str, CommitChanges]:
     options = ("--stdin", "-r", "-z", "--root", "--always", "--no-renames")
     output = repository.run("diff-tree", *options, stdin="".join(pairs).encode())
     fields = iter(os.fsdecode(output).split("\0")[:-1])
-    found: dict[str, Changes] = {}
-    changes: Changes = {}
+    found: dict[str, CommitChanges] = {}
+    changes: CommitChanges = {}
     for field in fields:
         if field[0] != ":":
             changes = found[field] = {}

@@ -13,13 +13,13 @@ from pathlib import Path, PurePosixPath
 from fork.errors import Refused
 from fork.git.files import SYMLINK, TreeEntry
 from fork.git.staging import Edits, Staging, edits_between, hash_files, index_info
-from fork.git.worktree import WorkTree
+from fork.git.worktree import UserRepo
 
 _UNMERGED = TreeEntry(0, "")
 
 
-def land(
-    checkout: WorkTree, staging: Staging, old: str, new: str, *, taken: Collection[str], why: str
+def move_branch(
+    checkout: UserRepo, staging: Staging, old: str, new: str, *, taken: Collection[str], why: str
 ) -> None:
     """`staging` holds the tree of `new`. The paths in `taken` came from the work tree."""
     before = checkout.repository.list_tree(old)
@@ -44,7 +44,7 @@ def land(
     checkout.run("update-index", "-q", "--refresh", ok=None)
 
 
-def _endangered(checkout: WorkTree, before: Mapping[str, TreeEntry], edits: Edits) -> Iterator[str]:
+def _endangered(checkout: UserRepo, before: Mapping[str, TreeEntry], edits: Edits) -> Iterator[str]:
     top, index = checkout.top, _index(checkout)
     known = {path: {e for e in (before.get(path), entry) if e} for path, entry in edits.items()}
     yield from (path for path in edits if path in index and index[path] not in known[path])
@@ -68,7 +68,7 @@ def _endangered(checkout: WorkTree, before: Mapping[str, TreeEntry], edits: Edit
     yield from files
 
 
-def _index(checkout: WorkTree) -> dict[str, TreeEntry]:
+def _index(checkout: UserRepo) -> dict[str, TreeEntry]:
     entries = {}
     for row in os.fsdecode(checkout.run("ls-files", "-z", "--stage").stdout).split("\0")[:-1]:
         facts, _, path = row.partition("\t")

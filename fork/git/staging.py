@@ -9,7 +9,7 @@ from fork.errors import Refused
 from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File, TreeEntry
 from fork.git.runner import Result
 from fork.git.workspace import quoted
-from fork.git.worktree import WorkTree
+from fork.git.worktree import UserRepo
 
 Edits = Mapping[str, TreeEntry | None]
 
@@ -25,7 +25,7 @@ _ANONYMOUS = {
 class Staging:
     """An index of our own, in the empty folder `scratch`."""
 
-    def __init__(self, checkout: WorkTree, scratch: Path) -> None:
+    def __init__(self, checkout: UserRepo, scratch: Path) -> None:
         self._checkout = checkout
         self._scratch = scratch
 
@@ -103,7 +103,7 @@ def index_info(edits: Edits, id_length: int) -> bytes:
     return b"".join(os.fsencode(f"{mode:o} {oid}\t{path}\0") for (mode, oid), path in rows)
 
 
-def hash_files(checkout: WorkTree, paths: Sequence[str], *options: str) -> dict[str, str]:
+def hash_files(checkout: UserRepo, paths: Sequence[str], *options: str) -> dict[str, str]:
     if not paths:
         return {}
     names = b"".join(quoted(path) + b"\n" for path in paths)

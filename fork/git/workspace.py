@@ -32,7 +32,7 @@ class NewCommit(NamedTuple):
     changes: Mapping[str, File | None]
 
 
-class Workspace:
+class PatchBranch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git_dir = folder.absolute() / ".git"

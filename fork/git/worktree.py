@@ -11,7 +11,7 @@ from fork.git.runner import Result, complaint, run_git
 DEEPEN = "fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in actions/checkout"
 
 
-class WorkTree:
+class UserRepo:
     """`prefix` leads from `top` to the folder that it was opened from: "" or "fork/"."""
 
     def __init__(self, folder: Path) -> None:

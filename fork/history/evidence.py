@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from fork.git.commits import Commit
 from fork.history.fix import Fix
 from fork.history.graph import Graph
-from fork.history.hunks import Hunk
+from fork.history.hunks import TrackedChange
 from fork.history.model import History, short
 from fork.history.picks import Pick
-from fork.history.standing import Standing
+from fork.history.standing import FixState
 from fork.history.undoing import Undo
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
-def headline(fix: Fix, standing: Standing) -> str:
+def headline(fix: Fix, standing: FixState) -> str:
     commit, via = short(fix.commit.oid), short(standing.via.oid) if standing.via else ""
     match standing.history:
         case History.ANCESTOR:
@@ -32,7 +32,7 @@ def headline(fix: Fix, standing: Standing) -> str:
     return f"{commit} is not in the tag"
 
 
-def details(graph: Graph, fix: Fix, standing: Standing, target: str) -> list[str]:
+def details(graph: Graph, fix: Fix, standing: FixState, target: str) -> list[str]:
     lines = [f"fix: {named(fix.commit)}"]
     if standing.pick:
         lines.append(_brought("picked", standing.pick))
@@ -76,7 +76,7 @@ def _missed_by(graph: Graph, fix: Commit, target: str) -> list[str]:
     return []
 
 
-def _paths(hunks: Iterable[Hunk]) -> str:
+def _paths(hunks: Iterable[TrackedChange]) -> str:
     return _files(hunk.path for hunk in hunks)
 
 

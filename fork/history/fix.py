@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from posixpath import basename
 
-from fork.git.commits import Change, Changes, Commit
-from fork.history.hunks import Hunk, Sign, find_hunks, renaming_hunk
-from fork.history.messages import Names
+from fork.git.commits import Change, Commit, CommitChanges
+from fork.history.hunks import Marker, TrackedChange, find_hunks, renaming_hunk
+from fork.history.messages import CommitNames
 from fork.history.model import Edit
 from fork.history.versions import Versions, code_lines
 
@@ -35,22 +35,24 @@ _SUPPORT = re.compile(
     re.IGNORECASE,
 )
 
-FoundHunks = dict[tuple[str, Change], list[Hunk]]
+FoundHunks = dict[tuple[str, Change], list[TrackedChange]]
 
 
 @dataclass(eq=False)
 class Fix:
     commit: Commit
-    names: Names
-    changes: Changes  # only the files that it is judged by
+    names: CommitNames
+    changes: CommitChanges  # only the files that it is judged by
     versions: Versions
     carried: Mapping[str, Edit] | None = None
-    sequels: Sequence[Changes] = ()  # the same patch's later commits
-    aside: Changes = field(default_factory=dict)  # tests and notes, if none are said to be carried
+    sequels: Sequence[CommitChanges] = ()  # the same patch's later commits
+    aside: CommitChanges = field(
+        default_factory=dict
+    )  # tests and notes, if none are said to be carried
     found: FoundHunks = field(default_factory=dict)  # shared with its parts, to read files once
 
     @cached_property
-    def hunks(self) -> list[Hunk]:
+    def hunks(self) -> list[TrackedChange]:
         hunks = hunks_of(self.changes, self.versions, self.found)
         if self.carried:
             hunks = _carried_part(hunks, self.carried)
@@ -58,7 +60,7 @@ class Fix:
             hunks = [kept for hunk in hunks if (kept := self._left_by(sequel, hunk))]
         return hunks
 
-    def _left_by(self, sequel: Changes, hunk: Hunk) -> Hunk | None:
+    def _left_by(self, sequel: CommitChanges, hunk: TrackedChange) -> TrackedChange | None:
         """What a later commit of the patch rewrites is that commit's to answer for."""
         if hunk.path not in sequel:
             return hunk
@@ -67,7 +69,7 @@ class Fix:
         return replace(hunk, new=new) if new else None
 
 
-def files_that_count(changes: Changes, carried: Mapping[str, Edit] | None) -> Changes:
+def files_that_count(changes: CommitChanges, carried: Mapping[str, Edit] | None) -> CommitChanges:
     """Of the files that the patch carries, which it may know under another folder."""
     carried = carried or {}
     strays = {basename(path) for path in carried if path not in changes}
@@ -83,7 +85,9 @@ def paths_that_count(paths: Collection[str]) -> list[str]:
     return [path for path in sorted(paths) if _rank(path) == rank]
 
 
-def hunks_of(changes: Changes, versions: Versions, found: FoundHunks | None = None) -> list[Hunk]:
+def hunks_of(
+    changes: CommitChanges, versions: Versions, found: FoundHunks | None = None
+) -> list[TrackedChange]:
     """Cosmetic hunks count only in a change that has no others."""
     sources = renames(changes, versions)
     found = {} if found is None else found
@@ -99,7 +103,7 @@ def hunks_of(changes: Changes, versions: Versions, found: FoundHunks | None = No
     return [hunk for hunk in hunks if not hunk.is_cosmetic] or hunks
 
 
-def renames(changes: Changes, versions: Versions) -> dict[str, str]:
+def renames(changes: CommitChanges, versions: Versions) -> dict[str, str]:
     """For each added file that mostly is a deleted one, that file's path."""
     sources: dict[str, str] = {}
     for path, change in changes.items():
@@ -108,7 +112,7 @@ def renames(changes: Changes, versions: Versions) -> dict[str, str]:
     return sources
 
 
-def possible_heirs(path: str, changes: Changes) -> list[str]:
+def possible_heirs(path: str, changes: CommitChanges) -> list[str]:
     """The added files that the deleted `path` may have become, going by names and ids alone."""
     added = {other: change.new for other, change in changes.items() if change.old is None}
     same = [other for other, entry in added.items() if entry == changes[path].old]
@@ -116,7 +120,7 @@ def possible_heirs(path: str, changes: Changes) -> list[str]:
     return (namesakes or same or [other for other in added if is_same_kind(other, path)])[:40]
 
 
-def heir_of(path: str, changes: Changes, versions: Versions) -> str | None:
+def heir_of(path: str, changes: CommitChanges, versions: Versions) -> str | None:
     def likeness(heir: str) -> float:
         if changes[heir].new == changes[path].old:
             return 1
@@ -151,7 +155,7 @@ def _rank(path: str) -> int:
     return 2 if is_note(path) else 1 if _SUPPORT.search(path) else 0
 
 
-def _carried_part(hunks: list[Hunk], carried: Mapping[str, Edit]) -> list[Hunk]:
+def _carried_part(hunks: list[TrackedChange], carried: Mapping[str, Edit]) -> list[TrackedChange]:
     """Where the patch has lines of its own in a file, it was adapted: the whole file counts."""
     kept = []
     for path in dict.fromkeys(hunk.path for hunk in hunks):
@@ -174,5 +178,5 @@ def _carried_part(hunks: list[Hunk], carried: Mapping[str, Edit]) -> list[Hunk]:
     return kept or hunks
 
 
-def _among(signs: list[Sign], lines: set[bytes]) -> list[Sign]:
+def _among(signs: list[Marker], lines: set[bytes]) -> list[Marker]:
     return [sign for sign in signs if sign.line in lines]

@@ -7,10 +7,10 @@ from fork.history import messages
 from fork.history.evidence import named
 from fork.history.fix import Fix
 from fork.history.model import short
-from fork.history.survey import Survey
+from fork.history.survey import CommitIndex
 
 
-def follow_ups(survey: Survey, fix: Fix, target: str, known: Collection[str]) -> list[str]:
+def follow_ups(survey: CommitIndex, fix: Fix, target: str, known: Collection[str]) -> list[str]:
     """`known` commits are accounted for already: the patch's own, its picks and reverts."""
     graph = survey.graph
     by_title: dict[str, list[Commit]] = {}

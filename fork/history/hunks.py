@@ -12,7 +12,7 @@ from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from fork.git.files import TreeEntry
-from fork.history.spans import Span, Surroundings, differences
+from fork.history.spans import LineSpan, Surroundings, differences
 from fork.history.versions import (
     END,
     START,
@@ -32,7 +32,7 @@ _IMPORTED_NAME = re.compile(rb"\s*(?:\w+(?: as \w+)?,|\))\s*")
 _GO_IMPORT = re.compile(rb'\s*"[\w./-]+"\s*$')
 
 
-class Sign(NamedTuple):
+class Marker(NamedTuple):
     line: bytes | None  # None for a seam: the neighbours meeting where lines are not
     snippets: tuple[bytes, ...]  # any one of them will do
 
@@ -40,7 +40,7 @@ class Sign(NamedTuple):
         return any(map(view.__contains__, self.snippets))
 
 
-class Reading(NamedTuple):
+class MarkerShares(NamedTuple):
     """The shares of a hunk's new and old signs that a version shows."""
 
     new: float
@@ -56,13 +56,13 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Hunk:
+class TrackedChange:
     path: str
     view: Literal["code", "exact", "facts"]
     added: list[bytes]
     removed: list[bytes]
-    new: list[Sign]
-    old: list[Sign]
+    new: list[Marker]
+    old: list[Marker]
     neighbours: tuple[bytes, ...] = ()  # the added lines' ends, each joined to the line beside it
     is_cosmetic: bool = False  # comments, blank lines or spacing within a line
     source: bytes = b""  # the removed and added lines as they were written
@@ -98,14 +98,16 @@ class Hunk:
         view: View = getattr(version, self.view)
         return view
 
-    def read(self, version: Version) -> Reading:
+    def read(self, version: Version) -> MarkerShares:
         if version.entry not in self._readings:
             view = self.seen_in(version)
-            self._readings[version.entry] = Reading(_share(self.new, view), _share(self.old, view))
+            self._readings[version.entry] = MarkerShares(
+                _share(self.new, view), _share(self.old, view)
+            )
         return self._readings[version.entry]
 
     @cached_property
-    def _readings(self) -> dict[TreeEntry | None, Reading]:
+    def _readings(self) -> dict[TreeEntry | None, MarkerShares]:
         return {}
 
     def may_show_in(self, version: Version) -> bool:
@@ -160,7 +162,7 @@ class Hunk:
         return any(snippet in self.seen_in(version) for snippet in self.neighbours)
 
 
-def find_hunks(path: str, old: Version, new: Version) -> list[Hunk]:
+def find_hunks(path: str, old: Version, new: Version) -> list[TrackedChange]:
     hunks = []
     if old.is_text and new.is_text:
         hunks = [
@@ -175,21 +177,25 @@ def find_hunks(path: str, old: Version, new: Version) -> list[Hunk]:
     return hunks
 
 
-def renaming_hunk(path: str, old: Version) -> Hunk:
+def renaming_hunk(path: str, old: Version) -> TrackedChange:
     """A file leaving `path`. Another file may take the name without undoing that."""
     sample = [line for line in old.code.lines[1:-1] if is_telling(line)]
     sample = sample[:: max(1, len(sample) // 4)]
     if not sample:
         return _fact_hunk(path, b"exists", b"missing")
-    is_empty = Sign(None, (START + b"\n" + END,))
-    return Hunk(path, "code", [], sample, [is_empty], [Sign(line, (line,)) for line in sample])
+    is_empty = Marker(None, (START + b"\n" + END,))
+    return TrackedChange(
+        path, "code", [], sample, [is_empty], [Marker(line, (line,)) for line in sample]
+    )
 
 
-def _fact_hunk(path: str, was: bytes, now: bytes) -> Hunk:
-    return Hunk(path, "facts", [now], [was], [Sign(now, (now,))], [Sign(was, (was,))])
+def _fact_hunk(path: str, was: bytes, now: bytes) -> TrackedChange:
+    return TrackedChange(path, "facts", [now], [was], [Marker(now, (now,))], [Marker(was, (was,))])
 
 
-def _text_hunk(path: str, old: Version, new: Version, before: Span, after: Span) -> Hunk | None:
+def _text_hunk(
+    path: str, old: Version, new: Version, before: LineSpan, after: LineSpan
+) -> TrackedChange | None:
     was, now = before.split(code_lines), after.split(code_lines)
     view: Literal["code", "exact"] = "code"
     is_cosmetic = False
@@ -211,7 +217,7 @@ def _text_hunk(path: str, old: Version, new: Version, before: Span, after: Span)
         for side in (reversed(above), below)
     )
     context = (*up, *down) if view == "code" else ()
-    return Hunk(
+    return TrackedChange(
         path, view, added, was.within, gained, lost, neighbours, is_cosmetic, source, context
     )
 
@@ -220,7 +226,7 @@ def _indents(lines: list[bytes]) -> list[bytes]:
     return [line[: -len(line.lstrip())] for line in lines if code_lines(line)]
 
 
-def _signs(side: Surroundings, opposite: Surroundings, other: View) -> list[Sign]:
+def _signs(side: Surroundings, opposite: Surroundings, other: View) -> list[Marker]:
     """What tells `side` of a change from the whole file `other` on the opposite side."""
     lines, top = [*side.above, *side.within, *side.below], len(side.above)
     shared = set(opposite.within)
@@ -228,12 +234,12 @@ def _signs(side: Surroundings, opposite: Surroundings, other: View) -> list[Sign
     telling = [at for at in own if is_telling(lines[at])] or own
     searched = set(_spread([at for at in telling if lines[at] in other]))
     chosen = [at for at in telling if at in searched or lines[at] not in other]
-    signs = [Sign(lines[at], _unlike(other, lines, at, at + 1)) for at in chosen]
+    signs = [Marker(lines[at], _unlike(other, lines, at, at + 1)) for at in chosen]
     if not signs:
         joins = set(pairwise(opposite.above[-1:] + opposite.within + opposite.below[:1]))
         seams = range(max(0, top - 1), top + len(side.within))
         apart = [at for at in seams if tuple(lines[at : at + 2]) not in joins] or seams
-        signs = [Sign(None, _unlike(other, lines, at, at + 2)) for at in _spread(apart)]
+        signs = [Marker(None, _unlike(other, lines, at, at + 2)) for at in _spread(apart)]
     return [sign for sign in signs if sign.snippets]
 
 
@@ -257,5 +263,5 @@ def _unlike(other: View, lines: list[bytes], start: int, end: int) -> tuple[byte
     return tuple(grown(1, 0) + grown(0, 1) or grown(1, 1))
 
 
-def _share(signs: list[Sign], view: View) -> float:
+def _share(signs: list[Marker], view: View) -> float:
     return sum(sign.shows_in(view) for sign in signs) / len(signs)

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from fork.git.commits import Changes, Commit
+from fork.git.commits import Commit, CommitChanges
 from fork.history import evidence
 from fork.history.fix import Fix, files_that_count
 from fork.history.followups import follow_ups
 from fork.history.messages import names_of
 from fork.history.model import Edit, Finding, History
-from fork.history.releases import Releases
+from fork.history.releases import TagsByDate
 from fork.history.resolve import Resolved
-from fork.history.standing import Standing, standing_at
-from fork.history.survey import Survey
+from fork.history.standing import FixState, fix_state_at
+from fork.history.survey import CommitIndex
 
 # Among a patch's commits, the first of these that any of them has decides.
 _PRECEDENCE = (
@@ -32,13 +32,13 @@ def subjects(resolved: Resolved) -> list[Commit]:
     return list(resolved.commits)
 
 
-class Inquiry:
+class FixCheck:
     def __init__(
         self,
-        survey: Survey,
+        survey: CommitIndex,
         resolved: Sequence[Resolved],
         carried: Mapping[str, Edit] | None,
-        net_changes: Mapping[str, Changes],
+        net_changes: Mapping[str, CommitChanges],
     ) -> None:
         self._survey = survey
         self._resolved = resolved
@@ -83,7 +83,7 @@ class Inquiry:
         via = standing.via.oid if standing.via else None
         return Finding(history, (headline, *lines), is_ancestor, fix.commit.oid, commits, via)
 
-    def completed(self, finding: Finding, target: str, releases: Releases) -> Finding:
+    def completed(self, finding: Finding, target: str, releases: TagsByDate) -> Finding:
         """With the first tag that has the fix, and the commits that follow it up."""
         survey = self._survey
         known = self._accounted_for.union(finding.commits)
@@ -102,7 +102,7 @@ class Inquiry:
             rest.append(f"first in {first_tag}")
         return replace(finding, first_tag=first_tag, evidence=(headline, *rest))
 
-    def _first_tag(self, releases: Releases, target: str, at_target: History) -> str | None:
+    def _first_tag(self, releases: TagsByDate, target: str, at_target: History) -> str | None:
         undone: dict[str, float] = {}  # tags that lack some of it, and how much of it they show
         for name, oid in releases.that_may_have(self.fixes):
             if oid == target and at_target.landed:
@@ -129,8 +129,8 @@ class Inquiry:
             for hunk in fix.hunks
         )
 
-    def _standings(self, tip: str) -> dict[Fix, Standing]:
-        standings = {fix: standing_at(self._survey, fix, tip) for fix in self.fixes}
+    def _standings(self, tip: str) -> dict[Fix, FixState]:
+        standings = {fix: fix_state_at(self._survey, fix, tip) for fix in self.fixes}
         # A commit whose every line the patch's later commits rewrote has nothing left to land.
         return {
             fix: standing

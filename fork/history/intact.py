@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from fork.history.fix import Fix
 from fork.history.messages import says_undo
-from fork.history.spans import Span, differences
-from fork.history.survey import Survey
+from fork.history.spans import LineSpan, differences
+from fork.history.survey import CommitIndex
 
 
-def disturbed_part(survey: Survey, fix: Fix, tip: str) -> Fix | None:
+def disturbed_part(survey: CommitIndex, fix: Fix, tip: str) -> Fix | None:
     """The part of a fix, an ancestor of `tip`, that needs following hunk by hunk."""
     paths = {path for path in fix.changes if not _is_file_intact(survey, fix, path, tip)}
     # Added and deleted files stay together, since a pair of them may be a rename.
@@ -17,7 +17,7 @@ def disturbed_part(survey: Survey, fix: Fix, tip: str) -> Fix | None:
     return replace(fix, changes=changes) if paths else None
 
 
-def expect_versions(survey: Survey, fix: Fix, tip: str) -> None:
+def expect_versions(survey: CommitIndex, fix: Fix, tip: str) -> None:
     """Ask ahead for what `disturbed_part` will read."""
     if survey.graph.contains(tip, fix.commit.oid):
         for path, change in fix.changes.items():
@@ -28,7 +28,7 @@ def expect_versions(survey: Survey, fix: Fix, tip: str) -> None:
                 survey.versions.expect([*change, *reversed(later)])
 
 
-def _is_file_intact(survey: Survey, fix: Fix, path: str, tip: str) -> bool:
+def _is_file_intact(survey: CommitIndex, fix: Fix, path: str, tip: str) -> bool:
     change = fix.changes[path]
     steps = survey.steps(path, fix.commit.oid, tip)
     later = dict.fromkeys(survey.entry(step.oid, path) for step in steps)
@@ -57,7 +57,7 @@ def _marks(old: bytes, new: bytes) -> Iterator[bytes]:
             yield max(removed.split(b"\n"), key=len).strip()
 
 
-def _with_neighbours(span: Span) -> bytes:
+def _with_neighbours(span: LineSpan) -> bytes:
     """Out to the nearest line on each side that is not blank, or to the frame."""
     data, start, end = span
     while start and not data[start : span.start].strip():

@@ -38,7 +38,7 @@ _FOLLOW_UP = re.compile(
 _SHORTEST_QUOTE = 25  # a revert may cut the title short; less than this could be any title
 
 
-class Names(NamedTuple):
+class CommitNames(NamedTuple):
     """The ways in which other commits may speak of a change."""
 
     ids: frozenset[str]
@@ -46,8 +46,8 @@ class Names(NamedTuple):
     titles: frozenset[str]
     change_ids: frozenset[str]
 
-    def __or__(self, other: "Names") -> "Names":
-        return Names(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))
+    def __or__(self, other: "CommitNames") -> "CommitNames":
+        return CommitNames(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))
 
     @property
     def keys(self) -> set[str]:
@@ -56,10 +56,10 @@ class Names(NamedTuple):
         return {oid[:7] for oid in self.ids} | numbers | self.titles | self.change_ids
 
 
-def names_of(commits: Iterable[Commit], pull: str | None = None) -> Names:
+def names_of(commits: Iterable[Commit], pull: str | None = None) -> CommitNames:
     listed = list(commits)
     numbers = {pull, *(n for c in listed for n in (own_number(c), *closed_numbers(c)))}
-    return Names(
+    return CommitNames(
         frozenset(commit.oid for commit in listed),
         frozenset(filter(None, numbers)),
         frozenset(filter(None, (plain_title(title_of(commit)) for commit in listed))),
@@ -114,7 +114,7 @@ def plain_title(title: str) -> str:
     return " ".join(re.findall(r"\w+", _DECORATION.sub("", title.lower())))
 
 
-def citation(commit: Commit, names: Names, text: str | None = None) -> str | None:
+def citation(commit: Commit, names: CommitNames, text: str | None = None) -> str | None:
     """How a message, or `text` from it, speaks of a change: words that follow "it"."""
     text = f"{commit.subject}\n{commit.body}" if text is None else text
     for cited in _ID.findall(text):
@@ -146,7 +146,7 @@ def is_titled_undo(commit: Commit) -> bool:
     return bool(_UNDO.search(title_of(commit)))
 
 
-def is_revert_of(commit: Commit, names: Names) -> bool:
+def is_revert_of(commit: Commit, names: CommitNames) -> bool:
     """Whether a message says outright, and not in passing, that it reverts a change."""
     if any(oid.startswith(cited) for cited in _REVERTS.findall(commit.body) for oid in names.ids):
         return True

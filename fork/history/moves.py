@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from fork.git.commits import Commit
 from fork.history.fix import is_note, is_same_kind
-from fork.history.hunks import Hunk
-from fork.history.survey import Survey
+from fork.history.hunks import TrackedChange
+from fork.history.survey import CommitIndex
 from fork.history.versions import Version
 
 # A move in two steps, a copy and a deletion, is made in commits that lie close together.
@@ -18,22 +18,28 @@ _NEARBY_COMMITS = 50
 _MOST_NEARBY_FILES = 200
 
 
-class Home(NamedTuple):
+class NewPlace(NamedTuple):
     commit: Commit  # from which on the code is there and not in its old file
     path: str
     version: Version
 
 
 def find_home(
-    survey: Survey, hunk: Hunk, leaving: Commit, left: Version, *, since: str, tip: str
-) -> Home | None:
+    survey: CommitIndex,
+    hunk: TrackedChange,
+    leaving: Commit,
+    left: Version,
+    *,
+    since: str,
+    tip: str,
+) -> NewPlace | None:
     """The file that has come by the hunk's place since `since`; of several, the most fixed.
 
     `leaving` took the place out of the hunk's file, and `left` is what remains of that.
     """
 
-    def best(places: Iterator[tuple[Commit, str]]) -> Home | None:
-        homes = (Home(at, path, survey.version(at.oid, path)) for at, path in places)
+    def best(places: Iterator[tuple[Commit, str]]) -> NewPlace | None:
+        homes = (NewPlace(at, path, survey.version(at.oid, path)) for at, path in places)
         new = [
             home
             for home in homes
@@ -64,7 +70,7 @@ def _may_take(path: str, other: str, *, is_renamed: bool) -> bool:
 
 
 def _nearby(
-    survey: Survey, path: str, leaving: Commit, since: str, tip: str
+    survey: CommitIndex, path: str, leaving: Commit, since: str, tip: str
 ) -> Iterator[tuple[Commit, str]]:
     """Files that were changed shortly before `leaving`, or added shortly after it."""
     graph = survey.graph

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from posixpath import basename
 from typing import NamedTuple
 
-from fork.git.commits import Changes, Commit, read_commits, read_history
+from fork.git.commits import Commit, CommitChanges, read_commits, read_history
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
 from fork.history.fix import paths_that_count
 from fork.history.graph import Graph
 from fork.history.messages import plain_title, title_of
 from fork.history.model import Edit, short
-from fork.history.survey import Survey
+from fork.history.survey import CommitIndex
 from fork.history.versions import Lines, Versions, code_lines, exact_lines, signed, telling
 
 _ENOUGH_IF_NAMED = 0.75
@@ -48,7 +48,7 @@ def find_origins(
     if outside:
         graph = Graph([*outside.values(), *graph.commits.values()])
     with ObjectReader(repository) as objects:
-        survey = Survey(repository, graph, Versions(objects))
+        survey = CommitIndex(repository, graph, Versions(objects))
         survey.load(graph.commits.values())
         main = until or repository.default_branch or pin
         searches = [_Search(survey, clues, hinted, main) for clues in patches]
@@ -59,7 +59,9 @@ def find_origins(
 
 
 class _Search:
-    def __init__(self, survey: Survey, clues: Clues, hinted: dict[str, str], main: str) -> None:
+    def __init__(
+        self, survey: CommitIndex, clues: Clues, hinted: dict[str, str], main: str
+    ) -> None:
         self._survey = survey
         self._main = main
         self._hints = {hinted[hint] for hint in clues.hints if hint in hinted}
@@ -144,14 +146,14 @@ class _Search:
         paths = {other for path in self._wanted for other in _counterparts(path, changes)}
         return sum(telling(self._lines(changes, path)).total() for path in paths)
 
-    def _lines(self, changes: Changes, path: str) -> Lines:
+    def _lines(self, changes: CommitChanges, path: str) -> Lines:
         versions = self._survey.versions
         misses = versions.misses
         lines = versions.changed_lines(changes[path], exact=self._is_exact)
         return lines if versions.misses == misses else Counter()
 
 
-def _counterparts(path: str, changes: Changes) -> list[str]:
+def _counterparts(path: str, changes: CommitChanges) -> list[str]:
     return [path] if path in changes else [p for p in changes if basename(p) == basename(path)]
 
 

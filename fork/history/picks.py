@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from posixpath import basename
 from typing import NamedTuple
 
-from fork.git.commits import Change, Changes, Commit
+from fork.git.commits import Change, Commit, CommitChanges
 from fork.history.fix import is_same_kind
-from fork.history.hunks import Hunk
-from fork.history.messages import Names, citation
-from fork.history.survey import Survey
+from fork.history.hunks import TrackedChange
+from fork.history.messages import CommitNames, citation
+from fork.history.survey import CommitIndex
 from fork.history.versions import Version, Versions, tokens_by_line
 
 _ENOUGH_IF_CITED = 0.81  # four lines of five are too few
@@ -21,7 +21,7 @@ _BOUND = re.compile(rb"\d+|[<>=!]=")  # another number or comparison is no rewor
 class Match(NamedTuple):
     """How one hunk fares in one commit."""
 
-    hunk: Hunk  # with the path that it has there
+    hunk: TrackedChange  # with the path that it has there
     share: float  # of the hunk, afterwards; adapted lines count in part
     gained: float  # of the hunk, word for word, by this commit
     is_left_out: bool  # the code that it changes is still there, unchanged
@@ -42,7 +42,7 @@ class Pick:
         return self._mean(match.gained for match in self.matches)
 
     @property
-    def left_out(self) -> list[Hunk]:
+    def left_out(self) -> list[TrackedChange]:
         return [match.hunk for match in self.matches if match.is_left_out]
 
     @property
@@ -55,7 +55,9 @@ class Pick:
         return sum(v * w for v, w in zip(values, weights, strict=True)) / sum(weights)
 
 
-def candidates(survey: Survey, paths: Iterable[str], names: Names, tip: str) -> list[Commit]:
+def candidates(
+    survey: CommitIndex, paths: Iterable[str], names: CommitNames, tip: str
+) -> list[Commit]:
     """Commits in `tip` that cite the fix or touch its files, wherever `tip` keeps those."""
     wanted = set(paths)
     for path in list(wanted):
@@ -68,7 +70,7 @@ def candidates(survey: Survey, paths: Iterable[str], names: Names, tip: str) -> 
 
 
 def find_picks(
-    survey: Survey, hunks: list[Hunk], names: Names, commits: Iterable[Commit]
+    survey: CommitIndex, hunks: list[TrackedChange], names: CommitNames, commits: Iterable[Commit]
 ) -> Iterator[Pick]:
     """Those of `commits` that bring all of the hunks, or a part that is no coincidence."""
     for commit in commits:
@@ -89,7 +91,9 @@ def find_picks(
             yield pick
 
 
-def _moves_towards(hunk: Hunk, change: Change, versions: Versions, cited: str | None) -> bool:
+def _moves_towards(
+    hunk: TrackedChange, change: Change, versions: Versions, cited: str | None
+) -> bool:
     before, after = versions.of(change)
     was, now = hunk.read(before), hunk.read(after)
     if cited and not was.fixed:
@@ -100,12 +104,12 @@ def _moves_towards(hunk: Hunk, change: Change, versions: Versions, cited: str | 
     return not (hunk.adds_lines or hunk.removes_lines) or hunk.share_reversed(after, before) > 0
 
 
-def _as_it_stands(survey: Survey, hunk: Hunk, commit: Commit) -> Match:
+def _as_it_stands(survey: CommitIndex, hunk: TrackedChange, commit: Commit) -> Match:
     version = survey.version(commit.oid, hunk.path)
     return _match(hunk, version, version, is_cited=False)
 
 
-def _match(hunk: Hunk, before: Version, after: Version, *, is_cited: bool) -> Match:
+def _match(hunk: TrackedChange, before: Version, after: Version, *, is_cited: bool) -> Match:
     was, now = hunk.read(before), hunk.read(after)
     adds, removes = hunk.adds_lines, hunk.removes_lines
     share = now.new
@@ -122,7 +126,7 @@ def _match(hunk: Hunk, before: Version, after: Version, *, is_cited: bool) -> Ma
     return Match(hunk, share, max(0, min(share, now.new - was.new)), is_left_out)
 
 
-def _has_its_place(hunk: Hunk, before: Version, after: Version) -> bool:
+def _has_its_place(hunk: TrackedChange, before: Version, after: Version) -> bool:
     """The branch words the code differently, but has a place for the hunk and put nothing there."""
     if hunk.view != "code" or hunk.is_import or not hunk.adds_lines:
         return False
@@ -132,7 +136,7 @@ def _has_its_place(hunk: Hunk, before: Version, after: Version) -> bool:
     return all(after.code.around(line) in before.code for line in marks)
 
 
-def _is_elsewhere(hunk: Hunk, after: Version, old: float, is_cited: bool) -> bool:
+def _is_elsewhere(hunk: TrackedChange, after: Version, old: float, is_cited: bool) -> bool:
     """The new lines are in the file, but not as the fix: the code that it changes still stands."""
     if not is_cited:
         return not hunk.is_in_place(after) or (old >= 0.7 and not hunk.is_import)
@@ -142,14 +146,14 @@ def _is_elsewhere(hunk: Hunk, after: Version, old: float, is_cited: bool) -> boo
     return hunk.removes_lines or in_a_twin or len(hunk.new) <= 2
 
 
-def _deleted(hunk: Hunk, before: Version, after: Version) -> float:
+def _deleted(hunk: TrackedChange, before: Version, after: Version) -> float:
     """1 if the lines went without a replacement: a rewrite of them is not their deletion."""
     gone = tokens_by_line(hunk.source).values()
     fresh = _own_tokens(hunk, before, after)
     return float(not any(len(was & now) > 0.6 * len(was) for was in gone for now in fresh))
 
 
-def _adapted(hunk: Hunk, before: Version, after: Version) -> float:
+def _adapted(hunk: TrackedChange, before: Version, after: Version) -> float:
     """How many of the missing lines the commit has in other words; each counts in part."""
     if hunk.view != "code":
         return 0
@@ -170,15 +174,20 @@ def _adapted(hunk: Hunk, before: Version, after: Version) -> float:
     return total
 
 
-def _own_tokens(hunk: Hunk, before: Version, after: Version) -> list[frozenset[bytes]]:
+def _own_tokens(hunk: TrackedChange, before: Version, after: Version) -> list[frozenset[bytes]]:
     """Of each line that the commit adds and the hunk does not."""
     gained = (after.code.counts - before.code.counts).keys() - hunk.added
     return [after.tokens[line] for line in gained]
 
 
 def _place(
-    survey: Survey, hunks: list[Hunk], names: Names, commit: Commit, *, is_cited: bool
-) -> list[Hunk]:
+    survey: CommitIndex,
+    hunks: list[TrackedChange],
+    names: CommitNames,
+    commit: Commit,
+    *,
+    is_cited: bool,
+) -> list[TrackedChange]:
     """The hunks, each with the path under which `commit` has its code."""
     changes = survey.changes[commit.oid]
     paths = {hunk.path for hunk in hunks}
@@ -205,11 +214,13 @@ def _place(
     return [replace(hunk, path=moved[hunk.path]) if hunk.path in moved else hunk for hunk in hunks]
 
 
-def _coexist(survey: Survey, names: Names, *paths: str) -> bool:
+def _coexist(survey: CommitIndex, names: CommitNames, *paths: str) -> bool:
     """Two files that stood side by side at the fix are not one file under two names."""
     return any(all(survey.entry(commit, path) for path in paths) for commit in names.ids)
 
 
-def _gain(hunks: list[Hunk], changes: Changes, path: str, versions: Versions) -> float:
+def _gain(
+    hunks: list[TrackedChange], changes: CommitChanges, path: str, versions: Versions
+) -> float:
     before, after = (versions[entry] for entry in changes[path])
     return sum(hunk.weight * (hunk.read(after).new - hunk.read(before).new) for hunk in hunks)

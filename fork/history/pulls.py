@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from fork.git.commits import Changes, Commit, read_changes, read_history
+from fork.git.commits import Commit, CommitChanges, read_changes, read_history
 from fork.git.repository import Repository
 from fork.history import messages
 from fork.history.graph import Graph
@@ -47,7 +47,7 @@ class Pulls:
         self._merges: dict[str, Commit] = {}
         for commit in self._graph.between(None, *tips):
             self._index(commit)
-        self._changes: dict[tuple[str, str], Changes] = {}
+        self._changes: dict[tuple[str, str], CommitChanges] = {}
         self._load([c for number in numbers for c in self._worth_comparing(number)])
 
     def fate(self, number: str, versions: Versions) -> Fate:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Iterator
 
 from fork.history.fix import Fix
-from fork.history.survey import Survey
+from fork.history.survey import CommitIndex
 
 # Dates decide no state. They only spare `first_tag` a search of long-finished releases.
 _HEAD_START = 90 * 24 * 3600
 
 
-class Releases:
-    def __init__(self, survey: Survey) -> None:
+class TagsByDate:
+    def __init__(self, survey: CommitIndex) -> None:
         self._survey = survey
         self._loaded: set[str] = set()
         self._since = 0

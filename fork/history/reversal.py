@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fork.history.hunks import Hunk
+from fork.history.hunks import TrackedChange
 from fork.history.spans import differences
 from fork.history.versions import Version, code_lines, is_telling
 
@@ -12,7 +12,9 @@ _WORD = re.compile(rb"\w+")
 _MOST_NEIGHBOURS_EDITED = 2
 
 
-def is_reversed_in_place(hunk: Hunk, whole: list[Hunk], before: Version, after: Version) -> bool:
+def is_reversed_in_place(
+    hunk: TrackedChange, whole: list[TrackedChange], before: Version, after: Version
+) -> bool:
     """Whether, at one place, the hunk's new lines go and nothing but its old lines come."""
     added, removed = (set(filter(is_telling, lines)) for lines in (hunk.added, hunk.removed))
     new, old = added - removed, removed - added

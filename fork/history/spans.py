@@ -17,7 +17,7 @@ class Surroundings(NamedTuple):
     below: list[bytes]
 
 
-class Span(NamedTuple):
+class LineSpan(NamedTuple):
     """Whole lines of `data`."""
 
     data: bytes
@@ -34,13 +34,13 @@ class Span(NamedTuple):
 
 
 @lru_cache(maxsize=8)  # a fix is looked at quickly first, and then perhaps closely
-def differences(old: bytes, new: bytes) -> list[tuple[Span, Span]]:
+def differences(old: bytes, new: bytes) -> list[tuple[LineSpan, LineSpan]]:
     """Paragraphs are compared first, which leaves few lines for the slow comparison."""
-    paragraphs = _compare(Span(old, 0, len(old)), Span(new, 0, len(new)), b"\n\n")
+    paragraphs = _compare(LineSpan(old, 0, len(old)), LineSpan(new, 0, len(new)), b"\n\n")
     return [lines for pair in paragraphs for lines in _compare(*pair, b"\n")]
 
 
-def _compare(old: Span, new: Span, separator: bytes) -> Iterator[tuple[Span, Span]]:
+def _compare(old: LineSpan, new: LineSpan, separator: bytes) -> Iterator[tuple[LineSpan, LineSpan]]:
     (was, old_offsets), (now, new_offsets) = _cut(old, separator), _cut(new, separator)
     if not was or not now or len(was) == len(now) == 1:
         yield from [(old, new)] if was != now else ()
@@ -52,12 +52,12 @@ def _compare(old: Span, new: Span, separator: bytes) -> Iterator[tuple[Span, Spa
     for verb, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if verb != "equal":
             yield (
-                Span(old.data, old_offsets[head + old_start], old_offsets[head + old_end]),
-                Span(new.data, new_offsets[head + new_start], new_offsets[head + new_end]),
+                LineSpan(old.data, old_offsets[head + old_start], old_offsets[head + old_end]),
+                LineSpan(new.data, new_offsets[head + new_start], new_offsets[head + new_end]),
             )
 
 
-def _cut(span: Span, separator: bytes) -> tuple[list[bytes], list[int]]:
+def _cut(span: LineSpan, separator: bytes) -> tuple[list[bytes], list[int]]:
     """The pieces, each with its separator, and the offset of each and of the end."""
     *whole, rest = span.data[span.start : span.end].split(separator)
     pieces = [piece + separator for piece in whole] + ([rest] if rest else [])

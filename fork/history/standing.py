@@ -4,19 +4,19 @@ from dataclasses import dataclass, field, replace
 
 from fork.git.commits import Commit
 from fork.history.fix import Fix, hunks_of
-from fork.history.hunks import Hunk
+from fork.history.hunks import TrackedChange
 from fork.history.intact import disturbed_part
-from fork.history.messages import Names, citation, names_of, says_pick
+from fork.history.messages import CommitNames, citation, names_of, says_pick
 from fork.history.model import History
 from fork.history.picks import Match, Pick, candidates, find_picks
-from fork.history.survey import Survey
-from fork.history.undoing import Follower, Undo
+from fork.history.survey import CommitIndex
+from fork.history.undoing import RevertFinder, Undo
 
 _AS_GOOD_AS_ALL = 0.85
 
 
 @dataclass
-class Standing:
+class FixState:
     history: History
     via: Commit | None = None
     pick: Pick | None = None
@@ -32,43 +32,43 @@ class Standing:
         }
 
 
-def standing_at(survey: Survey, fix: Fix, tip: str) -> Standing:
+def fix_state_at(survey: CommitIndex, fix: Fix, tip: str) -> FixState:
     graph = survey.graph
     if graph.contains(tip, fix.commit.oid):
         part = disturbed_part(survey, fix, tip)
         # Against a smaller whole any loss only weighs more, so a clean result here is final.
-        if not part or not Follower(survey, fix.names, part.hunks, tip).undos(
+        if not part or not RevertFinder(survey, fix.names, part.hunks, tip).undos(
             part.hunks, fix.commit.oid
         ):
-            return Standing(History.ANCESTOR)
-        return _follow(survey, fix.hunks, fix.names, fix.commit, tip, Standing(History.ANCESTOR))
+            return FixState(History.ANCESTOR)
+        return _follow(survey, fix.hunks, fix.names, fix.commit, tip, FixState(History.ANCESTOR))
     commits = [
         commit
         for commit in candidates(survey, fix.changes, fix.names, tip)
         if not graph.contains(fix.commit.oid, commit.oid)
     ]
-    best = Standing(History.ABSENT)
+    best = FixState(History.ABSENT)
     for pick in find_picks(survey, fix.hunks, fix.names, commits) if commits and fix.hunks else ():
         if pick.is_whole:
-            found = Standing(History.CHERRY_PICKED, pick.commit, pick)
+            found = FixState(History.CHERRY_PICKED, pick.commit, pick)
             names = fix.names | names_of([pick.commit])
             return _follow(survey, _as_landed(survey, pick), names, pick.commit, tip, found)
         if best.pick is None or pick.share > best.pick.share:
-            best = Standing(History.PARTIAL, pick.commit, pick)
+            best = FixState(History.PARTIAL, pick.commit, pick)
     return best if best.pick else _pick_of_the_rest(survey, fix, commits)
 
 
-def _pick_of_the_rest(survey: Survey, fix: Fix, commits: list[Commit]) -> Standing:
+def _pick_of_the_rest(survey: CommitIndex, fix: Fix, commits: list[Commit]) -> FixState:
     """A backport may take a commit's tests and none of its code."""
     claimed = [commit for commit in commits if says_pick(commit) and citation(commit, fix.names)]
     hunks = hunks_of(fix.aside, survey.versions) if claimed else []
     if hunks and (pick := next(find_picks(survey, hunks, fix.names, claimed), None)):
         untaken = [Match(hunk, 0, 0, is_left_out=True) for hunk in fix.hunks]
-        return Standing(History.PARTIAL, pick.commit, replace(pick, matches=pick.matches + untaken))
-    return Standing(History.ABSENT)
+        return FixState(History.PARTIAL, pick.commit, replace(pick, matches=pick.matches + untaken))
+    return FixState(History.ABSENT)
 
 
-def _as_landed(survey: Survey, pick: Pick) -> list[Hunk]:
+def _as_landed(survey: CommitIndex, pick: Pick) -> list[TrackedChange]:
     """The hunks to follow after a pick: where it adapted the fix, its own."""
     hunks = [match.hunk for match in pick.matches]
     changes = survey.changes[pick.commit.oid]
@@ -82,10 +82,15 @@ def _as_landed(survey: Survey, pick: Pick) -> list[Hunk]:
 
 
 def _follow(
-    survey: Survey, hunks: list[Hunk], names: Names, landing: Commit, tip: str, found: Standing
-) -> Standing:
+    survey: CommitIndex,
+    hunks: list[TrackedChange],
+    names: CommitNames,
+    landing: Commit,
+    tip: str,
+    found: FixState,
+) -> FixState:
     found.weight = sum(hunk.weight for hunk in hunks)
-    waiting = Follower(survey, names, hunks, tip).undos(hunks, landing.oid)
+    waiting = RevertFinder(survey, names, hunks, tip).undos(hunks, landing.oid)
     lasting = []
     in_part: list[Pick] = []
     while waiting:
@@ -99,7 +104,7 @@ def _follow(
             continue
         found.relands.append(reland)
         names |= names_of([reland.commit])
-        again = Follower(survey, names, hunks, tip)
+        again = RevertFinder(survey, names, hunks, tip)
         waiting += again.undos(_as_landed(survey, reland), reland.commit.oid)
     if lasting:
         found.relands += in_part
@@ -111,7 +116,7 @@ def _follow(
     return found
 
 
-def _is_all_undone(survey: Survey, hunks: list[Hunk], undos: list[Undo]) -> bool:
+def _is_all_undone(survey: CommitIndex, hunks: list[TrackedChange], undos: list[Undo]) -> bool:
     """Hunks that upstream had rewritten by then do not make a revert partial."""
     last = undos[-1].commit.oid
     undone = sum(undo.weight for undo in undos)
@@ -123,7 +128,7 @@ def _is_all_undone(survey: Survey, hunks: list[Hunk], undos: list[Undo]) -> bool
     return undone >= _AS_GOOD_AS_ALL * (undone + left)
 
 
-def _reland(survey: Survey, undo: Undo, names: Names, tip: str) -> Pick | None:
+def _reland(survey: CommitIndex, undo: Undo, names: CommitNames, tip: str) -> Pick | None:
     """The commit that restores what was undone, or else one that restores a good part for good."""
     paths = {hunk.path for hunk in undo.hunks}
     paths |= {survey.locate(tip, path) for path in paths}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from posixpath import basename
 
-from fork.git.commits import Changes, Commit, common_ancestor, read_changes, read_history
+from fork.git.commits import Commit, CommitChanges, common_ancestor, read_changes, read_history
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 from fork.history import messages
@@ -16,14 +16,14 @@ from fork.history.versions import Version, Versions
 _ANCHORS_AT_ONCE = 16
 
 
-class Survey:
+class CommitIndex:
     def __init__(
         self, repository: Repository, graph: Graph, versions: Versions, *, is_for_few: bool = False
     ) -> None:
         self.repository = repository
         self.graph = graph
         self.versions = versions
-        self.changes: dict[str, Changes] = {}
+        self.changes: dict[str, CommitChanges] = {}
         self._touching: dict[str, list[str]] = defaultdict(list)
         self._namesakes: dict[str, set[str]] = defaultdict(set)
         self._is_for_few = is_for_few
@@ -50,7 +50,7 @@ class Survey:
         kinds = set(map(kind_of, paths))
         return {path for path in self._touching if kind_of(path) in kinds}
 
-    def citing(self, names: messages.Names) -> list[Commit]:
+    def citing(self, names: messages.CommitNames) -> list[Commit]:
         """Commits whose message may speak of a change; `messages.citation` says whether it does."""
         found = (oid for key in names.keys for oid in self._with_key(key))
         return self.graph.in_order(oid for oid in found if oid not in names.ids)

@@ -15,19 +15,21 @@ _EARLY = {
 _LATE = frozenset(("post", "p", "patch", "pl", "r", "u", "sp", "hotfix"))
 _FINAL = frozenset(("final", "ga", "release", "stable", "lts"))
 
-Step = tuple[int, int, str]
-_END: Step = (0, 0, "")
+SuffixPart = tuple[int, int, str]
+_END: SuffixPart = (0, 0, "")
 
 
 class TagName(NamedTuple):
     prefix: str
     separator: str
     numbers: tuple[int, ...]
-    steps: tuple[Step, ...]  # what follows the numbers; a step below _END comes before the release
+    steps: tuple[
+        SuffixPart, ...
+    ]  # what follows the numbers; a step below _END comes before the release
     flavour: tuple[str, ...]  # the words in it that say nothing of order, such as "alpine"
 
     @property
-    def order(self) -> tuple[tuple[int, ...], tuple[Step, ...]]:
+    def order(self) -> tuple[tuple[int, ...], tuple[SuffixPart, ...]]:
         numbers = list(self.numbers)
         while numbers and not numbers[-1]:
             numbers.pop()
@@ -54,8 +56,8 @@ def read_tag(tag: str) -> TagName | None:
     return max(readings, key=lambda name: (len(name.numbers), not name.flavour), default=None)
 
 
-def _suffix(text: str) -> tuple[tuple[Step, ...], tuple[str, ...]]:
-    steps: list[Step] = []
+def _suffix(text: str) -> tuple[tuple[SuffixPart, ...], tuple[str, ...]]:
+    steps: list[SuffixPart] = []
     flavour = []
     for word in re.findall(r"[0-9]+|[^\W0-9_]+", text):
         if word.isascii() and word.isdecimal():

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from fork.git.commits import Change, Commit
 from fork.history import messages
 from fork.history.fix import is_same_kind
-from fork.history.hunks import Hunk, Reading
+from fork.history.hunks import MarkerShares, TrackedChange
 from fork.history.moves import find_home
 from fork.history.reversal import is_reversed_in_place
-from fork.history.survey import Survey
+from fork.history.survey import CommitIndex
 from fork.history.versions import Lines, Version, telling
 
 _SILENT_SHARE = 0.25  # less than this, undone in passing, is ordinary upkeep
@@ -26,19 +26,19 @@ _TRIMMED_SHARE = 0.1  # and so is less than this, cut from the middle of a hunk
 class Undo:
     commit: Commit
     citation: str | None  # set when its message says that it reverts the fix
-    hunks: list[Hunk]  # with the paths that they had by then
+    hunks: list[TrackedChange]  # with the paths that they had by then
     weight: float  # of what it took out
 
 
 class _Loss(NamedTuple):
     commit: Commit
-    hunk: Hunk
+    hunk: TrackedChange
     share: float
     is_deliberate: bool
     is_plain: bool = False  # the place reads as it did before the fix
 
 
-class _Step(NamedTuple):
+class _FileStep(NamedTuple):
     """One file across one commit."""
 
     commit: Commit
@@ -46,10 +46,12 @@ class _Step(NamedTuple):
     after: Version
 
 
-class Follower:
+class RevertFinder:
     """Follows one fix, made of the hunks `whole`, to one tip. `names` include its picks'."""
 
-    def __init__(self, survey: Survey, names: messages.Names, whole: list[Hunk], tip: str) -> None:
+    def __init__(
+        self, survey: CommitIndex, names: messages.CommitNames, whole: list[TrackedChange], tip: str
+    ) -> None:
         self._survey = survey
         self._names = names
         self._whole = whole
@@ -57,7 +59,7 @@ class Follower:
         self._tip = tip
         self._is_pure: dict[str, bool] = {}
 
-    def undos(self, hunks: list[Hunk], landing: str) -> list[Undo]:
+    def undos(self, hunks: list[TrackedChange], landing: str) -> list[Undo]:
         """The commits after `landing` that took some of `hunks` out, oldest first."""
         losses: dict[str, list[_Loss]] = defaultdict(list)
         for path in dict.fromkeys(hunk.path for hunk in hunks):
@@ -94,14 +96,14 @@ class Follower:
                     return False
         return True
 
-    def _follow(self, path: str, hunks: list[Hunk], start: str) -> Iterator[_Loss]:
+    def _follow(self, path: str, hunks: list[TrackedChange], start: str) -> Iterator[_Loss]:
         survey = self._survey
         version = survey.version(start, path)
         readings = {hunk: hunk.read(version) for hunk in hunks}
         for commit in survey.steps(path, start, self._tip):
             if not readings:
                 return
-            step = _Step(commit, version, version := survey.version(commit.oid, path))
+            step = _FileStep(commit, version, version := survey.version(commit.oid, path))
             if step.after.entry == step.before.entry:
                 continue
             heir = path if version.entry else survey.locate(commit.oid, path)
@@ -113,7 +115,9 @@ class Follower:
                 yield from self._follow(heir, list(readings), commit.oid)
                 return
 
-    def _cross(self, readings: dict[Hunk, Reading], step: _Step, start: str) -> Iterator[_Loss]:
+    def _cross(
+        self, readings: dict[TrackedChange, MarkerShares], step: _FileStep, start: str
+    ) -> Iterator[_Loss]:
         """Update `readings`, dropping the hunks that are lost or go on in another file."""
         is_claimed = bool(self._claim(step.commit))
         for hunk, was in list(readings.items()):
@@ -132,7 +136,11 @@ class Follower:
                 yield from self._follow_place(readings, hunk, step, start)
 
     def _follow_place(
-        self, readings: dict[Hunk, Reading], hunk: Hunk, step: _Step, start: str
+        self,
+        readings: dict[TrackedChange, MarkerShares],
+        hunk: TrackedChange,
+        step: _FileStep,
+        start: str,
     ) -> Iterator[_Loss]:
         """Where the hunk's lines have left no trail, go by the code that was round them."""
         now = readings[hunk]
@@ -151,7 +159,9 @@ class Follower:
         else:
             yield from self._follow(home.path, [moved], home.commit.oid)
 
-    def _loss(self, hunk: Hunk, was: Reading, now: Reading, step: _Step) -> _Loss | None:
+    def _loss(
+        self, hunk: TrackedChange, was: MarkerShares, now: MarkerShares, step: _FileStep
+    ) -> _Loss | None:
         culprit = self._culprit(hunk, step.commit)
         is_whole = now.unfixed and not was.unfixed
         share = 1 if is_whole else hunk.share_reversed(step.before, step.after)
@@ -189,10 +199,12 @@ class Follower:
             return _Loss(culprit, hunk, back, is_deliberate=False)
         return None
 
-    def _is_reversed(self, hunk: Hunk, step: _Step) -> bool:
+    def _is_reversed(self, hunk: TrackedChange, step: _FileStep) -> bool:
         return is_reversed_in_place(hunk, self._whole, step.before, step.after)
 
-    def _left_behind(self, hunk: Hunk, was: Reading, now: Reading, step: _Step) -> _Loss | None:
+    def _left_behind(
+        self, hunk: TrackedChange, was: MarkerShares, now: MarkerShares, step: _FileStep
+    ) -> _Loss | None:
         """A commit may move the code to another file as it was before the fix."""
         if hunk.view != "code" or not now.new <= 0.3 < was.new or hunk.is_framed_in(step.after):
             return None
@@ -207,7 +219,9 @@ class Follower:
                 )
         return None
 
-    def _other_files(self, hunk: Hunk, commit: Commit) -> Iterator[tuple[str, Version, Change]]:
+    def _other_files(
+        self, hunk: TrackedChange, commit: Commit
+    ) -> Iterator[tuple[str, Version, Change]]:
         for path, change in self._survey.changes[commit.oid].items():
             if change.new and path != hunk.path and is_same_kind(path, hunk.path):
                 yield path, self._survey.versions[change.new], change
@@ -215,7 +229,7 @@ class Follower:
     def _claim(self, commit: Commit) -> str | None:
         return messages.citation(commit, self._names) if messages.says_undo(commit) else None
 
-    def _culprit(self, hunk: Hunk, step: Commit) -> Commit:
+    def _culprit(self, hunk: TrackedChange, step: Commit) -> Commit:
         """Behind a merge, the merged commit that took the hunk out, if there is one."""
         if len(step.parents) < 2:
             return step
@@ -243,7 +257,9 @@ class Follower:
             self._is_pure[commit.oid] = bool(lines) and lines.keys() <= reversal
         return self._is_pure[commit.oid]
 
-    def _new_home(self, hunk: Hunk, was: Reading, now: Reading, step: _Step) -> str | None:
+    def _new_home(
+        self, hunk: TrackedChange, was: MarkerShares, now: MarkerShares, step: _FileStep
+    ) -> str | None:
         """The other file that a commit moved the hunk's code to."""
         if not (hunk.view == "code" and hunk.adds_lines and now.new <= 0.3 < was.new):
             return None
@@ -260,7 +276,7 @@ class Follower:
                 return path
         return None
 
-    def _reverts_after_rewrite(self, hunks: list[Hunk], landing: str) -> Iterator[Undo]:
+    def _reverts_after_rewrite(self, hunks: list[TrackedChange], landing: str) -> Iterator[Undo]:
         """A revert of a fix that was rewritten first has none of the fix's lines left to remove."""
         survey = self._survey
         for commit in survey.citing(self._names):

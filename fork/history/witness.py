@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fork.errors import Undetermined
-from fork.git.commits import Changes, read_changes
+from fork.git.commits import CommitChanges, read_changes
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
 from fork.history.fix import Fix, blobs_of, is_same_kind
-from fork.history.inquiry import Inquiry, subjects
+from fork.history.inquiry import FixCheck, subjects
 from fork.history.intact import expect_versions
 from fork.history.model import Finding, History, Question
-from fork.history.releases import Releases
+from fork.history.releases import TagsByDate
 from fork.history.resolve import Resolved, Resolver
-from fork.history.survey import Survey, graph_around
+from fork.history.survey import CommitIndex, graph_around
 from fork.history.versions import Versions
 
 # For refs and contents together. The first for contents gets every version of the fixes' files,
@@ -24,7 +24,7 @@ _LOOK_AHEAD = 3  # questions
 _UNMAPPED = ("no upstream commit is mapped to it", "name one with `fork map PATCH REF`")
 
 
-def judge(
+def find_fixes(
     repository: Repository,
     questions: Sequence[Question],
     target: str,
@@ -59,7 +59,7 @@ def _judge(
     resolver = Resolver(repository, refs, is_thrifty=True)
     fetches_left = limit - remote.fetches if remote else 0
     with ObjectReader(repository) as objects:
-        hearing = _Hearing(repository, resolver, Versions(objects), target, brief)
+        hearing = _Batch(repository, resolver, Versions(objects), target, brief)
         findings = hearing.hear(questions)
         while objects.missed and fetches_left:
             fetches_left -= 1
@@ -68,7 +68,7 @@ def _judge(
     return findings
 
 
-class _Hearing:
+class _Batch:
     """Hears the questions with the file contents that are here. The survey outlasts a try."""
 
     def __init__(
@@ -84,7 +84,7 @@ class _Hearing:
         self._versions = versions
         self._target = target
         self._brief = brief
-        self._survey: Survey | None = None
+        self._survey: CommitIndex | None = None
         self._starved: list[Fix] = []
 
     def hear(self, questions: list[Question]) -> list[Finding]:
@@ -95,10 +95,10 @@ class _Hearing:
         if resolved:
             survey, net_changes = self._look_around([r for rs, _ in resolved.values() for r in rs])
             inquiries = {
-                at: Inquiry(survey, found, questions[at].carried, net_changes)
+                at: FixCheck(survey, found, questions[at].carried, net_changes)
                 for at, (found, _) in resolved.items()
             }
-            releases = None if self._brief else Releases(survey)
+            releases = None if self._brief else TagsByDate(survey)
             if releases:
                 releases.prepare_for([fix for each in inquiries.values() for fix in each.fixes])
             order = list(inquiries)
@@ -143,7 +143,9 @@ class _Hearing:
             return Finding(History.UNKNOWN, (error.message, error.hint))
         return resolved, self._versions.misses > misses
 
-    def _look_around(self, resolved: list[Resolved]) -> tuple[Survey, dict[str, Changes]]:
+    def _look_around(
+        self, resolved: list[Resolved]
+    ) -> tuple[CommitIndex, dict[str, CommitChanges]]:
         repository, survey = self._repository, self._survey
         commits = [commit for found in resolved for commit in subjects(found)]
         if survey is None or any(commit.oid not in survey.changes for commit in commits):
@@ -151,7 +153,7 @@ class _Hearing:
                 [] if self._brief else [*repository.tags.values(), *repository.branches.values()]
             )
             graph = graph_around(repository, commits, [self._target, *others])
-            survey = self._survey = Survey(
+            survey = self._survey = CommitIndex(
                 repository, graph, self._versions, is_for_few=len(commits) <= _FEW_FIXES
             )
             survey.load(
@@ -160,7 +162,7 @@ class _Hearing:
         open_pulls = [commit for found in resolved if found.is_open for commit in subjects(found)]
         return survey, read_changes(repository, open_pulls)
 
-    def _find(self, inquiry: Inquiry, releases: Releases | None, *, is_guess: bool) -> Finding:
+    def _find(self, inquiry: FixCheck, releases: TagsByDate | None, *, is_guess: bool) -> Finding:
         misses = self._versions.misses
         finding = inquiry.finding(self._target, is_guess=is_guess)
         if releases:

@@ -6,7 +6,9 @@ from msgspec import Struct
 
 FORMAT = 1
 
-Kind = Literal["added", "bumped", "built", "gated", "retired", "restored", "dropped", "promoted"]
+EventKind = Literal[
+    "added", "bumped", "built", "gated", "retired", "restored", "dropped", "promoted"
+]
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -31,7 +33,7 @@ class Snapshot(Record, frozen=True):
     files: dict[str, str] = {}  # the Dockerfile and the pinned files, each with its digest
 
 
-class Mention(Record, frozen=True):
+class PatchEntry(Record, frozen=True):
     """What an event says of one patch."""
 
     name: str
@@ -47,14 +49,14 @@ class Mention(Record, frozen=True):
 class Event(Record, frozen=True):
     """`Ledger.append` fills in the last four fields."""
 
-    kind: Kind
+    kind: EventKind
     tag: str
     commit: str | None = None
     patch: str | None = None  # for an event about one patch, which `patches` then describes
     reason: str | None = None
     artifact: str | None = None
     undoes: str | None = None
-    patches: list[Mention] = []
+    patches: list[PatchEntry] = []
     before: Snapshot | None = None  # the overlay before the event
     removed: StoredPatch | None = None  # the patch that was retired or dropped
     # A build, a receipt or a promotion, as `fork.gate` defines them; or a patch's `adaptation`
@@ -65,5 +67,5 @@ class Event(Record, frozen=True):
     time: str = ""
     after: str | None = None  # the newest event before this one, so that a lost event shows
 
-    def mention(self, name: str) -> Mention | None:
+    def mention(self, name: str) -> PatchEntry | None:
         return next((mention for mention in self.patches if mention.name == name), None)

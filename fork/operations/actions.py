@@ -15,7 +15,7 @@ class Action(StrEnum):
     REVIEW = "review"
 
 
-class Signs(NamedTuple):
+class PatchFacts(NamedTuple):
     landed: bool
     content: Content
     missing: bool  # the patch, or some hunk of it, is plainly not in the tag
@@ -23,21 +23,21 @@ class Signs(NamedTuple):
     has_own_changes: bool = False  # retiring it would lose changes that are not upstream's
 
 
-def signs_disagree(signs: Signs) -> bool:
+def signs_disagree(signs: PatchFacts) -> bool:
     if not signs.landed:
         return signs.content is Content.PRESENT
     is_unclear = signs.content in (Content.APPLIES, Content.AMBIGUOUS)
     return signs.missing or signs.has_own_changes or is_unclear
 
 
-def is_carried(signs: Signs) -> bool:
+def is_carried(signs: PatchFacts) -> bool:
     """Whether to try carrying it. No choice proposes a patch whose fix has not landed."""
     if not signs.landed:
         return True
     return signs_disagree(signs) if signs.choice is None else signs.choice == "keep"
 
 
-def action_for(signs: Signs, *, conflicts: bool, nothing_left: bool) -> Action:
+def action_for(signs: PatchFacts, *, conflicts: bool, nothing_left: bool) -> Action:
     """`conflicts` and `nothing_left` are what came of trying to carry it."""
     if not is_carried(signs):
         return Action.PROPOSE

@@ -11,18 +11,18 @@ from fork.git.files import Tree
 from fork.git.repository import Repository
 from fork.history.model import Finding, Question
 from fork.history.resolve import Resolved, resolve
-from fork.history.witness import judge
+from fork.history.witness import find_fixes
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations import backport
-from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
-from fork.operations.conflicts import Session
-from fork.operations.culprits import Culprit, blame_lines, culprits, suppliers
+from fork.operations.carrying import Carried, Proof, carry_all, sharing_files, write_patches
+from fork.operations.conflicts import ConflictSession
+from fork.operations.culprits import BlamedCommit, blame_conflicts, blame_lines, prerequisites
 from fork.operations.own_changes import adaptation_detail
 from fork.operations.patch_names import next_name
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
-from fork.operations.witness import edits_of, mention_of
+from fork.operations.witness import edits_of, entry_for
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.refs import Ref, parse_ref
 from fork.overlay.series import SeriesEntry, check_name
@@ -30,10 +30,10 @@ from fork.patching.apply import Rejected, apply_series
 from fork.patching.model import Patch, paths_of
 from fork.patching.move import read_move
 from fork.patching.reader import read_patch, reread
-from fork.patching.rebase import Outcome, Step
+from fork.patching.rebase import PatchWithBase, RebaseResult
 
 
-class Request(msgspec.Struct, frozen=True):
+class AddOptions(msgspec.Struct, frozen=True):
     ref: str
     reason: str | None = None
     paths: Sequence[str] = ()
@@ -47,13 +47,13 @@ class Added:
     finding: Finding
     carried: Carried
     left_out: list[str]
-    suppliers: dict[Culprit, list[str]]
+    suppliers: dict[BlamedCommit, list[str]]
 
 
-def add(root: Path, request: Request, *, resume: bool, offline: bool) -> Added:
+def add(root: Path, request: AddOptions, *, resume: bool, offline: bool) -> Added:
     with editing(root) as overlay:
-        session = Session.open(overlay, "add", msgspec.to_builtins(request), resume=resume)
-        request = msgspec.convert(session.arguments, Request)
+        session = ConflictSession.open(overlay, "add", msgspec.to_builtins(request), resume=resume)
+        request = msgspec.convert(session.arguments, AddOptions)
         ledger, ref = Ledger(overlay), _ref(request.ref)
         repository = upstream_of(overlay, offline=offline)
         pin, tag = pinned_commit(overlay, repository), overlay.config.upstream.tag
@@ -63,7 +63,7 @@ def add(root: Path, request: Request, *, resume: bool, offline: bool) -> Added:
         part = backport.extract(repository, change, request.paths or overlay.config.include)
         name = _name(overlay, ledger, request.name, change.title)
         patch = read_patch(part.diff, name=name, file=overlay.patch_path(name))
-        [finding] = judge(repository, [Question([ref], edits_of(patch))], pin)
+        [finding] = find_fixes(repository, [Question([ref], edits_of(patch))], pin)
         if finding.history.landed:
             message = f"{request.ref} is already in {tag}: {finding.history}"
             raise Refused(message, details=finding.evidence, hint="there is nothing to backport")
@@ -74,29 +74,29 @@ def add(root: Path, request: Request, *, resume: bool, offline: bool) -> Added:
         renames = read_move(repository, [patch], base, pin).renames
         tree = _top_of_series(overlay, repository, pin, patch.paths.union(renames.values()))
 
-        def explain(outcome: Outcome) -> list[str]:
-            earlier = culprits(repository, [outcome], f"{pin}..{base}")[name]
+        def explain(outcome: RebaseResult) -> list[str]:
+            earlier = blame_conflicts(repository, [outcome], f"{pin}..{base}")[name]
             needed = blame_lines("it needs the earlier commit", _not_carried(overlay, earlier))
             return needed + ["to take those first: `fork add --abort`, then add each"] * bool(
                 needed
             )
 
         outcomes = carry_all(
-            session, [Step(patch, part.before)], tree, renames=renames, explain=explain
+            session, [PatchWithBase(patch, part.before)], tree, renames=renames, explain=explain
         )
         if outcomes[0].how == "empty":
             message = f"the change of {request.ref} is already in {tag} or in the series"
             raise Refused(message, hint="there is nothing to backport; see `fork status`")
-        carried = stage(overlay, ledger, outcomes, Proof(tree))
+        carried = write_patches(overlay, ledger, outcomes, Proof(tree))
         overlay.series.insert(SeriesEntry(name))
         overlay.map.set(name, [ref])
-        mention = mention_of(overlay, name, finding)
+        mention = entry_for(overlay, name, finding)
         reason = request.reason or change.title
         detail = adaptation_detail(repository, reread(patch, outcomes[0].data), finding.commits)
         event = ledger.append(
             Event("added", tag, pin, name, reason, patches=[mention], detail=detail)
         )
-        leans_on = suppliers(repository, patch, part.before, tree, f"{pin}..{base}")
+        leans_on = prerequisites(repository, patch, part.before, tree, f"{pin}..{base}")
         session.publish()
         return Added(event, change, finding, carried, part.left_out, leans_on)
 
@@ -121,7 +121,7 @@ def _name(overlay: Overlay, ledger: Ledger, chosen: str | None, title: str) -> s
 
 
 def _notes(
-    request: Request, ref: Ref, finding: Finding, tag: str, left_out: list[str]
+    request: AddOptions, ref: Ref, finding: Finding, tag: str, left_out: list[str]
 ) -> dict[str, str]:
     first = f" (first in {finding.first_tag})" if finding.first_tag else ""
     notes = {
@@ -137,7 +137,7 @@ def _notes(
 def _top_of_series(
     overlay: Overlay, repository: Repository, pin: str, paths: frozenset[str]
 ) -> Tree:
-    below: list[Patch] = entangled(patches_of(overlay, overlay.series.carried), paths)
+    below: list[Patch] = sharing_files(patches_of(overlay, overlay.series.carried), paths)
     try:
         return apply_series(below, repository.read_files(pin, paths | paths_of(below)))
     except Rejected as rejected:
@@ -147,7 +147,7 @@ def _top_of_series(
         raise
 
 
-def _not_carried(overlay: Overlay, earlier: list[Culprit]) -> list[Culprit]:
+def _not_carried(overlay: Overlay, earlier: list[BlamedCommit]) -> list[BlamedCommit]:
     refs = (ref for name in overlay.series.entries for ref in overlay.map.refs(name))
     carried = tuple(ref.value for ref in refs if ref.kind == "commit" and not ref.watch)
     return [culprit for culprit in earlier if not culprit.commit.startswith(carried)]

@@ -12,7 +12,7 @@ from fork.operations.init import Start, starting
 from fork.operations.patch_folder import PatchFolder, read_folder
 from fork.operations.provenance import Provenance, trace
 from fork.operations.series_patches import patches_of
-from fork.operations.witness import mention_of
+from fork.operations.witness import entry_for
 from fork.overlay.config import Paths
 from fork.overlay.overlay import Overlay
 from fork.overlay.textfile import read_limited
@@ -116,7 +116,7 @@ def _record(start: Start, traced: dict[str, Provenance]) -> dict[str, Provenance
         else:
             overlay.map.add_comment(f"{name}: {found.how}")
         provenance[name] = found
-        mentions = [mention_of(overlay, name)]
+        mentions = [entry_for(overlay, name)]
         ledger.append(
             Event("added", tag, start.commit, name, f"adopted; {found.how}", patches=mentions)
         )

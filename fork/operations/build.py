@@ -13,9 +13,9 @@ from fork.gate.receipt import CANDIDATE, Build, BuiltImage
 from fork.gate.runner import log_path, open_log
 from fork.gate.runtimes.engine import Engine
 from fork.gate.runtimes.images import Images
-from fork.gate.runtimes.run import Run
-from fork.gate.schedule import crew
-from fork.gate.setup import Setup
+from fork.gate.runtimes.run import GateRun
+from fork.gate.schedule import worker_pool
+from fork.gate.setup import GateConfig
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.gate_plan import plan_gate
@@ -42,7 +42,7 @@ def build(
     engine = Engine()
     engine.clear_up()
     built: dict[str, BuiltImage] = {}
-    with crew(root) as team:
+    with worker_pool(root) as team:
         team.on_stop.append(partial(engine.clear_up, team.run))
         builder = Images(setup, team.run, engine)
         task = partial(_build, setup, engine, builder, team.run)
@@ -62,7 +62,12 @@ def build(
 
 
 def _build(
-    setup: Setup, engine: Engine, images: Images, run: Run, arm: Arm, built: dict[str, BuiltImage]
+    setup: GateConfig,
+    engine: Engine,
+    images: Images,
+    run: GateRun,
+    arm: Arm,
+    built: dict[str, BuiltImage],
 ) -> None:
     folder = run.folder / arm.name
     log = open_log(setup.overlay.root, arm.name, folder, secrets.Redactor(setup.overlay.config))

@@ -12,22 +12,22 @@ from fork.errors import BadInput, Refused
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.actions import Action, Choice
-from fork.operations.carrying import stage
-from fork.operations.conflicts import Session, Stopped
+from fork.operations.carrying import write_patches
+from fork.operations.conflicts import ConflictSession, StoppedAtConflict
 from fork.operations.own_changes import given_up_detail
 from fork.operations.patch_parts import part_lines
 from fork.operations.pin import upstream_of
 from fork.operations.regressions import regressed_detail
-from fork.operations.survey import Standing, Survey
-from fork.operations.witness import mention_of
+from fork.operations.survey import BumpPlan, BumpPlanner
+from fork.operations.witness import entry_for
 from fork.overlay import pinned_digests, pins
 from fork.overlay.names import find_name, matches
 from fork.overlay.overlay import Overlay, editing
-from fork.patching.rebase import Outcome
+from fork.patching.rebase import RebaseResult
 from fork.patching.roundtrip import Problem
 
 
-class Request(msgspec.Struct, frozen=True):
+class BumpOptions(msgspec.Struct, frozen=True):
     tag: str = ""
     propose: Sequence[str] = ()
     keep: Sequence[str] = ()
@@ -36,8 +36,8 @@ class Request(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Bump:
-    request: Request
-    standing: Standing
+    request: BumpOptions
+    standing: BumpPlan
     resumed: bool
     changed: Sequence[str] = ()
     unportable: Sequence[Problem] = ()
@@ -49,15 +49,15 @@ class Bump:
         return any(row.stops_bump for row in self.standing.rows)
 
 
-def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
+def bump(root: Path, request: BumpOptions, *, resume: bool, offline: bool) -> Bump:
     with editing(root) as overlay:
-        session = Session.open(overlay, "bump", msgspec.to_builtins(request), resume=resume)
+        session = ConflictSession.open(overlay, "bump", msgspec.to_builtins(request), resume=resume)
         if resume:
-            request = _amended(overlay, msgspec.convert(session.arguments, Request), request)
+            request = _amended(overlay, msgspec.convert(session.arguments, BumpOptions), request)
             session.arguments.update(msgspec.to_builtins(request))
         choices = _choices(overlay, request)
         ledger = Ledger(overlay)
-        survey = Survey(
+        survey = BumpPlanner(
             overlay,
             ledger,
             upstream_of(overlay, offline=offline),
@@ -77,7 +77,7 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
             return result
 
         _record(overlay, ledger, survey, result.standing)
-        carried = stage(overlay, ledger, outcomes, survey.proof)
+        carried = write_patches(overlay, ledger, outcomes, survey.proof)
         for row in result.standing.rows:
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
         _move_pins(overlay, request.tag, survey.commit)
@@ -89,17 +89,19 @@ def bump(root: Path, request: Request, *, resume: bool, offline: bool) -> Bump:
         )
 
 
-def _replay(session: Session, survey: Survey, request: Request) -> list[Outcome]:
+def _replay(
+    session: ConflictSession, survey: BumpPlanner, request: BumpOptions
+) -> list[RebaseResult]:
     """A patch whose fix has landed may need no resolving, and the stop says so."""
     stopped_at: list[str] = []
 
-    def explain(conflict: Outcome) -> list[str]:
+    def explain(conflict: RebaseResult) -> list[str]:
         stopped_at.append(conflict.patch.name)
         return survey.explain(conflict)
 
     try:
         return session.replay(survey.rebase, explain)
-    except Stopped as stop:
+    except StoppedAtConflict as stop:
         name = stopped_at[-1]
         finding, parts = survey.findings[name], survey.own[name].parts
         stop.fields |= {"history": finding.history.value, "own_changes": msgspec.to_builtins(parts)}
@@ -113,20 +115,20 @@ def _replay(session: Session, survey: Survey, request: Request) -> list[Outcome]
         raise
 
 
-def _command_proposing(name: str, request: Request) -> str:
+def _command_proposing(name: str, request: BumpOptions) -> str:
     words = ["fork", "bump", request.tag]
     words += (word for text in (*request.propose, name) for word in ("--propose", text))
     words += (w for text in request.keep if not matches(text, [name]) for w in ("--keep", text))
     return shlex.join(words + ["--gate"] * request.gate)
 
 
-def _amended(overlay: Overlay, first: Request, now: Request) -> Request:
+def _amended(overlay: Overlay, first: BumpOptions, now: BumpOptions) -> BumpOptions:
     """Flags given with --continue add to the first ones, and win over them."""
     if now.tag and now.tag != first.tag:
         hint = "leave the tag out, or run `fork bump --abort` first"
         raise BadInput(f"the bump that is waiting goes to {first.tag}", hint=hint)
     choices = _choices(overlay, first, only_known=True) | _choices(overlay, now)
-    return Request(
+    return BumpOptions(
         first.tag,
         [name for name, choice in choices.items() if choice == "propose"],
         [name for name, choice in choices.items() if choice == "keep"],
@@ -134,7 +136,9 @@ def _amended(overlay: Overlay, first: Request, now: Request) -> Request:
     )
 
 
-def _choices(overlay: Overlay, request: Request, *, only_known: bool = False) -> dict[str, Choice]:
+def _choices(
+    overlay: Overlay, request: BumpOptions, *, only_known: bool = False
+) -> dict[str, Choice]:
     choices: dict[str, Choice] = {}
     asked: dict[Choice, Sequence[str]] = {"propose": request.propose, "keep": request.keep}
     for choice, texts in asked.items():
@@ -147,7 +151,7 @@ def _choices(overlay: Overlay, request: Request, *, only_known: bool = False) ->
     return choices
 
 
-def _refuse_unlanded_proposals(survey: Survey, choices: dict[str, Choice]) -> None:
+def _refuse_unlanded_proposals(survey: BumpPlanner, choices: dict[str, Choice]) -> None:
     for name, choice in choices.items():
         finding = survey.findings[name]
         if choice == "propose" and not finding.history.landed:
@@ -158,7 +162,7 @@ def _refuse_unlanded_proposals(survey: Survey, choices: dict[str, Choice]) -> No
             )
 
 
-def _record(overlay: Overlay, ledger: Ledger, survey: Survey, standing: Standing) -> None:
+def _record(overlay: Overlay, ledger: Ledger, survey: BumpPlanner, standing: BumpPlan) -> None:
     """Running a bump again, to no effect, is no event."""
     proposed = [row.name for row in standing.rows if row.action is Action.PROPOSE]
     is_rewritten = any(row.outcome.data != row.outcome.patch.data for row in standing.rows)
@@ -167,7 +171,7 @@ def _record(overlay: Overlay, ledger: Ledger, survey: Survey, standing: Standing
     if is_same and not is_rewritten and not gives_up_more:
         return
     mentions = [
-        mention_of(overlay, row.name, row.finding, action=row.action.value) for row in standing.rows
+        entry_for(overlay, row.name, row.finding, action=row.action.value) for row in standing.rows
     ]
     # A pin that a patch did not apply to never carried it, and would make a useless control.
     before = ledger.keep_snapshot(survey.pin_commit, without=survey.misfits)

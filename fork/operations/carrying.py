@@ -7,17 +7,17 @@ from typing import NamedTuple
 from fork.errors import Refused, located
 from fork.git.files import Tree
 from fork.ledger.ledger import Ledger
-from fork.operations.conflicts import Session
+from fork.operations.conflicts import ConflictSession
 from fork.overlay.overlay import Overlay
 from fork.patching.model import Patch, paths_of
 from fork.patching.names import parents
 from fork.patching.reader import reread
-from fork.patching.rebase import Memo, Outcome, Step, rebase_series
+from fork.patching.rebase import Memo, PatchWithBase, RebaseResult, rebase_series
 from fork.patching.roundtrip import Problem, round_trip
 
 
 class Carried(NamedTuple):
-    outcomes: list[Outcome]
+    outcomes: list[RebaseResult]
     unportable: list[Problem]
 
 
@@ -28,7 +28,7 @@ class Proof:
         self._tree = tree
         self._tried: dict[tuple[tuple[Patch, bytes], ...], list[Problem]] = {}
 
-    def problems(self, outcomes: Sequence[Outcome]) -> list[Problem]:
+    def problems(self, outcomes: Sequence[RebaseResult]) -> list[Problem]:
         series = tuple((outcome.patch, outcome.data) for outcome in outcomes if outcome.carried)
         if series not in self._tried:
             self._tried[series] = round_trip([reread(*each) for each in series], self._tree)
@@ -36,13 +36,13 @@ class Proof:
 
 
 def carry_all(
-    session: Session,
-    steps: Sequence[Step],
+    session: ConflictSession,
+    steps: Sequence[PatchWithBase],
     tree: Tree,
     *,
     renames: Mapping[str, str] | None = None,
-    explain: Callable[[Outcome], Sequence[str]] = lambda _: (),
-) -> list[Outcome]:
+    explain: Callable[[RebaseResult], Sequence[str]] = lambda _: (),
+) -> list[RebaseResult]:
     memo = Memo()
     return session.replay(
         lambda resolved: rebase_series(
@@ -52,7 +52,9 @@ def carry_all(
     )
 
 
-def stage(overlay: Overlay, ledger: Ledger, outcomes: list[Outcome], proof: Proof) -> Carried:
+def write_patches(
+    overlay: Overlay, ledger: Ledger, outcomes: list[RebaseResult], proof: Proof
+) -> Carried:
     """Refuses unless the carried patches make an exact round trip."""
     if emptied := [outcome.patch.name for outcome in outcomes if outcome.how == "empty"]:
         raise Refused(
@@ -75,7 +77,7 @@ def stage(overlay: Overlay, ledger: Ledger, outcomes: list[Outcome], proof: Proo
     return Carried(outcomes, problems)
 
 
-def entangled(patches: Sequence[Patch], paths: frozenset[str]) -> list[Patch]:
+def sharing_files(patches: Sequence[Patch], paths: frozenset[str]) -> list[Patch]:
     """The patches that share a file with `paths`, directly or through one another. A file counts
     as shared with those in a folder of the same name."""
     names = paths | paths_of(patches)

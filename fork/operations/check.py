@@ -18,7 +18,7 @@ from fork.operations.mapped_commits import stray_refs
 from fork.operations.page import Render, has_section, page_faults
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
-from fork.operations.since import Base, off_the_record
+from fork.operations.since import BaseOverlay, off_the_record
 from fork.operations.witness import regressions
 from fork.overlay import pinned_digests, pins
 from fork.overlay.overlay import Overlay, load
@@ -116,7 +116,7 @@ def _since(overlay: Overlay, ledger: Ledger, revision: str) -> Check:
     """A revision that does not exist is bad usage, and no finding about the overlay."""
     check = Check("base", f"nothing left the series or the ledger off the record since {revision}")
     try:
-        check.problems += off_the_record(overlay, ledger, Base(overlay, revision))
+        check.problems += off_the_record(overlay, ledger, BaseOverlay(overlay, revision))
     except Undetermined as error:
         check.problems.append(error)
     return check

@@ -12,9 +12,9 @@ from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
 from fork.git.repository import Repository, blob_ids
 from fork.git.upstream import open_clone
-from fork.git.workspace import BRANCH, INCOMING, PIN_BRANCH, NewCommit, Workspace
+from fork.git.workspace import BRANCH, INCOMING, PIN_BRANCH, NewCommit, PatchBranch
 from fork.operations import checkout_state
-from fork.operations.checkout_state import State, fingerprint, known_as
+from fork.operations.checkout_state import CheckoutState, fingerprint, known_as
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
@@ -27,13 +27,13 @@ _NO_AUTHOR = "forkgate <forkgate@localhost>"
 
 
 class CheckedOut(NamedTuple):
-    state: State
+    state: CheckoutState
     retiring: list[str]
     kept: list[str]  # new branches, for commits that would otherwise have been lost
 
 
 def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
-    if checkout_state.read_state(Workspace(folder / _UNFINISHED)):
+    if checkout_state.read_state(PatchBranch(folder / _UNFINISHED)):
         with locks.on_folder(folder, shared=False):
             _move_up(folder)
     _is_ours(folder)  # refuse before any fetch
@@ -44,12 +44,12 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
 
     kept: list[str] = []
 
-    def fill(workspace: Workspace) -> State:
+    def fill(workspace: PatchBranch) -> CheckoutState:
         kept.extend(map(workspace.keep, _only_copies(workspace, overlay, patches, pin)))
         workspace.copy_commit(repository, pin)
         oids = workspace.check_out(pin, tag if tag in repository.tags else None, commits)
         made = read_commits(open_clone(workspace.folder, offline=True), oids)
-        state = State(
+        state = CheckoutState(
             tag, pin, [known_as(p, made[oid]) for p, oid in zip(patches, oids, strict=True)]
         )
         checkout_state.prepare_state(workspace, state)
@@ -59,12 +59,12 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
 
     folder.mkdir(parents=True, exist_ok=True)
     with locks.on_folder(folder, shared=False), progress.step(f"checking out {tag} in {folder}"):
-        state = fill(Workspace(folder)) if _is_ours(folder) else _start(folder, repository, fill)
+        state = fill(PatchBranch(folder)) if _is_ours(folder) else _start(folder, repository, fill)
     return CheckedOut(state, [entry.name for entry in overlay.series.retiring], kept)
 
 
 def _only_copies(
-    workspace: Workspace, overlay: Overlay, patches: Sequence[Patch], pin: str
+    workspace: PatchBranch, overlay: Overlay, patches: Sequence[Patch], pin: str
 ) -> list[str]:
     """The tips that checking out again would move away from work which the overlay lacks.
 
@@ -83,13 +83,15 @@ def _only_copies(
     return sorted(tips - {"", state.pin, pin})
 
 
-def _start(folder: Path, repository: Repository, fill: Callable[[Workspace], State]) -> State:
+def _start(
+    folder: Path, repository: Repository, fill: Callable[[PatchBranch], CheckoutState]
+) -> CheckoutState:
     """Work one level down, so that a killed run leaves nothing that could be the user's."""
     unfinished = folder / _UNFINISHED
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir()
     try:
-        workspace = Workspace(unfinished)
+        workspace = PatchBranch(unfinished)
         workspace.create(repository.object_format, repository.url)
         state = fill(workspace)
     except BaseException:
@@ -116,7 +118,7 @@ def _is_ours(folder: Path) -> bool:
         raise BadInput(f"{folder} is not a folder", hint="name a new or empty folder")
     if not folder.exists() or all(entry.name == _UNFINISHED for entry in folder.iterdir()):
         return False
-    workspace = Workspace(folder)
+    workspace = PatchBranch(folder)
     if not (state := checkout_state.read_state(workspace)):
         checkout_state.require_readable(workspace)
         raise Refused(

@@ -7,7 +7,7 @@ import msgspec
 
 from fork.errors import BadInput, Refused
 from fork.git.commits import Commit
-from fork.git.workspace import Workspace
+from fork.git.workspace import PatchBranch
 from fork.ledger.ledger import digest_of
 from fork.patching.model import Patch
 
@@ -30,7 +30,7 @@ class Known(NamedTuple):
         return self.fingerprint.partition(" ")[0]
 
 
-class State(msgspec.Struct, frozen=True):
+class CheckoutState(msgspec.Struct, frozen=True):
     tag: str
     pin: str
     patches: list[Known]
@@ -53,14 +53,14 @@ def message_in(commit: Commit) -> str:
     return f"{commit.subject}\n\n{commit.body}"
 
 
-def read_state(workspace: Workspace, name: str = STATE_FILE) -> State | None:
+def read_state(workspace: PatchBranch, name: str = STATE_FILE) -> CheckoutState | None:
     try:
-        return msgspec.json.decode((workspace.git_dir / name).read_bytes(), type=State)
+        return msgspec.json.decode((workspace.git_dir / name).read_bytes(), type=CheckoutState)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
-def require_readable(workspace: Workspace) -> None:
+def require_readable(workspace: PatchBranch) -> None:
     """For a folder with no state: refuses one that is a checkout after all."""
     if (workspace.git_dir / STATE_FILE).exists():
         raise BadInput(
@@ -76,15 +76,15 @@ def rescue(folder: Path) -> str:
     )
 
 
-def prepare_state(workspace: Workspace, state: State) -> None:
+def prepare_state(workspace: PatchBranch, state: CheckoutState) -> None:
     (workspace.git_dir / NEXT_STATE_FILE).write_bytes(msgspec.json.encode(state))
 
 
-def confirm_state(workspace: Workspace) -> None:
+def confirm_state(workspace: PatchBranch) -> None:
     (workspace.git_dir / NEXT_STATE_FILE).replace(workspace.git_dir / STATE_FILE)
 
 
-def require_committed(workspace: Workspace, shown: Path) -> list[str]:
+def require_committed(workspace: PatchBranch, shown: Path) -> list[str]:
     """Refuses while there is work that no commit holds. Returns the untracked files."""
     if operation := workspace.unfinished_operation():
         hint = "finish it or abort it there, then run the command again"

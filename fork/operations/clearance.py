@@ -4,19 +4,19 @@ from typing import NamedTuple
 
 from fork.errors import Refused
 from fork.gate.binding import binding_of, changes
-from fork.gate.judge import Receipts, stuck_on
+from fork.gate.judge import Receipts, failures_that_stick
 from fork.gate.receipt import Receipt, details
-from fork.gate.setup import Setup
+from fork.gate.setup import GateConfig
 from fork.ledger.events import Event
 
 
-class Clearance(NamedTuple):
+class CurrentReceipt(NamedTuple):
     event: Event
     receipt: Receipt
     receipts: Receipts
 
 
-def newest_receipt(setup: Setup, commit: str) -> Clearance:
+def current_receipt(setup: GateConfig, commit: str) -> CurrentReceipt:
     """Refuses if there is none, or if the overlay has changed since. A run that could not send
     a request is passed over, where the receipt before it still holds."""
     if not (receipts := list(details(setup.ledger, "gated", Receipt))):
@@ -30,11 +30,11 @@ def newest_receipt(setup: Setup, commit: str) -> Clearance:
     newest_tried = next((each for each in receipts if each[1].candidate.was_tried), receipts[0])
     for event, receipt in (newest_tried, receipts[0]):
         if not (stale := changes_since(receipt)):
-            return Clearance(event, receipt, receipts)
+            return CurrentReceipt(event, receipt, receipts)
     raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
 
 
-def candidate_objection(setup: Setup, clearance: Clearance) -> str | None:
+def candidate_refusal(setup: GateConfig, clearance: CurrentReceipt) -> str | None:
     """Why this receipt lets nothing go and nothing out."""
     _, receipt, receipts = clearance
     if receipt.missing:
@@ -43,6 +43,6 @@ def candidate_objection(setup: Setup, clearance: Clearance) -> str | None:
         return f"the candidate failed the newest gate: {failures[0]}"
     proposed = [patch.name for patch in receipt.binding.proposed]
     # A run that was interrupted, or merged in from another branch, may have seen more.
-    for name, sighting in stuck_on(setup, receipt.candidate, proposed, receipts).items():
+    for name, sighting in failures_that_stick(setup, receipt.candidate, proposed, receipts).items():
         return f"{name} has shown its bug on this same build: {sighting.reason}"
     return None if receipt.candidate_passed else "the candidate failed the newest gate"

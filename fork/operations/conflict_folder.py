@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
-from fork.patching.apply import Changes
+from fork.patching.apply import FileEdits
 
 # What a tool writes unasked, and can write again.
 _CACHE = re.compile(r"(^|/)(__pycache__|\.(mypy|pytest|ruff)_cache|\.idea)/|(^|/)\.DS_Store$")
@@ -16,7 +16,7 @@ _CACHE = re.compile(r"(^|/)(__pycache__|\.(mypy|pytest|ruff)_cache|\.idea)/|(^|/
 _BACKUP = r"NAME(~|\.~\d+~|\.bak|\.orig|\.save)|\.NAME\.(sw[a-p]|un~)|\#NAME\#|\.\#NAME"
 
 
-def lay_out(folder: Path, files: Changes) -> None:
+def lay_out(folder: Path, files: FileEdits) -> None:
     folder.mkdir(exist_ok=True)
     for path, file in files.items():
         _write(folder / path, file)
@@ -36,7 +36,7 @@ def strays(folder: Path, paths: Collection[str]) -> list[str]:
     return [other for other in others if not any(_is_backup(other, path) for path in paths)]
 
 
-def clear(folder: Path, *spare: Changes) -> Path | None:
+def clear(folder: Path, *spare: FileEdits) -> Path | None:
     """Remove the folder. Files that are in none of `spare` are kept aside; returns where."""
     found = {path: read(folder / path) for path in _files_in(folder)}
     own = {p: file for p, file in found.items() if all(each.get(p) != file for each in spare)}
@@ -45,7 +45,7 @@ def clear(folder: Path, *spare: Changes) -> Path | None:
     return aside
 
 
-def keep_aside(folder: Path, files: Changes) -> Path:
+def keep_aside(folder: Path, files: FileEdits) -> Path:
     """Beside the folder, under a name made from the files, so that none replaces another."""
     digest = hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()
     aside = folder.with_name(f"{folder.name}-{digest[:8]}")

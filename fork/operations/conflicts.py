@@ -18,9 +18,9 @@ from fork.git.files import File
 from fork.operations import conflict_folder
 from fork.overlay import transaction
 from fork.overlay.overlay import Overlay, write_lock
-from fork.patching.apply import Changes
+from fork.patching.apply import FileEdits
 from fork.patching.model import Patch
-from fork.patching.rebase import Outcome
+from fork.patching.rebase import RebaseResult
 
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"
@@ -28,18 +28,18 @@ _MARKER = re.compile(rb"^(?:(?:<{7}|>{7})(?= |\r?$)|={7}\r?$)", re.MULTILINE)
 # How a merge's note on a file says that one side deleted it.
 _DELETION = re.compile(r"\bdelete[sd]\b")
 
-Rebase = Callable[[dict[str, Changes]], list[Outcome]]
+Rebase = Callable[[dict[str, FileEdits]], list[RebaseResult]]
 
 
-class _State(msgspec.Struct):
+class _SavedSession(msgspec.Struct):
     command: str
     arguments: dict[str, Any]
     shown: str = ""  # the key of the conflict in the work folder
     # Its files, and how many marker-like lines each has by nature.
     markers: dict[str, int] = msgspec.field(default_factory=dict)
-    resolutions: dict[str, Changes] = msgspec.field(default_factory=dict)
+    resolutions: dict[str, FileEdits] = msgspec.field(default_factory=dict)
     last_keys: dict[str, str] = msgspec.field(default_factory=dict)  # of each patch's conflict
-    opened: Changes = msgspec.field(default_factory=dict)  # the files as they were laid out
+    opened: FileEdits = msgspec.field(default_factory=dict)  # the files as they were laid out
     required: list[str] = msgspec.field(default_factory=list)  # those that neither side deleted
 
 
@@ -47,7 +47,7 @@ class _Damaged(BadInput):
     """The record of the waiting command cannot be read."""
 
 
-class Stopped(Conflict):
+class StoppedAtConflict(Conflict):
     def __init__(
         self, command: str, patch: str, folder: Path, paths: list[str], details: list[str]
     ) -> None:
@@ -57,15 +57,15 @@ class Stopped(Conflict):
         self.fields["conflict"] = {"patch": patch, "folder": str(folder), "files": paths}
 
 
-class Session:
+class ConflictSession:
     """Make one inside `editing`, with `open`."""
 
-    def __init__(self, overlay: Overlay, state: _State) -> None:
+    def __init__(self, overlay: Overlay, state: _SavedSession) -> None:
         self._overlay = overlay
         self._state = state
         self._folder = overlay.root / WORK_FOLDER
-        self._other: _State | None = None  # a command that was already waiting
-        self._used: list[Changes] = []  # the resolutions that went into the result
+        self._other: _SavedSession | None = None  # a command that was already waiting
+        self._used: list[FileEdits] = []  # the resolutions that went into the result
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -74,22 +74,24 @@ class Session:
     @classmethod
     def open(
         cls, overlay: Overlay, command: str, arguments: dict[str, Any], *, resume: bool
-    ) -> "Session":
+    ) -> "ConflictSession":
         """On `resume`, `arguments` gives way to those that the command first had."""
         if resume:
             session = cls(overlay, _waiting_state(overlay.root, command))
             session._take_resolution()
             return session
-        session = cls(overlay, _State(command, arguments))
+        session = cls(overlay, _SavedSession(command, arguments))
         session._other = _load(overlay.root)
         # Giving a patch up is one way out of another command's conflict.
         if command != "drop" or (session._other and session._other.command == "drop"):
             session._yield_to_other()
         return session
 
-    def replay(self, rebase: Rebase, explain: Callable[[Outcome], Sequence[str]]) -> list[Outcome]:
+    def replay(
+        self, rebase: Rebase, explain: Callable[[RebaseResult], Sequence[str]]
+    ) -> list[RebaseResult]:
         """The outcomes, once none conflicts. At a new conflict, opens the work folder and stops."""
-        resolved: dict[str, Changes] = {}
+        resolved: dict[str, FileEdits] = {}
         while True:
             outcomes = rebase(resolved)
             conflicting = [outcome for outcome in outcomes if outcome.how == "conflict"]
@@ -110,7 +112,7 @@ class Session:
                 )
             resolved[first.patch.name] = resolution
 
-    def resolve(self, name: str, conflicts: Changes, details: list[str]) -> Changes:
+    def resolve(self, name: str, conflicts: FileEdits, details: list[str]) -> FileEdits:
         """Like `replay`, for a single merge that is not a patch's."""
         key = hashlib.sha256(repr(conflicts).encode()).hexdigest()
         if (resolution := self._state.resolutions.get(key)) is None:
@@ -149,11 +151,11 @@ class Session:
         self,
         name: str,
         key: str,
-        conflicts: Changes,
+        conflicts: FileEdits,
         details: list[str],
-        used: dict[str, Changes],
+        used: dict[str, FileEdits],
         removed: Collection[str] = (),
-    ) -> Stopped:
+    ) -> StoppedAtConflict:
         self._yield_to_other()
         state, root = self._state, self._overlay.root
         for old in dict.fromkeys((state.shown, state.last_keys.get(name, ""))):
@@ -175,7 +177,7 @@ class Session:
         state.shown = state.last_keys[name] = key
         state.markers = {path: _natural_markers(file) for path, file in conflicts.items()}
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
-        return Stopped(state.command, name, self._folder, list(state.markers), details)
+        return StoppedAtConflict(state.command, name, self._folder, list(state.markers), details)
 
     def _take_resolution(self) -> None:
         state = self._state
@@ -218,13 +220,13 @@ def abort(root: Path, command: str) -> list[Path]:
         try:
             state = _waiting_state(root, command)
         except _Damaged:
-            state = _State(command, {})
+            state = _SavedSession(command, {})
         kept = _put_away(root / WORK_FOLDER, state, [])
         (root / _STATE).unlink()
         return kept
 
 
-def _put_away(folder: Path, state: _State, used: Sequence[Changes]) -> list[Path]:
+def _put_away(folder: Path, state: _SavedSession, used: Sequence[FileEdits]) -> list[Path]:
     """Remove the work folder, and keep aside each edit that is in none of `used`."""
     unused = [files for files in state.resolutions.values() if files not in used]
     kept = [conflict_folder.keep_aside(folder, files) for files in unused]
@@ -232,9 +234,9 @@ def _put_away(folder: Path, state: _State, used: Sequence[Changes]) -> list[Path
     return [*kept, rest] if rest else kept
 
 
-def _load(root: Path) -> _State | None:
+def _load(root: Path) -> _SavedSession | None:
     try:
-        return msgspec.json.decode((root / _STATE).read_bytes(), type=_State)
+        return msgspec.json.decode((root / _STATE).read_bytes(), type=_SavedSession)
     except FileNotFoundError:
         return None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -242,7 +244,7 @@ def _load(root: Path) -> _State | None:
         raise _Damaged("is damaged", hint=hint, file=_STATE) from None
 
 
-def _waiting_state(root: Path, command: str) -> _State:
+def _waiting_state(root: Path, command: str) -> _SavedSession:
     state = _load(root)
     if state is None or state.command != command:
         other = f"`fork {state.command}` is: continue or abort that" if state else None
@@ -251,7 +253,7 @@ def _waiting_state(root: Path, command: str) -> _State:
     return state
 
 
-def _key(outcome: Outcome) -> str:
+def _key(outcome: RebaseResult) -> str:
     return hashlib.sha256(repr((outcome.patch.data, outcome.conflicts)).encode()).hexdigest()
 
 

@@ -7,20 +7,22 @@ from fork.errors import BadInput
 from fork.git.repository import COMMIT_ID, Repository
 from fork.git.upstream import open_clone, open_upstream
 from fork.history.model import Finding, History, Question
-from fork.history.witness import judge
+from fork.history.witness import find_fixes
 from fork.overlay.refs import Ref, parse_ref
 
 _MOST_FETCHES = 8  # the tag may be years from the fix, so small fetches beat one for everything
 
 
-class Answer(NamedTuple):
+class Containment(NamedTuple):
     ref: Ref
     tag: str
     tag_commit: str | None
     finding: Finding
 
 
-def contains(start: Path, word: str, tag: str, *, upstream: str | None, offline: bool) -> Answer:
+def contains(
+    start: Path, word: str, tag: str, *, upstream: str | None, offline: bool
+) -> Containment:
     ref = parse_ref(word)
     if ref.watch:
         raise BadInput("watch= belongs in upstream.map", hint=f"ask about {ref.text} itself")
@@ -29,12 +31,14 @@ def contains(start: Path, word: str, tag: str, *, upstream: str | None, offline:
     else:
         repository = open_upstream(upstream, relative_to=start, offline=offline)
     if target := _find_target(repository, tag):
-        [finding] = judge(repository, [Question([ref])], target, fetches=_MOST_FETCHES)
-        return Answer(ref, tag, target, finding)
+        [finding] = find_fixes(repository, [Question([ref])], target, fetches=_MOST_FETCHES)
+        return Containment(ref, tag, target, finding)
     hint = "check the id, and give it in full"
     if repository.is_shallow:
         hint = "the clone is shallow: run `git fetch --unshallow --tags` in it"
-    return Answer(ref, tag, None, Finding(History.UNKNOWN, (f"{tag} was not found upstream", hint)))
+    return Containment(
+        ref, tag, None, Finding(History.UNKNOWN, (f"{tag} was not found upstream", hint))
+    )
 
 
 def _nearest_upstream(start: Path, tag: str, offline: bool) -> Repository:

@@ -10,14 +10,14 @@ from fork.git.files import Tree
 from fork.git.repository import Repository
 from fork.history.model import short
 from fork.patching.model import Patch
-from fork.patching.rebase import Outcome
+from fork.patching.rebase import RebaseResult
 
 _UPSTREAMS_SIDE = re.compile(rb"^<{7} upstream\r?\n(.*?)^={7}\r?$", re.MULTILINE | re.DOTALL)
 _PROSE = re.compile(rb'""".*?"""|/\*.*?\*/|(?://|#(?![a-z]))[^\n]*|"[^"\n]*"', re.DOTALL)
 _MOST_NAMED = 8
 
 
-class Culprit(NamedTuple):
+class BlamedCommit(NamedTuple):
     commit: str
     subject: str
 
@@ -26,15 +26,15 @@ class Culprit(NamedTuple):
 
 
 class _Touch(NamedTuple):
-    by: Culprit
+    by: BlamedCommit
     path: str
     before: bytes
     after: bytes
 
 
-def culprits(
-    repository: Repository, outcomes: Sequence[Outcome], span: str
-) -> dict[str, list[Culprit]]:
+def blame_conflicts(
+    repository: Repository, outcomes: Sequence[RebaseResult], span: str
+) -> dict[str, list[BlamedCommit]]:
     """For each conflicting patch, the commits in the range `span` that changed the contested
     lines; failing that, those that changed the contested files."""
     conflicting = [outcome for outcome in outcomes if outcome.how == "conflict"]
@@ -48,14 +48,14 @@ def culprits(
     return found
 
 
-def blame_lines(lead: str, found: Sequence[Culprit]) -> list[str]:
+def blame_lines(lead: str, found: Sequence[BlamedCommit]) -> list[str]:
     older = [f"and {len(found) - _MOST_NAMED} older commits"] if len(found) > _MOST_NAMED else []
     return [f"{lead} {culprit}" for culprit in found[-_MOST_NAMED:]] + older
 
 
-def suppliers(
+def prerequisites(
     repository: Repository, patch: Patch, written_for: Tree, applied_to: Tree, span: str
-) -> dict[Culprit, list[str]]:
+) -> dict[BlamedCommit, list[str]]:
     """A backport may merge cleanly, yet use names that its files lack here. Who brought them?"""
     lacking = {}
     for path, (added, _) in patch.edits().items():
@@ -63,7 +63,7 @@ def suppliers(
             used = _names(b"".join(added)) & _names(written_for[path].data)
             if names := used - _names(applied_to[path].data):
                 lacking[path] = names
-    found: dict[Culprit, list[str]] = {}
+    found: dict[BlamedCommit, list[str]] = {}
     for touch in _touches(repository, span, lacking):
         if brought := lacking[touch.path] & (_names(touch.after) - _names(touch.before)):
             found.setdefault(touch.by, []).extend(sorted(name.decode() for name in brought))
@@ -76,12 +76,12 @@ def _touches(repository: Repository, span: str, paths: Collection[str]) -> list[
     options = ("--reverse", "--no-merges", "--raw", "--no-abbrev", "--no-renames", "-z")
     log = repository.run("log", *options, "--format=%H %s", span, "--", *sorted(paths))
     fields, rows = iter(log.split(b"\0")[:-1]), []
-    by = Culprit("", "")
+    by = BlamedCommit("", "")
     for field in fields:
         if field.lstrip(b"\n").startswith(b":"):
             rows.append((by, os.fsdecode(next(fields)), field.decode().split()[2:4]))
         else:
-            by = Culprit(*field.decode(errors="replace").strip().partition(" ")[::2])
+            by = BlamedCommit(*field.decode(errors="replace").strip().partition(" ")[::2])
     oids = [oid for _, _, sides in rows for oid in sides if oid.strip("0")]
     blobs: Mapping[str, bytes] = repository.read_blobs(oids, missing_ok=True)
     return [_Touch(by, path, *(blobs.get(oid, b"") for oid in sides)) for by, path, sides in rows]
@@ -92,7 +92,7 @@ def _changed_lines(touch: _Touch) -> set[bytes]:
     return set((before - after) + (after - before))
 
 
-def _contested_lines(outcome: Outcome, path: str) -> set[bytes]:
+def _contested_lines(outcome: RebaseResult, path: str) -> set[bytes]:
     """Upstream's side of each conflict, and the lines that the patch meant to replace."""
     file = outcome.conflicts[path]
     sides = _UPSTREAMS_SIDE.findall(file.data) if file else []

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from fork.ledger.events import Event, Mention, Snapshot
+from fork.ledger.events import Event, PatchEntry, Snapshot
 from fork.ledger.ledger import Ledger
 from fork.overlay.comments import Comments
 from fork.overlay.overlay import Overlay
@@ -18,7 +18,7 @@ def remove_patch(
     overlay: Overlay,
     ledger: Ledger,
     kind: Literal["retired", "dropped"],
-    mention: Mention,
+    mention: PatchEntry,
     *,
     commit: str | None,
     reason: str,

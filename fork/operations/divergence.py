@@ -6,11 +6,11 @@ from typing import Literal
 from fork.errors import ForkError, Refused, Undetermined
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
-from fork.git.worktree import DEEPEN, WorkTree
+from fork.git.worktree import DEEPEN, UserRepo
 from fork.overlay.alignment import Alignment
 from fork.overlay.overlay import Overlay
 
-Listing = Mapping[str, TreeEntry]
+TreeListing = Mapping[str, TreeEntry]
 Difference = Literal["added", "deleted", "changed"]
 _MOST_LISTED = 100
 
@@ -31,7 +31,7 @@ def check_alignment(
     overlay: Overlay, alignment: Alignment, upstream: Repository, pin: str
 ) -> tuple[list[ForkError], list[ForkError]]:
     """Problems and warnings, for the commit at HEAD."""
-    checkout = WorkTree(overlay.root)
+    checkout = UserRepo(overlay.root)
     head, tag = checkout.head(), overlay.config.upstream.tag
     problems: list[ForkError] = []
     if not checkout.reaches(head, pin):
@@ -47,7 +47,7 @@ def check_alignment(
     return problems, list(stale(alignment, theirs, ours, tag))
 
 
-def undeclared(alignment: Alignment, pin: Listing, fork: Listing) -> dict[str, Difference]:
+def undeclared(alignment: Alignment, pin: TreeListing, fork: TreeListing) -> dict[str, Difference]:
     found: dict[str, Difference] = {}
     for path in sorted({path for path, _ in pin.items() ^ fork.items()}):
         if path in pin and path in fork:
@@ -57,7 +57,9 @@ def undeclared(alignment: Alignment, pin: Listing, fork: Listing) -> dict[str, D
     return found
 
 
-def violations(alignment: Alignment, pin: Listing, fork: Listing, tag: str) -> Iterator[Refused]:
+def violations(
+    alignment: Alignment, pin: TreeListing, fork: TreeListing, tag: str
+) -> Iterator[Refused]:
     found = list(undeclared(alignment, pin, fork).items())
     for path, difference in found[:_MOST_LISTED]:
         yield _violation(path, difference, tag, alignment.label)
@@ -75,7 +77,7 @@ def violations(alignment: Alignment, pin: Listing, fork: Listing, tag: str) -> I
             )
 
 
-def stale(alignment: Alignment, pin: Listing, fork: Listing, tag: str) -> Iterator[Refused]:
+def stale(alignment: Alignment, pin: TreeListing, fork: TreeListing, tag: str) -> Iterator[Refused]:
     added = fork.keys() - pin.keys()
     for declared in alignment.declarations:
         if not declared.among(added if declared.kind == "add" else pin):

@@ -9,12 +9,12 @@ import msgspec
 from fork.errors import BadInput
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
-from fork.operations.conflicts import Session
+from fork.operations.carrying import Carried, Proof, carry_all, sharing_files, write_patches
+from fork.operations.conflicts import ConflictSession
 from fork.operations.departure import remove_patch
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
-from fork.operations.witness import mention_of
+from fork.operations.witness import entry_for
 from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
 from fork.patching.model import Patch, paths_of
@@ -28,7 +28,9 @@ class Dropped(NamedTuple):
 
 def drop(root: Path, text: str, reason: str, *, resume: bool, offline: bool) -> Dropped:
     with editing(root) as overlay:
-        session = Session.open(overlay, "drop", {"patch": text, "reason": reason}, resume=resume)
+        session = ConflictSession.open(
+            overlay, "drop", {"patch": text, "reason": reason}, resume=resume
+        )
         text, reason = session.arguments["patch"], reason or session.arguments["reason"]
         if not reason.strip():
             raise BadInput("a drop needs a reason", hint="say why, with --reason TEXT")
@@ -40,7 +42,7 @@ def drop(root: Path, text: str, reason: str, *, resume: bool, offline: bool) -> 
         if name in retired:
             event = ledger.append(_unwatch(retired[name], pin.tag, pin.commit, reason))
         elif overlay.series.entries[name].retiring:
-            mention = mention_of(overlay, name)
+            mention = entry_for(overlay, name)
             event = remove_patch(
                 overlay, ledger, "dropped", mention, commit=pin.commit, reason=reason
             )
@@ -68,7 +70,12 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
 
 
 def _drop_carried(
-    overlay: Overlay, ledger: Ledger, session: Session, name: str, reason: str, offline: bool
+    overlay: Overlay,
+    ledger: Ledger,
+    session: ConflictSession,
+    name: str,
+    reason: str,
+    offline: bool,
 ) -> tuple[Event, Carried]:
     repository = upstream_of(overlay, offline=offline)
     commit = pinned_commit(overlay, repository)
@@ -78,8 +85,8 @@ def _drop_carried(
     # One that did not apply before is left as it is, or two such could never be dropped.
     steps = [s for s in steps_on(affected, tree) if s.patch.name != name and s.base is not None]
     outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
-    carried = stage(overlay, ledger, outcomes, Proof(tree))
-    mention = mention_of(overlay, name)
+    carried = write_patches(overlay, ledger, outcomes, Proof(tree))
+    mention = entry_for(overlay, name)
     event = remove_patch(
         overlay, ledger, "dropped", mention, commit=commit, reason=reason, before=before
     )
@@ -92,4 +99,4 @@ def _sharing_files(overlay: Overlay, name: str) -> list[Patch]:
     for entry in overlay.series.carried:
         with suppress(BadInput):
             readable[entry.name] = patches_of(overlay, [entry])[0]
-    return entangled(list(readable.values()), readable[name].paths) if name in readable else []
+    return sharing_files(list(readable.values()), readable[name].paths) if name in readable else []

@@ -8,10 +8,16 @@ from typing import NamedTuple
 from fork.errors import BadInput, Refused
 from fork.git.repository import Repository
 from fork.git.upstream import open_clone
-from fork.git.workspace import Workspace
+from fork.git.workspace import PatchBranch
 from fork.ledger.ledger import Ledger
 from fork.operations import checkout_state
-from fork.operations.checkout_state import NEXT_STATE_FILE, State, fingerprint, known_as, read_state
+from fork.operations.checkout_state import (
+    NEXT_STATE_FILE,
+    CheckoutState,
+    fingerprint,
+    known_as,
+    read_state,
+)
 from fork.operations.commit_matching import (
     Footprint,
     footprint,
@@ -27,7 +33,7 @@ from fork.operations.export_commits import (
     read_work,
     revised_patch,
 )
-from fork.operations.export_record import Entry, Row, record
+from fork.operations.export_record import ExportedPatch, ExportRow, record
 from fork.operations.patch_names import next_name
 from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import Overlay
@@ -38,14 +44,14 @@ from fork.patching.rebase import steps_on
 
 
 class Exported(NamedTuple):
-    rows: list[Row]
+    rows: list[ExportRow]
     files: list[str]
     untracked: list[str]
 
 
 def export(overlay: Overlay, folder: Path, *, reason: str | None) -> Exported:
     """`reason` is why any patch whose commit is gone was given up."""
-    workspace, ledger = Workspace(folder), Ledger(overlay)
+    workspace, ledger = PatchBranch(folder), Ledger(overlay)
     old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
     state = _agreed_state(workspace, overlay, old)
     untracked = checkout_state.require_committed(workspace, folder)
@@ -54,7 +60,7 @@ def export(overlay: Overlay, folder: Path, *, reason: str | None) -> Exported:
     entries, leaving = _plan(overlay, ledger, repository, state, old, head, folder)
     rows = record(overlay, ledger, state.pin, entries, leaving, reason)
     known = [known_as(entry.patch, entry.commit) for entry in entries]
-    checkout_state.prepare_state(workspace, State(state.tag, state.pin, known))
+    checkout_state.prepare_state(workspace, CheckoutState(state.tag, state.pin, known))
     written = overlay.publish()
     checkout_state.confirm_state(workspace)
     return Exported(rows, written, untracked)
@@ -64,11 +70,11 @@ def _plan(
     overlay: Overlay,
     ledger: Ledger,
     repository: Repository,
-    state: State,
+    state: CheckoutState,
     old: Mapping[str, Patch],
     head: str,
     folder: Path,
-) -> tuple[list[Entry], dict[str, str | None]]:
+) -> tuple[list[ExportedPatch], dict[str, str | None]]:
     """The new series, and the patches that leave, each with the one that took it in."""
     commits = read_series(repository, state.pin, head, folder)
     files, works = read_work(repository, state.pin, commits, paths_of(old.values()))
@@ -84,12 +90,12 @@ def _plan(
         commit = work.commit
         if name := names.get(commit.oid):
             patch = revised_patch(steps[name], known[name], work, files)
-            entries[commit.oid] = Entry(patch, commit, old[name])
+            entries[commit.oid] = ExportedPatch(patch, commit, old[name])
         else:
             taken.add(name := next_name(overlay, commit.subject, taken))
             patch = new_patch(repository, work, name, overlay.patch_path(name))
             sources = (source for source in old if holds_all(marks(source), marks(commit.oid)))
-            entries[commit.oid] = Entry(patch, commit, None, next(sources, None))
+            entries[commit.oid] = ExportedPatch(patch, commit, None, next(sources, None))
         advance(files, work)
     hosts = {
         name: squashed_into(name, commits, marks) for name in old if name not in names.values()
@@ -111,7 +117,9 @@ def _footprints(old: Mapping[str, Patch], works: Sequence[Work]) -> Callable[[st
     return marks
 
 
-def _agreed_state(workspace: Workspace, overlay: Overlay, old: Mapping[str, Patch]) -> State:
+def _agreed_state(
+    workspace: PatchBranch, overlay: Overlay, old: Mapping[str, Patch]
+) -> CheckoutState:
     """What the checkout was made from, provided that the overlay has not moved on since."""
     if not (state := read_state(workspace)):
         checkout_state.require_readable(workspace)

@@ -16,7 +16,7 @@ from fork.patching.diff import diff_trees
 from fork.patching.messages import reworded, says_the_same
 from fork.patching.model import Patch
 from fork.patching.reader import read_patch, reread
-from fork.patching.rebase import Step
+from fork.patching.rebase import PatchWithBase
 from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
 
 _NEW_HEADER = "--format=From: %an <%ae>%nDate: %aD%nSubject: [PATCH] %n%n---%n"
@@ -74,7 +74,7 @@ def new_patch(repository: Repository, work: Work, name: str, file: str) -> Patch
     return read_patch(header.encode() + diff_trees(work.before, work.after), name=name, file=file)
 
 
-def revised_patch(step: Step, known: Known, work: Work, files: Tree) -> Patch:
+def revised_patch(step: PatchWithBase, known: Known, work: Work, files: Tree) -> Patch:
     """The patch as the commit now has it; `files` is the tree below that commit."""
     patch = step.patch
     before = part_of(files, patch.paths) | work.before

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from fork.errors import Refused
 from fork.git.commits import Commit
-from fork.ledger.events import Event, Mention
+from fork.ledger.events import Event, PatchEntry
 from fork.ledger.ledger import Ledger
 from fork.operations.departure import remove_patch
 from fork.overlay.overlay import Overlay
@@ -17,13 +17,13 @@ from fork.patching.model import Patch
 _PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{7,64})\)$", re.MULTILINE)
 
 
-class Row(NamedTuple):
+class ExportRow(NamedTuple):
     name: str
     change: Literal["unchanged", "changed", "added", "dropped"]
     reason: str
 
 
-class Entry(NamedTuple):
+class ExportedPatch(NamedTuple):
     """A patch of the new series."""
 
     patch: Patch
@@ -36,10 +36,10 @@ def record(
     overlay: Overlay,
     ledger: Ledger,
     pin: str,
-    entries: Sequence[Entry],
+    entries: Sequence[ExportedPatch],
     leaving: Mapping[str, str | None],
     reason: str | None,
-) -> list[Row]:
+) -> list[ExportRow]:
     """`leaving` holds each patch whose commit is gone, and the patch that took it in, if any."""
     refs = {name: overlay.map.refs(name) for name in overlay.series.entries}
     dropped = _drop(overlay, ledger, pin, leaving, reason)
@@ -68,7 +68,7 @@ def _drop(
     pin: str,
     leaving: Mapping[str, str | None],
     reason: str | None,
-) -> list[Row]:
+) -> list[ExportRow]:
     lost = [name for name, host in leaving.items() if host is None]
     if lost and not (reason and reason.strip()):
         raise Refused(
@@ -79,24 +79,26 @@ def _drop(
     rows = []
     for name, host in leaving.items():
         why = f"squashed into {host}" if host else str(reason)
-        mention = Mention(name, reason=why, refs=[str(ref) for ref in overlay.map.refs(name)])
+        mention = PatchEntry(name, reason=why, refs=[str(ref) for ref in overlay.map.refs(name)])
         remove_patch(overlay, ledger, "dropped", mention, commit=pin, reason=why, before=before)
-        rows.append(Row(name, "dropped", why))
+        rows.append(ExportRow(name, "dropped", why))
     return rows
 
 
-def _add(overlay: Overlay, ledger: Ledger, pin: str, entry: Entry, inherited: list[Ref]) -> Row:
+def _add(
+    overlay: Overlay, ledger: Ledger, pin: str, entry: ExportedPatch, inherited: list[Ref]
+) -> ExportRow:
     name, commit = entry.patch.name, entry.commit
     picked = [parse_ref(oid) for oid in _PICKED_FROM.findall(commit.body)[-1:]]
     refs = overlay.map.refs(name) or picked or inherited or [parse_ref("none")]
     overlay.series.insert(SeriesEntry(name))
     overlay.map.set(name, refs)
     why = f"split from {entry.split_from}" if entry.split_from else commit.subject
-    mention = Mention(name, reason=why, refs=[str(ref) for ref in refs])
+    mention = PatchEntry(name, reason=why, refs=[str(ref) for ref in refs])
     tag = overlay.config.upstream.tag
     ledger.append(Event("added", tag, pin, patch=name, reason=why, patches=[mention]))
     origin = why if entry.split_from else "a new commit"
-    return Row(name, "added", f"{origin}; mapped to {' '.join(mention.refs)}")
+    return ExportRow(name, "added", f"{origin}; mapped to {' '.join(mention.refs)}")
 
 
 def _inherit(overlay: Overlay, host: str, refs: list[Ref]) -> None:
@@ -107,7 +109,7 @@ def _inherit(overlay: Overlay, host: str, refs: list[Ref]) -> None:
         overlay.map.set(host, own + more)
 
 
-def _revised_row(old: Patch, new: Patch, moved: bool) -> Row:
+def _revised_row(old: Patch, new: Patch, moved: bool) -> ExportRow:
     same_diffs = old.data[len(old.raw_header) :] == new.data[len(new.raw_header) :]
     signs = {
         "edited": old.edits() != new.edits(),
@@ -116,4 +118,4 @@ def _revised_row(old: Patch, new: Patch, moved: bool) -> Row:
         "reordered": moved,
     }
     changes = ", ".join(word for word, shown in signs.items() if shown)
-    return Row(new.name, "changed" if changes else "unchanged", changes or "the same bytes")
+    return ExportRow(new.name, "changed" if changes else "unchanged", changes or "the same bytes")

@@ -12,18 +12,18 @@ from fork.gate import result_files, secrets
 from fork.gate.arms import Arm
 from fork.gate.binding import binding_of
 from fork.gate.inputs import fingerprints
-from fork.gate.judge import Judged, judge
+from fork.gate.judge import Judged, make_receipt
 from fork.gate.receipt import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
 from fork.gate.runner import Runner
 from fork.gate.runtimes.trees import Trees
-from fork.gate.setup import Setup, read_setup
+from fork.gate.setup import GateConfig, read_gate
 from fork.gate.verdicts import candidate_exit
 from fork.history.model import Finding
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.gate_join import collect, read_results
 from fork.operations.gate_plan import Planned, plan_gate
-from fork.operations.witness import histories, mention_of
+from fork.operations.witness import entry_for, find_patch_fixes
 from fork.overlay.overlay import Overlay, editing
 
 
@@ -40,7 +40,7 @@ class GateOptions:
 
 @dataclass(frozen=True)
 class Gated:
-    setup: Setup
+    setup: GateConfig
     event: Event
     judged: Judged
     findings: Mapping[str, Finding]
@@ -66,7 +66,7 @@ def gate(root: Path, options: GateOptions | None = None) -> Gated:
     planned = _plan(root, options, os.environ if offered.ran_with(os.environ) else {})
     setup, plan, commit = planned.setup, planned.plan, planned.binding.commit
     patches = plan.arms[CANDIDATE].recipe.watched
-    findings = histories(setup.overlay, planned.repository, patches, commit, brief=True)
+    findings = find_patch_fixes(setup.overlay, planned.repository, patches, commit, brief=True)
     resumed: list[str] = []
     ignored: list[str] = []
     if options.join:
@@ -79,7 +79,7 @@ def gate(root: Path, options: GateOptions | None = None) -> Gated:
         results, resumed = runner.results, runner.resumed
     with editing(root) as overlay:
         ledger = Ledger(overlay)
-        judged = judge(setup, plan, planned.binding, results, planned.receipts)
+        judged = make_receipt(setup, plan, planned.binding, results, planned.receipts)
         event = ledger.append(_event(setup, commit, judged, findings))
         overlay.publish()
         is_stale = _has_moved(planned, overlay, ledger)
@@ -131,7 +131,7 @@ def _runner(planned: Planned, arms: Sequence[Arm], options: GateOptions) -> Runn
     return Runner(planned.setup, planned.plan, Trees(planned.repository), prebuilt)
 
 
-def _prebuilt(setup: Setup, arms: Sequence[Arm]) -> dict[str, BuiltImage]:
+def _prebuilt(setup: GateConfig, arms: Sequence[Arm]) -> dict[str, BuiltImage]:
     if setup.runtime != "docker":
         raise BadInput("--prebuilt needs the docker runtime", hint="leave it out")
     oldest_first = reversed(list(details(setup.ledger, "built", Build)))
@@ -145,12 +145,14 @@ def _prebuilt(setup: Setup, arms: Sequence[Arm]) -> dict[str, BuiltImage]:
     return images
 
 
-def _event(setup: Setup, commit: str, judged: Judged, findings: Mapping[str, Finding]) -> Event:
+def _event(
+    setup: GateConfig, commit: str, judged: Judged, findings: Mapping[str, Finding]
+) -> Event:
     overlay, receipt = setup.overlay, judged.receipt
     mentions = []
     for name, (verdict, reason, _) in judged.judgements.items():
         action = "propose" if overlay.series.entries[name].retiring else "keep"
-        mention = mention_of(overlay, name, findings[name], action=action, verdict=verdict.value)
+        mention = entry_for(overlay, name, findings[name], action=action, verdict=verdict.value)
         mentions.append(msgspec.structs.replace(mention, reason=reason))
     return Event(
         "gated",
@@ -165,7 +167,7 @@ def _event(setup: Setup, commit: str, judged: Judged, findings: Mapping[str, Fin
 
 def _has_moved(planned: Planned, overlay: Overlay, ledger: Ledger) -> bool:
     try:
-        now = read_setup(overlay, ledger, planned.setup.runtime)
+        now = read_gate(overlay, ledger, planned.setup.runtime)
         return binding_of(now, planned.binding.commit) != planned.binding
     except ForkError:
         return True

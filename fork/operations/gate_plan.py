@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from fork.errors import BadInput, Refused
 from fork.gate import controls, dockerfile, named_files
-from fork.gate.arms import Recipe
+from fork.gate.arms import BuildSpec
 from fork.gate.binding import binding_of
 from fork.gate.inputs import ControlKeys
 from fork.gate.judge import Receipts
 from fork.gate.plan import Plan, make_plan
 from fork.gate.receipt import Binding, Receipt, details, digest
-from fork.gate.setup import Setup, read_setup
-from fork.gate.telltales import telltales_of
+from fork.gate.setup import GateConfig, read_gate
+from fork.gate.telltales import release_files_of
 from fork.git.repository import Repository
 from fork.ledger.events import Snapshot
 from fork.ledger.ledger import Ledger
@@ -34,7 +34,7 @@ from fork.patching.model import Patch
 
 @dataclass(frozen=True)
 class Planned:
-    setup: Setup
+    setup: GateConfig
     repository: Repository
     binding: Binding
     receipts: Receipts  # newest first
@@ -53,7 +53,7 @@ def plan_gate(
     reused that depends on one machine's variables or files."""
     overlay = load(root)
     require_whole(overlay)
-    setup = read_setup(overlay, Ledger(overlay), runtime)
+    setup = read_gate(overlay, Ledger(overlay), runtime)
     _require_pins_to_agree(setup)
     override = _read_override(setup, control_dockerfile) if control_dockerfile else None
     repository = upstream_of(overlay, offline=offline)
@@ -62,8 +62,8 @@ def plan_gate(
     carried = [patch for patch in watched if not overlay.series.entries[patch.name].retiring]
     pin = (overlay.config.upstream.tag, commit)
     candidate = _recipe(setup, repository, pin, carried, watched, setup.build_files())
-    old_pins: dict[str, Recipe | str] = {}
-    recipes: dict[int, Recipe | str] = {}
+    old_pins: dict[str, BuildSpec | str] = {}
+    recipes: dict[int, BuildSpec | str] = {}
     for name in (entry.name for entry in overlay.series.retiring if setup.guarding(entry.name)):
         if (snapshot := controls.control_pin(setup.ledger, name, commit)) is None:
             old_pins[name] = "the ledger has no pin that carried it, so there can be no control"
@@ -78,24 +78,24 @@ def plan_gate(
 
 
 def _recipe(
-    setup: Setup,
+    setup: GateConfig,
     repository: Repository,
     pin: tuple[str, str],
     patches: Sequence[Patch],
     watched: Sequence[Patch],
     files: dict[str, bytes],
-) -> Recipe:
+) -> BuildSpec:
     stock = repository.read_files(pin[1], {path for patch in watched for path in patch.paths})
     context, patched = _context(setup, files), apply_series(patches, stock)
     installed = image.installed if (image := setup.overlay.config.image) else {}
-    telltales = telltales_of(setup, repository, *pin)
+    telltales = release_files_of(setup, repository, *pin)
     above_base = _context(setup, files, above_base=True)
-    return Recipe(
+    return BuildSpec(
         *pin, patches, files, context, watched, stock, patched, installed, telltales, above_base
     )
 
 
-def _context(setup: Setup, files: dict[str, bytes], *, above_base: bool = False) -> str:
+def _context(setup: GateConfig, files: dict[str, bytes], *, above_base: bool = False) -> str:
     overlay, image = setup.overlay, setup.overlay.config.image
     if setup.runtime != "docker" or image is None:
         return digest(setup.runtime)
@@ -111,8 +111,8 @@ def _context(setup: Setup, files: dict[str, bytes], *, above_base: bool = False)
 
 
 def _old_recipe(
-    setup: Setup, repository: Repository, snapshot: Snapshot, override: bytes | None
-) -> Recipe | str:
+    setup: GateConfig, repository: Repository, snapshot: Snapshot, override: bytes | None
+) -> BuildSpec | str:
     if not repository.find_commits([snapshot.commit]):
         return f"the upstream no longer has {snapshot.tag}, on which its control is built"
     stored = {posixpath.normpath(path): value for path, value in snapshot.files.items()}
@@ -131,14 +131,14 @@ def _old_recipe(
         return f"the series of {snapshot.tag} does not apply there, so it has no control: {error}"
 
 
-def _repinned(setup: Setup, path: str, data: bytes, tag: str) -> bytes:
+def _repinned(setup: GateConfig, path: str, data: bytes, tag: str) -> bytes:
     config = setup.overlay.config
     for pin in (pin for pin in config.pins if posixpath.normpath(pin.file) == path):
         data = pins.repin(pin, data, [config.upstream.tag], tag)
     return data
 
 
-def _require_pins_to_agree(setup: Setup) -> None:
+def _require_pins_to_agree(setup: GateConfig) -> None:
     """Or the candidate would be built on another release than the one that it is judged for."""
     overlay = setup.overlay
     for pin in overlay.config.pins:
@@ -146,7 +146,7 @@ def _require_pins_to_agree(setup: Setup) -> None:
             raise Refused(error.message, hint=error.hint, file=error.file, line=error.line)
 
 
-def _read_override(setup: Setup, path: Path) -> bytes:
+def _read_override(setup: GateConfig, path: Path) -> bytes:
     if setup.runtime != "docker":
         raise BadInput("--control-dockerfile needs the docker runtime", hint="leave it out")
     if (data := read_limited(path, CONFIG_BYTES, str(path))) is None:

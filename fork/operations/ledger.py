@@ -10,25 +10,25 @@ from fork.errors import BadInput
 from fork.git.runner import without_credentials
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.lives import BadNews, Life, bad_news, lives_of
+from fork.operations.lives import BadNews, PatchLog, bad_news, patch_logs
 from fork.operations.patch_search import search
 from fork.overlay.overlay import Overlay, load
 
 
-class Chronicle(NamedTuple):
+class LedgerView(NamedTuple):
     upstream: str
     tag: str
     events: Sequence[Event]  # oldest first
-    lives: Sequence[Life]
+    lives: Sequence[PatchLog]
     is_whole: bool  # otherwise, only the patches that were asked for
     damage: Sequence[BadInput]
     news: BadNews  # of the whole overlay, whichever patches were asked for
 
 
-def read_ledger(root: Path, text: str | None) -> Chronicle:
+def read_ledger(root: Path, text: str | None) -> LedgerView:
     overlay = load(root)
     ledger = Ledger(overlay, tolerant=True)
-    events, lives = ledger.events, lives_of(overlay, ledger.events)
+    events, lives = ledger.events, patch_logs(overlay, ledger.events)
     chosen = list(lives.values())
     if text is not None:
         chosen = search(text, lives, partial(_patch_bytes, overlay, ledger))
@@ -37,10 +37,10 @@ def read_ledger(root: Path, text: str | None) -> Chronicle:
     pin = overlay.config.upstream
     url = without_credentials(pin.url)
     news = bad_news(lives.values(), ledger.events)
-    return Chronicle(url, pin.tag, events, chosen, text is None, ledger.damage, news)
+    return LedgerView(url, pin.tag, events, chosen, text is None, ledger.damage, news)
 
 
-def _patch_bytes(overlay: Overlay, ledger: Ledger, life: Life) -> bytes:
+def _patch_bytes(overlay: Overlay, ledger: Ledger, life: PatchLog) -> bytes:
     with suppress(BadInput):
         if life.departure and life.departure.removed:
             return ledger.kept(life.departure.removed.digest)

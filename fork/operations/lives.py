@@ -4,25 +4,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from fork.ledger.events import Event, Mention
+from fork.ledger.events import Event, PatchEntry
 from fork.operations.regressions import Regression, regressions_in
 from fork.overlay.overlay import Overlay
 
 # "unlisted": out of the series with no event to say why, as after a rename.
-State = Literal["carried", "retiring", "retired", "dropped", "unlisted"]
+PatchState = Literal["carried", "retiring", "retired", "dropped", "unlisted"]
 
 
-class Moment(NamedTuple):
+class PatchEvent(NamedTuple):
     event: Event
-    mention: Mention
+    mention: PatchEntry
 
 
 @dataclass
-class Life:
+class PatchLog:
     name: str
-    state: State = "unlisted"
+    state: PatchState = "unlisted"
     refs: list[str] = field(default_factory=list)
-    moments: list[Moment] = field(default_factory=list)
+    moments: list[PatchEvent] = field(default_factory=list)
     departure: Event | None = None
     regression: Regression | None = None  # it is retired, and known to be needed again
 
@@ -40,7 +40,7 @@ class BadNews(NamedTuple):
     failed_gate: Event | None  # the newest gate, unless it passed
 
 
-def bad_news(lives: Iterable[Life], events: Sequence[Event]) -> BadNews:
+def bad_news(lives: Iterable[PatchLog], events: Sequence[Event]) -> BadNews:
     gate = next((event for event in reversed(events) if event.kind == "gated"), None)
     return BadNews(
         {life.name: life.regression for life in lives if life.regression},
@@ -48,13 +48,13 @@ def bad_news(lives: Iterable[Life], events: Sequence[Event]) -> BadNews:
     )
 
 
-def lives_of(overlay: Overlay, events: list[Event]) -> dict[str, Life]:
+def patch_logs(overlay: Overlay, events: list[Event]) -> dict[str, PatchLog]:
     """The series in its order, then the patches that left it."""
-    lives = {name: Life(name) for name in overlay.series.entries}
+    lives = {name: PatchLog(name) for name in overlay.series.entries}
     for event in events:
         for mention in _mentions(event):
-            life = lives.get(mention.name) or lives.setdefault(mention.name, Life(mention.name))
-            life.moments.append(Moment(event, mention))
+            life = lives.get(mention.name) or lives.setdefault(mention.name, PatchLog(mention.name))
+            life.moments.append(PatchEvent(event, mention))
             life.refs = mention.refs or life.refs
             if event.kind in ("retired", "dropped"):
                 life.state, life.departure = event.kind, event
@@ -74,5 +74,5 @@ def lives_of(overlay: Overlay, events: list[Event]) -> dict[str, Life]:
     return lives
 
 
-def _mentions(event: Event) -> list[Mention]:
-    return event.patches or ([Mention(event.patch)] if event.patch else [])
+def _mentions(event: Event) -> list[PatchEntry]:
+    return event.patches or ([PatchEntry(event.patch)] if event.patch else [])

@@ -7,7 +7,7 @@ from posixpath import basename
 from typing import NamedTuple, TypeVar
 
 from fork.errors import BadInput, Refused
-from fork.git.commits import Change, Changes, read_changes, read_commits
+from fork.git.commits import Change, CommitChanges, read_changes, read_commits
 from fork.git.objects import ObjectReader
 from fork.git.repository import MissingObjects, Repository
 from fork.history.fix import is_note, is_same_kind, renames
@@ -19,7 +19,7 @@ from fork.ledger.ledger import Ledger
 from fork.operations.patch_parts import telling
 from fork.operations.series_patches import stored_patches
 from fork.overlay.overlay import Overlay
-from fork.patching.model import Patch, Section
+from fork.patching.model import FileDiff, Patch
 
 T = TypeVar("T")
 Claim = tuple[Patch, Sequence[str]]  # a patch, and the commits that are said to be its fix
@@ -42,7 +42,7 @@ class MappedCommits:
         self._commits = read_commits(repository, oids)
         self._changes = read_changes(repository, self._commits.values())
 
-    def counterparts(self, patch: Patch, section: Section, oid: str) -> list[Counterpart]:
+    def counterparts(self, patch: Patch, section: FileDiff, oid: str) -> list[Counterpart]:
         """The commit's change to the section's file, and to the file that has its code there."""
         changes, path = self._changes[oid], section.paths[0]
         found = [self._across_rename(changes, path, section)] if path in changes else []
@@ -69,7 +69,7 @@ class MappedCommits:
             path in self._changes[oid] for section, oid in pairs for path in section.paths
         ) or any(self.counterparts(patch, *pair) for pair in pairs)
 
-    def _across_rename(self, changes: Changes, path: str, section: Section) -> Change:
+    def _across_rename(self, changes: CommitChanges, path: str, section: FileDiff) -> Change:
         old, new = changes[path]
         if (old and new) or section.old.path is None or section.new.path is None:
             return changes[path]
@@ -78,7 +78,7 @@ class MappedCommits:
                 return Change(changes[source].old, changes[heir].new)
         return changes[path]
 
-    def _home(self, section: Section, oid: str, others: Sequence[str]) -> str | None:
+    def _home(self, section: FileDiff, oid: str, others: Sequence[str]) -> str | None:
         """The one of `others` that has more of the section's code than its own file does."""
         path, is_new = section.paths[0], section.old.path is None
         text = b"".join(line for h in section.hunks for line in (h.new if is_new else h.old))

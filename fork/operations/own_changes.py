@@ -27,8 +27,8 @@ from fork.operations.mapped_commits import (
     ask_commits,
 )
 from fork.operations.patch_parts import (
+    ChangedLines,
     Part,
-    Run,
     bare,
     file_parts,
     printable_path,
@@ -36,7 +36,7 @@ from fork.operations.patch_parts import (
     text_of,
 )
 from fork.overlay.overlay import Overlay
-from fork.patching.model import Patch, Section
+from fork.patching.model import FileDiff, Patch
 from fork.patching.move import read_move
 
 T = TypeVar("T")
@@ -101,7 +101,7 @@ def given_up_detail(parts: Mapping[str, Sequence[Part]]) -> dict[str, Any]:
     return {"given_up": msgspec.to_builtins(lost)} if lost else {}
 
 
-class _File:
+class _UpstreamEdit:
     """A file across a change of upstream's, and the changed lines that no run has claimed yet."""
 
     def __init__(self, counterpart: Counterpart) -> None:
@@ -121,7 +121,7 @@ class _File:
 class _Account:
     """The changes of one section that are not yet known to be upstream's."""
 
-    def __init__(self, section: Section) -> None:
+    def __init__(self, section: FileDiff) -> None:
         self.section = section
         self._path = printable_path(section.paths[0])
         self._whole = list(file_parts(section, self._path))
@@ -139,7 +139,7 @@ class _Account:
     def credit_file(self, after: Version, *, has_old_name: bool) -> None:
         self._whole = [part for part in self._whole if not _is_made(part, after, has_old_name)]
 
-    def credit_commits(self, files: Sequence[_File]) -> None:
+    def credit_commits(self, files: Sequence[_UpstreamEdit]) -> None:
         """Whole hunks and runs go first: two diffs of one change may pair its lines differently,
         and a copy of a line must not take the original's credit."""
         for file in files:
@@ -159,7 +159,7 @@ class _Account:
             for run, removed, _ in self._open_runs(file):
                 _claim_reworded(removed, run, file)
 
-    def credit_tag(self, file: _File) -> None:
+    def credit_tag(self, file: _UpstreamEdit) -> None:
         """`file` goes from the last pin that carried the patch to the tag. A line that the tag
         lacks may only have been edited, so it is gone only if its neighbours have closed up."""
         for run, removed, added in self._open_runs(file):
@@ -171,17 +171,19 @@ class _Account:
             elif added and self._gains(file, b"\n".join(run.new.lines)):
                 added.clear()
 
-    def _open_runs(self, file: _File) -> Iterator[tuple[Run, list[bytes], list[bytes]]]:
+    def _open_runs(
+        self, file: _UpstreamEdit
+    ) -> Iterator[tuple[ChangedLines, list[bytes], list[bytes]]]:
         for run, removed, added in self._runs:
             if (removed or added) and not run.is_elsewhere(file.after):
                 yield run, removed, added
 
-    def _gains(self, file: _File, snippet: bytes) -> bool:
+    def _gains(self, file: _UpstreamEdit, snippet: bytes) -> bool:
         """Whether the file gains the lines as often as the patch adds them."""
         needed = max(1, self._new.times(snippet) - self._old.times(snippet))
         return file.after.times(snippet) - file.before.times(snippet) >= needed
 
-    def _makes(self, file: _File, old: bytes, new: bytes) -> bool:
+    def _makes(self, file: _UpstreamEdit, old: bytes, new: bytes) -> bool:
         return file.after.times(old) < file.before.times(old) and self._gains(file, new)
 
 
@@ -208,7 +210,7 @@ def _accounts(commits: MappedCommits, patch: Patch, oids: Sequence[str]) -> list
             for counterpart in commits.counterparts(patch, section, oid):
                 has_old_name = section.is_rename and commits.has(oid, section.paths[-1])
                 account.credit_file(counterpart.after, has_old_name=has_old_name)
-                files.append(_File(counterpart))
+                files.append(_UpstreamEdit(counterpart))
         account.credit_commits(files)
     return accounts
 
@@ -228,7 +230,7 @@ def _credit_tag(
         before = versions[versions.objects.entry(pin, old_path)]
         after = versions[versions.objects.entry(tag, heir)]
         account.credit_file(after, has_old_name=commits.has(tag, old_path))
-        account.credit_tag(_File(Counterpart(before, after)))
+        account.credit_tag(_UpstreamEdit(Counterpart(before, after)))
 
 
 def _is_made(part: Part, after: Version, has_old_name: bool) -> bool:
@@ -254,7 +256,7 @@ def _claim(lines: list[bytes], unclaimed: Counter[bytes]) -> None:
     lines[:] = left
 
 
-def _claim_reworded(removed: list[bytes], run: Run, file: _File) -> None:
+def _claim_reworded(removed: list[bytes], run: ChangedLines, file: _UpstreamEdit) -> None:
     """Upstream may have edited a line between the pin and the commit that removes it."""
     unclaimed, around = file.unclaimed[0], set(run.old.framed().split(b"\n"))
     for line in [line for line in removed if line not in file.before]:

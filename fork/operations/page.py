@@ -8,12 +8,12 @@ from pathlib import Path
 
 from fork.errors import BadInput, ForkError, Refused
 from fork.ledger.ledger import Ledger
-from fork.operations.lives import BadNews, Life, bad_news, lives_of
+from fork.operations.lives import BadNews, PatchLog, bad_news, patch_logs
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.page import END, PAGE_NAME, START, Page, read_page
 
 # The section's lines, for these patches at this pin, under this news.
-Render = Callable[[Sequence[Life], str, BadNews], list[str]]
+Render = Callable[[Sequence[PatchLog], str, BadNews], list[str]]
 
 
 def update_page(root: Path, render: Render) -> bool:
@@ -46,7 +46,7 @@ def page_faults(
     """Problems and warnings. To lack a patch that was listed by hand, or the line on a failed
     gate, is only a warning."""
     page, tag = read_page(overlay), overlay.config.upstream.tag
-    lives = list(lives_of(overlay, ledger.events).values())
+    lives = list(patch_logs(overlay, ledger.events).values())
     news = bad_news(lives, ledger.events)
     found, wanted = _meaning(page.section), _meaning(render(lives, tag, news))
     if found.keys() == wanted.keys():
@@ -68,7 +68,7 @@ def page_faults(
 
 def _stage(overlay: Overlay, page: Page, render: Render) -> None:
     events = Ledger(overlay).events
-    lives = list(lives_of(overlay, events).values())
+    lives = list(patch_logs(overlay, events).values())
     lines = render(lives, overlay.config.upstream.tag, bad_news(lives, events))
     if list(map(_plain, filter(str.strip, page.section))) != list(_meaning(lines)):
         overlay.write(PAGE_NAME, page.with_section(lines))

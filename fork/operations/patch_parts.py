@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from fork.history.versions import END, START, View, is_telling
-from fork.patching.model import Hunk, Section
+from fork.patching.model import FileDiff, Hunk
 
 _CONTEXT = 3  # lines on each side of a change, as diff and git write by default
 _BLOB_DIGITS = 12
@@ -23,18 +23,18 @@ _WORDS = {
     "binary": "new binary contents {}",
 }
 
-Kind = Literal["add", "remove", "create", "delete", "rename", "mode", "binary"]
+PartKind = Literal["add", "remove", "create", "delete", "rename", "mode", "binary"]
 
 
 class Part(Struct, frozen=True):
     """One changed line, or one change to a file as a whole. The ledger stores these."""
 
     path: str
-    kind: Kind
+    kind: PartKind
     text: str = ""  # the line; the file's old name; its new mode; or the id of its new contents
 
 
-class Side(NamedTuple):
+class LinesInContext(NamedTuple):
     """Some lines and their context, before or after a patch."""
 
     above: list[bytes]
@@ -45,11 +45,11 @@ class Side(NamedTuple):
         return b"\n".join([*self.above[-width:], *self.lines, *self.below[:width]])
 
 
-class Run(NamedTuple):
+class ChangedLines(NamedTuple):
     """Changed lines that stand together."""
 
-    old: Side
-    new: Side
+    old: LinesInContext
+    new: LinesInContext
     hunk: tuple[bytes, bytes]  # the text of the whole hunk, before and after
 
     def is_elsewhere(self, file: View) -> bool:
@@ -90,13 +90,13 @@ def text_of(line: bytes) -> str:
     return line.decode(errors="backslashreplace")
 
 
-def runs_of(section: Section) -> list[Run]:
+def runs_of(section: FileDiff) -> list[ChangedLines]:
     """A deleted file has none: its deletion says it all."""
     hunks = section.hunks if section.new.path else ()
     return [run for hunk in hunks for run in _runs(hunk) if run.old.lines or run.new.lines]
 
 
-def file_parts(section: Section, path: str) -> Iterator[Part]:
+def file_parts(section: FileDiff, path: str) -> Iterator[Part]:
     """What a section does besides changing lines, under the name `path`."""
     old, new = section.old, section.new
     if new.path is None:
@@ -116,23 +116,25 @@ def printable_path(path: str) -> str:
     return text_of(path.encode(errors="surrogateescape"))
 
 
-def _runs(hunk: Hunk) -> Iterator[Run]:
+def _runs(hunk: Hunk) -> Iterator[ChangedLines]:
     is_at_top = hunk.old_start <= 0
     is_at_end = hunk.trailing < max(hunk.leading, _CONTEXT * is_at_top)
 
-    def side(lines: list[bytes], start: int, count: int) -> Side:
+    def side(lines: list[bytes], start: int, count: int) -> LinesInContext:
         reach = 4 * _CONTEXT  # enough to get past blank lines
         end = start + count
         top = [START] * (is_at_top and start <= reach)
         bottom = [END] * (is_at_end and end + reach >= len(lines))
         above = top + bare(lines[max(0, start - reach) : start])
-        return Side(above, bare(lines[start:end]), bare(lines[end : end + reach]) + bottom)
+        return LinesInContext(
+            above, bare(lines[start:end]), bare(lines[end : end + reach]) + bottom
+        )
 
     whole = b"\n".join(bare(hunk.old)), b"\n".join(bare(hunk.new))
     removed = added = 0
     for match in re.finditer(r"[-+]+", hunk.tags):
         gone, come = match[0].count("-"), match[0].count("+")
-        yield Run(
+        yield ChangedLines(
             side(hunk.old, match.start() - added, gone),
             side(hunk.new, match.start() - removed, come),
             whole,

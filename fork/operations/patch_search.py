@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from fork.errors import BadInput
-from fork.operations.lives import Life
+from fork.operations.lives import PatchLog
 from fork.overlay.names import find_name, matches
 from fork.overlay.refs import Ref, parse_ref
 
 _DIFF = re.compile(rb"^(?:diff |--- \S|Index: )", re.MULTILINE)
 
 
-def search(text: str, lives: dict[str, Life], read: Callable[[Life], bytes]) -> list[Life]:
+def search(
+    text: str, lives: dict[str, PatchLog], read: Callable[[PatchLog], bytes]
+) -> list[PatchLog]:
     """A name comes first. One upstream change may stand behind several patches."""
     named = matches(text, lives)
     if len(named) != 1 and (wanted := _as_ref(text)):
@@ -38,7 +40,7 @@ def _as_ref(text: str) -> Ref | None:
     return None
 
 
-def _refs(life: Life) -> Iterator[Ref]:
+def _refs(life: PatchLog) -> Iterator[Ref]:
     words = set(life.refs)
     for _, mention in life.moments:
         words.update(mention.refs, mention.commits, [mention.via] if mention.via else [])

@@ -10,11 +10,11 @@ import msgspec
 from fork import progress
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.gate.receipt import Build, BuiltImage, Promotion, Published, details
-from fork.gate.setup import read_setup
+from fork.gate.setup import read_gate
 from fork.history.model import History
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.clearance import candidate_objection, newest_receipt
+from fork.operations.clearance import candidate_refusal, current_receipt
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.wholeness import require_whole
 from fork.operations.witness import regressions
@@ -79,7 +79,7 @@ def _cleared_receipt(overlay: Overlay, ledger: Ledger, offline: bool) -> Event:
     if pending := [entry.name for entry in overlay.series.retiring]:
         hint = "settle each with `fork retire`, `fork restore` or `fork drop`"
         raise Refused("a retirement is still pending", details=pending, hint=hint)
-    setup = read_setup(overlay, ledger)
+    setup = read_gate(overlay, ledger)
     repository = upstream_of(overlay, offline=offline)
     commit = pinned_commit(overlay, repository)
     if regressed := regressions(overlay, ledger, repository, commit):
@@ -90,8 +90,8 @@ def _cleared_receipt(overlay: Overlay, ledger: Ledger, offline: bool) -> Event:
             details=[f"{name}  {f.history}: {f.evidence[0]}" for name, f in regressed.items()],
             hint="bring each back with `fork restore`, or give it up with `fork drop`",
         )
-    clearance = newest_receipt(setup, commit)
-    if objection := candidate_objection(setup, clearance):
+    clearance = current_receipt(setup, commit)
+    if objection := candidate_refusal(setup, clearance):
         raise Refused(objection, hint="put that right, then run `fork gate`")
     if setup.runtime != "docker":
         hint = "set `runtime: docker`, and run `fork gate`"

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from fork.ledger.ledger import Ledger
-from fork.operations.bases import footing
-from fork.operations.carrying import Carried, Proof, carry_all, stage
-from fork.operations.conflicts import Session
+from fork.operations.bases import merge_bases
+from fork.operations.carrying import Carried, Proof, carry_all, write_patches
+from fork.operations.conflicts import ConflictSession
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import editing
@@ -15,15 +15,15 @@ from fork.patching.model import paths_of
 def refresh(root: Path, *, resume: bool, offline: bool) -> tuple[str, Carried]:
     """Returns the pin's tag, and what became of each patch."""
     with editing(root) as overlay:
-        session = Session.open(overlay, "refresh", {}, resume=resume)
+        session = ConflictSession.open(overlay, "refresh", {}, resume=resume)
         ledger = Ledger(overlay)
         patches = patches_of(overlay, overlay.series.carried)
         repository = upstream_of(overlay, offline=offline)
         paths = paths_of(patches)
         tree = repository.read_files(pinned_commit(overlay, repository), paths)
         outcomes = carry_all(
-            session, footing(overlay, ledger, repository, patches, tree).steps, tree
+            session, merge_bases(overlay, ledger, repository, patches, tree).steps, tree
         )
-        carried = stage(overlay, ledger, outcomes, Proof(tree))
+        carried = write_patches(overlay, ledger, outcomes, Proof(tree))
         session.publish()
         return overlay.config.upstream.tag, carried

@@ -12,7 +12,7 @@ from fork.git.repository import Repository
 from fork.history.tag_names import TagName, read_tag
 from fork.ledger.ledger import Ledger
 from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.survey import Standing, Survey
+from fork.operations.survey import BumpPlan, BumpPlanner
 from fork.overlay.overlay import Overlay, load
 
 
@@ -28,7 +28,7 @@ class Newer(NamedTuple):
 class Releases:
     pin: str
     newer: Newer
-    standings: list[Standing]  # for the newest of the chosen tags
+    standings: list[BumpPlan]  # for the newest of the chosen tags
 
 
 def releases(
@@ -52,7 +52,7 @@ def releases(
     ledger, standings = Ledger(overlay), []
     for tag in newer.chosen[-limit if limit else 0 :]:
         with progress.step(f"judging the series on {tag}"):
-            survey = Survey(overlay, ledger, repository, tag)
+            survey = BumpPlanner(overlay, ledger, repository, tag)
             standings.append(survey.standing(survey.rebase({})))
     return Releases(overlay.config.upstream.tag, newer, standings)
 

@@ -9,20 +9,20 @@ from fork.git.repository import Repository
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.bases import PastPins
-from fork.operations.carrying import Carried, Proof, carry_all, entangled, stage
-from fork.operations.conflicts import Session
-from fork.operations.culprits import blame_lines, culprits
+from fork.operations.carrying import Carried, Proof, carry_all, sharing_files, write_patches
+from fork.operations.conflicts import ConflictSession
+from fork.operations.culprits import blame_conflicts, blame_lines
 from fork.operations.departure import comments_in
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
-from fork.operations.witness import histories, mention_of
+from fork.operations.witness import entry_for, find_patch_fixes
 from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.refs import parse_ref
 from fork.overlay.series import SeriesEntry
 from fork.patching.model import paths_of
 from fork.patching.move import read_move
-from fork.patching.rebase import Step, steps_on
+from fork.patching.rebase import PatchWithBase, steps_on
 
 
 class Restored(NamedTuple):
@@ -33,7 +33,9 @@ class Restored(NamedTuple):
 
 def restore(root: Path, text: str, reason: str | None, *, resume: bool, offline: bool) -> Restored:
     with editing(root) as overlay:
-        session = Session.open(overlay, "restore", {"patch": text, "reason": reason}, resume=resume)
+        session = ConflictSession.open(
+            overlay, "restore", {"patch": text, "reason": reason}, resume=resume
+        )
         ledger = Ledger(overlay)
         gone = ledger.departures()
         name = _find(overlay, gone, session.arguments["patch"])
@@ -46,7 +48,7 @@ def restore(root: Path, text: str, reason: str | None, *, resume: bool, offline:
         commit = pinned_commit(overlay, repository)
         carried = _merge_onto_pin(overlay, ledger, repository, session, name, commit, gone)
         patch = patches_of(overlay, [overlay.series.entries[name]])[0]
-        finding = histories(overlay, repository, [patch], commit)[name]
+        finding = find_patch_fixes(overlay, repository, [patch], commit)[name]
         event = ledger.append(
             Event(
                 "restored",
@@ -55,7 +57,7 @@ def restore(root: Path, text: str, reason: str | None, *, resume: bool, offline:
                 patch=name,
                 reason=reason or session.arguments["reason"],
                 undoes=undone.id if undone else None,
-                patches=[mention_of(overlay, name, finding)],
+                patches=[entry_for(overlay, name, finding)],
             )
         )
         session.publish()
@@ -97,7 +99,7 @@ def _merge_onto_pin(
     overlay: Overlay,
     ledger: Ledger,
     repository: Repository,
-    session: Session,
+    session: ConflictSession,
     name: str,
     pin: str,
     gone: Collection[str],
@@ -108,18 +110,21 @@ def _merge_onto_pin(
     then = snapshot.commit if snapshot and repository.find_commits([snapshot.commit]) else pin
     renames = read_move(repository, [patch], then, pin).renames
     paths = patch.paths.union(renames.values())
-    affected = entangled(series, paths)
+    affected = sharing_files(series, paths)
     tree = repository.read_files(pin, paths | paths_of(affected))
 
     steps = steps_on([other for other in affected if other is not patch], tree)
-    steps.insert(affected.index(patch), Step(patch, PastPins(ledger, repository).base_of(patch)))
+    steps.insert(
+        affected.index(patch), PatchWithBase(patch, PastPins(ledger, repository).base_of(patch))
+    )
     outcomes = carry_all(
         session,
         steps,
         tree,
         renames=renames,
         explain=lambda outcome: blame_lines(
-            "caused by", culprits(repository, [outcome], f"{then}...{pin}")[outcome.patch.name]
+            "caused by",
+            blame_conflicts(repository, [outcome], f"{then}...{pin}")[outcome.patch.name],
         ),
     )
     if (own := outcomes[affected.index(patch)]).how == "empty":
@@ -133,4 +138,4 @@ def _merge_onto_pin(
     # A neighbour that the pin already made needless is for `check` to report, and no obstacle.
     pairs = zip(outcomes, steps, strict=True)
     outcomes = [outcome for outcome, step in pairs if outcome.how != "empty" or step.base]
-    return stage(overlay, ledger, outcomes, Proof(tree))
+    return write_patches(overlay, ledger, outcomes, Proof(tree))

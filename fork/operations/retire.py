@@ -9,16 +9,16 @@ from fork.errors import Exit, Refused
 from fork.gate.judge import against_waiver
 from fork.gate.receipt import Verdict
 from fork.gate.release import Traffic, may_retire
-from fork.gate.setup import Setup, read_setup
+from fork.gate.setup import GateConfig, read_gate
 from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
-from fork.operations.clearance import Clearance, candidate_objection, newest_receipt
+from fork.operations.clearance import CurrentReceipt, candidate_refusal, current_receipt
 from fork.operations.departure import remove_patch
 from fork.operations.own_changes import OwnChanges, given_up_detail, own_changes
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.wholeness import require_whole
-from fork.operations.witness import histories, mention_of
+from fork.operations.witness import entry_for, find_patch_fixes
 from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry
@@ -69,13 +69,13 @@ def retire(root: Path, names: Sequence[str] = (), *, offline: bool = False) -> R
         if overlay.config.gate is None:
             hint = "add `gate` to fork.yaml and run `fork gate`, or give it up with `fork drop`"
             raise Refused("nothing retires without a gate's receipt", hint=hint)
-        setup = read_setup(overlay, ledger)
+        setup = read_gate(overlay, ledger)
         repository = upstream_of(overlay, offline=offline)
         commit = pinned_commit(overlay, repository)
-        clearance = newest_receipt(setup, commit)
-        objection = candidate_objection(setup, clearance)
+        clearance = current_receipt(setup, commit)
+        objection = candidate_refusal(setup, clearance)
         patches = patches_of(overlay, entries)
-        findings = histories(overlay, repository, patches, commit)
+        findings = find_patch_fixes(overlay, repository, patches, commit)
         own = own_changes(overlay, ledger, repository, patches, findings, pin=commit, tag=commit)
         decisions = [
             Decision(name, finding, _traffic(setup, clearance, name, objection), own=own[name])
@@ -107,7 +107,9 @@ def _why_carried(
     commit = pinned_commit(overlay, repository)
     gates = [event for event in ledger.events if (event.kind, event.commit) == ("gated", commit)]
     decisions = []
-    for name, found in histories(overlay, repository, patches_of(overlay, entries), commit).items():
+    for name, found in find_patch_fixes(
+        overlay, repository, patches_of(overlay, entries), commit
+    ).items():
         traffic = Traffic(None, "no gate has judged it at this pin")
         if gates and (said := gates[-1].mention(name)) and said.verdict and said.action == "keep":
             traffic = Traffic(Verdict(said.verdict), said.reason or "")
@@ -115,7 +117,9 @@ def _why_carried(
     return decisions
 
 
-def _traffic(setup: Setup, clearance: Clearance, name: str, objection: str | None) -> Traffic:
+def _traffic(
+    setup: GateConfig, clearance: CurrentReceipt, name: str, objection: str | None
+) -> Traffic:
     mention = clearance.event.mention(name)
     assert mention and mention.verdict, "a receipt that is not stale judged every proposal"
     verdict = Verdict(mention.verdict)
@@ -127,13 +131,13 @@ def _traffic(setup: Setup, clearance: Clearance, name: str, objection: str | Non
     return Traffic(verdict, mention.reason or "", objection)
 
 
-def _remove(setup: Setup, clearance: Clearance, decision: Decision) -> None:
+def _remove(setup: GateConfig, clearance: CurrentReceipt, decision: Decision) -> None:
     name, finding, traffic, _, own = decision
     remove_patch(
         setup.overlay,
         setup.ledger,
         "retired",
-        mention_of(setup.overlay, name, finding, action="propose", verdict=str(traffic.verdict)),
+        entry_for(setup.overlay, name, finding, action="propose", verdict=str(traffic.verdict)),
         commit=clearance.event.commit,
         reason=f"{finding.evidence[0]}; {traffic.reason}",
         artifact=clearance.event.artifact,

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.git.commits import common_ancestor
-from fork.git.worktree import DEEPEN, WorkTree
+from fork.git.worktree import DEEPEN, UserRepo
 from fork.ledger.ledger import Ledger
 from fork.overlay.config_file import ConfigFile
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
@@ -17,12 +17,12 @@ from fork.patching.reader import read_patch
 _RECORD = re.compile(rf"{EVENTS_FOLDER}/(?:\d{{8}}T[^/]+\.json|patches/(?P<digest>[0-9a-f]{{64}}))")
 
 
-class Base:
+class BaseOverlay:
     """The overlay at the commit where this branch parted from `revision`."""
 
     def __init__(self, overlay: Overlay, revision: str) -> None:
         self.revision = revision
-        checkout = WorkTree(overlay.root)
+        checkout = UserRepo(overlay.root)
         self._repository = checkout.repository
         self.commit = _parting(checkout, revision)
         listing = self._repository.list_tree(self.commit)
@@ -48,7 +48,7 @@ class Base:
         return list(Series(self.read(self.paths.series), label).entries.values())
 
 
-def off_the_record(overlay: Overlay, ledger: Ledger, base: Base) -> Iterator[ForkError]:
+def off_the_record(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Iterator[ForkError]:
     yield from _rewritten(overlay, ledger, base)
     before = base.series()
     departures = {
@@ -77,7 +77,7 @@ def off_the_record(overlay: Overlay, ledger: Ledger, base: Base) -> Iterator[For
         )
 
 
-def _rewritten(overlay: Overlay, ledger: Ledger, base: Base) -> Iterator[ForkError]:
+def _rewritten(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Iterator[ForkError]:
     """A record's name seals its contents, so one that reads well under its name is unchanged."""
     intact = {f"{EVENTS_FOLDER}/{event.id}.json" for event in ledger.events}
     for path in base.files:
@@ -106,7 +106,7 @@ def _substance(data: bytes) -> object:
     return data
 
 
-def _parting(checkout: WorkTree, revision: str) -> str:
+def _parting(checkout: UserRepo, revision: str) -> str:
     """What `revision` gained since the branches parted was not removed here."""
     repository = checkout.repository
     commit = repository.resolve(revision)
@@ -119,7 +119,7 @@ def _parting(checkout: WorkTree, revision: str) -> str:
     return (head and common_ancestor(repository, [commit, head])) or commit
 
 
-def _former_place(checkout: WorkTree, configs: list[str]) -> str:
+def _former_place(checkout: UserRepo, configs: list[str]) -> str:
     """Moving the overlay to another folder does not start its history afresh."""
     moved = [
         path.removesuffix(CONFIG_NAME)

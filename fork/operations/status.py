@@ -4,12 +4,12 @@ from pathlib import Path
 
 from fork.ledger.ledger import Ledger
 from fork.operations.pin import upstream_of
-from fork.operations.survey import Standing, Survey
+from fork.operations.survey import BumpPlan, BumpPlanner
 from fork.overlay.overlay import load
 
 
-def status(root: Path, tag: str | None, *, offline: bool) -> Standing:
+def status(root: Path, tag: str | None, *, offline: bool) -> BumpPlan:
     overlay = load(root)
     repository = upstream_of(overlay, offline=offline)
-    survey = Survey(overlay, Ledger(overlay), repository, tag or overlay.config.upstream.tag)
+    survey = BumpPlanner(overlay, Ledger(overlay), repository, tag or overlay.config.upstream.tag)
     return survey.standing(survey.rebase({}))

@@ -8,28 +8,28 @@ from fork.background import Background
 from fork.git.repository import MissingObjects, Repository
 from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
-from fork.operations.actions import Action, Choice, Signs, action_for, is_carried
-from fork.operations.bases import footing
+from fork.operations.actions import Action, Choice, PatchFacts, action_for, is_carried
+from fork.operations.bases import merge_bases
 from fork.operations.carrying import Proof
-from fork.operations.culprits import Culprit, blame_lines, culprits
+from fork.operations.culprits import BlamedCommit, blame_conflicts, blame_lines
 from fork.operations.own_changes import OwnChanges, own_changes
 from fork.operations.pin import find_tag, pinned_commit
 from fork.operations.series_patches import patches_of
-from fork.operations.witness import Testimony, edits_of, testimony
+from fork.operations.witness import FixFindings, edits_of, find_all_fixes
 from fork.overlay.overlay import Overlay
-from fork.patching.apply import Changes
-from fork.patching.fit import Content, Fit, Meeting
+from fork.patching.apply import FileEdits
+from fork.patching.fit import Content, Fit, PatchOnTree
 from fork.patching.model import Patch
 from fork.patching.move import expect_move, read_move
-from fork.patching.rebase import Memo, Outcome, rebase_series
+from fork.patching.rebase import Memo, RebaseResult, rebase_series
 
 
-class Row(NamedTuple):
+class PatchPlan(NamedTuple):
     name: str
     finding: Finding
-    outcome: Outcome
+    outcome: RebaseResult
     action: Action
-    culprits: Sequence[Culprit] = ()
+    culprits: Sequence[BlamedCommit] = ()
     lookalikes: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
     own: OwnChanges = OwnChanges()
 
@@ -39,16 +39,16 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class BumpPlan:
     pin: str
     tag: str
     commit: str
-    rows: list[Row]
+    rows: list[PatchPlan]
     regressed: dict[str, Finding]
     retiring: list[str]  # proposed before this command
 
 
-class Survey:
+class BumpPlanner:
     """Reads history and files once; `rebase` may then run again after each resolved conflict."""
 
     def __init__(
@@ -73,12 +73,14 @@ class Survey:
             expect_move(repository, patches, self.pin_commit, self.commit)
         # While blobs are missing, history goes first, so that one fetch serves both.
         with Background(
-            lambda: testimony(overlay, ledger, repository, patches, self.commit),
+            lambda: find_all_fixes(overlay, ledger, repository, patches, self.commit),
             wanted=len(patches) > 1 and not repository.lacks_expected_blobs(),
         ) as history:
             heard = None if history.is_busy else history.result()
             self.move = read_move(repository, patches, self.pin_commit, self.commit)
-            self._steps, self.misfits = footing(overlay, ledger, repository, patches, self.move.old)
+            self._steps, self.misfits = merge_bases(
+                overlay, ledger, repository, patches, self.move.old
+            )
             self.proof = Proof(self.move.new)
             if history.is_busy:
                 self._rehearse(history if will_prove else None)
@@ -99,7 +101,7 @@ class Survey:
         }
         self._choices |= choices or {}
 
-    def rebase(self, resolved: Mapping[str, Changes]) -> list[Outcome]:
+    def rebase(self, resolved: Mapping[str, FileEdits]) -> list[RebaseResult]:
         landed = {name for name, finding in self.findings.items() if finding.history.landed}
         while True:
             outcomes = self._rebase(lambda *pair: is_carried(self._signs(*pair)), landed, resolved)
@@ -109,10 +111,10 @@ class Survey:
             if all(checked.values()):  # as `_signs` had assumed
                 return outcomes
 
-    def explain(self, conflict: Outcome) -> list[str]:
+    def explain(self, conflict: RebaseResult) -> list[str]:
         return blame_lines("caused by", self._culprits([conflict])[conflict.patch.name])
 
-    def standing(self, outcomes: Sequence[Outcome]) -> Standing:
+    def standing(self, outcomes: Sequence[RebaseResult]) -> BumpPlan:
         blamed, lookalikes = self._culprits(outcomes), self._lookalikes(outcomes)
         rows = []
         for outcome in outcomes:
@@ -123,12 +125,17 @@ class Survey:
                 nothing_left=outcome.how == "empty",
             )
             found = blamed.get(name, ()), lookalikes.get(name, ())
-            rows.append(Row(name, self.findings[name], outcome, action, *found, self.own[name]))
-        return Standing(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
+            rows.append(
+                PatchPlan(name, self.findings[name], outcome, action, *found, self.own[name])
+            )
+        return BumpPlan(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
 
     def _rebase(
-        self, carry: Callable[[Patch, Fit], bool], landed: set[str], resolved: Mapping[str, Changes]
-    ) -> list[Outcome]:
+        self,
+        carry: Callable[[Patch, Fit], bool],
+        landed: set[str],
+        resolved: Mapping[str, FileEdits],
+    ) -> list[RebaseResult]:
         return rebase_series(
             self._steps,
             self.move.new,
@@ -139,7 +146,7 @@ class Survey:
             memo=self._memo,
         )
 
-    def _rehearse(self, history: Background[Testimony] | None) -> None:
+    def _rehearse(self, history: Background[FixFindings] | None) -> None:
         """Use the wait for history on the likeliest series. It decides nothing: what comes out
         the same in the real rebase is simply not worked out twice."""
         landed = {step.patch.name for step in self._steps}
@@ -149,17 +156,17 @@ class Survey:
         if history and history.is_busy and all(outcome.how != "conflict" for outcome in outcomes):
             self.proof.problems(outcomes)
 
-    def _culprits(self, outcomes: Sequence[Outcome]) -> dict[str, list[Culprit]]:
+    def _culprits(self, outcomes: Sequence[RebaseResult]) -> dict[str, list[BlamedCommit]]:
         # Both sides, since the target may be older than the pin or on another release branch.
-        return culprits(self._repository, outcomes, f"{self.pin_commit}...{self.commit}")
+        return blame_conflicts(self._repository, outcomes, f"{self.pin_commit}...{self.commit}")
 
-    def _signs(self, patch: Patch, fit: Fit) -> Signs:
+    def _signs(self, patch: Patch, fit: Fit) -> PatchFacts:
         landed = self.findings[patch.name].history.landed
         missing = fit.missing and not (
             landed and fit.is_faint and self._whole.get(patch.name, True)
         )
         choice, own = self._choices.get(patch.name), self.own[patch.name]
-        return Signs(landed, fit.content, missing, choice, own.hold_it_back)
+        return PatchFacts(landed, fit.content, missing, choice, own.hold_it_back)
 
     def _landed_whole(self, names: set[str]) -> dict[str, bool]:
         """Did upstream have all of each patch when its fix landed? What it has edited since then
@@ -175,11 +182,11 @@ class Survey:
         except MissingObjects:
             return dict.fromkeys(names, False)
         return {
-            step.patch.name: Meeting(*step, then).fit.content is Content.PRESENT
+            step.patch.name: PatchOnTree(*step, then).fit.content is Content.PRESENT
             for step, then in zip(steps, trees, strict=True)
         }
 
-    def _lookalikes(self, outcomes: Sequence[Outcome]) -> dict[str, Sequence[str]]:
+    def _lookalikes(self, outcomes: Sequence[RebaseResult]) -> dict[str, Sequence[str]]:
         unexplained = [
             outcome.patch
             for outcome in outcomes

@@ -12,15 +12,15 @@ from pathlib import Path, PurePosixPath
 from fork import progress
 from fork.errors import ForkError, Refused, Undetermined
 from fork.git.files import TreeEntry
-from fork.git.landing import land
+from fork.git.landing import move_branch
 from fork.git.repository import Repository
 from fork.git.runner import complaint
 from fork.git.staging import AS_CHECKED_IN, Edits, Staging, edits_between
 from fork.git.upstream import is_url
 from fork.git.workspace import unfinished_operation
-from fork.git.worktree import WorkTree
-from fork.operations.conflicts import Session
-from fork.operations.divergence import Listing, read_alignment, stale, violations
+from fork.git.worktree import UserRepo
+from fork.operations.conflicts import ConflictSession
+from fork.operations.divergence import TreeListing, read_alignment, stale, violations
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.sync_merge import former_pin, merge_trees
 from fork.overlay import transaction
@@ -45,8 +45,8 @@ class Sync:
 
 def sync(root: Path, *, resume: bool, offline: bool) -> Sync:
     with editing(root) as overlay, _scratch(root) as scratch:
-        session = Session.open(overlay, "sync", {}, resume=resume)
-        alignment, checkout = read_alignment(overlay), WorkTree(root)
+        session = ConflictSession.open(overlay, "sync", {}, resume=resume)
+        alignment, checkout = read_alignment(overlay), UserRepo(root)
         repository, head, tag = checkout.repository, checkout.head(), overlay.config.upstream.tag
         if operation := unfinished_operation(repository.git_dir):
             raise Refused(f"a git {operation} is under way", hint="finish it or abort it first")
@@ -71,7 +71,7 @@ def sync(root: Path, *, resume: bool, offline: bool) -> Sync:
             subject = f"Merge upstream {tag}" if pin in parents else f"Align with upstream {tag}"
             with progress.step(f"merging {tag}"):
                 commit = staging.commit(staging.write_tree(pin, files), parents, f"{subject}\n")
-                land(checkout, staging, head, commit, taken=own, why=f"fork sync: {subject}")
+                move_branch(checkout, staging, head, commit, taken=own, why=f"fork sync: {subject}")
         session.close()
         return Sync(
             tag,
@@ -98,7 +98,7 @@ def _scratch(root: Path) -> Iterator[Path]:
 
 
 def _fetch(
-    overlay: Overlay, upstream: Repository, checkout: WorkTree, pin: str, *, offline: bool
+    overlay: Overlay, upstream: Repository, checkout: UserRepo, pin: str, *, offline: bool
 ) -> None:
     """The mirror has no file contents, so the fork fetches for itself. It gains no ref."""
     tag, location = overlay.config.upstream.tag, overlay.config.upstream.url
@@ -124,7 +124,10 @@ def _fetch(
 
 
 def _settle(
-    session: Session, checkout: WorkTree, staging: Staging, sides: list[dict[str, TreeEntry]]
+    session: ConflictSession,
+    checkout: UserRepo,
+    staging: Staging,
+    sides: list[dict[str, TreeEntry]],
 ) -> dict[str, TreeEntry]:
     """Merge the files that both sides changed, or stop for a person to."""
     base, upstream, fork = checkout.repository.read_entries(sides)
@@ -137,7 +140,7 @@ def _settle(
     return {path: staging.store(file) for path, file in files.items() if file}
 
 
-def _edited_overlay_files(overlay: Overlay, checkout: WorkTree) -> list[str]:
+def _edited_overlay_files(overlay: Overlay, checkout: UserRepo) -> list[str]:
     """What a bump writes goes into the merge, so that the commit names the pin that it holds."""
     config, paths = overlay.config, overlay.paths
     names = [CONFIG_NAME, PAGE_NAME, EVENTS_FOLDER, paths.series, paths.map, config.alignment]
@@ -158,9 +161,9 @@ def _edited_overlay_files(overlay: Overlay, checkout: WorkTree) -> list[str]:
     )
 
 
-def _part(listing: Listing, paths: Sequence[str]) -> dict[str, TreeEntry]:
+def _part(listing: TreeListing, paths: Sequence[str]) -> dict[str, TreeEntry]:
     return {path: listing[path] for path in paths if path in listing}
 
 
-def _edited(listing: Listing, edits: Edits) -> dict[str, TreeEntry]:
+def _edited(listing: TreeListing, edits: Edits) -> dict[str, TreeEntry]:
     return {path: entry for path, entry in {**listing, **edits}.items() if entry}

@@ -12,9 +12,9 @@ from fork.errors import BadInput, Refused, Undetermined
 from fork.git.commits import common_ancestor
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
-from fork.git.worktree import DEEPEN, WorkTree
+from fork.git.worktree import DEEPEN, UserRepo
 from fork.ledger.ledger import Ledger
-from fork.operations.divergence import Listing, undeclared
+from fork.operations.divergence import TreeListing, undeclared
 from fork.overlay.alignment import Alignment
 from fork.overlay.config_file import ConfigFile
 from fork.overlay.overlay import CONFIG_NAME, Overlay
@@ -29,7 +29,9 @@ class TreeMerge:
     contested: list[str] = field(default_factory=list)  # both sides changed them
 
 
-def merge_trees(alignment: Alignment, base: Listing, fork: Listing, pin: Listing) -> TreeMerge:
+def merge_trees(
+    alignment: Alignment, base: TreeListing, fork: TreeListing, pin: TreeListing
+) -> TreeMerge:
     merged = TreeMerge()
     for path in sorted(fork.keys() | pin.keys()):
         old, ours, theirs = base.get(path), fork.get(path), pin.get(path)
@@ -44,7 +46,7 @@ def merge_trees(alignment: Alignment, base: Listing, fork: Listing, pin: Listing
 
 
 def former_pin(
-    overlay: Overlay, upstream: Repository, checkout: WorkTree, alignment: Alignment, pin: str
+    overlay: Overlay, upstream: Repository, checkout: UserRepo, alignment: Alignment, pin: str
 ) -> str:
     """Of the pins that the overlay has had, the one whose files HEAD holds."""
     repository, head = checkout.repository, checkout.head()
@@ -69,7 +71,7 @@ def former_pin(
     return min(ranking, key=lambda ranked: ranked[0])[1]
 
 
-def _committed_pins(checkout: WorkTree, upstream: Repository) -> list[str]:
+def _committed_pins(checkout: UserRepo, upstream: Repository) -> list[str]:
     """A pin that was moved by hand is in no event."""
     repository, path = checkout.repository, posixpath.join(checkout.prefix, CONFIG_NAME)
     versions = repository.run("rev-list", "-n", "5", checkout.head(), "--", path).decode().split()

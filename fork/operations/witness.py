@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fork.git.repository import Repository
 from fork.history.model import Edit, Finding, History, Question, short
-from fork.ledger.events import Mention
+from fork.ledger.events import PatchEntry
 from fork.ledger.ledger import Ledger
 from fork.operations.mapped_commits import unrelated
 from fork.operations.series_patches import stored_patches
@@ -15,12 +15,12 @@ from fork.overlay.refs import Ref, parse_ref
 from fork.patching.model import Patch
 
 
-class Testimony(NamedTuple):
+class FixFindings(NamedTuple):
     series: dict[str, Finding]
     regressed: dict[str, Finding]  # retired patches whose fix is not known to be in the commit
 
 
-def testimony(
+def find_all_fixes(
     overlay: Overlay,
     ledger: Ledger | None,
     repository: Repository,
@@ -28,23 +28,27 @@ def testimony(
     commit: str,
     *,
     brief: bool = False,
-) -> Testimony:
+) -> FixFindings:
     """Judges `patches`, and every patch that `ledger` retired, in one pass over the history."""
-    from fork.history.witness import judge  # slow to import, and a bump does so on another core
+    from fork.history.witness import (
+        find_fixes,  # slow to import, and a bump does so on another core
+    )
 
     asked = {patch.name: _question(overlay.map.refs(patch.name), patch) for patch in patches}
     retired = _retired(ledger) if ledger else {}
     questions = asked | retired
-    answers = judge(repository, list(questions.values()), commit, brief=brief) if questions else []
+    answers = (
+        find_fixes(repository, list(questions.values()), commit, brief=brief) if questions else []
+    )
     findings = dict(zip(questions, answers, strict=True))
     findings |= _mismapped(overlay, repository, patches, findings)
-    return Testimony(
+    return FixFindings(
         {name: findings[name] for name in asked},
         {name: findings[name] for name in retired if not findings[name].history.landed},
     )
 
 
-def histories(
+def find_patch_fixes(
     overlay: Overlay,
     repository: Repository,
     patches: Sequence[Patch],
@@ -52,27 +56,27 @@ def histories(
     *,
     brief: bool = False,
 ) -> dict[str, Finding]:
-    return testimony(overlay, None, repository, patches, commit, brief=brief).series
+    return find_all_fixes(overlay, None, repository, patches, commit, brief=brief).series
 
 
 def regressions(
     overlay: Overlay, ledger: Ledger, repository: Repository, commit: str
 ) -> dict[str, Finding]:
-    return testimony(overlay, ledger, repository, [], commit, brief=True).regressed
+    return find_all_fixes(overlay, ledger, repository, [], commit, brief=True).regressed
 
 
-def mention_of(
+def entry_for(
     overlay: Overlay,
     name: str,
     finding: Finding | None = None,
     *,
     action: str | None = None,
     verdict: str | None = None,
-) -> Mention:
+) -> PatchEntry:
     refs = [str(ref) for ref in overlay.map.refs(name)]
     if finding is None:
-        return Mention(name, action=action, verdict=verdict, refs=refs)
-    return Mention(
+        return PatchEntry(name, action=action, verdict=verdict, refs=refs)
+    return PatchEntry(
         name,
         history=finding.history.value,
         action=action,

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 from fork.errors import BadInput
 from fork.overlay.textfile import TextFile
 
-Kind = Literal["add", "del"]
+DivergenceKind = Literal["add", "del"]
 
 _WORD = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|(\S+))""")
 _SHAPE = "write `add|del PATH LIFETIME REASON`, as in `add fork/** permanent our overlay`"
 
 
 class Declaration(NamedTuple):
-    kind: Kind
+    kind: DivergenceKind
     path: str  # from the top of the repository
     lifetime: str
     reason: str
@@ -34,7 +34,7 @@ class Alignment:
             if line.strip() and not line.lstrip().startswith("#")
         ]
 
-    def declares(self, kind: Kind, path: str) -> Declaration | None:
+    def declares(self, kind: DivergenceKind, path: str) -> Declaration | None:
         fitting = (d for d in self.declarations if d.kind == kind and d.pattern.fullmatch(path))
         return next(fitting, None)
 
@@ -60,7 +60,7 @@ class Alignment:
             raise fault(f"'{words[1]}' is not a path in the repository", hint)
         if "**" in path.removesuffix("/**"):
             raise fault(f"'{words[1]}' has ** in the wrong place", "write FOLDER/** for a subtree")
-        kind: Kind = "add" if words[0].lower() == "add" else "del"
+        kind: DivergenceKind = "add" if words[0].lower() == "add" else "del"
         return Declaration(kind, path, words[2], rest.strip(), number, _pattern(path))
 
 

@@ -30,14 +30,14 @@ class Comments(Struct, frozen=True, omit_defaults=True):
     left_blank: bool = False  # a blank line took its place
 
 
-class Block(NamedTuple):
+class CommentedLine(NamedTuple):
     """A patch's comments above, and last its line."""
 
     name: str
     lines: range
 
 
-def block_at(lines: Sequence[str], index: int, name: str) -> Block:
+def block_at(lines: Sequence[str], index: int, name: str) -> CommentedLine:
     start = index
     while start and _may_be_about(lines[start - 1], name):
         start -= 1
@@ -46,10 +46,10 @@ def block_at(lines: Sequence[str], index: int, name: str) -> Block:
             start = 1
         else:
             start = next((n for n in range(index) if _names(lines[n], name)), index)
-    return Block(name, range(start, index + 1))
+    return CommentedLine(name, range(start, index + 1))
 
 
-def read(lines: Sequence[str], own: Block, below: Block | None) -> Comments:
+def read(lines: Sequence[str], own: CommentedLine, below: CommentedLine | None) -> Comments:
     *above, line = lines[own.lines.start : own.lines.stop]
     marker = RETIRING.match(line)
     beside = split_comment(line[marker.end() :] if marker else line)[1]
@@ -62,7 +62,7 @@ def read(lines: Sequence[str], own: Block, below: Block | None) -> Comments:
     )
 
 
-def remove(text: TextFile, own: Block, below: Block | None = None) -> None:
+def remove(text: TextFile, own: CommentedLine, below: CommentedLine | None = None) -> None:
     leaves_blank = _leaves_blank(text.lines, own, below)
     for index in reversed(own.lines):
         text.delete(index)
@@ -74,11 +74,13 @@ def insert(text: TextFile, index: int, name: str, rows: Sequence[str]) -> None:
     """Put in a patch's comments and, last of `rows`, its line."""
     for offset, row in enumerate(rows):
         text.insert(index + offset, row)
-    if _needs_blank(text.lines, Block(name, range(index, index + len(rows)))):
+    if _needs_blank(text.lines, CommentedLine(name, range(index, index + len(rows)))):
         text.insert(index, "")
 
 
-def put_back(text: TextFile, name: str, line: str, said: Comments, below: Block | None) -> None:
+def put_back(
+    text: TextFile, name: str, line: str, said: Comments, below: CommentedLine | None
+) -> None:
     """Undo `remove`: above `below`, and in the very place if that is still its neighbour."""
     index = below.lines.start if below else len(text.lines)
     if said.next == (below.name if below else None):
@@ -91,16 +93,16 @@ def put_back(text: TextFile, name: str, line: str, said: Comments, below: Block 
     insert(text, index, name, [*said.above, line + said.beside])
 
 
-def _leaves_blank(lines: Sequence[str], own: Block, below: Block | None) -> bool:
+def _leaves_blank(lines: Sequence[str], own: CommentedLine, below: CommentedLine | None) -> bool:
     """The next patch's comments must not run into the file's own."""
     if below is None or below.lines.start != own.lines.stop:
         return False
     start, rest = own.lines.start, lines[own.lines.stop : below.lines.stop]
-    moved_up = Block(below.name, range(start, start + len(rest)))
+    moved_up = CommentedLine(below.name, range(start, start + len(rest)))
     return _needs_blank([*lines[:start], *rest], moved_up)
 
 
-def _needs_blank(lines: Sequence[str], block: Block) -> bool:
+def _needs_blank(lines: Sequence[str], block: CommentedLine) -> bool:
     """Would the patch seem to have fewer comments than these, or another's as well?"""
     wanted, start = block.lines.start, block_at(lines, block.lines[-1], block.name).lines.start
     return start > wanted or (start < wanted and not _names(lines[wanted - 1], block.name))

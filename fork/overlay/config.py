@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from fork.overlay.gate_config import Gate, Image
-from fork.overlay.probe_config import Section
+from fork.overlay.probe_config import ConfigSection
 
 
 def _require_inside(path: str) -> None:
@@ -13,7 +13,7 @@ def _require_inside(path: str) -> None:
         raise ValueError(f"'{path}' must be a path inside the overlay, relative to fork.yaml")
 
 
-class Upstream(Section, frozen=True):
+class Upstream(ConfigSection, frozen=True):
     """The upstream, as a URL or a local clone, and the release tag that the series sits on."""
 
     url: str
@@ -27,7 +27,7 @@ class Upstream(Section, frozen=True):
             raise ValueError("`commit` must be 7 or more hex digits")
 
 
-class Paths(Section, frozen=True):
+class Paths(ConfigSection, frozen=True):
     """Where the overlay's files are, relative to fork.yaml."""
 
     series: str = "series"
@@ -39,7 +39,7 @@ class Paths(Section, frozen=True):
             _require_inside(path)
 
 
-class Pin(Section, frozen=True):
+class Pin(ConfigSection, frozen=True):
     """Another place that names the tag. {version} is the tag without its v."""
 
     file: str
@@ -51,7 +51,7 @@ class Pin(Section, frozen=True):
             raise ValueError("`pattern` must hold {tag} or {version}")
 
 
-class Config(Section, frozen=True):
+class Config(ConfigSection, frozen=True):
     """A forkgate overlay: the upstream, the pin, the image and the gate."""
 
     upstream: Upstream

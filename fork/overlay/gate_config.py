@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from fork.overlay.probe_config import Probe, Seconds, Section, require_regex
+from fork.overlay.probe_config import ConfigSection, Probe, Seconds, require_regex
 
 REPOSITORY = r"([\w.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*"
 
@@ -13,7 +13,7 @@ Command = Annotated[list[str], Meta(min_length=1)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
-class Image(Section, frozen=True):
+class Image(ConfigSection, frozen=True):
     """How the docker runtime builds an arm."""
 
     name: str
@@ -30,7 +30,7 @@ class Image(Section, frozen=True):
             raise ValueError("`installed` maps upstream paths to absolute paths in the image")
 
 
-class Ready(Section, frozen=True):
+class Ready(ConfigSection, frozen=True):
     """When a server counts as up. Without a path: when it answers on its port."""
 
     path: str | None = None
@@ -41,7 +41,7 @@ class Ready(Section, frozen=True):
             raise ValueError("`path` must start with / and be URL-encoded")
 
 
-class LogRules(Section, frozen=True):
+class LogRules(ConfigSection, frozen=True):
     """Regular expressions that the candidate's log must, or must not, match."""
 
     must_appear: list[str] = []
@@ -53,7 +53,7 @@ class LogRules(Section, frozen=True):
                 require_regex(key, pattern)
 
 
-class LaunchKeys(Section, frozen=True):
+class LaunchKeys(ConfigSection, frozen=True):
     """How a server is started. The gate, a profile and an `until` may each hold these."""
 
     command: Command | None = None

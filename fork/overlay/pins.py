@@ -11,7 +11,7 @@ from fork.overlay.textfile import TextFile
 _ANY_VALUE = r"(?=[\w.+/-]{0,99}[0-9])\w(?:[\w.+/-]{0,99}\w)?"
 
 
-class Mention(NamedTuple):
+class PinMatch(NamedTuple):
     line: int
     match: re.Match[str]
     tag: str | None  # which of the tags that we asked about it names
@@ -53,14 +53,14 @@ def repin(pin: Pin, data: bytes, old_tags: Collection[str], new_tag: str) -> byt
     return text.render()
 
 
-def _mentions(pin: Pin, text: TextFile, tags: Collection[str]) -> Iterator[Mention]:
+def _mentions(pin: Pin, text: TextFile, tags: Collection[str]) -> Iterator[PinMatch]:
     expression = _expression(pin.pattern, tags)
     for number, line in enumerate(text.lines, 1):
         for match in expression.finditer(line):
             found = match.groupdict().items()
             tag = next((t for t in tags if all(_value(g, t) == v for g, v in found)), None)
             if tag is not None or not _is_commented_out(line, match):
-                yield Mention(number, match, tag)
+                yield PinMatch(number, match, tag)
 
 
 def _is_commented_out(line: str, match: re.Match[str]) -> bool:

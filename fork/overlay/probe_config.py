@@ -15,7 +15,7 @@ HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _KINDS = ("http", "chat", "replay", "command")
 
 
-class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class ConfigSection(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A mapping in fork.yaml. `__post_init__` may refuse it with a ValueError that says why."""
 
 
@@ -43,7 +43,7 @@ def _require_json_paths(key: str, paths: Iterable[str]) -> None:
             raise ValueError(f"`{key}` takes JSONPaths: write '$.{path}'")
 
 
-class HttpExpect(Section, frozen=True):
+class HttpExpect(ConfigSection, frozen=True):
     """A right reply. Without a status, any 2xx. A header set to null must be absent."""
 
     status: Status | Annotated[list[Status], Meta(min_length=1)] | None = None
@@ -60,7 +60,7 @@ class HttpExpect(Section, frozen=True):
         _require_json_paths("json", self.json)
 
 
-class HttpProbe(Section, frozen=True):
+class HttpProbe(ConfigSection, frozen=True):
     """One request, and what a right reply is."""
 
     path: str
@@ -80,14 +80,14 @@ class HttpProbe(Section, frozen=True):
             raise ValueError("a request has one body: keep one of `json`, `body` and `body_file`")
 
 
-class ExpectedCall(Section, frozen=True):
+class ExpectedCall(ConfigSection, frozen=True):
     """A tool call. Without arguments, any JSON object will do."""
 
     name: str
     arguments: dict[str, Any] | None = None
 
 
-class ChatExpect(Section, frozen=True):
+class ChatExpect(ConfigSection, frozen=True):
     """What both the streamed and the unstreamed reply must hold."""
 
     tool_calls: list[ExpectedCall] | None = None
@@ -103,7 +103,7 @@ class ChatExpect(Section, frozen=True):
         _require_json_paths("json", self.json)
 
 
-class ChatProbe(Section, frozen=True):
+class ChatProbe(ConfigSection, frozen=True):
     """An OpenAI-style request, sent streamed and unstreamed."""
 
     request: dict[str, Any]
@@ -117,7 +117,7 @@ class ChatProbe(Section, frozen=True):
         _require_header_names(self.headers)
 
 
-class ReplayProbe(Section, frozen=True):
+class ReplayProbe(ConfigSection, frozen=True):
     """Recorded requests, as HAR or JSON Lines. `ignore` lists JSONPaths, and implies `bodies`."""
 
     file: str
@@ -133,7 +133,7 @@ class ReplayProbe(Section, frozen=True):
             raise ValueError("`ignore` holds $, which leaves nothing to compare")
 
 
-class Probe(Section, frozen=True):
+class Probe(ConfigSection, frozen=True):
     """Requests to send, and what a right reply is. One of http, chat, replay and command."""
 
     name: str

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fork.errors import BadInput
 from fork.limits import PATCH_COUNT
 from fork.overlay import comments
-from fork.overlay.comments import RETIRING, Block, Comments
+from fork.overlay.comments import RETIRING, CommentedLine, Comments
 from fork.overlay.textfile import TextFile, split_comment
 
 
@@ -88,10 +88,10 @@ class Series:
     def render(self) -> bytes:
         return self._text.render()
 
-    def _block(self, name: str) -> Block:
+    def _block(self, name: str) -> CommentedLine:
         return comments.block_at(self._text.lines, self.entries[name].line - 1, name)
 
-    def _below(self, name: str) -> Block | None:
+    def _below(self, name: str) -> CommentedLine | None:
         later = (other for other in self.entries.values() if other.line > self.entries[name].line)
         return next((self._block(other.name) for other in later), None)
 

@@ -22,7 +22,9 @@ from fork.errors import BadInput, Refused
 
 WORK = ".fork"
 
-_Step = tuple[str, bool, str | None]  # a path, whether it is written or deleted, its old digest
+_JournalEntry = tuple[
+    str, bool, str | None
+]  # a path, whether it is written or deleted, its old digest
 
 
 def work_folder(root: Path) -> Path:
@@ -72,11 +74,11 @@ def _journal(root: Path) -> Path:
     return root / WORK / "staging" / "journal"
 
 
-def _read_journal(root: Path) -> list[_Step]:
+def _read_journal(root: Path) -> list[_JournalEntry]:
     """Without it nobody can tell how much of the change was made, so a person has to look."""
     journal = _journal(root)
     with suppress(ValueError, RecursionError, msgspec.ValidationError):
-        steps = msgspec.convert(json.loads(journal.read_bytes()), list[_Step])
+        steps = msgspec.convert(json.loads(journal.read_bytes()), list[_JournalEntry])
         if all(path and "\0" not in path for path, _, _ in steps):
             return steps
     raise BadInput(
@@ -115,7 +117,7 @@ class _Targets:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
 
 
-def _stage(targets: _Targets, path: str, data: bytes | None, staged: Path) -> _Step:
+def _stage(targets: _Targets, path: str, data: bytes | None, staged: Path) -> _JournalEntry:
     target = targets.of(path, data is not None)
     targets.make_folder(target.parent)
     before = _digest(target)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from fork.errors import BadInput
 from fork.overlay import comments
-from fork.overlay.comments import Block, Comments
+from fork.overlay.comments import CommentedLine, Comments
 from fork.overlay.refs import Ref, parse_ref
 from fork.overlay.series import check_name
 from fork.overlay.textfile import TextFile, split_comment
@@ -86,10 +86,10 @@ class UpstreamMap:
         tabbed = first and "\t" in split_comment(self._text.lines[first[0] - 1])[0].strip()
         return "\t" if tabbed else " "
 
-    def _block(self, name: str, line: int) -> Block:
+    def _block(self, name: str, line: int) -> CommentedLine:
         return comments.block_at(self._text.lines, line - 1, name)
 
-    def _below(self, line: int) -> Block | None:
+    def _below(self, line: int) -> CommentedLine | None:
         later = [(n, name) for name, lines in self._lines.items() for n in lines if n > line]
         return self._block(*min(later)[::-1]) if later else None
 

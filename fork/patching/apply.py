@@ -7,11 +7,11 @@ from fork.errors import Refused
 from fork.git.files import REGULAR, SUBMODULE, SYMLINK, File, Tree
 from fork.patching.binary import expand, is_blob
 from fork.patching.line_ends import hunks_for
-from fork.patching.model import Patch, Section
+from fork.patching.model import FileDiff, Patch
 from fork.patching.names import parents
 from fork.patching.placement import Misfit, Text, looks_applied, place, splice, why_not
 
-Changes = dict[str, File | None]  # None: the file is gone
+FileEdits = dict[str, File | None]  # None: the file is gone
 
 
 class Offset(NamedTuple):
@@ -22,7 +22,7 @@ class Offset(NamedTuple):
 
 
 class Applied(NamedTuple):
-    changes: Changes
+    changes: FileEdits
     offsets: list[Offset]
     places: list[list[int]]  # for each section, the line at which each hunk went
 
@@ -97,12 +97,12 @@ def part_of(tree: Mapping[str, File], paths: Iterable[str]) -> Tree:
     return {path: tree[path] for path in paths if path in tree}
 
 
-def changes_between(before: Mapping[str, File], after: Mapping[str, File]) -> Changes:
+def changes_between(before: Mapping[str, File], after: Mapping[str, File]) -> FileEdits:
     paths = sorted(before.keys() | after.keys())
     return {path: after.get(path) for path in paths if before.get(path) != after.get(path)}
 
 
-def source_of(section: Section, tree: Mapping[str, File]) -> str | None:
+def source_of(section: FileDiff, tree: Mapping[str, File]) -> str | None:
     """The file that a section reads. A plain diff's two names are two guesses at one file."""
     old, new = section.old.path, section.new.path
     if old is None or new is None or section.is_rename or section.is_copy or old in tree:
@@ -110,7 +110,7 @@ def source_of(section: Section, tree: Mapping[str, File]) -> str | None:
     return old if section.is_flipped and new not in tree else new
 
 
-def _apply(sections: Sequence[Section], tree: Mapping[str, File], wary: bool) -> Applied:
+def _apply(sections: Sequence[FileDiff], tree: Mapping[str, File], wary: bool) -> Applied:
     before = part_of(tree, (path for section in sections for path in section.paths))
     files, offsets, all_places = dict(before), [], []
     uncopied = []
@@ -140,7 +140,7 @@ def _apply(sections: Sequence[Section], tree: Mapping[str, File], wary: bool) ->
     return Applied(changes, offsets, all_places)
 
 
-def _ends(section: Section, files: Tree) -> tuple[str | None, str | None]:
+def _ends(section: FileDiff, files: Tree) -> tuple[str | None, str | None]:
     """The path read and the path written, once the files are seen to allow both."""
     old, new = section.old.path, section.new.path
     source = source_of(section, files)
@@ -156,7 +156,7 @@ def _ends(section: Section, files: Tree) -> tuple[str | None, str | None]:
     return source, new if moves or source is None or new is None else source
 
 
-def _edit(section: Section, file: File | None, wary: bool) -> tuple[File, list[int]]:
+def _edit(section: FileDiff, file: File | None, wary: bool) -> tuple[File, list[int]]:
     old, new, path = section.old, section.new, section.paths[0]
     mode = (new.mode or REGULAR) if file is None else _new_mode(section, file)
     data = file.data if file else b""
@@ -177,7 +177,7 @@ def _edit(section: Section, file: File | None, wary: bool) -> tuple[File, list[i
     return File(data, mode), places
 
 
-def _new_mode(section: Section, file: File) -> int:
+def _new_mode(section: FileDiff, file: File) -> int:
     old, new, path = section.old, section.new, section.paths[0]
     only_moves = not section.hunks and not section.is_binary and old.mode is None and new.path
     if file.mode == SUBMODULE:
@@ -192,7 +192,7 @@ def _new_mode(section: Section, file: File) -> int:
     return new.mode
 
 
-def _edit_lines(section: Section, text: Text, wary: bool) -> tuple[bytes, list[int]]:
+def _edit_lines(section: FileDiff, text: Text, wary: bool) -> tuple[bytes, list[int]]:
     hunks = hunks_for(section, text.data)
     try:
         places = [place(text, hunk) for hunk in hunks]
@@ -212,7 +212,7 @@ def _edit_lines(section: Section, text: Text, wary: bool) -> tuple[bytes, list[i
         raise _Unfit(lambda: f"{which} {cause or why_not(text, hunk)}", hunk.line) from None
 
 
-def collisions(changes: Changes, tree: Mapping[str, File]) -> dict[str, str]:
+def collisions(changes: FileEdits, tree: Mapping[str, File]) -> dict[str, str]:
     """The new files that cannot exist, since a name would be both a file and a folder, and why."""
     new = [path for path, file in changes.items() if file and path not in tree]
     if not new:

@@ -7,7 +7,7 @@ from fork.git.files import EXECUTABLE, REGULAR, File, Tree
 from fork.patching.apply import part_of, source_of, try_patch, update
 from fork.patching.line_ends import hunks_for
 from fork.patching.merge import Merge, conflict_region
-from fork.patching.model import Hunk, Patch, Section
+from fork.patching.model import FileDiff, Hunk, Patch
 from fork.patching.placement import Misfit, Text, looks_applied, place
 
 
@@ -28,7 +28,7 @@ def mark_misfits(patch: Patch, upstream: Tree) -> Merge:
     return merged
 
 
-def _contest(merged: Merge, path: str, section: Section, name: str) -> None:
+def _contest(merged: Merge, path: str, section: FileDiff, name: str) -> None:
     file = merged.result.get(path)
     edits_in_place = (
         section.hunks and section.new.path and not (section.is_rename or section.is_copy)
@@ -49,7 +49,7 @@ def _contest(merged: Merge, path: str, section: Section, name: str) -> None:
         merged.contest(path, note, shown=shown, result=result, ours=cautious)
 
 
-def _weave(text: Text, section: Section, name: str) -> list[bytes]:
+def _weave(text: Text, section: FileDiff, name: str) -> list[bytes]:
     """The file with markers, with every hunk, and with only the hunks that fit."""
     spots = []
     where = defaultdict(list)

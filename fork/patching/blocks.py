@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from fork.patching.model import Hunk
-from fork.patching.outline import Block, Outline, counterpart, depth_of
+from fork.patching.outline import Outline, Scope, counterpart, depth_of
 from fork.patching.placement import Text, candidates
 
 # Code moves in and out of these without being copied, so they only tell copies apart.
@@ -29,7 +29,7 @@ _MARK = b"\x01block %d\x02"
 _MARKS = re.compile(rb"(?m)^\x01block \d+\x02")
 
 
-class _Change(NamedTuple):
+class _ChangedRun(NamedTuple):
     """One run of - and + lines in a hunk that stands at its stated line."""
 
     hunk: Hunk
@@ -48,7 +48,7 @@ class _Home(NamedTuple):
         return self.now.start <= at <= self.now.stop
 
 
-class Versions:
+class OldAndNew:
     """The file that some hunks were written for, and what upstream has made of it."""
 
     def __init__(self, then: Text, now: Text) -> None:
@@ -106,7 +106,7 @@ class Versions:
     def _whole(self) -> _Home:
         return _Home(range(len(self.then.lines)), range(len(self.now.lines)))
 
-    def _home(self, change: _Change) -> _Home | None:
+    def _home(self, change: _ChangedRun) -> _Home | None:
         """None if upstream copied the change's lines, and nothing tells which are the original."""
         then, now = self._outlines
         changed = [*self.then.lines[change.start : change.end], *change.added]
@@ -123,7 +123,7 @@ class Versions:
                 home = _Home(_lines_of(block), _lines_of(found))
         return self._original(change, home) if self._is_copied(change.hunk, home) else home
 
-    def _original(self, change: _Change, home: _Home) -> _Home | None:
+    def _original(self, change: _ChangedRun, home: _Home) -> _Home | None:
         """The one match in `home` above which nothing has changed for a long way."""
         lines, hunk = self.then.lines, change.hunk
         top, landmarks = hunk.old_start, 0
@@ -167,7 +167,7 @@ class Versions:
             and not self._is_copied(hunk, self._whole)
         )
 
-    def _matches_outside(self, core: range, change: _Change, home: _Home) -> bool:
+    def _matches_outside(self, core: range, change: _ChangedRun, home: _Home) -> bool:
         """A merge puts a change only where its lines and their two neighbours are unchanged."""
         lines, inset = self.then.lines[core.start : core.stop], change.start - core.start
         if not home.now:
@@ -181,12 +181,12 @@ def unmarked(merged: bytes) -> bytes:
     return _MARKS.sub(b"", merged)
 
 
-def _changes(hunk: Hunk) -> Iterator[_Change]:
+def _changes(hunk: Hunk) -> Iterator[_ChangedRun]:
     for start, end, added in hunk.runs():
-        yield _Change(hunk, hunk.old_start + start, hunk.old_start + end, added)
+        yield _ChangedRun(hunk, hunk.old_start + start, hunk.old_start + end, added)
 
 
-def _lines_of(block: Block) -> range:
+def _lines_of(block: Scope) -> range:
     """Without its heading, so that a change just above the block is not in it."""
     return range(block.start + 1, block.end)
 

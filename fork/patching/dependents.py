@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fork.git.files import File, Tree
 from fork.patching.apply import apply_patch, changes_between, update
-from fork.patching.fit import Meeting
+from fork.patching.fit import PatchOnTree
 from fork.patching.model import Patch
 from fork.patching.reader import reread
 from fork.patching.rebase import steps_on
@@ -27,7 +27,7 @@ def without(patches: Sequence[Patch], tree: Mapping[str, File], names: Collectio
             continue
         if base is None:
             apply_patch(patch, reduced.tree)
-        meeting = Meeting(patch, base, reduced.tree)
+        meeting = PatchOnTree(patch, base, reduced.tree)
         if (places := meeting.places) is None:
             reduced.dependents.append(patch.name)
             continue

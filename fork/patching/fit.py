@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fork.git.files import File, Tree
 from fork.patching.apply import Applied, part_of, source_of, try_patch, updated
 from fork.patching.baseless import mark_misfits
-from fork.patching.blocks import Versions
+from fork.patching.blocks import OldAndNew
 from fork.patching.line_ends import hunks_for
 from fork.patching.merge import Merge, merge
 from fork.patching.missing import doubtful_lines, lacks_file_change, lacks_lines
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
     is_faint: bool = False  # only stray lines are, which a later edit may well have made needless
 
 
-class Meeting:
+class PatchOnTree:
     """Each answer is worked out when first asked for, so git runs only if a merge is needed."""
 
     def __init__(self, patch: Patch, base: Mapping[str, File] | None, tree: Mapping[str, File]):
@@ -104,13 +104,13 @@ class Meeting:
         return self._forward
 
     @cached_property
-    def _hunks_in_changed_files(self) -> list[tuple[str, Hunk, Versions]]:
+    def _hunks_in_changed_files(self) -> list[tuple[str, Hunk, OldAndNew]]:
         found = []
         for section in self.patch.sections:
             path = source_of(section, self.files) or ""
             then, now = (self._base or {}).get(path), self.files.get(path)
             if then and now and then.data != now.data:
-                versions = Versions(Text(then.data), Text(now.data))
+                versions = OldAndNew(Text(then.data), Text(now.data))
                 found += [(path, hunk, versions) for hunk in hunks_for(section, then.data)]
         return found
 
@@ -155,7 +155,7 @@ def matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
     return True
 
 
-def _is_unmistakable(hunk: Hunk, versions: Versions) -> bool:
+def _is_unmistakable(hunk: Hunk, versions: OldAndNew) -> bool:
     """One match in each file, which cannot be the edge of an edited copy of the hunk's result."""
     old, new = b"".join(hunk.old), b"".join(hunk.new)
     return _count(versions.then, hunk) == _count(versions.now, hunk) == 1 and old not in new

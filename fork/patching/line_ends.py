@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from fork.patching.binary import is_blob
-from fork.patching.model import Hunk, Section
+from fork.patching.model import FileDiff, Hunk
 from fork.patching.placement import Misfit, Text, place
 
 LF, CRLF = b"\n", b"\r\n"
 
 
-def hunks_for(section: Section, data: bytes) -> Sequence[Hunk]:
+def hunks_for(section: FileDiff, data: bytes) -> Sequence[Hunk]:
     """The section's hunks, ending their lines as the file `data` does where they have to guess."""
     if not section.hides_line_ends:
         return section.hunks
@@ -29,7 +29,7 @@ def hunks_for(section: Section, data: bytes) -> Sequence[Hunk]:
     return hunks
 
 
-def _restoring(section: Section) -> Sequence[Hunk]:
+def _restoring(section: FileDiff) -> Sequence[Hunk]:
     """Only git's id for a deleted file still knows how its lines ended."""
     hunks = [_all_ending(hunk, CRLF) for hunk in section.hunks]
     data = b"".join(line for hunk in hunks for line in hunk.new)

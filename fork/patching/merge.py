@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
-from fork.patching.apply import Changes, update
-from fork.patching.blocks import Versions, unmarked
+from fork.patching.apply import FileEdits, update
+from fork.patching.blocks import OldAndNew, unmarked
 from fork.patching.diff import diff_trees, scratch
 from fork.patching.line_ends import hunks_for
-from fork.patching.model import Hunk, Patch, Section
+from fork.patching.model import FileDiff, Hunk, Patch
 from fork.patching.placement import Misfit, Text, fits, splice
 from fork.patching.reader import read_patch
 
@@ -35,7 +35,7 @@ class Merge:
 
     result: Tree = field(default_factory=dict)
     cautious: Tree = field(default_factory=dict)
-    conflicts: Changes = field(default_factory=dict)
+    conflicts: FileEdits = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def settle(self, path: str, file: File | None) -> None:
@@ -91,7 +91,7 @@ def merge_file(
     ours: File | None,
     theirs: File | None,
     *,
-    section: Section | None = None,
+    section: FileDiff | None = None,
 ) -> None:
     """`section` is the diff of a patch that made `theirs`; its changes keep to their own blocks."""
     if theirs in (base, ours):
@@ -115,7 +115,7 @@ def _merge_contents(
     base: File,
     ours: File,
     theirs: File,
-    section: Section | None,
+    section: FileDiff | None,
 ) -> None:
     mode = ours.mode if theirs.mode == base.mode else theirs.mode
     regular = all(file.mode in (REGULAR, EXECUTABLE) for file in (base, ours, theirs))
@@ -132,14 +132,14 @@ def _merge_contents(
         _merge_lines(merged, path, name, sides, mode, section and _marked(sides, section))
 
 
-def _marked(sides: Sides, section: Section) -> Sides | None:
+def _marked(sides: Sides, section: FileDiff) -> Sides | None:
     ours, base, theirs = sides
     then = Text(base)
     hunks = hunks_for(section, base)
     if not _leads_to(then, hunks, theirs):  # it has an offset, or is one of several for this file
         diff = diff_trees({"file": File(base)}, {"file": File(theirs)})
         hunks = read_patch(diff, name="file").sections[0].hunks
-    return Versions(then, Text(ours)).marked(hunks)
+    return OldAndNew(then, Text(ours)).marked(hunks)
 
 
 def _leads_to(text: Text, hunks: Sequence[Hunk], result: bytes) -> bool:

@@ -65,7 +65,7 @@ class Side(NamedTuple):
     may_be_absent: bool = False  # a plain diff does not tell an empty file from no file
 
 
-class Section(NamedTuple):
+class FileDiff(NamedTuple):
     old: Side
     new: Side
     hunks: Sequence[Hunk]
@@ -85,7 +85,7 @@ class Section(NamedTuple):
     def is_binary(self) -> bool:
         return bool(self.old.binary or self.new.binary)
 
-    def flipped(self) -> "Section":
+    def flipped(self) -> "FileDiff":
         hunks = [hunk.flipped() for hunk in self.hunks]
         return self._replace(
             old=self.new, new=self.old, hunks=hunks, is_flipped=not self.is_flipped
@@ -99,10 +99,10 @@ class Patch:
     strip: int
     reverse: bool
     file: str  # how messages name it
-    sections: Sequence[Section] = field(repr=False, compare=False)  # as applied: -R is done
+    sections: Sequence[FileDiff] = field(repr=False, compare=False)  # as applied: -R is done
 
     @cached_property
-    def undoing(self) -> Sequence[Section]:
+    def undoing(self) -> Sequence[FileDiff]:
         return [section.flipped() for section in reversed(self.sections)]
 
     @cached_property

@@ -15,18 +15,18 @@ _CALLED = re.compile(rb"\b\w++(?=\()")
 
 
 @dataclass(eq=False)
-class Block:
+class Scope:
     """A line and all that lies under it. The outermost block is the file, and has no heading."""
 
     heading: bytes
     depth: int
     start: int
     end: int
-    parent: "Block | None" = None
-    children: list["Block"] = field(default_factory=list)
+    parent: "Scope | None" = None
+    children: list["Scope"] = field(default_factory=list)
 
     @cached_property
-    def named(self) -> dict[bytes, list["Block"]]:
+    def named(self) -> dict[bytes, list["Scope"]]:
         """The blocks directly inside, by heading and also by name."""
         found = defaultdict(list)
         for child in self.children:
@@ -44,7 +44,7 @@ class Block:
 
 class Outline:
     def __init__(self, lines: Sequence[bytes]) -> None:
-        self.file = inner = Block(b"", _SECTION_DEPTH - 1, -1, len(lines))
+        self.file = inner = Scope(b"", _SECTION_DEPTH - 1, -1, len(lines))
         self._blocks = [inner]
         labels = {name + b":" for name in re.findall(rb"goto (\w+);", b"".join(lines))}
         in_string = False
@@ -57,12 +57,12 @@ class Outline:
                 depth = len(indent[1].expandtabs()) or depth_of(line)
                 while inner.depth >= depth and inner.parent:
                     inner.end, inner = number, inner.parent
-                inner.children.append(Block(heading, depth, number, len(lines), inner))
+                inner.children.append(Scope(heading, depth, number, len(lines), inner))
                 self._blocks.append(inner := inner.children[-1])
             in_string ^= line.count(b'"""') % 2 == 1
         self._starts = [block.start for block in self._blocks]
 
-    def around(self, at: int, depth: int) -> list[Block]:
+    def around(self, at: int, depth: int) -> list[Scope]:
         """The blocks that would hold a line of that depth at `at`, outermost first."""
         block = self._blocks[bisect_left(self._starts, at) - 1]
         blocks = []
@@ -78,7 +78,7 @@ def depth_of(line: bytes) -> int:
     return len(line[: len(line) - len(line.lstrip(b" \t"))].expandtabs())
 
 
-def counterpart(block: Block, inside: Block) -> Block | None:
+def counterpart(block: Scope, inside: Scope) -> Scope | None:
     """The one block directly `inside` that is `block` in another version of the file."""
     assert block.parent, "a file's counterpart is the other file"
     for key in block.keys:

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from fork import limits
 from fork.errors import BadInput
 from fork.patching.cursor import Cursor
-from fork.patching.model import Patch, Section
+from fork.patching.model import FileDiff, Patch
 from fork.patching.names import BadName
 from fork.patching.sections import binary_stub, read_git_section, read_plain_section
 
@@ -72,7 +72,7 @@ def reread(patch: Patch, data: bytes) -> Patch:
     )
 
 
-def _read_sections(cursor: Cursor, strip: int) -> list[Section]:
+def _read_sections(cursor: Cursor, strip: int) -> list[FileDiff]:
     sections = []
     while found := _LANDMARK.search(cursor.data, cursor.offset):
         kind = str(found.lastgroup)
@@ -90,7 +90,7 @@ def _read_sections(cursor: Cursor, strip: int) -> list[Section]:
     return sections
 
 
-def _recounted(section: Section) -> Section:
+def _recounted(section: FileDiff) -> FileDiff:
     """Hunks in order, each knowing where it ends up: in an edited patch that number is stale."""
     hunks, growth = [], 0
     for hunk in sorted(section.hunks, key=lambda hunk: hunk.old_start):

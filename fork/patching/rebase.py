@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from fork.git.files import File, Tree
 from fork.patching.apply import (
-    Changes,
+    FileEdits,
     changes_between,
     collisions,
     part_of,
@@ -16,7 +16,7 @@ from fork.patching.apply import (
     update,
     updated,
 )
-from fork.patching.fit import Content, Fit, Meeting, matches
+from fork.patching.fit import Content, Fit, PatchOnTree, matches
 from fork.patching.model import Patch
 from fork.patching.renames import follow
 from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
@@ -28,18 +28,18 @@ _BLOCKED = (
 )
 
 
-class Step(NamedTuple):
+class PatchWithBase(NamedTuple):
     patch: Patch
     base: Tree | None  # the files that it was written for; None if they are unknown
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RebaseResult:
     patch: Patch
     fit: Fit
     how: How
     data: bytes = field(repr=False)  # the old bytes where it is empty, in conflict or left
-    conflicts: Changes = field(default_factory=dict)
+    conflicts: FileEdits = field(default_factory=dict)
     conflict_notes: Sequence[str] = ()
     waits_for: str | None = None  # it builds on this conflicting patch, so `how` is a forecast
 
@@ -52,33 +52,33 @@ class Memo:
     """What one rebase found out, for the next of the same steps onto the same tree."""
 
     def __init__(self) -> None:
-        self._meetings: dict[Patch, Meeting] = {}
+        self._meetings: dict[Patch, PatchOnTree] = {}
         self._revertible: dict[tuple[Patch, ...], set[str]] = {}
 
-    def meeting(self, step: Step, files: Mapping[str, File]) -> Meeting:
+    def meeting(self, step: PatchWithBase, files: Mapping[str, File]) -> PatchOnTree:
         known = self._meetings.get(step.patch)
         if known is None or known.files != part_of(files, step.patch.paths):
-            known = self._meetings[step.patch] = Meeting(step.patch, step.base, files)
+            known = self._meetings[step.patch] = PatchOnTree(step.patch, step.base, files)
         return known
 
-    def revertible(self, steps: Sequence[Step], tree: Mapping[str, File]) -> set[str]:
+    def revertible(self, steps: Sequence[PatchWithBase], tree: Mapping[str, File]) -> set[str]:
         if (key := tuple(step.patch for step in steps)) not in self._revertible:
             self._revertible[key] = _revertible(steps, tree)
         return self._revertible[key]
 
 
-def steps_on(patches: Iterable[Patch], pin_tree: Mapping[str, File]) -> list[Step]:
+def steps_on(patches: Iterable[Patch], pin_tree: Mapping[str, File]) -> list[PatchWithBase]:
     """Each patch with its base in its place in the series. One that does not apply has none."""
     files, steps = dict(pin_tree), []
     for patch in patches:
         applied = try_patch(patch, files)
-        steps.append(Step(patch, part_of(files, patch.paths) if applied else None))
+        steps.append(PatchWithBase(patch, part_of(files, patch.paths) if applied else None))
         update(files, applied.changes if applied else {})
     return steps
 
 
 def rebase_series(
-    steps: Sequence[Step],
+    steps: Sequence[PatchWithBase],
     tree: Mapping[str, File],
     *,
     carry: Callable[[Patch, Fit], bool],
@@ -86,29 +86,29 @@ def rebase_series(
     resolved: Mapping[str, Mapping[str, File | None]] = {},
     landed: Collection[str] = (),
     memo: Memo | None = None,
-) -> list[Outcome]:
+) -> list[RebaseResult]:
     """`resolved` holds the user's final files for patches that were in conflict."""
-    followed = [Step(*follow(*step, renames, step.patch.name in landed)) for step in steps]
+    followed = [PatchWithBase(*follow(*step, renames, step.patch.name in landed)) for step in steps]
     memo = memo or Memo()
-    series = _Series(followed, tree, set(landed), memo)
+    series = _TreeSoFar(followed, tree, set(landed), memo)
     outcomes = []
     for (original, _), step in zip(steps, followed, strict=True):
         meeting = memo.meeting(step, series.files)
         fit = series.fit_of(step, meeting)
         if not carry(original, fit):
-            outcomes.append(Outcome(original, fit, "left", original.data))
+            outcomes.append(RebaseResult(original, fit, "left", original.data))
         elif fit.content is Content.PRESENT:
-            outcomes.append(Outcome(original, fit, "empty", original.data))
+            outcomes.append(RebaseResult(original, fit, "empty", original.data))
         else:
             outcomes.append(series.take(original, step, meeting, fit, resolved.get(original.name)))
     return outcomes
 
 
-class _Series:
+class _TreeSoFar:
     """The files as the patches carried so far have left them."""
 
     def __init__(
-        self, steps: Sequence[Step], tree: Mapping[str, File], landed: set[str], memo: Memo
+        self, steps: Sequence[PatchWithBase], tree: Mapping[str, File], landed: set[str], memo: Memo
     ) -> None:
         self.files = dict(tree)
         self._tree, self._landed, self._memo = tree, landed, memo
@@ -117,7 +117,7 @@ class _Series:
         # For each path in conflict: the first patch to blame, and the file without its side.
         self._contested: dict[str, tuple[str, File | None]] = {}
 
-    def fit_of(self, step: Step, meeting: Meeting) -> Fit:
+    def fit_of(self, step: PatchWithBase, meeting: PatchOnTree) -> Fit:
         """A patch under a later one shows only once that one is taken off."""
         name, present = meeting.patch.name, Fit(Content.PRESENT, missing=False)
         if meeting.fit.content is Content.CHANGED and name in self._unstacked:
@@ -129,17 +129,17 @@ class _Series:
         # An unresolved conflict's forecast brings back old lines that the tag itself is rid of.
         if name in self._landed and (contested := step.patch.paths & self._contested.keys()):
             upstreams = updated(meeting.files, {p: self._contested[p][1] for p in contested})
-            return Meeting(step.patch, step.base, upstreams).fit
+            return PatchOnTree(step.patch, step.base, upstreams).fit
         return meeting.fit
 
     def take(
         self,
         original: Patch,
-        step: Step,
-        meeting: Meeting,
+        step: PatchWithBase,
+        meeting: PatchOnTree,
         fit: Fit,
         resolution: Mapping[str, File | None] | None,
-    ) -> Outcome:
+    ) -> RebaseResult:
         merged = meeting.merged
         before = meeting.files | part_of(self.files, resolution or ())
         after = updated(
@@ -155,7 +155,7 @@ class _Series:
             for path in conflicts:
                 upstreams = None if path in blocked else merged.cautious.get(path)
                 self._contested.setdefault(path, (original.name, upstreams))
-            return Outcome(
+            return RebaseResult(
                 original, fit, "conflict", original.data, conflicts, merged.notes + notes
             )
         how: How
@@ -168,13 +168,13 @@ class _Series:
         else:
             data = regenerate(step.patch, before, after)
             how = "rest" if resolution is None and meeting.lost_part() else "merged"
-        return Outcome(original, fit, how, data, waits_for=waits_for)
+        return RebaseResult(original, fit, how, data, waits_for=waits_for)
 
-    def _blocker(self, step: Step, meeting: Meeting) -> str | None:
+    def _blocker(self, step: PatchWithBase, meeting: PatchOnTree) -> str | None:
         """The conflicting patch, if any, whose side of the conflict this one needs."""
         for path in sorted(step.patch.paths & self._contested.keys()):
             name, without = self._contested[path]
-            other = Meeting(step.patch, step.base, updated(meeting.files, {path: without}))
+            other = PatchOnTree(step.patch, step.base, updated(meeting.files, {path: without}))
             if path in other.merged.conflicts:
                 return name
         return None
@@ -190,7 +190,7 @@ class _Series:
         )
 
 
-def _revertible(steps: Sequence[Step], tree: Mapping[str, File]) -> set[str]:
+def _revertible(steps: Sequence[PatchWithBase], tree: Mapping[str, File]) -> set[str]:
     """The patches that come off `tree`, last to first."""
     files, names = dict(tree), set()
     for patch, base in reversed(steps):
@@ -201,7 +201,7 @@ def _revertible(steps: Sequence[Step], tree: Mapping[str, File]) -> set[str]:
     return names
 
 
-def _usable_places(step: Step, meeting: Meeting) -> list[list[int]] | None:
+def _usable_places(step: PatchWithBase, meeting: PatchOnTree) -> list[list[int]] | None:
     """Where the hunks go as they are, unless that would newly put them beyond GNU patch."""
     if meeting.places is None or step.base is None:
         return meeting.places

@@ -12,11 +12,11 @@ from fork.patching.apply import part_of, source_of, try_patch, updated
 from fork.patching.diff import diff_trees
 from fork.patching.hunks import RANGES
 from fork.patching.line_ends import hunks_for
-from fork.patching.model import Patch, Section, Span
+from fork.patching.model import FileDiff, Patch, Span
 from fork.patching.placement import Text, candidates, fits
 from fork.patching.reader import read_patch, reread
 
-Edit = tuple[Span, bytes]
+Splice = tuple[Span, bytes]
 _INDEX_LINE = re.compile(rb"^index [^\r\n]*", re.MULTILINE)
 
 
@@ -45,7 +45,7 @@ def is_exact(patch: Patch, before: Tree, after: Tree) -> bool:
     return bool(applied and not applied.offsets and updated(before, applied.changes) == after)
 
 
-def suits_gnu_patch(section: Section, places: Sequence[int], before: Tree) -> bool:
+def suits_gnu_patch(section: FileDiff, places: Sequence[int], before: Tree) -> bool:
     """It needs hunks in order, and takes one with little context below for the file's end."""
     lines = Text(before.get(source_of(section, before) or "", File(b"")).data)
     return list(places) == sorted(places) and all(
@@ -58,7 +58,7 @@ def regenerate(patch: Patch, before: Tree, after: Tree) -> bytes:
     """The patch as the step from `before` to `after`, which must differ. Its text around the
     diffs stays, and so does each file's diff that is still right."""
     uses = Counter(path for section in patch.sections for path in section.paths)
-    edits: list[Edit] = []
+    edits: list[Splice] = []
     stale, kept = [], set()
     for section in patch.sections:
         sides = part_of(before, section.paths), part_of(after, section.paths)
@@ -85,7 +85,7 @@ def _diff(patch: Patch, before: Tree, after: Tree) -> bytes:
     return diff_trees(*((after, before) if patch.reverse else (before, after)), strip=patch.strip)
 
 
-def _replacing(patch: Patch, stale: list[Section], diff: bytes) -> list[Edit]:
+def _replacing(patch: Patch, stale: list[FileDiff], diff: bytes) -> list[Splice]:
     """Each file's new diff takes the place of its old one; the others go last."""
     end = max(section.span[1] for section in patch.sections)
     slots = {path: section for section in stale for path in section.paths}
@@ -100,14 +100,14 @@ def _replacing(patch: Patch, stale: list[Section], diff: bytes) -> list[Edit]:
     return list(texts.items())
 
 
-def _only_edits(section: Section) -> bool:
+def _only_edits(section: FileDiff) -> bool:
     old, new = section.old, section.new
     is_same_file = old.path and new.path and not (section.is_rename or section.is_copy)
     may_create = old.may_be_absent or new.may_be_absent
     return bool(section.hunks and is_same_file and old.mode == new.mode and not may_create)
 
 
-def _under_old_head(patch: Patch, old: Section, diff: bytes, new: Section) -> bytes:
+def _under_old_head(patch: Patch, old: FileDiff, diff: bytes, new: FileDiff) -> bytes:
     """New hunks under the file names as the patch spelled them."""
     head = patch.data[old.span[0] : min(hunk.offset for hunk in old.hunks)]
     if index := _INDEX_LINE.search(diff, new.span[0], new.hunks[0].offset):
@@ -118,7 +118,7 @@ def _under_old_head(patch: Patch, old: Section, diff: bytes, new: Section) -> by
     return head + (hunks.replace(b"\n", b"\r\n") if head.endswith(b"\r\n") else hunks)
 
 
-def _likely_places(section: Section, before: Tree, after: Tree) -> list[int]:
+def _likely_places(section: FileDiff, before: Tree, after: Tree) -> list[int]:
     source = source_of(section, before) or ""
     target = section.paths[0] if section.paths[0] in after else source
     old, new = Text(before.get(source, File(b"")).data), Text(after.get(target, File(b"")).data)
@@ -135,10 +135,10 @@ def _likely_places(section: Section, before: Tree, after: Tree) -> list[int]:
     return places
 
 
-def _renumbering(patch: Patch, section: Section, places: Sequence[int]) -> list[Edit]:
+def _renumbering(patch: Patch, section: FileDiff, places: Sequence[int]) -> list[Splice]:
     if list(places) == [hunk.old_start for hunk in section.hunks]:
         return []
-    edits: list[Edit] = []
+    edits: list[Splice] = []
     growth = 0
     for at, hunk in sorted(zip(places, section.hunks, strict=True), key=lambda pair: pair[0]):
         starts = [at + bool(hunk.old), at + growth + bool(hunk.new)]
@@ -150,7 +150,7 @@ def _renumbering(patch: Patch, section: Section, places: Sequence[int]) -> list[
     return edits
 
 
-def _edited(data: bytes, edits: Iterable[Edit]) -> bytes:
+def _edited(data: bytes, edits: Iterable[Splice]) -> bytes:
     pieces, done = [], 0
     for (start, end), text in sorted(edits):
         pieces += [data[done:start], text]

@@ -18,19 +18,21 @@ from fork.patching.apply import (
 from fork.patching.model import Patch
 from fork.patching.names import parents
 
-Kind = Literal["rejected", "offset", "no-change", "irreversible", "gnu-differs", "not-portable"]
+ProblemKind = Literal[
+    "rejected", "offset", "no-change", "irreversible", "gnu-differs", "not-portable"
+]
 _REWRITE = "make the patch again with `git diff`"
 
 
 class Problem(NamedTuple):
     patch: Patch
-    kind: Kind  # "not-portable" is a warning; the others are errors
+    kind: ProblemKind  # "not-portable" is a warning; the others are errors
     message: str
     hint: str
     line: int | None = None
 
 
-class _Stage(NamedTuple):
+class _AppliedPatch(NamedTuple):
     patch: Patch
     before: Tree
     after: Tree
@@ -51,7 +53,7 @@ def round_trip(patches: Sequence[Patch], tree: Mapping[str, File]) -> list[Probl
             problems.append(Problem(patch, "rejected", rejected.message, hint, rejected.line))
             continue
         update(files, applied.changes)
-        stages.append(_Stage(patch, before, updated(before, applied.changes)))
+        stages.append(_AppliedPatch(patch, before, updated(before, applied.changes)))
         if problem := _fault_in(stages[-1], applied):
             problems.append(problem)
     if stages and (program := gnu.find_program()):
@@ -62,7 +64,7 @@ def round_trip(patches: Sequence[Patch], tree: Mapping[str, File]) -> list[Probl
     return sorted(problems, key=lambda problem: order[problem.patch.name])
 
 
-def _fault_in(stage: _Stage, applied: Applied) -> Problem | None:
+def _fault_in(stage: _AppliedPatch, applied: Applied) -> Problem | None:
     patch = stage.patch
     if not applied.changes:
         return Problem(patch, "no-change", "changes nothing", "give it up with `fork drop`")
@@ -81,7 +83,9 @@ def _fault_in(stage: _Stage, applied: Applied) -> Problem | None:
     return None
 
 
-def _compare_with_gnu(program: str, stages: Sequence[_Stage], flawed: set[str]) -> list[Problem]:
+def _compare_with_gnu(
+    program: str, stages: Sequence[_AppliedPatch], flawed: set[str]
+) -> list[Problem]:
     """One run each way; only on failure, halves, until the patches to blame stand alone."""
     if not (problem := _try_gnu(program, stages, flawed)):
         return []
@@ -91,7 +95,7 @@ def _compare_with_gnu(program: str, stages: Sequence[_Stage], flawed: set[str]) 
     return [found for half in halves for found in _compare_with_gnu(program, half, flawed)]
 
 
-def _try_gnu(program: str, stages: Sequence[_Stage], flawed: set[str]) -> Problem | None:
+def _try_gnu(program: str, stages: Sequence[_AppliedPatch], flawed: set[str]) -> Problem | None:
     patches = [stage.patch for stage in stages]
     first: dict[str, File | None] = {}
     last: dict[str, File | None] = {}

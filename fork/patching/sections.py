@@ -8,7 +8,7 @@ from fork.patching import names
 from fork.patching.binary import read_block
 from fork.patching.cursor import Cursor
 from fork.patching.hunks import read_hunks
-from fork.patching.model import Hunk, Section, Side
+from fork.patching.model import FileDiff, Hunk, Side
 
 _GIT_FACT = re.compile(
     rb"(old mode|new mode|deleted file mode|new file mode|rename from|rename to|copy from|copy to"
@@ -16,25 +16,25 @@ _GIT_FACT = re.compile(
 )
 _INDEX = re.compile(rb"([0-9a-f]+)\.\.([0-9a-f]+)(?: ([0-7]+))?")
 _LABELS = re.compile(rb"--- .*\n\+\+\+ ")
-Names = tuple[bytes | None, bytes | None]
+NamePair = tuple[bytes | None, bytes | None]
 
 
-def read_plain_section(cursor: Cursor, strip: int, start: int) -> Section:
+def read_plain_section(cursor: Cursor, strip: int, start: int) -> FileDiff:
     line = cursor.line
     labels, hunks, hides_line_ends = _read_text(cursor)
     old, new = _plain_paths(labels, strip)
     from_nothing = len(hunks) == 1 and not hunks[0].old and hunks[0].old_start == 0
     sides = Side(old, may_be_absent=from_nothing), Side(new)
-    return Section(*sides, hunks, line, (start, cursor.offset), hides_line_ends=hides_line_ends)
+    return FileDiff(*sides, hunks, line, (start, cursor.offset), hides_line_ends=hides_line_ends)
 
 
-def read_git_section(cursor: Cursor, strip: int) -> Section:
+def read_git_section(cursor: Cursor, strip: int) -> FileDiff:
     line, start = cursor.line, cursor.offset
     pair = names.names_in_git_line(cursor.take().removeprefix(b"diff --git "), strip)
     facts = {}
     while fact := _GIT_FACT.match(cursor.peek()):
         facts[fact[1].decode()] = cursor.take()[fact.end() :]
-    labels: Names | None = None
+    labels: NamePair | None = None
     hunks: Sequence[Hunk] = ()
     forward = backward = None
     hides_line_ends = False
@@ -58,7 +58,7 @@ def read_git_section(cursor: Cursor, strip: int) -> Section:
         raise cursor.error("the changes to this file are missing", line=line)
     if forward and not index:
         raise cursor.error("the binary patch lacks its index line", line=line)
-    section = Section(old, new, hunks, line, (start, cursor.offset), True, is_rename, is_copy)
+    section = FileDiff(old, new, hunks, line, (start, cursor.offset), True, is_rename, is_copy)
     return section._replace(hides_line_ends=hides_line_ends)
 
 
@@ -69,7 +69,7 @@ def binary_stub(cursor: Cursor) -> Exception:
     )
 
 
-def _read_text(cursor: Cursor) -> tuple[Names, list[Hunk], bool]:
+def _read_text(cursor: Cursor) -> tuple[NamePair, list[Hunk], bool]:
     """The two names, the hunks, and whether saving them has hidden their lines' own ends."""
     line = cursor.line
     old = names.name_in_label(cursor.take()[4:])
@@ -84,7 +84,7 @@ def _read_text(cursor: Cursor) -> tuple[Names, list[Hunk], bool]:
     return (old, new), hunks, strip_cr and not any(text.endswith(b"\r\n") for text in lines)
 
 
-def _plain_paths(labels: Names, strip: int) -> tuple[str | None, str | None]:
+def _plain_paths(labels: NamePair, strip: int) -> tuple[str | None, str | None]:
     """Either name may be that of a backup copy somewhere else, so one usable name is enough."""
     paths, faults = [], []
     for name in filter(None, labels):
@@ -98,7 +98,7 @@ def _plain_paths(labels: Names, strip: int) -> tuple[str | None, str | None]:
 
 
 def _git_paths(
-    facts: dict[str, bytes], pair: Names | None, strip: int
+    facts: dict[str, bytes], pair: NamePair | None, strip: int
 ) -> tuple[str | None, str | None]:
     for kind in ("rename", "copy"):
         ends = [facts[key] for key in (f"{kind} from", f"{kind} to") if key in facts]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fork.report.terminal import inert
+from fork.report.terminal import escape_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -22,13 +22,13 @@ class Activity:
     @contextmanager
     def __call__(self, doing: str) -> Iterator[None]:
         if not sys.stderr.isatty():
-            sys.stderr.write(inert(f"... {doing}") + "\n")
+            sys.stderr.write(escape_line(f"... {doing}") + "\n")
             sys.stderr.flush()
             yield
             return
         with self._guard:
             spinners = self._spinners = self._spinners or _start_spinners()
-            task = spinners.add_task(inert(doing), total=None)
+            task = spinners.add_task(escape_line(doing), total=None)
         try:
             yield
         finally:

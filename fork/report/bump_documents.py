@@ -5,10 +5,10 @@ from typing import Literal
 
 from fork.history.model import Finding, short
 from fork.operations.actions import Action
-from fork.operations.survey import Standing
+from fork.operations.survey import BumpPlan
 from fork.report.model import Report
 from fork.report.shortening import PULL_REQUEST_BODY, markdown_within
-from fork.report.terminal import inert
+from fork.report.terminal import escape_line
 
 _HEADINGS = {
     Action.CONFLICT: "In conflict",
@@ -18,13 +18,13 @@ _HEADINGS = {
 }
 
 
-def document(form: Literal["markdown", "commit"], report: Report, standing: Standing) -> str:
+def document(form: Literal["markdown", "commit"], report: Report, standing: BumpPlan) -> str:
     if form == "markdown":
         return markdown_within(report, PULL_REQUEST_BODY)
     return _commit_message(standing, report.data.get("retire", {}).get("retired", ()))
 
 
-def _commit_message(standing: Standing, retired: Collection[str]) -> str:
+def _commit_message(standing: BumpPlan, retired: Collection[str]) -> str:
     """It quotes no upstream subject: "Fixes #12" or "[skip ci]" would act on our repository."""
     tag, pin = standing.tag, standing.pin
     subject = f"Review the series on {tag}" if tag == pin else f"Bump upstream from {pin} to {tag}"
@@ -36,7 +36,7 @@ def _commit_message(standing: Standing, retired: Collection[str]) -> str:
     lines = [subject, "", f"Upstream's {tag} is {standing.commit}."]
     for heading, members in groups.items():
         lines += ["", f"{heading}:", *members] if members else []
-    return "".join(f"{inert(line)}\n" for line in lines)
+    return "".join(f"{escape_line(line)}\n" for line in lines)
 
 
 def _line(name: str, finding: Finding) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fork.operations.carrying import Carried
-from fork.patching.rebase import How, Outcome
+from fork.patching.rebase import How, RebaseResult
 from fork.patching.roundtrip import Problem
 from fork.report.model import Block, Notice, Report, Table, count
 
@@ -29,7 +29,7 @@ def outcome_blocks(carried: Carried) -> list[Block]:
     return [Table(("patch", "result", "why"), rows), *unportable_notices(carried.unportable)]
 
 
-def outcome_fields(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
+def outcome_fields(outcomes: Iterable[RebaseResult]) -> list[dict[str, Any]]:
     return [{"name": outcome.patch.name, "result": outcome.how} for outcome in outcomes]
 
 

@@ -2,11 +2,11 @@
 
 from fork.errors import Exit
 from fork.history.model import History
-from fork.operations.contains import Answer
+from fork.operations.contains import Containment
 from fork.report.model import Block, Excerpt, Notice, Report
 
 
-def contains_report(answer: Answer) -> Report:
+def contains_report(answer: Containment) -> Report:
     finding = answer.finding
     headline, *evidence = finding.evidence
     data = {

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from fork.ledger.events import Event, Mention
+from fork.ledger.events import Event, PatchEntry
 from fork.report.model import Cell, Tone
 
 _ACTIONS = {"keep": "kept", "propose": "proposed", "conflict": "merged", "review": "kept"}
@@ -19,7 +19,7 @@ def toned(word: str) -> Cell:
     return Cell(word, _TONES.get(word, "plain"))
 
 
-def outcome(event: Event, mention: Mention) -> str:
+def outcome(event: Event, mention: PatchEntry) -> str:
     """What the event meant for this patch, in one word."""
     if event.kind == "bumped" and mention.action:
         return _ACTIONS.get(mention.action, mention.action)
@@ -28,7 +28,7 @@ def outcome(event: Event, mention: Mention) -> str:
     return event.kind
 
 
-def evidence(event: Event, mention: Mention) -> list[str]:
+def evidence(event: Event, mention: PatchEntry) -> list[str]:
     """Why, a line at a time: first what a person said, then what the witnesses found."""
     said = (event.reason or "").splitlines() if event.patch else []
     found = [line for line in (mention.reason or "").splitlines() if line not in said]
@@ -46,7 +46,7 @@ def evidence(event: Event, mention: Mention) -> list[str]:
 def summary(event: Event) -> str:
     """The whole event on one line."""
     if event.patch:
-        lines = evidence(event, event.mention(event.patch) or Mention(event.patch))
+        lines = evidence(event, event.mention(event.patch) or PatchEntry(event.patch))
         return lines[0] if lines else ""
     parts = [f"from {event.before.tag}"] if event.kind == "bumped" and event.before else []
     parts += (event.reason or "").splitlines()[:1]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fork.gate.launch import until_entries
 from fork.gate.receipt import Verdict
-from fork.gate.verdicts import RELEASING
+from fork.gate.verdicts import ALLOWS_RETIREMENT
 from fork.operations.gate import Gated
 from fork.report.images import pin_doubt_notice
 from fork.report.model import Notice, count
@@ -78,7 +78,7 @@ def _about_patches(gated: Gated) -> Iterator[Notice]:
             yield Notice("warning", message, "check that its probe still reaches the bug")
         elif verdict is Verdict.INCONCLUSIVE and name not in proposed and receipt.candidate_passed:
             yield Notice("warning", f"{name} is kept, but was not shown to be needed: {reason}")
-        elif verdict in RELEASING and not finding.history.landed:
+        elif verdict in ALLOWS_RETIREMENT and not finding.history.landed:
             message = f"history does not release {name}: {finding.history}"
             yield Notice("warning", message, details=finding.evidence[:1])
         if verdict in (Verdict.RETIRABLE, Verdict.REQUIRED):

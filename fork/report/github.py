@@ -7,7 +7,7 @@ from typing import Any
 
 from fork.errors import Exit, located
 from fork.report.model import Notice, Report, count
-from fork.report.terminal import inert, printable
+from fork.report.terminal import escape_line, printable
 
 ANNOTATIONS_A_LEVEL = 10
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
@@ -55,9 +55,9 @@ def _output(name: str, text: str) -> str:
 
 def _annotation(notice: Notice, file: str | None) -> str:
     headline = notice.message if file else located(notice.message, notice.file, notice.line)
-    message = "\n".join(map(inert, [headline, *notice.details]))[:_LONGEST_MESSAGE]
+    message = "\n".join(map(escape_line, [headline, *notice.details]))[:_LONGEST_MESSAGE]
     if notice.hint:
-        message += "\n" + inert(f"hint: {notice.hint}")[:_LONGEST_MESSAGE]
+        message += "\n" + escape_line(f"hint: {notice.hint}")[:_LONGEST_MESSAGE]
     place = {"file": file, "line": file and notice.line, "title": "forkgate"}
     properties = ",".join(f"{key}={_property(str(value))}" for key, value in place.items() if value)
     return f"::{_COMMANDS[notice.level]} {properties}::{_data(message)}"
@@ -68,4 +68,4 @@ def _data(text: str) -> str:
 
 
 def _property(text: str) -> str:
-    return _data(inert(text)).replace(":", "%3A").replace(",", "%2C")
+    return _data(escape_line(text)).replace(":", "%3A").replace(",", "%2C")

@@ -7,15 +7,15 @@ from typing import Any
 from msgspec.structs import asdict
 
 from fork.ledger.events import Event
-from fork.operations.ledger import Chronicle
-from fork.operations.lives import BadNews, Life
+from fork.operations.ledger import LedgerView
+from fork.operations.lives import BadNews, PatchLog
 from fork.report import bad_news, markdown
 from fork.report.events import evidence, outcome, summary, toned, when
 from fork.report.model import Block, Cell, Report, Table, count, error_notice, error_report
-from fork.report.roster import origin, roster, standing
+from fork.report.roster import origin, patch_table, state_label
 
 
-def ledger_report(chronicle: Chronicle, form: str) -> Report:
+def ledger_report(chronicle: LedgerView, form: str) -> Report:
     report = _all_events(chronicle) if chronicle.is_whole else _lives(chronicle)
     report.blocks += map(error_notice, chronicle.damage)
     asked = () if chronicle.is_whole else {life.name for life in chronicle.lives}
@@ -40,7 +40,7 @@ def ledger_report(chronicle: Chronicle, form: str) -> Report:
 
         report.document = ledger_page(chronicle)
     elif form == "markdown":
-        patches = [roster(chronicle.lives, chronicle.tag)] if chronicle.is_whole else []
+        patches = [patch_table(chronicle.lives, chronicle.tag)] if chronicle.is_whole else []
         whole = Report(report.title, [*patches, *report.blocks])
         report.document = markdown.render(headed(whole, chronicle.news))
     return headed(report, chronicle.news)
@@ -66,7 +66,7 @@ def update_report(changed: bool) -> Report:
     return Report(title, data={"updated": changed})
 
 
-def _all_events(chronicle: Chronicle) -> Report:
+def _all_events(chronicle: LedgerView) -> Report:
     if not chronicle.events:
         return Report("The ledger has no events yet", next="`fork add` or `fork bump` makes one")
     rows = [
@@ -80,7 +80,7 @@ def _all_events(chronicle: Chronicle) -> Report:
     )
 
 
-def _lives(chronicle: Chronicle) -> Report:
+def _lives(chronicle: LedgerView) -> Report:
     if len(chronicle.lives) == 1:
         life = chronicle.lives[0]
         return Report(_headline(life, chronicle.tag), _story(life))
@@ -90,20 +90,20 @@ def _lives(chronicle: Chronicle) -> Report:
     return Report(f"{count(len(chronicle.lives), 'patch')} from this change", blocks)
 
 
-def _headline(life: Life, pin: str) -> str:
+def _headline(life: PatchLog, pin: str) -> str:
     if life.state == "unlisted":
         return f"{life.name}: no longer in the series, and no event says why"
-    return f"{life.name}: {standing(life)}" + ("" if life.departure else f" at {pin}")
+    return f"{life.name}: {state_label(life)}" + ("" if life.departure else f" at {pin}")
 
 
-def _story(life: Life) -> list[Block]:
+def _story(life: PatchLog) -> list[Block]:
     source = f"upstream: {origin(life)}"
     if not life.moments:
         return [source, "No event speaks of it yet."]
     return [source, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(life)))]
 
 
-def _rows(life: Life) -> Iterator[tuple[str | Cell, ...]]:
+def _rows(life: PatchLog) -> Iterator[tuple[str | Cell, ...]]:
     for event, mention in life.moments:
         first, *rest = evidence(event, mention) or [summary(event)]
         result = outcome(event, mention)

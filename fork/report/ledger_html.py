@@ -13,8 +13,8 @@ import jinja2
 from fork.errors import BadInput
 from fork.gate.receipt import Promotion, Receipt, detail_of
 from fork.ledger.events import Event
-from fork.operations.ledger import Chronicle
-from fork.operations.lives import Life
+from fork.operations.ledger import LedgerView
+from fork.operations.lives import PatchLog
 from fork.overlay.refs import parse_ref
 from fork.report import bad_news, events, roster
 from fork.report.terminal import printable
@@ -52,7 +52,7 @@ _MARKS = {
 }
 
 
-def ledger_page(chronicle: Chronicle) -> str:
+def ledger_page(chronicle: LedgerView) -> str:
     timeline = Timeline(chronicle.events, chronicle.lives, chronicle.tag)
     used = {entry.word for row in timeline.rows for entry in row.entries}
     marks = {word: mark for word, mark in _MARKS.items() if word in used}
@@ -81,12 +81,12 @@ def ledger_page(chronicle: Chronicle) -> str:
         link=cache(partial(_link, chronicle.upstream)),
         particulars=_particulars,
         short=events.short_ref,
-        standing=roster.standing,
+        standing=roster.state_label,
         summary=events.summary,
     )
 
 
-def _state(life: Life) -> str:
+def _state(life: PatchLog) -> str:
     return "regressed" if life.regression else life.state
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from fork.errors import located
 from fork.report.model import Block, Cell, Excerpt, Notice, Report, Table
-from fork.report.terminal import inert, printable
+from fork.report.terminal import escape_line, printable
 
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|&~$]
@@ -95,7 +95,7 @@ def _code(text: str) -> str:
 
 
 def _fenced(lines: Sequence[str]) -> str:
-    body = "".join(f"{inert(line)}\n" for line in lines)
+    body = "".join(f"{escape_line(line)}\n" for line in lines)
     fence = "`" * max(3, _longest_backticks(body) + 1)
     return f"{fence}text\n{body}{fence}"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fork.operations.actions import Action
 from fork.operations.releases import Releases
-from fork.operations.survey import Standing
+from fork.operations.survey import BumpPlan
 from fork.report.model import Cell, Notice, Report, Table, count
 
 _NAMES_SHOWN = 3
@@ -34,11 +34,11 @@ def releases_report(releases: Releases) -> Report:
     )
 
 
-def _names(standing: Standing, action: Action) -> list[str]:
+def _names(standing: BumpPlan, action: Action) -> list[str]:
     return [row.name for row in standing.rows if row.action is action]
 
 
-def _row(standing: Standing) -> list[str | Cell]:
+def _row(standing: BumpPlan) -> list[str | Cell]:
     proposed = _names(standing, Action.PROPOSE)
     groups = {
         "landed": proposed,
@@ -76,7 +76,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _fields(standing: Standing, *, prerelease: bool) -> dict[str, Any]:
+def _fields(standing: BumpPlan, *, prerelease: bool) -> dict[str, Any]:
     return {
         "tag": standing.tag,
         "commit": standing.commit,

@@ -5,7 +5,7 @@ import shlex
 import msgspec
 
 from fork.errors import Exit
-from fork.gate.verdicts import RELEASING
+from fork.gate.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
 from fork.operations.patch_parts import part_lines
 from fork.operations.retire import Decision, Retirement
@@ -66,7 +66,7 @@ def retire_report(retirement: Retirement) -> Report:
 def _refusal(decision: Decision, tag: str) -> Notice:
     name, finding, traffic, is_proposed, own = decision
     said = f"{traffic.verdict}: {traffic.reason}" if traffic.verdict else traffic.reason
-    if traffic.objection and traffic.verdict in RELEASING:
+    if traffic.objection and traffic.verdict in ALLOWS_RETIREMENT:
         said = traffic.objection
     details = [f"history  {finding.history}: {finding.evidence[0]}", f"traffic  {said}"]
     if own.hold_it_back:

@@ -7,38 +7,38 @@ Only bad news breaks that order: it stands above the table, and a regressed patc
 
 from collections.abc import Sequence
 
-from fork.operations.lives import BadNews, Life
+from fork.operations.lives import BadNews, PatchLog
 from fork.report.bad_news import notices
 from fork.report.events import short_ref
 from fork.report.markdown import escape, table_lines
 from fork.report.model import Table
 
 
-def roster(lives: Sequence[Life], pin: str) -> Table:
+def patch_table(lives: Sequence[PatchLog], pin: str) -> Table:
     rows = [
-        (life.name, origin(life), life.first_tag or pin, standing(life), why(life))
+        (life.name, origin(life), life.first_tag or pin, state_label(life), why(life))
         for life in sorted(lives, key=lambda life: (not life.regression, life.name))
         if life.state != "unlisted"
     ]
     return Table(("patch", "upstream", "since", "state", "why"), rows)
 
 
-def section_lines(lives: Sequence[Life], pin: str, news: BadNews) -> list[str]:
+def section_lines(lives: Sequence[PatchLog], pin: str, news: BadNews) -> list[str]:
     warnings = (f"**Warning:** {escape(notice.message)}" for notice in notices(news))
     heading = [line for warning in warnings for line in (warning, "")]
-    return ["", *heading, *table_lines(roster(lives, pin)), ""]
+    return ["", *heading, *table_lines(patch_table(lives, pin)), ""]
 
 
-def origin(life: Life) -> str:
+def origin(life: PatchLog) -> str:
     return " ".join(map(short_ref, life.refs)) or "not mapped"
 
 
-def standing(life: Life) -> str:
+def state_label(life: PatchLog) -> str:
     said = f"{life.state} at {life.departure.tag}" if life.departure else life.state
     return f"regressed at {life.regression.event.tag}, {said}" if life.regression else said
 
 
-def why(life: Life) -> str:
+def why(life: PatchLog) -> str:
     """The reason for its regression, or else for its latest arrival or departure."""
     if life.regression:
         return " ".join(life.regression.reason.split())

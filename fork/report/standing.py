@@ -12,7 +12,7 @@ from fork.history.model import Finding, History
 from fork.operations.actions import Action
 from fork.operations.culprits import blame_lines
 from fork.operations.patch_parts import part_lines
-from fork.operations.survey import Row, Standing
+from fork.operations.survey import BumpPlan, PatchPlan
 from fork.patching.fit import Content
 from fork.report.carrying import HOW, unportable_notices
 from fork.report.model import Block, Cell, Notice, Report, Table, Tone, count, error_notice
@@ -28,7 +28,7 @@ _TONES: dict[Action, Tone] = {
 }
 
 
-def status_report(standing: Standing) -> Report:
+def status_report(standing: BumpPlan) -> Report:
     tag, pin = standing.tag, standing.pin
     subject = f"At the pin, {tag}" if tag == pin else f"{pin} -> {tag}"
     return Report(
@@ -72,7 +72,7 @@ def sync_step(bump: "Bump") -> str:
     return f"`fork sync` to merge {bump.standing.tag}"
 
 
-def _tally(standing: Standing) -> str:
+def _tally(standing: BumpPlan) -> str:
     counts = Counter(row.action for row in standing.rows)
     words = {
         Action.KEEP: "kept",
@@ -86,7 +86,7 @@ def _tally(standing: Standing) -> str:
     return ", ".join([whole, *parts, *regressed])
 
 
-def _blocks(standing: Standing, stop: Literal["error", "warning"] = "warning") -> list[Block]:
+def _blocks(standing: BumpPlan, stop: Literal["error", "warning"] = "warning") -> list[Block]:
     rows: list[tuple[str | Cell, ...]] = [
         (
             row.name,
@@ -121,14 +121,14 @@ def _history(finding: Finding) -> Cell:
     return Cell(history.value, "good" if history.landed else "plain" if is_quiet else "warn")
 
 
-def _why(row: Row) -> str:
+def _why(row: PatchPlan) -> str:
     said, how = row.finding.evidence[0], row.outcome.how
     if row.outcome.waits_for:
         return f"{said}; builds on {row.outcome.waits_for}, which conflicts"
     return said if how in ("left", "unchanged") else f"{said}; {HOW[how]}"
 
 
-def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[Notice]:
+def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Iterator[Notice]:
     name, file, outcome = row.name, row.outcome.patch.file, row.outcome
     propose = f"`fork bump {shlex.quote(tag)} --propose {shlex.quote(name)}`"
     own = part_lines(row.own.parts)
@@ -176,7 +176,7 @@ def _notices(row: Row, tag: str, stop: Literal["error", "warning"]) -> Iterator[
     yield from (Notice("note", notice, file=file) for notice in row.finding.notices)
 
 
-def _after_status(standing: Standing) -> str | None:
+def _after_status(standing: BumpPlan) -> str | None:
     rows, bump = standing.rows, f"`fork bump {shlex.quote(standing.tag)}`"
     proposed = [row.name for row in rows if row.action is Action.PROPOSE]
     if any(row.stops_bump for row in rows):
@@ -190,12 +190,12 @@ def _after_status(standing: Standing) -> str | None:
     return _restore_first(standing) or settled
 
 
-def _restore_first(standing: Standing) -> str | None:
+def _restore_first(standing: BumpPlan) -> str | None:
     names = (f"`fork restore {shlex.quote(name)}`" for name in standing.regressed)
     return f"{' and '.join(names)}, then `fork gate`" if standing.regressed else None
 
 
-def _fields(standing: Standing) -> dict[str, Any]:
+def _fields(standing: BumpPlan) -> dict[str, Any]:
     return {
         "pin": standing.pin,
         "tag": standing.tag,

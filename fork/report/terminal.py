@@ -18,7 +18,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def inert(text: str) -> str:
+def escape_line(text: str) -> str:
     """One line that neither a terminal nor a CI runner takes for a command."""
     text = printable(text)
     if text.lstrip().startswith("::"):
@@ -56,10 +56,10 @@ def _lines(block: str | Excerpt | Notice) -> list[Cell]:
 
 def _write_plain(block: Block, stream: TextIO) -> None:
     if not isinstance(block, Table):
-        stream.writelines(inert(line.text) + "\n" for line in _lines(block))
+        stream.writelines(escape_line(line.text) + "\n" for line in _lines(block))
         return
     rows = [[column.upper() for column in block.columns]]
-    rows += ([inert(cell.text) for cell in row] for row in block.cells())
+    rows += ([escape_line(cell.text) for cell in row] for row in block.cells())
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         stream.write("  ".join(map(str.ljust, row, widths)).rstrip() + "\n")
@@ -73,9 +73,11 @@ def _write_styled(block: Block, stream: TextIO) -> None:
     console = Console(file=stream, highlight=False)
     if not isinstance(block, Table):
         for line in _lines(block):
-            console.print(Text(inert(line.text), _STYLES[line.tone]), soft_wrap=True)
+            console.print(Text(escape_line(line.text), _STYLES[line.tone]), soft_wrap=True)
         return
-    cells = [[Text(inert(cell.text), _STYLES[cell.tone]) for cell in row] for row in block.cells()]
+    cells = [
+        [Text(escape_line(cell.text), _STYLES[cell.tone]) for cell in row] for row in block.cells()
+    ]
     table = RichTable(box=None, pad_edge=False, header_style="bold")
     for index, column in enumerate(block.columns):
         # States stay whole; names and reasons fold, and nothing is cut off.

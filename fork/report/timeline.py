@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fork.ledger.events import Event, Mention
-from fork.operations.lives import Life
+from fork.ledger.events import Event, PatchEntry
+from fork.operations.lives import PatchLog
 from fork.report.events import evidence, outcome, summary
 
 
 @dataclass(slots=True)
-class Entry:
+class TimelineMark:
     """One event in a patch's life. It stands for `times` of them if they only repeat it."""
 
     event: Event
-    mention: Mention
+    mention: PatchEntry
     column: int
     word: str
     lines: list[str]
@@ -22,23 +22,23 @@ class Entry:
 
 
 @dataclass(slots=True)
-class Span:
+class PinStay:
     """Neighbouring cells of a row. Only a single cell has marks."""
 
     width: int
     enters: bool  # the patch is carried at its left edge
     leaves: bool  # and at its right
-    marks: list[Entry] = field(default_factory=list)
+    marks: list[TimelineMark] = field(default_factory=list)
 
 
-class Row(NamedTuple):
-    life: Life
-    entries: list[Entry]
-    spans: list[Span]
+class TimelineRow(NamedTuple):
+    life: PatchLog
+    entries: list[TimelineMark]
+    spans: list[PinStay]
 
 
 class Timeline:
-    def __init__(self, events: Sequence[Event], lives: Sequence[Life], pin: str) -> None:
+    def __init__(self, events: Sequence[Event], lives: Sequence[PatchLog], pin: str) -> None:
         self.tags: list[str] = []
         self._latest: dict[str, int] = {}
         self._columns = {event.id: self._place(event) for event in events}
@@ -66,19 +66,21 @@ class Timeline:
             self.tags.append(tag)
         return self._latest[tag]
 
-    def _row(self, life: Life) -> Row:
-        entries: list[Entry] = []
+    def _row(self, life: PatchLog) -> TimelineRow:
+        entries: list[TimelineMark] = []
         for event, mention in life.moments:
             lines = evidence(event, mention) or [summary(event)]
-            entry = Entry(event, mention, self._columns[event.id], outcome(event, mention), lines)
+            entry = TimelineMark(
+                event, mention, self._columns[event.id], outcome(event, mention), lines
+            )
             last = entries[-1] if entries else None
             if last and (last.column, last.word, last.lines) == (entry.column, entry.word, lines):
                 entry.times += entries.pop().times
             entries.append(entry)
-        return Row(life, entries, list(self._spans(life, entries)))
+        return TimelineRow(life, entries, list(self._spans(life, entries)))
 
-    def _spans(self, life: Life, entries: list[Entry]) -> Iterator[Span]:
-        cells: dict[int, list[Entry]] = {}
+    def _spans(self, life: PatchLog, entries: list[TimelineMark]) -> Iterator[PinStay]:
+        cells: dict[int, list[TimelineMark]] = {}
         if not entries:
             cells[self.pin_column] = []
         elif entries[0].event.kind == "bumped" and entries[0].column:
@@ -91,10 +93,10 @@ class Timeline:
         position, carried, last = 0, False, max(cells)
         for column, marks in sorted(cells.items()):
             if column > position:
-                yield Span(column - position, carried, carried)
+                yield PinStay(column - position, carried, carried)
             has_left = bool(marks) and marks[-1].word in ("retired", "dropped")
             stays = not has_left and not (column == last and life.state == "unlisted")
-            yield Span(1, carried, stays, marks)
+            yield PinStay(1, carried, stays, marks)
             position, carried = column + 1, stays
         if position < len(self.tags):
-            yield Span(len(self.tags) - position, carried, carried)
+            yield PinStay(len(self.tags) - position, carried, carried)

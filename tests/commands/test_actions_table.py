@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from fork.operations.actions import Action, Signs, action_for
+from fork.operations.actions import Action, PatchFacts, action_for
 from fork.patching.fit import Content
 
 # landed, content, missing, choice, what came of carrying it, action
@@ -28,7 +28,7 @@ TABLE = [
 
 @pytest.mark.parametrize(("landed", "content", "missing", "choice", "came", "action"), TABLE)
 def test_action(landed, content, missing, choice, came, action):
-    signs = Signs(landed, Content(content), missing, choice)
+    signs = PatchFacts(landed, Content(content), missing, choice)
     assert action_for(signs, conflicts=came == "conflict", nothing_left=came == "empty") == action
 
 
@@ -37,5 +37,5 @@ def test_nothing_proposes_a_fix_that_has_not_landed():
     for content, missing, choice, conflicts, empty in itertools.product(
         Content, both, (None, "keep", "propose"), both, both
     ):
-        signs = Signs(False, content, missing, choice)
+        signs = PatchFacts(False, content, missing, choice)
         assert action_for(signs, conflicts=conflicts, nothing_left=empty) is not Action.PROPOSE

@@ -1,6 +1,6 @@
 from fork.ledger.ledger import Ledger
 from fork.operations.departure import remove_patch
-from fork.operations.witness import mention_of
+from fork.operations.witness import entry_for
 from fork.overlay.overlay import editing
 from tests.support.repo import contents, write_files
 from tests.support.story import source
@@ -9,7 +9,7 @@ from tests.support.story import source
 def retire_on_record(story, name):
     """The gate's own tests cover how a patch earns this."""
     with editing(story.folder) as overlay:
-        mention = mention_of(overlay, name)
+        mention = entry_for(overlay, name)
         remove_patch(overlay, Ledger(overlay), "retired", mention, commit=None, reason="released")
         overlay.publish()
 

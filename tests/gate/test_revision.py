@@ -3,7 +3,7 @@
 import pytest
 
 from fork.gate.revision import overlay_commit
-from fork.gate.setup import read_setup
+from fork.gate.setup import read_gate
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import load
 from tests.support.cli import write_overlay
@@ -20,7 +20,7 @@ def root(tmp_path):
 
 def commit_of(root):
     overlay = load(root)
-    return overlay_commit(read_setup(overlay, Ledger(overlay)))
+    return overlay_commit(read_gate(overlay, Ledger(overlay)))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from fork.git.upstream import open_clone
 from fork.history.model import Edit, Question
-from fork.history.witness import judge
+from fork.history.witness import find_fixes
 from fork.overlay.refs import parse_ref
 
 SOURCE = "server/app.py"
@@ -82,7 +82,9 @@ def carrying(added="", removed="", path=SOURCE):
 def ask(repo, refs, at="HEAD", *, carried=None, repository=None, **options):
     repository = repository or open_clone(repo.path)
     question = Question([parse_ref(word) for word in refs.split()], carried)
-    return judge(repository, [question], repo.git("rev-parse", f"{at}^{{commit}}"), **options)[0]
+    return find_fixes(repository, [question], repo.git("rev-parse", f"{at}^{{commit}}"), **options)[
+        0
+    ]
 
 
 def state(repo, refs, at="HEAD", **options):

@@ -7,7 +7,7 @@ import pytest
 
 from fork.git.upstream import open_clone, open_upstream
 from fork.history.model import Question
-from fork.history.witness import judge
+from fork.history.witness import find_fixes
 from fork.overlay.refs import parse_ref
 from tests.history.story import BUGGY, SOURCE, UNRELATED, ask, change, fix, revert, state, switch
 from tests.support.repo import Repo, contents
@@ -62,7 +62,7 @@ def test_a_mirror_fetches_as_often_for_many_fixes_as_for_few(project, tmp_path, 
     mirror = open_upstream(project.url, relative_to=tmp_path)
     monkeypatch.setenv("GIT_TRACE", str(trace := tmp_path / "trace"))
     questions = [Question([parse_ref(f"pr:{number + 1}")]) for number in range(8)]
-    findings = judge(mirror, questions, project.git("rev-parse", "HEAD"))
+    findings = find_fixes(mirror, questions, project.git("rev-parse", "HEAD"))
     assert [finding.history for finding in findings] == ["reverted", "ancestor"] * 4
     assert trace.read_text().count("built-in: git fetch") == 2  # the heads, then the contents
 
@@ -82,7 +82,7 @@ def test_missing_commits_and_restless_code_cost_four_fetches(
     monkeypatch.setenv("GIT_TRACE", str(trace := tmp_path / "trace"))
     words = ["pr:1", *(str(digit + 1) * 40 for digit in range(lacking))]
     mirror = open_upstream(url, relative_to=tmp_path)
-    found, *others = judge(mirror, [Question([parse_ref(word)]) for word in words], undo)
+    found, *others = find_fixes(mirror, [Question([parse_ref(word)]) for word in words], undo)
     assert (found.history, found.commit, found.via) == ("reverted", commit, undo)
     assert [finding.history for finding in others] == ["unknown"] * lacking
     assert trace.read_text().count("built-in: git upload-pack") == 4
@@ -94,11 +94,11 @@ def test_a_commit_held_up_by_missing_ones_is_unknown_until_fetched_alone(project
     project.git("reset", "-q", "--hard", "v1.0")
     mirror = open_upstream(project.url, relative_to=tmp_path)
     questions = [Question([parse_ref(word)]) for word in (hidden, "0" * 39 + "1", "0" * 39 + "2")]
-    held_up = judge(mirror, questions, project.git("rev-parse", "v1.0"))[0]
+    held_up = find_fixes(mirror, questions, project.git("rev-parse", "v1.0"))[0]
     assert held_up.history == "unknown"
     assert f"fork contains {hidden}" in held_up.evidence[1]
     assert state(project, hidden, repository=mirror) == ("absent", None)
-    assert judge(mirror, questions, project.git("rev-parse", "v1.0"))[0].history == "absent"
+    assert find_fixes(mirror, questions, project.git("rev-parse", "v1.0"))[0].history == "absent"
 
 
 def storage_formats():

@@ -2,7 +2,7 @@
 
 from fork.git.upstream import open_clone
 from fork.history.model import Question
-from fork.history.witness import judge
+from fork.history.witness import find_fixes
 from fork.overlay.refs import parse_ref
 from tests.history.story import GUARD, LIMIT, UNRELATED, ask, change, fix, revert, switch
 
@@ -73,9 +73,9 @@ def test_questions_asked_together_get_the_answers_that_they_get_alone(project):
     words = [elsewhere, *recent, "none", "", undone, kept, "abcdef0"]
     questions = [Question([parse_ref(word) for word in text.split()]) for text in words]
     repository, main = open_clone(project.path), project.git("rev-parse", "main")
-    together = judge(repository, questions, main)
+    together = find_fixes(repository, questions, main)
     assert [finding.history for finding in together] == [
         *("absent", *["ancestor"] * 20, "local", "unknown", "reverted", "ancestor", "unknown")
     ]
     for at in (0, 5, 23, 24):
-        assert judge(repository, [questions[at]], main) == [together[at]]
+        assert find_fixes(repository, [questions[at]], main) == [together[at]]

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from fork.gate.receipt import Binding, Build, BuiltImage, Promotion, Published, Receipt
-from fork.ledger.events import Event, Mention
+from fork.ledger.events import Event, PatchEntry
 from tests.support.cli import fork, write_overlay
 
 IMAGE, OTHER, MANIFEST = (f"sha256:{letter * 64}" for letter in "abc")
@@ -15,7 +15,7 @@ NAME = "registry.example.com:5000/acme/server"
 
 def gated(artifact=IMAGE, *, passed=True, runtime="docker"):
     receipt = Receipt(Binding("d" * 40, runtime, [], [], {}, "", {}, {}), passed, passed, [])
-    verdicts = [Mention("0001.patch", verdict="required")]
+    verdicts = [PatchEntry("0001.patch", verdict="required")]
     detail = msgspec.to_builtins(receipt)
     return Event("gated", "v2", artifact=artifact, patches=verdicts, detail=detail)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from fork.history.model import Finding, History
-from fork.ledger.events import Event, Mention
+from fork.ledger.events import Event, PatchEntry
 from fork.operations.regressions import regressed_detail
 from tests.safety.scenes import GATE, SERVER
 from tests.support.cli import fork, write_overlay
@@ -35,7 +35,7 @@ def regressed(folder):
 def overlay(tmp_path, record):
     folder = write_overlay(tmp_path / "o", "/nowhere", "v3", {"0001-new.patch": ("", "none")})
     write_files(folder, {"FORK.md": PAGE})
-    record(folder, Event("retired", "v2", patch=OLD, patches=[Mention(OLD, refs=["pr:9"])]))
+    record(folder, Event("retired", "v2", patch=OLD, patches=[PatchEntry(OLD, refs=["pr:9"])]))
     return folder
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from fork.ledger.events import Event, Mention, Snapshot
+from fork.ledger.events import Event, PatchEntry, Snapshot
 from tests.ledger.test_markdown import AWKWARD, shown
 from tests.support.cli import fork, write_overlay
 from tests.support.html import Page
@@ -23,21 +23,23 @@ def overlay(tmp_path, record):
         "0003-new.patch": ("Subject: Mend it (#77)\n\n--- a/x\n+see (#78)\n", "c" * 12),
     }
     folder = write_overlay(tmp_path / "o", "https://user:pw@github.com/acme/server", "v2", patches)
-    one = Mention(ONE, refs=["pr:123"])
-    landed = Mention(
+    one = PatchEntry(ONE, refs=["pr:123"])
+    landed = PatchEntry(
         ONE, "cherry-picked", "propose", None, "picked\nsame lines", ["pr:123"], [FIX], PICK
     )
-    kept = Mention(TWO, "absent", "keep", reason="first in v3")
+    kept = PatchEntry(TWO, "absent", "keep", reason="first in v3")
     verdicts = [
-        Mention(ONE, verdict="retirable", reason="passes"),
-        Mention(TWO, verdict="required"),
+        PatchEntry(ONE, verdict="retirable", reason="passes"),
+        PatchEntry(TWO, verdict="required"),
     ]
     record(
         folder,
         Event("added", "v1", patch=ONE, reason="it crashes", patches=[one]),
         Event("bumped", "v2", patches=[landed, kept], before=Snapshot("v1", "d" * 40, [])),
         Event("gated", "v2", artifact="sha256:" + "e" * 64, patches=verdicts),
-        Event("retired", "v2", patch=ONE, patches=[Mention(ONE, "ancestor", verdict="retirable")]),
+        Event(
+            "retired", "v2", patch=ONE, patches=[PatchEntry(ONE, "ancestor", verdict="retirable")]
+        ),
         Event("restored", "v2", patch=ONE, reason="it came back", patches=[one]),
         Event("dropped", "v2", patch=ONE, reason="feature is off", patches=[one]),
     )
@@ -92,7 +94,9 @@ def test_a_near_miss_finds_nothing(overlay, text):
 
 
 def test_one_pull_request_may_stand_behind_two_patches(overlay, record):
-    record(overlay, Event("added", "v2", patch="0004", patches=[Mention("0004", refs=["pr:45"])]))
+    record(
+        overlay, Event("added", "v2", patch="0004", patches=[PatchEntry("0004", refs=["pr:45"])])
+    )
     assert "2 patches from this change" in fork(overlay, "ledger", "pr:45").out
 
 
@@ -161,7 +165,7 @@ def test_a_rollback_is_a_column_of_its_own(overlay, record):
 
 def test_awkward_text_stays_text_in_every_format(overlay, record):
     for text in AWKWARD:
-        said = Mention(text, text, "keep", text, text, [text], via=text)
+        said = PatchEntry(text, text, "keep", text, text, [text], via=text)
         record(
             overlay,
             Event("added", text, patch=text, reason=text, patches=[said]),

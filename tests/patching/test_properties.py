@@ -17,7 +17,7 @@ from fork.patching.diff import diff_trees
 from fork.patching.gnu import lay_out, read_back
 from fork.patching.placement import Text
 from fork.patching.reader import reread
-from fork.patching.rebase import Step, rebase_series
+from fork.patching.rebase import PatchWithBase, rebase_series
 from fork.patching.roundtrip import round_trip
 from tests.patching.trees import patch, patch_between
 
@@ -109,7 +109,7 @@ def test_what_git_diffs_passes_the_round_trip(pair):
 def test_a_rebased_patch_applies_at_its_stated_lines_under_its_header(trees):
     base, patched, upstream = trees
     change = patch_between(base, patched)
-    [outcome] = rebase_series([Step(change, base)], upstream, carry=lambda *_: True)
+    [outcome] = rebase_series([PatchWithBase(change, base)], upstream, carry=lambda *_: True)
     assert bool(outcome.conflicts) == bool(outcome.conflict_notes) == (outcome.how == "conflict")
     if outcome.how not in ("conflict", "empty"):
         refreshed = reread(change, outcome.data)

@@ -12,7 +12,7 @@ from typing import get_args
 
 import pytest
 
-from fork.ledger.events import Kind
+from fork.ledger.events import EventKind
 from tests.support.cli import fork
 
 HERE = Path(__file__).parent
@@ -36,7 +36,7 @@ def holds(now, then):
 
 def test_the_ledger_reads_as_it_did(stored):
     then = json.loads((HERE / "format1.json").read_text())
-    assert {event["kind"] for event in then["events"]} == set(get_args(Kind))
+    assert {event["kind"] for event in then["events"]} == set(get_args(EventKind))
     assert holds(fork(stored, "ledger", "--json").json, then)
     assert "replies are cut short" in fork(stored, "ledger", "--format", "html").out
     first = next(event["id"] for event in then["events"] if event["kind"] == "gated")

@@ -11,7 +11,7 @@ from benchmark import workload
 from benchmark.bumps import bump, require_agreement
 from benchmark.measure import FORK, Sample, median, sealed_environment, summary, timed
 
-from fork.ledger.events import Event, Mention
+from fork.ledger.events import Event, PatchEntry
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import editing
 
@@ -64,7 +64,7 @@ def long_ledger(runs: int, scratch: Path) -> None:
         ledger = Ledger(overlay)
         for number in range(10_000):
             name = f"{number // 2:04d}.patch"
-            said = [Mention(name, "ancestor", reason="it is in the tag", commits=["a" * 40])]
+            said = [PatchEntry(name, "ancestor", reason="it is in the tag", commits=["a" * 40])]
             kind = "retired" if number % 2 else "added"
             ledger.append(Event(kind, f"v{number // 200}", "b" * 40, name, "why", patches=said))
         overlay.publish()

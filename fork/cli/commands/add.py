@@ -30,14 +30,14 @@ def add(
     offline: Offline = False,
 ) -> "Report":
     """Backport an upstream commit or pull request onto the pin, as a new patch."""
-    from fork.operations.add import Request, add
+    from fork.operations.add import AddOptions, add
     from fork.overlay.overlay import find_root
     from fork.report.add import add_report
 
     root = find_root(Path.cwd())
     if abort:
         return resuming.abort(root, "add", also_continue=resume)
-    request = Request(
+    request = AddOptions(
         resuming.required(ref, "REF", "add", resuming=resume), reason, path or (), name
     )
     return add_report(add(root, request, resume=resume, offline=offline))

@@ -34,7 +34,7 @@ def bump(
     offline: Offline = False,
 ) -> "Report":
     """Move the pins, refresh what is carried, and propose retirements."""
-    from fork.operations.bump import Request, bump
+    from fork.operations.bump import BumpOptions, bump
     from fork.overlay.overlay import find_root
     from fork.report.standing import bump_report, sync_step
 
@@ -42,7 +42,7 @@ def bump(
     if abort:
         return resuming.abort(root, "bump", also_continue=resume)
     tag = resuming.required(tag, "TAG", "bump", resuming=resume)
-    request = Request(tag, propose or (), keep or (), gate)
+    request = BumpOptions(tag, propose or (), keep or (), gate)
     try:
         result = bump(root, request, resume=resume, offline=offline)
     except Conflict as stop:

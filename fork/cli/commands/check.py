@@ -10,7 +10,7 @@ from fork.cli.app import Offline, command
 if TYPE_CHECKING:
     from fork.report.model import Report
 
-Base = Annotated[
+BaseRevision = Annotated[
     str | None,
     typer.Option(
         metavar="REV", help="Also require that nothing left since REV without a ledger event."
@@ -19,7 +19,7 @@ Base = Annotated[
 
 
 @command("check", "Look")
-def check(base: Base = None, offline: Offline = False) -> "Report":
+def check(base: BaseRevision = None, offline: Offline = False) -> "Report":
     """List every problem of the overlay at once. For CI."""
     from fork.operations.check import check
     from fork.overlay.overlay import find_root

@@ -17,11 +17,11 @@ Which = Annotated[
         metavar="[PATCH]", help="A patch's name or prefix, or its pull request or commit."
     ),
 ]
-Format = Annotated[
+LedgerFormat = Annotated[
     Literal["text", "markdown", "html", "in-toto"],
     typer.Option("--format", help="Print a document; in-toto is the newest receipt."),
 ]
-Receipt = Annotated[
+ReceiptId = Annotated[
     str | None, typer.Option(metavar="ID", help="With --format in-toto: an earlier receipt.")
 ]
 Update = Annotated[bool, typer.Option("--update", help="Rewrite the marked section of FORK.md.")]
@@ -29,7 +29,10 @@ Update = Annotated[bool, typer.Option("--update", help="Rewrite the marked secti
 
 @command("ledger", "Look")
 def ledger(
-    patch: Which = None, form: Format = "text", receipt: Receipt = None, update: Update = False
+    patch: Which = None,
+    form: LedgerFormat = "text",
+    receipt: ReceiptId = None,
+    update: Update = False,
 ) -> "Report":
     """Show what was carried, when and why."""
     from fork.operations.ledger import read_ledger

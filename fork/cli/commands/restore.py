@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fork.report.model import Report
 
 
-Patch = Annotated[
+OptionalPatch = Annotated[
     str | None, typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
 ]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the ledger.")]
@@ -20,7 +20,7 @@ Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the l
 
 @command("restore", "Bump")
 def restore(
-    patch: Patch = None,
+    patch: OptionalPatch = None,
     reason: Reason = None,
     resume: Continue = False,
     abort: Abort = False,
@@ -40,7 +40,7 @@ def restore(
 
 @command("drop", "Bump")
 def drop(
-    patch: Patch = None,
+    patch: OptionalPatch = None,
     reason: Reason = None,
     resume: Continue = False,
     abort: Abort = False,

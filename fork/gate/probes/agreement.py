@@ -14,8 +14,8 @@ _RETRIES = 8
 # the same calls.
 _ASPECTS: dict[str, Callable[[Answer], Any]] = {
     "tool calls": lambda answer: [call.name for call in answer.calls],
-    "names of arguments": lambda answer: [sorted(each) for each in _arguments(answer)],
-    "arguments": lambda answer: _arguments(answer),
+    "names of arguments": lambda answer: [sorted(each) for each in _parsed_arguments(answer)],
+    "arguments": lambda answer: _parsed_arguments(answer),
     "has text or calls": lambda answer: bool(answer.calls or answer.content.strip()),
 }
 
@@ -57,5 +57,5 @@ def _differing(one: list[Answer], other: list[Answer]) -> set[str]:
     }
 
 
-def _arguments(answer: Answer) -> list[Any]:
+def _parsed_arguments(answer: Answer) -> list[Any]:
     return [parse(call.arguments, "it") for call in answer.calls]

@@ -27,7 +27,7 @@ class _Message(Struct):
     tool_calls: list[_ToolCall] | None = None
 
 
-class _Choice(Struct):
+class _ReplyChoice(Struct):
     index: int = 0
     message: _Message | None = None
     delta: _Message | None = None
@@ -35,7 +35,7 @@ class _Choice(Struct):
 
 
 class _Completion(Struct):
-    choices: list[_Choice] | None = None
+    choices: list[_ReplyChoice] | None = None
     error: Any = None
 
 
@@ -90,7 +90,7 @@ def read_stream(text: str, needs_done: bool = True) -> list[Answer]:
     return [drafts[index].finish(reasons[index]) for index in sorted(drafts)]
 
 
-def _choices(text: str, what: str) -> list[_Choice]:
+def _choices(text: str, what: str) -> list[_ReplyChoice]:
     try:
         completion = msgspec.convert(parse(text, what), _Completion)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from threading import Event
 from typing import NamedTuple
 
-from fork.gate.probes.messages import Reply, Request
-from fork.gate.probes.protocol import EndedEarly, Fault, Outcome, Target, Wrong
+from fork.gate.probes.messages import HttpRequest, Reply
+from fork.gate.probes.protocol import EndedEarly, Fault, StepResult, Target, Wrong
 from fork.gate.probes.wire import exchange
 
 
@@ -14,13 +14,13 @@ class Caller(NamedTuple):
     timeout: float
 
     def ask(
-        self, request: Request, check: Callable[[Reply], None], label: str, cancelled: Event
-    ) -> Outcome:
+        self, request: HttpRequest, check: Callable[[Reply], None], label: str, cancelled: Event
+    ) -> StepResult:
         """`check` sees only whole replies, and raises Wrong."""
         reply = exchange(self.target.port, request, self.timeout, cancelled)
         if reply.unfinished:
             fault = Fault((label, reply.unfinished), False, reply.transcript(), reply.timed_out)
-            return Outcome(1, 0, [fault])
+            return StepResult(1, 0, [fault])
         try:
             if reply.garbled:
                 raise Wrong(reply.garbled)
@@ -28,5 +28,7 @@ class Caller(NamedTuple):
         except Wrong as wrong:
             # With neither a length nor chunks, a crash looks just like the reply's end.
             whole = reply.framed or (not isinstance(wrong, EndedEarly) and self.target.is_alive())
-            return Outcome(1, int(whole), [Fault((label, *wrong.args), whole, reply.transcript())])
-        return Outcome(1, 1, [])
+            return StepResult(
+                1, int(whole), [Fault((label, *wrong.args), whole, reply.transcript())]
+            )
+        return StepResult(1, 1, [])

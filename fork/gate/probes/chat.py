@@ -11,8 +11,8 @@ from fork.gate.probes.caller import Caller
 from fork.gate.probes.expectations import require_text, with_secrets
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.json_values import difference, parse, show
-from fork.gate.probes.messages import Reply, Request, overridden, require_status
-from fork.gate.probes.protocol import Fault, Outcome, Step, Target, Wrong
+from fork.gate.probes.messages import HttpRequest, Reply, overridden, require_status
+from fork.gate.probes.protocol import Fault, ProbeStep, StepResult, Target, Wrong
 from fork.gate.probes.schemas import argument_schemas, content_schema
 from fork.gate.probes.stream_errors import require_no_error
 from fork.gate.secrets import expand, expand_within
@@ -29,14 +29,14 @@ class ChatSender:
             json_values.query(path)
         self.paths = [self._chat.path]
 
-    def steps(self, target: Target) -> list[Step]:
+    def steps(self, target: Target) -> list[ProbeStep]:
         expect = with_secrets(self._chat.expect or ChatExpect())
         return [partial(self._ask_both_ways, Caller(target, self._timeout), expect, Agreement())]
 
     def _ask_both_ways(
         self, caller: Caller, expect: ChatExpect, agreement: Agreement, cancelled: Event
-    ) -> Outcome:
-        outcomes: list[Outcome] = []
+    ) -> StepResult:
+        outcomes: list[StepResult] = []
         replies: list[Reply] = []
 
         def ask(stream: bool) -> list[Answer] | None:
@@ -62,19 +62,19 @@ class ChatSender:
                 parts = ("streamed:", "differs from the unstreamed reply:", *wrong.args)
                 faults.append(Fault(parts, True, replies[1].transcript()))
         faults += (fault for outcome in outcomes for fault in outcome.faults)
-        return Outcome(len(outcomes), sum(outcome.completed for outcome in outcomes), faults)
+        return StepResult(len(outcomes), sum(outcome.completed for outcome in outcomes), faults)
 
     def _read(self, reply: Reply, *, stream: bool) -> list[Answer]:
         require_status(reply)
         require_no_error(reply)
         return read_stream(reply.text, self._chat.needs_done) if stream else read_whole(reply.text)
 
-    def _request(self, *, stream: bool) -> Request:
+    def _request(self, *, stream: bool) -> HttpRequest:
         body = expand_within(self._chat.request) | {"stream": stream}
         if not stream:
             body.pop("stream_options", None)  # servers refuse it without a stream
         headers = overridden([("Content-Type", "application/json")], self._chat.headers)
-        return Request("POST", expand(self._chat.path), headers, json_values.encode(body))
+        return HttpRequest("POST", expand(self._chat.path), headers, json_values.encode(body))
 
     def _checked(self, answers: list[Answer], expect: ChatExpect) -> list[Answer]:
         for answer in answers:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from fork.errors import BadInput
 from fork.gate.launch import fill
 from fork.gate.probes.files import NamedFiles
-from fork.gate.probes.protocol import Fault, Outcome, Step, Target
+from fork.gate.probes.protocol import Fault, ProbeStep, StepResult, Target
 from fork.overlay.probe_config import Probe
 
 if TYPE_CHECKING:
-    from fork.gate.probes.command_run import Invocation, Run
+    from fork.gate.probes.command_run import CommandResult, Invocation
 
 # A file may be named inside a word: `--data=@body.json`, `test.py::case`, `sh -c "./a.sh {url}"`.
 _WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
@@ -30,7 +30,7 @@ class CommandSender:
                 files.note(name.replace("{overlay}", str(files.root)))
         files.forget_ignored()
 
-    def steps(self, target: Target) -> list[Step]:
+    def steps(self, target: Target) -> list[ProbeStep]:
         from fork.gate.probes.command_run import Invocation
 
         if target.tree is None and any("{tree}" in word for word in self._words):
@@ -48,17 +48,17 @@ class CommandSender:
         values = {"url": url, "port": port, "tree": target.tree, "overlay": self._overlay}
         return [fill(word, values) for word in self._words]
 
-    def _step(self, invocation: "Invocation", cancelled: Event) -> Outcome:
+    def _step(self, invocation: "Invocation", cancelled: Event) -> StepResult:
         run = invocation.run(cancelled)
         fault = _fault(run, guards=bool(self._probe.guarded))
         if fault and fault.completed:
             fault = fault._replace(completed=invocation.target.is_alive())
         counts, faults = run.counts, [fault] if fault else []
         only_5xx = not fault and counts.heard.server_errors > 0 and not counts.heard.other_replies
-        return Outcome(counts.requests, counts.answered, faults, counts.to_ready_path, only_5xx)
+        return StepResult(counts.requests, counts.answered, faults, counts.to_ready_path, only_5xx)
 
 
-def _fault(run: "Run", *, guards: bool) -> Fault | None:
+def _fault(run: "CommandResult", *, guards: bool) -> Fault | None:
     counts, said = run.counts, run.output.strip()
     ending = run.unfinished or f"exited with {run.code}"
     reached = bool(counts.requests or counts.broken)

@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.01
 _ALIVE_SECONDS = 1.0
 
 
-class Run(NamedTuple):
+class CommandResult(NamedTuple):
     code: int | None  # None if it did not end by itself
     unfinished: str | None  # then why
     counts: Counts
@@ -35,23 +35,23 @@ class Invocation(NamedTuple):
     target: Target
     timeout: float
 
-    def run(self, cancelled: Event) -> Run:
+    def run(self, cancelled: Event) -> CommandResult:
         return asyncio.run(self._run(cancelled))
 
-    async def _run(self, cancelled: Event) -> Run:
+    async def _run(self, cancelled: Event) -> CommandResult:
         proxy = CountingProxy(self.target.port, self.target.ready_path)
         async with proxy.listening() as port:
             with tempfile.TemporaryFile() as output, contextlib.ExitStack() as cleanup:
                 try:
                     process = cleanup.enter_context(_started(self.words(port), self.folder, output))
                 except (OSError, ValueError) as error:
-                    return Run(None, f"could not start: {error}", proxy.counts, "")
+                    return CommandResult(None, f"could not start: {error}", proxy.counts, "")
                 unfinished = await self._wait(process, output, cancelled)
                 code = process.returncode
                 cleanup.close()
                 output.seek(0)
                 said = b"" if _is_too_long(output) else output.read()
-        return Run(code, unfinished, proxy.counts, said.decode(errors="replace"))
+        return CommandResult(code, unfinished, proxy.counts, said.decode(errors="replace"))
 
     async def _wait(
         self, process: subprocess.Popen[bytes], output: IO[bytes], cancelled: Event

@@ -11,8 +11,8 @@ from fork.gate.probes.caller import Caller
 from fork.gate.probes.expectations import require_text, with_secrets
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.json_values import show
-from fork.gate.probes.messages import Reply, Request, overridden, require_status
-from fork.gate.probes.protocol import Step, Target, Wrong
+from fork.gate.probes.messages import HttpRequest, Reply, overridden, require_status
+from fork.gate.probes.protocol import ProbeStep, Target, Wrong
 from fork.gate.probes.stream_errors import StreamError, require_no_error
 from fork.gate.secrets import expand, expand_within
 from fork.limits import REPLY_BYTES
@@ -30,13 +30,13 @@ class HttpSender:
             json_values.query(path)
         self.paths = [self._http.path]
 
-    def steps(self, target: Target) -> list[Step]:
+    def steps(self, target: Target) -> list[ProbeStep]:
         request = self._request()
         expect = with_secrets(self._http.expect)
         check = partial(_check, expect, request)
         return [partial(Caller(target, self._timeout).ask, request, check, "")]
 
-    def _request(self) -> Request:
+    def _request(self) -> HttpRequest:
         http, headers, body = self._http, [], self._file
         if http.json is not UNSET:
             headers = [("Content-Type", "application/json")]
@@ -44,10 +44,10 @@ class HttpSender:
         elif http.body is not None:
             body = expand(http.body).encode(errors="replace")
         headers = overridden(headers, http.headers)
-        return Request(http.method.upper(), expand(http.path), headers, body)
+        return HttpRequest(http.method.upper(), expand(http.path), headers, body)
 
 
-def _check(expect: HttpExpect, request: Request, reply: Reply) -> None:
+def _check(expect: HttpExpect, request: HttpRequest, reply: Reply) -> None:
     require_status(reply, expect.status)
     text = reply.text
     require_no_error(reply, partial(_is_expected, expect, request, text))
@@ -63,7 +63,7 @@ def _check(expect: HttpExpect, request: Request, reply: Reply) -> None:
         )
 
 
-def _is_expected(expect: HttpExpect, request: Request, text: str, error: StreamError) -> bool:
+def _is_expected(expect: HttpExpect, request: HttpRequest, text: str, error: StreamError) -> bool:
     """An expectation must name the error: `body_contains: "data:"` fits one only by chance."""
     if expect.body == text:
         return True

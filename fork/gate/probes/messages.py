@@ -14,7 +14,7 @@ Headers = list[tuple[str, str]]
 NOT_IN_A_HEADER = re.compile(r"[\0\r\n]")
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     method: str
     path: str  # with its query
     headers: Headers

@@ -50,7 +50,7 @@ class Fault(NamedTuple):
     reached: bool = True  # False if nothing was sent: then it cannot have shown the bug
 
 
-class Outcome(NamedTuple):
+class StepResult(NamedTuple):
     requests: int
     completed: int
     faults: list[Fault]
@@ -67,7 +67,7 @@ class EndedEarly(Wrong):
 
 
 # Gives up soon after the event is set.
-Step = Callable[[Event], Outcome]
+ProbeStep = Callable[[Event], StepResult]
 
 
 class Sender(Protocol):
@@ -77,5 +77,5 @@ class Sender(Protocol):
     def paths(self) -> list[str]:
         """The request paths, where they are known beforehand."""
 
-    def steps(self, target: Target) -> Sequence[Step]:
+    def steps(self, target: Target) -> Sequence[ProbeStep]:
         """The work of one round. With concurrency, steps run side by side."""

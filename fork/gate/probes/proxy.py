@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from fork.gate.probes.overheard import Heard, Listener
 
-_REQUEST_LINE = re.compile(rb"[A-Z]+ (/[^ ?]*)\S* HTTP/")
+_REQUEST_PATH = re.compile(rb"[A-Z]+ (/[^ ?]*)\S* HTTP/")
 
 
 @dataclass
@@ -85,7 +85,7 @@ class CountingProxy:
                 )
 
     def _is_to_ready_path(self, request: bytes) -> bool:
-        line = _REQUEST_LINE.match(request) if self._ready_path else None
+        line = _REQUEST_PATH.match(request) if self._ready_path else None
         return line is not None and line[1].rstrip(b"/") == self._ready_path.rstrip(b"/")
 
     async def _pump_from_server(

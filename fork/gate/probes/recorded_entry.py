@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from fork.gate.probes.json_values import encode
-from fork.gate.probes.messages import NOT_IN_A_HEADER, Headers, Request
+from fork.gate.probes.messages import NOT_IN_A_HEADER, Headers, HttpRequest
 from fork.overlay.probe_config import HTTP_TOKEN
 
 # These describe the recorded connection, not the request.
@@ -21,7 +21,7 @@ _NOT_REPLAYED = re.compile(
 
 
 class Recorded(NamedTuple):
-    request: Request
+    request: HttpRequest
     host: str  # with its port, if it was recorded with one
     status: int | None  # None takes any 2xx
     body: bytes | None  # None if it was not recorded
@@ -32,7 +32,7 @@ class _Pair(Struct):
     value: str | int | None = ""
 
 
-class _Content(Struct, rename="camel"):
+class _RecordedContent(Struct, rename="camel"):
     text: str | None = None
     encoding: str | None = None
     mime_type: str | None = None
@@ -45,29 +45,29 @@ class _Bodied(Struct):
     body_base64: str | None = None
 
 
-class _Request(_Bodied, rename={"post_data": "postData"}):
+class _RecordedRequest(_Bodied, rename={"post_data": "postData"}):
     method: str = "GET"
     url: str | None = None
     path: str | None = None
     headers: list[_Pair] | dict[str, str | int] | None = None
-    post_data: _Content | None = None
+    post_data: _RecordedContent | None = None
 
 
 class _Response(_Bodied):
     status: int | None = None
-    content: _Content | None = None
+    content: _RecordedContent | None = None
 
 
-class _Entry(Struct):
-    request: _Request | None = None
+class _RecordedEntry(Struct):
+    request: _RecordedRequest | None = None
     response: _Response | None = None
     status: int | None = None
 
 
 def read_entry(value: Any) -> Recorded | None:
     """None for what a browser records but no server answered. A ValueError says what is wrong."""
-    entry = msgspec.convert(value, _Entry, strict=False)
-    request = entry.request or msgspec.convert(value, _Request, strict=False)
+    entry = msgspec.convert(value, _RecordedEntry, strict=False)
+    request = entry.request or msgspec.convert(value, _RecordedRequest, strict=False)
     response = entry.response or _Response()
     status = entry.status if response.status is None else response.status
     method = request.method.strip()
@@ -87,10 +87,10 @@ def read_entry(value: Any) -> Recorded | None:
             raise ValueError(f"the header {name!r} cannot be sent")
     host, path = place
     reply_body, _ = _body(response, response.content)
-    return Recorded(Request(method.upper(), path, headers, body), host, status, reply_body)
+    return Recorded(HttpRequest(method.upper(), path, headers, body), host, status, reply_body)
 
 
-def _host_and_path(request: _Request) -> tuple[str, str] | None:
+def _host_and_path(request: _RecordedRequest) -> tuple[str, str] | None:
     if request.path and request.path.startswith("/"):
         return "", request.path.partition("#")[0]
     url = urlsplit((request.url or request.path or "").strip())
@@ -102,7 +102,7 @@ def _host_and_path(request: _Request) -> tuple[str, str] | None:
     return url.netloc.rpartition("@")[2].lower(), path
 
 
-def _headers(request: _Request) -> Headers:
+def _headers(request: _RecordedRequest) -> Headers:
     pairs = request.headers or []
     if isinstance(pairs, dict):
         pairs = [_Pair(name, value) for name, value in pairs.items()]
@@ -116,7 +116,7 @@ def _headers(request: _Request) -> Headers:
     return headers
 
 
-def _body(message: _Bodied, content: _Content | None) -> tuple[bytes | None, str | None]:
+def _body(message: _Bodied, content: _RecordedContent | None) -> tuple[bytes | None, str | None]:
     """The bytes, and the content type that their form implies."""
     if content is not None:
         return _har_body(content), content.mime_type
@@ -130,7 +130,7 @@ def _body(message: _Bodied, content: _Content | None) -> tuple[bytes | None, str
     return encode(document), "application/json"
 
 
-def _har_body(content: _Content) -> bytes | None:
+def _har_body(content: _RecordedContent) -> bytes | None:
     if content.params and not content.text:
         if "multipart" in (content.mime_type or ""):
             raise ValueError("its multipart body was not recorded, only the names of the parts")

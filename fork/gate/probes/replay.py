@@ -10,7 +10,7 @@ from fork.gate.probes.deltas import joined
 from fork.gate.probes.event_stream import read_events
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.messages import Reply, overridden, require_status
-from fork.gate.probes.protocol import Step, Target, Wrong
+from fork.gate.probes.protocol import ProbeStep, Target, Wrong
 from fork.gate.probes.recorded_entry import Recorded
 from fork.gate.probes.recording import read_recording
 from fork.gate.probes.stream_errors import require_no_error, stream_errors
@@ -32,9 +32,9 @@ class ReplaySender:
         self._require_something_to_compare()
         self.paths = [recorded.request.path for _, recorded in self._recording]
 
-    def steps(self, target: Target) -> list[Step]:
+    def steps(self, target: Target) -> list[ProbeStep]:
         ask = Caller(target, self._timeout).ask
-        steps: list[Step] = []
+        steps: list[ProbeStep] = []
         for line, recorded in self._recording:
             request = recorded.request
             request = request._replace(headers=overridden(request.headers, self._replay.headers))

@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
-from fork.gate.probes.protocol import Outcome, Step, Tally
+from fork.gate.probes.protocol import ProbeStep, StepResult, Tally
 from fork.gate.probes.tallying import Scorer
 
 _TIMEOUTS_IN_A_ROW = 3
 
 
-class Rounds:
+class RoundRunner:
     def __init__(
-        self, steps: Sequence[Step], count: int, scorer: Scorer, is_alive: Callable[[], bool]
+        self, steps: Sequence[ProbeStep], count: int, scorer: Scorer, is_alive: Callable[[], bool]
     ) -> None:
         self._work = ((number, step) for number in range(count) for step in steps)
         self._size = count * len(steps)
@@ -48,11 +48,11 @@ class Rounds:
                 self._scorer.add(number, outcome)
                 self._stopped |= self._is_pointless(outcome, died)
 
-    def _take(self) -> tuple[int, Step] | None:
+    def _take(self) -> tuple[int, ProbeStep] | None:
         with self._lock:
             return None if self._stopped or self._cancelled.is_set() else next(self._work, None)
 
-    def _is_pointless(self, outcome: Outcome, died: bool) -> bool:
+    def _is_pointless(self, outcome: StepResult, died: bool) -> bool:
         timed_out = any(fault.timed_out for fault in outcome.faults)
         self._timeouts = self._timeouts + 1 if timed_out else 0
         return died or self._timeouts >= _TIMEOUTS_IN_A_ROW

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fork.gate.probes.protocol import Failure, Fault, Outcome, Tally
+from fork.gate.probes.protocol import Failure, Fault, StepResult, Tally
 
 _EXAMPLES = 5
 _PART_LENGTH = 200
@@ -26,7 +26,7 @@ class Scorer:
         self._open: dict[int, _Round] = {}
         self._tally = Tally()
 
-    def add(self, number: int, outcome: Outcome) -> None:
+    def add(self, number: int, outcome: StepResult) -> None:
         self._tally.requests += outcome.requests
         self._tally.completed += outcome.completed
         self._tally.to_ready_path += outcome.to_ready_path

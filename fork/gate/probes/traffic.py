@@ -11,7 +11,7 @@ from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.http import HttpSender
 from fork.gate.probes.protocol import Sender, Tally, Target
 from fork.gate.probes.replay import ReplaySender
-from fork.gate.probes.rounds import Rounds
+from fork.gate.probes.rounds import RoundRunner
 from fork.gate.probes.tallying import Scorer
 from fork.gate.secrets import Redactor
 from fork.overlay.probe_config import Probe
@@ -35,7 +35,7 @@ class Prepared:
         steps = self.sender.steps(target)
         own = Redactor(self.probe)
         scorer = Scorer(len(steps), self.probe.signature, lambda text: own(target.redact(text)))
-        return Rounds(steps, rounds, scorer, target.is_alive).run(self.probe.concurrency)
+        return RoundRunner(steps, rounds, scorer, target.is_alive).run(self.probe.concurrency)
 
 
 def prepare(probe: Probe, overlay_root: Path) -> Prepared:

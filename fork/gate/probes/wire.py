@@ -17,14 +17,14 @@ from urllib.parse import quote
 
 from fork import __version__
 from fork.gate.probes.body import Body, TooLarge
-from fork.gate.probes.messages import Reply, Request
+from fork.gate.probes.messages import HttpRequest, Reply
 
 _POLL_SECONDS = 0.2
 _READ_BYTES = 65_536
 _KEPT_IN_A_PATH = "!\"$%&'()*+,/:;<=>?@[\\]^`{|}~"
 
 
-def exchange(port: int, request: Request, timeout: float, cancelled: Event) -> Reply:
+def exchange(port: int, request: HttpRequest, timeout: float, cancelled: Event) -> Reply:
     reply, body = Reply(), Body()
     with _DeadlineSocket(timeout, cancelled) as connected:
         try:
@@ -62,7 +62,7 @@ def read_reply(received: bytes) -> Reply:
     return reply
 
 
-def _send(connected: socket.socket, port: int, request: Request) -> None:
+def _send(connected: socket.socket, port: int, request: HttpRequest) -> None:
     writer = http.client.HTTPConnection("127.0.0.1", port)
     writer.sock = connected
     path = quote(request.path, _KEPT_IN_A_PATH, errors="replace")

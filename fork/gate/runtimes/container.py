@@ -10,15 +10,15 @@ from docker.types import DeviceRequest, LogConfig
 
 from fork.errors import Undetermined
 from fork.gate import dockerfile, sightings
-from fork.gate.arms import Arm, Recipe
+from fork.gate.arms import Arm, BuildSpec
 from fork.gate.launch import Launch, fill
 from fork.gate.receipt import CANDIDATE, BuiltImage, Receipt, details, digest
 from fork.gate.runtimes.engine import Engine, asking
 from fork.gate.runtimes.images import Images
 from fork.gate.runtimes.protocol import Built, Unread
-from fork.gate.runtimes.run import Run
+from fork.gate.runtimes.run import GateRun
 from fork.gate.runtimes.trees import Trees
-from fork.gate.setup import Setup
+from fork.gate.setup import GateConfig
 
 _USUAL_PORT = 8000
 
@@ -63,7 +63,11 @@ class DockerRuntime:
     """`prebuilt` has an image for each arm's source; without it they are built here."""
 
     def __init__(
-        self, setup: Setup, run: Run, trees: Trees, prebuilt: Mapping[str, BuiltImage] | None
+        self,
+        setup: GateConfig,
+        run: GateRun,
+        trees: Trees,
+        prebuilt: Mapping[str, BuiltImage] | None,
     ) -> None:
         self._setup, self._run, self._trees, self._prebuilt = setup, run, trees, prebuilt
         self._engine = Engine()
@@ -103,7 +107,7 @@ class DockerRuntime:
     def close(self) -> None:
         self._engine.clear_up(self._run)
 
-    def _content(self, recipe: Recipe, image: BuiltImage) -> str:
+    def _content(self, recipe: BuildSpec, image: BuiltImage) -> str:
         """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
         tree, path = self._trees.id_of(recipe), self._setup.dockerfile or ""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fork.errors import BadInput
 from fork.gate import copied_files
-from fork.gate.arms import Recipe
+from fork.gate.arms import BuildSpec
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.overlay.series import SeriesEntry
 from fork.overlay.transaction import WORK
@@ -19,7 +19,7 @@ _LEFT_OUT = (WORK, ".git", EVENTS_FOLDER)
 
 
 def write_context(
-    overlay: Overlay, recipe: Recipe, folder: Path, extra: Mapping[str, bytes]
+    overlay: Overlay, recipe: BuildSpec, folder: Path, extra: Mapping[str, bytes]
 ) -> None:
     """Patches that the arm lacks are taken out too, for a Dockerfile that applies `patches/*`."""
 

@@ -17,7 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from fork.errors import Refused, Undetermined
 from fork.gate.receipt import BuiltImage
-from fork.gate.runtimes.run import Run, is_dead
+from fork.gate.runtimes.run import GateRun, is_dead
 
 RUN_LABEL = "dev.forkgate.run"
 TEMPORARY_REPOSITORY = "forkgate-temporary"
@@ -38,7 +38,7 @@ def asking(doing: str, hint: str = "check that `docker info` works") -> Iterator
         raise Undetermined(f"could not {doing}: {cause or error}", hint=hint) from None
 
 
-def temporary_name(run: Run) -> str:
+def temporary_name(run: GateRun) -> str:
     """For an image that is being built. `Engine.clear_up` takes it off again."""
     return f"{TEMPORARY_REPOSITORY}:{run.id}.{uuid.uuid4().hex[:8]}"
 
@@ -126,7 +126,7 @@ class Engine:
                 raise
 
     @contextmanager
-    def container(self, run: Run, image: str, **options: Any) -> Iterator[str]:
+    def container(self, run: GateRun, image: str, **options: Any) -> Iterator[str]:
         """Created, not started."""
         with run.starting(), asking("create a container", "check `gate` in fork.yaml"):
             created = self.api.create_container(
@@ -153,7 +153,7 @@ class Engine:
                         return file.read() if file else None
         return None
 
-    def clear_up(self, own: Run | None = None) -> None:
+    def clear_up(self, own: GateRun | None = None) -> None:
         """Remove the containers and temporary tags of runs that are dead, and of `own`."""
 
         def is_over(run_id: str) -> bool:

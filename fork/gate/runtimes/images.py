@@ -7,15 +7,15 @@ from typing import IO, NamedTuple
 
 from fork.errors import Undetermined
 from fork.gate import dockerfile, secrets
-from fork.gate.arms import Arm, Recipe
+from fork.gate.arms import Arm, BuildSpec
 from fork.gate.receipt import CANDIDATE, BuiltImage, digest
 from fork.gate.revision import overlay_commit
 from fork.gate.runtimes.base_images import BaseImage, find_base, platform_arguments
 from fork.gate.runtimes.context import write_context
 from fork.gate.runtimes.engine import Engine, temporary_name
 from fork.gate.runtimes.protocol import Mismatched, Unbuilt
-from fork.gate.runtimes.run import Run
-from fork.gate.setup import Setup
+from fork.gate.runtimes.run import GateRun
+from fork.gate.setup import GateConfig
 from fork.gate.telltales import installed_at, read_release
 from fork.git.files import EXECUTABLE, REGULAR, File
 from fork.git.runner import without_credentials
@@ -38,14 +38,14 @@ class Verified(NamedTuple):
 class Images:
     """Safe from any thread."""
 
-    def __init__(self, setup: Setup, run: Run, engine: Engine) -> None:
+    def __init__(self, setup: GateConfig, run: GateRun, engine: Engine) -> None:
         assert setup.overlay.config.image is not None and setup.dockerfile is not None
         self._setup, self._run, self._engine = setup, run, engine
         self._image, self._dockerfile = setup.overlay.config.image, setup.dockerfile
         self._commit = overlay_commit(setup)
         self._platform = platform_arguments(engine)
 
-    def arguments(self, recipe: Recipe) -> dict[str, str]:
+    def arguments(self, recipe: BuildSpec) -> dict[str, str]:
         """The variables that its FROM lines can use. Secrets are not filled in."""
         return self._platform | self._build_args(recipe)
 
@@ -104,14 +104,14 @@ class Images:
             raise error
         return Verified(comparable, [path for path in recipe.paths if path not in found], doubt)
 
-    def _read(self, container: str, recipe: Recipe, path: str) -> bytes | None:
+    def _read(self, container: str, recipe: BuildSpec, path: str) -> bytes | None:
         place = installed_at(path, recipe.installed)
         return self._engine.read_file(container, place) if place else None
 
-    def _build_args(self, recipe: Recipe) -> dict[str, str]:
+    def _build_args(self, recipe: BuildSpec) -> dict[str, str]:
         return {name: pins.fill(value, recipe.tag) for name, value in self._image.args.items()}
 
-    def _run_builder(self, recipe: Recipe, text: bytes, folder: Path, output: IO[bytes]) -> str:
+    def _run_builder(self, recipe: BuildSpec, text: bytes, folder: Path, output: IO[bytes]) -> str:
         """The image's temporary name. `--iidfile` may hold an id that the engine cannot resolve."""
         context, name = folder / "context", temporary_name(self._run)
         write_context(self._setup.overlay, recipe, context, {self._dockerfile: text})
@@ -128,7 +128,7 @@ class Images:
                 raise _build_error(status, output)
         return name
 
-    def _labels(self, recipe: Recipe, base: BaseImage | None) -> dict[str, str]:
+    def _labels(self, recipe: BuildSpec, base: BaseImage | None) -> dict[str, str]:
         name = dockerfile.base_image(recipe.files[self._dockerfile], self.arguments(recipe))
         url = without_credentials(self._setup.overlay.config.upstream.url)
         labels = {
@@ -146,11 +146,11 @@ class Images:
         return {key: value or "" for key, value in labels.items() if value or key in inherited}
 
 
-def _placed(recipe: Recipe, faults: dict[str, str]) -> list[str]:
+def _placed(recipe: BuildSpec, faults: dict[str, str]) -> list[str]:
     return [f"{installed_at(path, recipe.installed)} {how}" for path, how in faults.items()]
 
 
-def _fault(recipe: Recipe, path: str, found: bytes | None) -> str | None:
+def _fault(recipe: BuildSpec, path: str, found: bytes | None) -> str | None:
     wanted, stock = (f.data if (f := t.get(path)) else None for t in (recipe.patched, recipe.stock))
     if found == wanted:
         return None

@@ -12,9 +12,9 @@ from fork.gate.arms import Arm
 from fork.gate.launch import Launch, fill, launch_of
 from fork.gate.runtimes import processes, reads
 from fork.gate.runtimes.protocol import Built, Unbuilt, Unread
-from fork.gate.runtimes.run import Child, Run
+from fork.gate.runtimes.run import Child, GateRun
 from fork.gate.runtimes.trees import Trees
-from fork.gate.setup import Setup
+from fork.gate.setup import GateConfig
 
 # The first keeps a dying server's last words; the second keeps the overlay free of stray files.
 _PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -44,7 +44,7 @@ class ProcessServer:
 
 
 class ProcessRuntime:
-    def __init__(self, setup: Setup, run: Run, trees: Trees) -> None:
+    def __init__(self, setup: GateConfig, run: GateRun, trees: Trees) -> None:
         self._setup = setup
         self._run = run
         self._trees = trees

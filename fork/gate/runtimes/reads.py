@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from fork.gate.arms import Recipe
+from fork.gate.arms import BuildSpec
 from fork.gate.runtimes.protocol import Unread
 
 _NEVER_NS = 86_400 * 10**9  # before any modification time, so `relatime` records the first read
@@ -19,7 +19,7 @@ def forget(tree: Path) -> None:
         _age(path)
 
 
-def unread(recipe: Recipe, tree: Path) -> Unread:
+def unread(recipe: BuildSpec, tree: Path) -> Unread:
     """Nothing, on a file system that keeps no access times."""
     if not _keeps_access_times(tree.parent):
         return Unread()

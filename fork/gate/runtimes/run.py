@@ -25,7 +25,7 @@ from fork.overlay.transaction import work_folder
 _GRACE_SECONDS = 2
 
 
-class Stopped(Exception):
+class ShuttingDown(Exception):
     """The run is being wound up, so nothing more may start."""
 
 
@@ -49,7 +49,7 @@ class Child:
         self.process.wait()
 
 
-class Run:
+class GateRun:
     def __init__(self, root: Path) -> None:
         pid = os.getpid()
         self.id = f"{_machine()}-{pid}-{processes.started_at(pid)}-{uuid.uuid4().hex[:8]}"
@@ -87,7 +87,7 @@ class Run:
         """Whatever is started in here is there for `stop` to find."""
         with self._lock:
             if self.is_stopping:
-                raise Stopped
+                raise ShuttingDown
             yield
 
     @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fork.errors import Refused
-from fork.gate.arms import Recipe
+from fork.gate.arms import BuildSpec
 from fork.git.files import SUBMODULE, SYMLINK, File, TreeEntry
 from fork.git.repository import Repository, blob_ids
 from fork.patching.folder import create_file, obstacle_above
@@ -23,7 +23,7 @@ class Trees:
         self._repository = repository
         self._lock = threading.Lock()
 
-    def id_of(self, recipe: Recipe) -> str:
+    def id_of(self, recipe: BuildSpec) -> str:
         """What `git write-tree` would say."""
         entries = self._untouched(recipe) | {
             path: TreeEntry(file.mode, self._hash("blob", file.data))
@@ -38,7 +38,7 @@ class Trees:
             level[name] = entry
         return self._tree_id(top)
 
-    def write(self, recipe: Recipe, folder: Path) -> None:
+    def write(self, recipe: BuildSpec, folder: Path) -> None:
         folder.mkdir(parents=True)
         links = []
         for path, file in self._files(recipe):
@@ -52,7 +52,7 @@ class Trees:
             if not obstacle_above(folder, path):
                 _create(folder / path, file)
 
-    def _files(self, recipe: Recipe) -> Iterator[tuple[str, File]]:
+    def _files(self, recipe: BuildSpec) -> Iterator[tuple[str, File]]:
         yield from recipe.patched.items()
         untouched = self._untouched(recipe)
         with self._lock:
@@ -63,7 +63,7 @@ class Trees:
                 batch = self._repository.read_entries([dict(entries[start:][:_BLOBS_AT_ONCE])])
             yield from batch[0].items()
 
-    def _untouched(self, recipe: Recipe) -> dict[str, TreeEntry]:
+    def _untouched(self, recipe: BuildSpec) -> dict[str, TreeEntry]:
         with self._lock:
             listing = self._repository.list_tree(recipe.commit)
         return {path: entry for path, entry in listing.items() if path not in recipe.stock}
