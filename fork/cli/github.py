@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from fork.errors import BadInput, Exit
-from fork.git.top_folder import top_folder
+from fork.git.user_repo import top_folder
 from fork.overlay.overlay import find_root
 from fork.overlay.transaction import WORK
 from fork.report import github

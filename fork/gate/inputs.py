@@ -15,7 +15,7 @@ from fork.gate.arms import Arm, BuildSpec
 from fork.gate.checks import ReadyProbe, with_preceding
 from fork.gate.receipt import digest
 from fork.gate.setup import GateConfig
-from fork.git.ignored import ignored
+from fork.git.user_repo import ignored
 from fork.ledger.ledger import digest_of
 from fork.overlay import pins
 from fork.overlay.transaction import WORK, work_folder

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fork.gate import copied_files
 from fork.gate.launch import Launch
-from fork.git.ignored import ignored
+from fork.git.user_repo import ignored
 from fork.limits import PATCH_BYTES
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 

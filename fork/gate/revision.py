@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fork.errors import ForkError
 from fork.gate import copied_files
 from fork.gate.setup import GateConfig
-from fork.git.worktree import UserRepo
+from fork.git.user_repo import UserRepo
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER
 from fork.overlay.transaction import WORK
 

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from fork.errors import BadInput, Undetermined
 from fork.git.files import SUBMODULE, File, Tree, TreeEntry
-from fork.git.remote import Remote
-from fork.git.runner import Result, run_git
-from fork.git.sandbox import Sandbox
+from fork.git.mirror import Remote
+from fork.git.runner import Result, Sandbox, run_git
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
 _PATHS_ON_A_COMMAND_LINE = 500

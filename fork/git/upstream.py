@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from fork.errors import BadInput, Undetermined
-from fork.git.remote import Remote
+from fork.git.mirror import Remote
 from fork.git.repository import Repository
 from fork.git.runner import complaint, run_git
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from fork import locks, progress
 from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
+from fork.git.patch_branch import BRANCH, INCOMING, PIN_BRANCH, NewCommit, PatchBranch
 from fork.git.repository import Repository, blob_ids
 from fork.git.upstream import open_clone
-from fork.git.workspace import BRANCH, INCOMING, PIN_BRANCH, NewCommit, PatchBranch
 from fork.operations import checkout_state
 from fork.operations.checkout_state import CheckoutState, fingerprint, known_as
 from fork.operations.pin import pinned_commit, upstream_of

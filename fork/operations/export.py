@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fork.errors import BadInput, Refused
+from fork.git.patch_branch import PatchBranch
 from fork.git.repository import Repository
 from fork.git.upstream import open_clone
-from fork.git.workspace import PatchBranch
 from fork.ledger.ledger import Ledger
 from fork.operations import checkout_state
 from fork.operations.checkout_state import (

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from fork.errors import Refused
 from fork.git.commits import Commit, read_changes, read_history
 from fork.git.files import Tree
+from fork.git.patch_branch import PIN_BRANCH
 from fork.git.repository import Repository
-from fork.git.workspace import PIN_BRANCH
 from fork.operations.checkout_state import Known, message_in
 from fork.patching.apply import part_of, try_patch, update, updated
 from fork.patching.diff import diff_trees

@@ -9,8 +9,8 @@ from pathlib import Path
 from fork.errors import BadInput
 from fork.git.repository import Repository
 from fork.git.runner import without_credentials
-from fork.git.top_folder import top_folder
 from fork.git.upstream import open_upstream
+from fork.git.user_repo import top_folder
 from fork.operations.pin import find_tag
 from fork.operations.templates import render
 from fork.operations.workflows import Files, installed_from, workflow_files, write_new

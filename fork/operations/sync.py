@@ -12,13 +12,12 @@ from pathlib import Path, PurePosixPath
 from fork import progress
 from fork.errors import ForkError, Refused, Undetermined
 from fork.git.files import TreeEntry
-from fork.git.landing import move_branch
+from fork.git.patch_branch import unfinished_operation
 from fork.git.repository import Repository
 from fork.git.runner import complaint
-from fork.git.staging import AS_CHECKED_IN, Edits, Staging, edits_between
 from fork.git.upstream import is_url
-from fork.git.workspace import unfinished_operation
-from fork.git.worktree import UserRepo
+from fork.git.user_commit import AS_CHECKED_IN, Edits, Staging, edits_between, move_branch
+from fork.git.user_repo import UserRepo
 from fork.operations.conflicts import ConflictSession
 from fork.operations.divergence import TreeListing, read_alignment, stale, violations
 from fork.operations.pin import pinned_commit, upstream_of

@@ -12,7 +12,7 @@ from fork.errors import BadInput, Refused, Undetermined
 from fork.git.commits import common_ancestor
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
-from fork.git.worktree import DEEPEN, UserRepo
+from fork.git.user_repo import DEEPEN, UserRepo
 from fork.ledger.ledger import Ledger
 from fork.operations.divergence import TreeListing, undeclared
 from fork.overlay.alignment import Alignment

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from fork.git.files import SUBMODULE, File
-from fork.git.sandbox import Sandbox
+from fork.git.runner import Sandbox
 from fork.patching.apply import changes_between, part_of
 
 

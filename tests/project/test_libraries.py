@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from fork.git.remote import cache_dir
+from fork.git.mirror import cache_dir
 from tests.conftest import LIBRARY_FOLDERS
 from tests.support.cli import FORK, write_overlay
 

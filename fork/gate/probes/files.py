@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from fork.errors import BadInput
-from fork.git.ignored import ignored
+from fork.git.user_repo import ignored
 from fork.overlay.textfile import read_limited
 
 _LITTER = re.compile(r"\..*|__pycache__|node_modules")

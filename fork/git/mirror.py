@@ -1,4 +1,4 @@
-"""Fetching from a server into a blobless bare repository in the cache."""
+"""A blobless bare copy of an upstream in the cache, and the fetches that fill it."""
 
 import hashlib
 import os

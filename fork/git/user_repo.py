@@ -1,4 +1,4 @@
-"""The user's own repository, which holds the overlay."""
+"""The user's own repository, which holds the overlay: its top, its HEAD, what it ignores."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -6,9 +6,13 @@ from pathlib import Path
 
 from fork.errors import BadInput
 from fork.git.repository import Repository
-from fork.git.runner import Result, complaint, run_git
+from fork.git.runner import Result, Sandbox, complaint, run_git
 
 DEEPEN = "fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in actions/checkout"
+
+
+def top_folder(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 class UserRepo:
@@ -46,3 +50,27 @@ class UserRepo:
     ) -> Result:
         """With the user's identity, credentials and filters, and as ever without hooks."""
         return run_git(*arguments, cwd=self.top, stdin=stdin, env=env, ok=ok, user_config=True)
+
+
+def ignored(folder: Path, paths: Collection[str]) -> set[str]:
+    """Rules from above the folder, or of this machine's user, count for nothing."""
+    inside = [path for path in paths if not path.startswith("..")]
+    holders = {parent for path in inside for parent in Path(path).parents}
+    if not any((folder / holder / ".gitignore").is_file() for holder in holders):
+        return set()
+    found = Sandbox().run(
+        *(f"--work-tree={folder.absolute()}", "check-ignore", "--no-index", "-z", "--stdin"),
+        stdin=b"".join(os.fsencode(f"./{path}\0") for path in _up_to_a_link(folder, inside)),
+        env={"GIT_LITERAL_PATHSPECS": "0"},
+        ok=(0, 1),
+    )
+    hits = {path.removeprefix("./") for path in os.fsdecode(found.stdout).split("\0")}
+    return {path for path in inside if hits & {path, *map(str, Path(path).parents)}}
+
+
+def _up_to_a_link(folder: Path, paths: Collection[str]) -> set[str]:
+    """git refuses a path that goes through a symbolic link."""
+    links = {
+        str(up) for path in paths for up in Path(path).parents[:-1] if (folder / up).is_symlink()
+    }
+    return {p for p in {*paths, *links} if links.isdisjoint(map(str, Path(p).parents))}
