@@ -10,7 +10,7 @@ import pytest
 
 from fork.gate.probes.protocol import Target
 from fork.gate.probes.traffic import prepare
-from fork.overlay.config_file import ConfigFile
+from fork.overlay.config.file import ConfigFile
 from tests.support.cli import fork
 
 ROOT = Path(__file__).parents[1]

@@ -13,9 +13,9 @@ from fork.gate import named_files
 from fork.gate.launch import Launch, launch_of
 from fork.gate.probes.traffic import Prepared, prepare
 from fork.gate.receipt import digest
-from fork.overlay.gate_config import Gate
+from fork.overlay.config.model import Gate
+from fork.overlay.config.probes import Probe
 from fork.overlay.overlay import Overlay
-from fork.overlay.probe_config import Probe
 
 
 @dataclass(frozen=True)

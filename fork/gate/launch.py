@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from fork.gate.secrets import expand
 from fork.history.tag_names import read_tag
-from fork.overlay.gate_config import Gate, LaunchKeys, LogRules, Profile, Ready, Until
-from fork.overlay.probe_config import ConfigSection
+from fork.overlay.config.model import Gate, LaunchKeys, LogRules, Profile, Ready, Until
+from fork.overlay.config.probes import ConfigSection
 
 Value = TypeVar("Value")
 

@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 
 from fork.gate.runtimes.protocol import Server
-from fork.overlay.gate_config import Ready
+from fork.overlay.config.model import Ready
 
 _HOST = "127.0.0.1"
 _IMPOSTOR = "another process listens on its port"

@@ -6,10 +6,11 @@ from fork.errors import BadInput
 from fork.gate.launch import Launch, launch_of
 from fork.history.tag_names import read_tag
 from fork.ledger.ledger import Ledger
-from fork.overlay import names, pins
-from fork.overlay.gate_config import Gate, LogRules
+from fork.overlay import pins
+from fork.overlay.config.model import Gate, LogRules
+from fork.overlay.config.probes import Probe
 from fork.overlay.overlay import Overlay
-from fork.overlay.probe_config import Probe
+from fork.overlay.series import find_name, matches
 
 
 def problems(overlay: Overlay, ledger: Ledger) -> list[BadInput]:
@@ -34,10 +35,10 @@ def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> lis
 
 def patch_named(text: str, overlay: Overlay, departed: list[str]) -> str:
     """A prefix means a patch of the series before one that has left it."""
-    if text in departed or not names.matches(text, overlay.series.entries):
+    if text in departed or not matches(text, overlay.series.entries):
         among = [*overlay.series.entries, *departed]
-        return names.find_name(text, among, among="the series or the ledger")
-    return names.find_name(text, overlay.series.entries)
+        return find_name(text, among, among="the series or the ledger")
+    return find_name(text, overlay.series.entries)
 
 
 def guarded_by(probe: Probe, overlay: Overlay, ledger: Ledger) -> list[str] | None:

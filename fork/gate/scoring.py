@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fork.gate.probes.protocol import Tally
 from fork.gate.receipt import ProbeOutcome
-from fork.overlay.probe_config import Probe
+from fork.overlay.config.probes import Probe
 
 
 class Observed(NamedTuple):

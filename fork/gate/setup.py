@@ -8,7 +8,7 @@ from fork.gate import plan_check
 from fork.gate.checks import ReadyProbe, ready_probe
 from fork.gate.named_files import OWN_FILES
 from fork.ledger.ledger import Ledger
-from fork.overlay.gate_config import Gate
+from fork.overlay.config.model import Gate
 from fork.overlay.overlay import Overlay
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from fork.overlay.refs import Ref
+from fork.overlay.upstream_map import Ref
 
 
 class History(StrEnum):

@@ -11,7 +11,7 @@ from fork.git.repository import MissingObjects, Repository
 from fork.history.messages import title_of
 from fork.history.pulls import Pulls, head_refspecs
 from fork.history.versions import Versions
-from fork.overlay.refs import Ref
+from fork.overlay.upstream_map import Ref
 
 _FORGE = re.compile(
     r"(?:\w[\w+]*://)?(?:[^/@]+@)?(?:www\.)?(?P<host>[\w-]+(?:\.[\w-]+)*\.[a-z][\w-]*)"

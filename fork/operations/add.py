@@ -24,8 +24,8 @@ from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import edits_of, entry_for
 from fork.overlay.overlay import Overlay, editing
-from fork.overlay.refs import Ref, parse_ref
 from fork.overlay.series import SeriesEntry, check_name
+from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.apply import Rejected, apply_series
 from fork.patching.model import Patch, paths_of
 from fork.patching.move import read_move

@@ -13,7 +13,7 @@ from fork.operations.patch_folder import PatchFolder, read_folder
 from fork.operations.provenance import Provenance, trace
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import entry_for
-from fork.overlay.config import Paths
+from fork.overlay.config.model import Paths
 from fork.overlay.overlay import Overlay
 from fork.overlay.textfile import read_limited
 from fork.patching.model import Patch, paths_of

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from fork.errors import BadInput, Refused
 from fork.git.files import Tree
 from fork.operations.series_patches import patches_of
-from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay
+from fork.overlay.series import find_name
 from fork.patching.apply import (
     Applied,
     Rejected,

@@ -20,9 +20,10 @@ from fork.operations.pin import upstream_of
 from fork.operations.regressions import regressed_detail
 from fork.operations.survey import BumpPlan, BumpPlanner
 from fork.operations.witness import entry_for
-from fork.overlay import pinned_digests, pins
-from fork.overlay.names import find_name, matches
+from fork.overlay import pins
 from fork.overlay.overlay import Overlay, editing
+from fork.overlay.pins import warnings
+from fork.overlay.series import find_name, matches
 from fork.patching.rebase import RebaseResult
 from fork.patching.roundtrip import Problem
 
@@ -82,7 +83,7 @@ def bump(root: Path, request: BumpOptions, *, resume: bool, offline: bool) -> Bu
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
         _move_pins(overlay, request.tag, survey.commit)
         needs_sync = overlay.config.alignment is not None and survey.commit != survey.pin_commit
-        warnings = list(pinned_digests.warnings(overlay))
+        warnings = list(warnings(overlay))
         changed = session.publish()
         return Bump(
             request, result.standing, resume, changed, carried.unportable, needs_sync, warnings

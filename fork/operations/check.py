@@ -12,7 +12,6 @@ from fork.git.repository import Repository
 from fork.history.model import History
 from fork.history.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
-from fork.operations import wholeness
 from fork.operations.divergence import check_alignment, read_alignment
 from fork.operations.mapped_commits import stray_refs
 from fork.operations.page import Render, has_section, page_faults
@@ -20,8 +19,9 @@ from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.since import BaseOverlay, off_the_record
 from fork.operations.witness import regressions
-from fork.overlay import pinned_digests, pins
+from fork.overlay import pins, wholeness
 from fork.overlay.overlay import Overlay, load
+from fork.overlay.pins import warnings
 from fork.patching.model import Patch, paths_of
 from fork.patching.roundtrip import round_trip
 
@@ -68,7 +68,7 @@ def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Ch
     with checkup.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
-        pinned.warnings += pinned_digests.warnings(overlay)
+        pinned.warnings += warnings(overlay)
     if overlay.config.gate:
         with checkup.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
             gate.problems += plan_check.problems(overlay, ledger)

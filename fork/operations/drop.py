@@ -15,8 +15,8 @@ from fork.operations.departure import remove_patch
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import entry_for
-from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
+from fork.overlay.series import find_name
 from fork.patching.model import Patch, paths_of
 from fork.patching.rebase import steps_on
 

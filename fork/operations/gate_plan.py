@@ -24,10 +24,10 @@ from fork.ledger.ledger import Ledger
 from fork.limits import CONFIG_BYTES
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of, stored_patches
-from fork.operations.wholeness import require_whole
 from fork.overlay import pins
 from fork.overlay.overlay import load
 from fork.overlay.textfile import read_limited
+from fork.overlay.wholeness import require_whole
 from fork.patching.apply import apply_series
 from fork.patching.model import Patch
 

@@ -14,7 +14,7 @@ from fork.git.user_repo import top_folder
 from fork.operations.pin import find_tag
 from fork.operations.templates import render
 from fork.operations.workflows import Files, installed_from, workflow_files, write_new
-from fork.overlay.config import Paths, Pin
+from fork.overlay.config.model import Paths, Pin
 from fork.overlay.overlay import CONFIG_NAME, Overlay, write_lock
 from fork.overlay.pins import disagreements
 from fork.overlay.textfile import TextFile

@@ -9,10 +9,9 @@ from fork.history.resolve import Resolved, resolve_all
 from fork.operations.mapped_commits import stray_refs
 from fork.operations.pin import upstream_of
 from fork.operations.series_patches import patches_of
-from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
-from fork.overlay.refs import Ref, parse_ref
-from fork.overlay.upstream_map import check_refs
+from fork.overlay.series import find_name
+from fork.overlay.upstream_map import Ref, check_refs, parse_ref
 from fork.patching.model import Patch
 
 

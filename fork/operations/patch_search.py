@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from fork.errors import BadInput
 from fork.operations.lives import PatchLog
-from fork.overlay.names import find_name, matches
-from fork.overlay.refs import Ref, parse_ref
+from fork.overlay.series import find_name, matches
+from fork.overlay.upstream_map import Ref, parse_ref
 
 _DIFF = re.compile(rb"^(?:diff |--- \S|Index: )", re.MULTILINE)
 

@@ -16,10 +16,10 @@ from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.clearance import candidate_refusal, current_receipt
 from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.wholeness import require_whole
 from fork.operations.witness import regressions
-from fork.overlay.gate_config import REPOSITORY
+from fork.overlay.config.model import REPOSITORY
 from fork.overlay.overlay import Overlay, editing, load
+from fork.overlay.wholeness import require_whole
 
 if TYPE_CHECKING:
     from fork.gate.runtimes.engine import Engine

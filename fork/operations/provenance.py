@@ -10,7 +10,7 @@ from fork.git.repository import Repository
 from fork.history.origins import Clues, Origin, find_origins
 from fork.history.resolve import Resolved, resolve_all
 from fork.operations.witness import edits_of
-from fork.overlay.refs import Ref, parse_ref
+from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.model import Patch
 
 _FIELD = re.compile(

@@ -16,10 +16,9 @@ from fork.operations.departure import comments_in
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import entry_for, find_patch_fixes
-from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
-from fork.overlay.refs import parse_ref
-from fork.overlay.series import SeriesEntry
+from fork.overlay.series import SeriesEntry, find_name
+from fork.overlay.upstream_map import parse_ref
 from fork.patching.model import paths_of
 from fork.patching.move import read_move
 from fork.patching.rebase import PatchWithBase, steps_on

@@ -17,11 +17,10 @@ from fork.operations.departure import remove_patch
 from fork.operations.own_changes import OwnChanges, given_up_detail, own_changes
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
-from fork.operations.wholeness import require_whole
 from fork.operations.witness import entry_for, find_patch_fixes
-from fork.overlay.names import find_name
 from fork.overlay.overlay import Overlay, editing
-from fork.overlay.series import SeriesEntry
+from fork.overlay.series import SeriesEntry, find_name
+from fork.overlay.wholeness import require_whole
 
 
 class Decision(NamedTuple):

@@ -9,7 +9,7 @@ from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.git.commits import common_ancestor
 from fork.git.user_repo import DEEPEN, UserRepo
 from fork.ledger.ledger import Ledger
-from fork.overlay.config_file import ConfigFile
+from fork.overlay.config.file import ConfigFile
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 from fork.overlay.series import Series, SeriesEntry
 from fork.patching.reader import read_patch

@@ -16,7 +16,7 @@ from fork.git.user_repo import DEEPEN, UserRepo
 from fork.ledger.ledger import Ledger
 from fork.operations.divergence import TreeListing, undeclared
 from fork.overlay.alignment import Alignment
-from fork.overlay.config_file import ConfigFile
+from fork.overlay.config.file import ConfigFile
 from fork.overlay.overlay import CONFIG_NAME, Overlay
 
 _PINS_TRIED = 20

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from fork import __version__
-from fork.overlay.config_file import yaml_text
+from fork.overlay.config.file import yaml_text
 
 
 def render(name: str, values: dict[str, object]) -> bytes:

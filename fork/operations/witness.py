@@ -11,7 +11,7 @@ from fork.ledger.ledger import Ledger
 from fork.operations.mapped_commits import unrelated
 from fork.operations.series_patches import stored_patches
 from fork.overlay.overlay import Overlay
-from fork.overlay.refs import Ref, parse_ref
+from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.model import Patch
 
 

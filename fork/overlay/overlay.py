@@ -9,8 +9,8 @@ from fork import locks
 from fork.errors import BadInput, Refused
 from fork.limits import CONFIG_BYTES, PATCH_BYTES
 from fork.overlay import derived, transaction
-from fork.overlay.config import Config, Paths
-from fork.overlay.config_file import ConfigFile
+from fork.overlay.config.file import ConfigFile
+from fork.overlay.config.model import Config, Paths
 from fork.overlay.series import Series
 from fork.overlay.textfile import read_limited
 from fork.overlay.upstream_map import UpstreamMap

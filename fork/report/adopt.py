@@ -2,7 +2,7 @@
 
 from fork.history.model import short
 from fork.operations.adopt import Adopted
-from fork.overlay.refs import Ref
+from fork.overlay.upstream_map import Ref
 from fork.report.init import start_fields
 from fork.report.model import Block, Cell, Notice, Report, Table, count, error_notice
 

@@ -15,7 +15,7 @@ from fork.gate.receipt import Promotion, Receipt, detail_of
 from fork.ledger.events import Event
 from fork.operations.ledger import LedgerView
 from fork.operations.lives import PatchLog
-from fork.overlay.refs import parse_ref
+from fork.overlay.upstream_map import parse_ref
 from fork.report import bad_news, events, roster
 from fork.report.terminal import printable
 from fork.report.timeline import Timeline

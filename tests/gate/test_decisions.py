@@ -19,7 +19,7 @@ from fork.gate.sampling import miss_chance, rounds_needed
 from fork.gate.verdicts import Case, exit_code, on_carried, on_proposed
 from fork.history.model import History
 from fork.operations.series_patches import patches_of
-from fork.overlay.gate_config import Gate, Profile, Ready
+from fork.overlay.config.model import Gate, Profile, Ready
 from fork.overlay.overlay import load
 from tests.gate.shop import NAME, PRICE
 from tests.support.repo import contents, write_files

@@ -3,7 +3,7 @@
 from fork.git.upstream import open_clone
 from fork.history.model import Edit, Question
 from fork.history.witness import find_fixes
-from fork.overlay.refs import parse_ref
+from fork.overlay.upstream_map import parse_ref
 
 SOURCE = "server/app.py"
 BUGGY = """\

@@ -8,7 +8,7 @@ import pytest
 from fork.git.upstream import open_clone, open_upstream
 from fork.history.model import Question
 from fork.history.witness import find_fixes
-from fork.overlay.refs import parse_ref
+from fork.overlay.upstream_map import parse_ref
 from tests.history.story import BUGGY, SOURCE, UNRELATED, ask, change, fix, revert, state, switch
 from tests.support.repo import Repo, contents
 

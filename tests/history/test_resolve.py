@@ -3,7 +3,7 @@ import pytest
 from fork.errors import Undetermined
 from fork.git.upstream import open_clone, open_upstream
 from fork.history.resolve import project_of, resolve
-from fork.overlay.refs import parse_ref
+from fork.overlay.upstream_map import parse_ref
 from tests.history.story import (
     GUARD,
     LIMIT,

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from fork.errors import BadInput
-from fork.overlay.config_file import ConfigFile
+from fork.overlay.config.file import ConfigFile
 
 CLEAN = """\
 version: 1

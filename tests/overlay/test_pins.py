@@ -1,9 +1,8 @@
 import pytest
 
-from fork.overlay import pinned_digests
-from fork.overlay.config import Pin
+from fork.overlay.config.model import Pin
 from fork.overlay.overlay import load
-from fork.overlay.pins import disagreements, repin
+from fork.overlay.pins import disagreements, repin, warnings
 from tests.support.cli import write_overlay
 
 HEX = "ab12" * 16
@@ -49,7 +48,7 @@ def digest_warnings(folder, text, **image):
     pins = [{"file": "Dockerfile", "pattern": "{version}"}]
     write_overlay(folder, "upstream", "v1.4", pins=pins, image={"name": "app", **image})
     (folder / "Dockerfile").write_bytes(text.encode())
-    return [(found.file, found.line) for found in pinned_digests.warnings(load(folder))]
+    return [(found.file, found.line) for found in warnings(load(folder))]
 
 
 @pytest.mark.parametrize(

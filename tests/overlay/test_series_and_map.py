@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fork.errors import BadInput
-from fork.overlay.refs import parse_ref
 from fork.overlay.series import Series, SeriesEntry
 from fork.overlay.textfile import TextFile
-from fork.overlay.upstream_map import UpstreamMap
+from fork.overlay.upstream_map import UpstreamMap, parse_ref
 
 STYLES = [
     lambda text: text.encode(),

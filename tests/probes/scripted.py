@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
 from fork.gate.probes.protocol import Target
-from fork.overlay.config_file import ConfigFile
+from fork.overlay.config.file import ConfigFile
 
 
 class Seen(NamedTuple):

@@ -13,7 +13,7 @@ def schema() -> "Report":
     """Print the JSON Schema of fork.yaml, for your editor."""
     import json
 
-    from fork.overlay.schema import config_schema
+    from fork.overlay.config.model import config_schema
     from fork.report.model import Report
 
     return Report("The schema of fork.yaml", document=json.dumps(config_schema(), indent=2) + "\n")

@@ -16,7 +16,7 @@ from fork.gate.probes.protocol import Fault, ProbeStep, StepResult, Target, Wron
 from fork.gate.probes.schemas import argument_schemas, content_schema
 from fork.gate.probes.stream_errors import require_no_error
 from fork.gate.secrets import expand, expand_within
-from fork.overlay.probe_config import ChatExpect, ExpectedCall, Probe
+from fork.overlay.config.probes import ChatExpect, ExpectedCall, Probe
 
 
 class ChatSender:

@@ -9,7 +9,7 @@ from fork.errors import BadInput
 from fork.gate.launch import fill
 from fork.gate.probes.files import NamedFiles
 from fork.gate.probes.protocol import Fault, ProbeStep, StepResult, Target
-from fork.overlay.probe_config import Probe
+from fork.overlay.config.probes import Probe
 
 if TYPE_CHECKING:
     from fork.gate.probes.command_run import CommandResult, Invocation

@@ -8,7 +8,7 @@ import msgspec
 from fork.gate.probes.json_values import show
 from fork.gate.probes.protocol import Wrong
 from fork.gate.secrets import expand_within
-from fork.overlay.probe_config import ChatExpect, HttpExpect
+from fork.overlay.config.probes import ChatExpect, HttpExpect
 
 Expect = TypeVar("Expect", HttpExpect, ChatExpect)
 

@@ -16,7 +16,7 @@ from fork.gate.probes.protocol import ProbeStep, Target, Wrong
 from fork.gate.probes.stream_errors import StreamError, require_no_error
 from fork.gate.secrets import expand, expand_within
 from fork.limits import REPLY_BYTES
-from fork.overlay.probe_config import HttpExpect, Probe
+from fork.overlay.config.probes import HttpExpect, Probe
 
 
 class HttpSender:

@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct
 
 from fork.gate.probes.json_values import encode
 from fork.gate.probes.messages import NOT_IN_A_HEADER, Headers, HttpRequest
-from fork.overlay.probe_config import HTTP_TOKEN
+from fork.overlay.config.probes import HTTP_TOKEN
 
 # These describe the recorded connection, not the request.
 _NOT_REPLAYED = re.compile(

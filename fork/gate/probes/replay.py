@@ -15,7 +15,7 @@ from fork.gate.probes.recorded_entry import Recorded
 from fork.gate.probes.recording import read_recording
 from fork.gate.probes.stream_errors import require_no_error, stream_errors
 from fork.limits import MIB
-from fork.overlay.probe_config import Probe
+from fork.overlay.config.probes import Probe
 
 _FILE_BYTES = 256 * MIB
 

@@ -14,7 +14,7 @@ from fork.gate.probes.replay import ReplaySender
 from fork.gate.probes.rounds import RoundRunner
 from fork.gate.probes.tallying import Scorer
 from fork.gate.secrets import Redactor
-from fork.overlay.probe_config import Probe
+from fork.overlay.config.probes import Probe
 
 _SENDERS: dict[str, Callable[[Probe, NamedFiles], Sender]] = {
     "http": HttpSender,

@@ -7,10 +7,9 @@ import msgspec.inspect
 import yaml
 
 from fork.errors import BadInput
-from fork.overlay.config import Config
+from fork.overlay.config.model import Config
+from fork.overlay.config.yaml import Decoder, compose
 from fork.overlay.textfile import TextFile
-from fork.overlay.yaml_nodes import compose
-from fork.overlay.yaml_values import Decoder
 
 _TAB_WIDTHS = (2, 4, 8)
 

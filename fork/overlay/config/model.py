@@ -1,13 +1,16 @@
-"""The `image` and `gate` parts of fork.yaml."""
+"""What fork.yaml may hold, as types, and as a JSON Schema."""
 
 import re
-from typing import Annotated, Literal
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta
 
-from fork.overlay.probe_config import ConfigSection, Probe, Seconds, require_regex
+from fork.overlay.config.probes import ConfigSection, Probe, Seconds, require_regex
 
 REPOSITORY = r"([\w.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*"
+
 
 Command = Annotated[list[str], Meta(min_length=1)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -97,3 +100,76 @@ class Gate(Profile, frozen=True):
     profiles: dict[str, Profile] = {}
     waivers: dict[str, str] = {}
     probes: list[Probe] = []
+
+
+def _require_inside(path: str) -> None:
+    if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"'{path}' must be a path inside the overlay, relative to fork.yaml")
+
+
+class Upstream(ConfigSection, frozen=True):
+    """The upstream, as a URL or a local clone, and the release tag that the series sits on."""
+
+    url: str
+    tag: str
+    commit: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.url or not self.tag:
+            raise ValueError("`url` and `tag` cannot be empty")
+        if self.commit is not None and not re.fullmatch(r"[0-9a-fA-F]{7,64}", self.commit):
+            raise ValueError("`commit` must be 7 or more hex digits")
+
+
+class Paths(ConfigSection, frozen=True):
+    """Where the overlay's files are, relative to fork.yaml."""
+
+    series: str = "series"
+    map: str = "upstream.map"
+    patches: str = "patches"
+
+    def __post_init__(self) -> None:
+        for path in (self.series, self.map, self.patches):
+            _require_inside(path)
+
+
+class Pin(ConfigSection, frozen=True):
+    """Another place that names the tag. {version} is the tag without its v."""
+
+    file: str
+    pattern: str
+
+    def __post_init__(self) -> None:
+        _require_inside(self.file)
+        if "{tag}" not in self.pattern and "{version}" not in self.pattern:
+            raise ValueError("`pattern` must hold {tag} or {version}")
+
+
+class Config(ConfigSection, frozen=True):
+    """A forkgate overlay: the upstream, the pin, the image and the gate."""
+
+    upstream: Upstream
+    version: Literal[1] = 1
+    paths: Paths = Paths()
+    include: list[str] = []
+    pins: list[Pin] = []
+    alignment: str | None = None
+    image: Image | None = None
+    gate: Gate | None = None
+
+
+def config_schema() -> dict[str, Any]:
+    schema: dict[str, Any] = _as_typed(msgspec.json.schema(Config))
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _as_typed(node: Any) -> Any:
+    """forkgate reads `tag: 37` and `DEBUG: yes` as text, while an editor sees other types."""
+    if isinstance(node, list):
+        return [_as_typed(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    widened = {key: _as_typed(value) for key, value in node.items()}
+    if node.get("type") == "string":
+        widened["type"] = ["string", "number", "boolean"]
+    return widened

@@ -1,0 +1,1 @@
+"""fork.yaml: what it may hold, and how it is read and edited."""
