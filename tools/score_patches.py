@@ -18,7 +18,7 @@ import tempfile
 from pathlib import Path
 
 from fork.errors import BadInput
-from fork.patching.reader import read_patch
+from fork.patching.parse.patch import read_patch
 
 WANTED_READ = 0.995
 

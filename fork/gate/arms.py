@@ -10,8 +10,8 @@ from fork.gate.receipt import ArmResult, ArmState, Role, digest
 from fork.gate.telltales import ReleaseFiles
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
-from fork.patching.dependents import without
 from fork.patching.model import Patch
+from fork.patching.rebase.series import without
 
 _NAME_LENGTH = 100
 

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from fork.patching.fit import Content
+from fork.patching.rebase.content import Content
 
 Choice = Literal["propose", "keep"]
 

@@ -26,11 +26,11 @@ from fork.operations.witness import edits_of, entry_for
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
-from fork.patching.apply import Rejected, apply_series
+from fork.patching.apply.in_memory import Rejected, apply_series
 from fork.patching.model import Patch, paths_of
-from fork.patching.move import read_move
-from fork.patching.reader import read_patch, reread
-from fork.patching.rebase import PatchWithBase, RebaseResult
+from fork.patching.parse.patch import read_patch, reread
+from fork.patching.rebase.renames import read_move
+from fork.patching.rebase.series import PatchWithBase, RebaseResult
 
 
 class AddOptions(msgspec.Struct, frozen=True):

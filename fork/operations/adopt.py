@@ -16,8 +16,8 @@ from fork.operations.witness import entry_for
 from fork.overlay.config.model import Paths
 from fork.overlay.overlay import Overlay
 from fork.overlay.textfile import read_limited
+from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
-from fork.patching.roundtrip import round_trip
 
 _STRIP_LEVELS = (1, 0, 2)
 

@@ -9,7 +9,7 @@ from fork.git.files import Tree
 from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name
-from fork.patching.apply import (
+from fork.patching.apply.in_memory import (
     Applied,
     Rejected,
     already_done,
@@ -18,10 +18,9 @@ from fork.patching.apply import (
     try_patch,
     update,
 )
-from fork.patching.dependents import without
-from fork.patching.folder import read_files
-from fork.patching.folder_change import change_files, holding
+from fork.patching.apply.on_disk import change_files, holding, read_files
 from fork.patching.model import Patch, paths_of
+from fork.patching.rebase.series import without
 
 
 class FolderChange(NamedTuple):

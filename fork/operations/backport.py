@@ -9,8 +9,8 @@ from fork.errors import Refused
 from fork.git.files import SUBMODULE, Tree
 from fork.git.repository import Repository
 from fork.history.resolve import Resolved
-from fork.patching.diff import diff_trees
-from fork.patching.messages import reworded
+from fork.patching.header import reworded
+from fork.patching.write import diff_trees
 
 _MAIL = (
     "--format=From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%n"

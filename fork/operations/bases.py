@@ -10,7 +10,7 @@ from fork.ledger.ledger import Ledger
 from fork.operations.series_patches import stored_patches
 from fork.overlay.overlay import Overlay
 from fork.patching.model import Patch, paths_of
-from fork.patching.rebase import PatchWithBase, steps_on
+from fork.patching.rebase.series import PatchWithBase, steps_on
 
 
 class MergeBases(NamedTuple):

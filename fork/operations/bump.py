@@ -24,8 +24,8 @@ from fork.overlay import pins
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.pins import warnings
 from fork.overlay.series import find_name, matches
-from fork.patching.rebase import RebaseResult
-from fork.patching.roundtrip import Problem
+from fork.patching.apply.round_trip import Problem
+from fork.patching.rebase.series import RebaseResult
 
 
 class BumpOptions(msgspec.Struct, frozen=True):

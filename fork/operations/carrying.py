@@ -9,11 +9,11 @@ from fork.git.files import Tree
 from fork.ledger.ledger import Ledger
 from fork.operations.conflicts import ConflictSession
 from fork.overlay.overlay import Overlay
+from fork.patching.apply.round_trip import Problem, round_trip
 from fork.patching.model import Patch, paths_of
-from fork.patching.names import parents
-from fork.patching.reader import reread
-from fork.patching.rebase import Memo, PatchWithBase, RebaseResult, rebase_series
-from fork.patching.roundtrip import Problem, round_trip
+from fork.patching.parse.patch import reread
+from fork.patching.paths import parents
+from fork.patching.rebase.series import Memo, PatchWithBase, RebaseResult, rebase_series
 
 
 class Carried(NamedTuple):

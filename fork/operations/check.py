@@ -22,8 +22,8 @@ from fork.operations.witness import regressions
 from fork.overlay import pins, wholeness
 from fork.overlay.overlay import Overlay, load
 from fork.overlay.pins import warnings
+from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
-from fork.patching.roundtrip import round_trip
 
 
 @dataclass

@@ -18,8 +18,8 @@ from fork.operations.checkout_state import CheckoutState, fingerprint, known_as
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
-from fork.patching.apply import Rejected, apply_patch, update
-from fork.patching.messages import author_of, message_of, with_trailer
+from fork.patching.apply.in_memory import Rejected, apply_patch, update
+from fork.patching.header import author_of, message_of, with_trailer
 from fork.patching.model import Patch, paths_of
 
 _UNFINISHED = ".fork-unfinished"

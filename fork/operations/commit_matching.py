@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from fork.git.commits import Commit
 from fork.operations.checkout_state import Known, message_in
-from fork.patching.messages import names_in
+from fork.patching.header import names_in
 
 # What a change does: each path that it touches, and each line with its path and direction.
 Footprint = frozenset[tuple[str, bytes]]

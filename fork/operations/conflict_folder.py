@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
-from fork.patching.apply import FileEdits
+from fork.patching.apply.in_memory import FileEdits
 
 # What a tool writes unasked, and can write again.
 _CACHE = re.compile(r"(^|/)(__pycache__|\.(mypy|pytest|ruff)_cache|\.idea)/|(^|/)\.DS_Store$")

@@ -18,9 +18,9 @@ from fork.git.files import File
 from fork.operations import conflict_folder
 from fork.overlay import transaction
 from fork.overlay.overlay import Overlay, write_lock
-from fork.patching.apply import FileEdits
+from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
-from fork.patching.rebase import RebaseResult
+from fork.patching.rebase.series import RebaseResult
 
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"

@@ -10,7 +10,7 @@ from fork.git.files import Tree
 from fork.git.repository import Repository
 from fork.history.model import short
 from fork.patching.model import Patch
-from fork.patching.rebase import RebaseResult
+from fork.patching.rebase.series import RebaseResult
 
 _UPSTREAMS_SIDE = re.compile(rb"^<{7} upstream\r?\n(.*?)^={7}\r?$", re.MULTILINE | re.DOTALL)
 _PROSE = re.compile(rb'""".*?"""|/\*.*?\*/|(?://|#(?![a-z]))[^\n]*|"[^"\n]*"', re.DOTALL)

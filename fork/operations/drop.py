@@ -18,7 +18,7 @@ from fork.operations.witness import entry_for
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import find_name
 from fork.patching.model import Patch, paths_of
-from fork.patching.rebase import steps_on
+from fork.patching.rebase.series import steps_on
 
 
 class Dropped(NamedTuple):

@@ -37,10 +37,10 @@ from fork.operations.export_record import ExportedPatch, ExportRow, record
 from fork.operations.patch_names import next_name
 from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import Overlay
-from fork.patching.diff import diff_trees
 from fork.patching.model import Patch, paths_of
-from fork.patching.reader import read_patch
-from fork.patching.rebase import steps_on
+from fork.patching.parse.patch import read_patch
+from fork.patching.rebase.series import steps_on
+from fork.patching.write import diff_trees
 
 
 class Exported(NamedTuple):

@@ -11,13 +11,12 @@ from fork.git.files import Tree
 from fork.git.patch_branch import PIN_BRANCH
 from fork.git.repository import Repository
 from fork.operations.checkout_state import Known, message_in
-from fork.patching.apply import part_of, try_patch, update, updated
-from fork.patching.diff import diff_trees
-from fork.patching.messages import reworded, says_the_same
+from fork.patching.apply.in_memory import part_of, try_patch, update, updated
+from fork.patching.header import reworded, says_the_same
 from fork.patching.model import Patch
-from fork.patching.reader import read_patch, reread
-from fork.patching.rebase import PatchWithBase
-from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
+from fork.patching.parse.patch import read_patch, reread
+from fork.patching.rebase.series import PatchWithBase
+from fork.patching.write import diff_trees, regenerate, renumber, suits_gnu_patch
 
 _NEW_HEADER = "--format=From: %an <%ae>%nDate: %aD%nSubject: [PATCH] %n%n---%n"
 

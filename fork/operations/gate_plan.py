@@ -28,7 +28,7 @@ from fork.overlay import pins
 from fork.overlay.overlay import load
 from fork.overlay.textfile import read_limited
 from fork.overlay.wholeness import require_whole
-from fork.patching.apply import apply_series
+from fork.patching.apply.in_memory import apply_series
 from fork.patching.model import Patch
 
 

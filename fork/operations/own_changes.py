@@ -37,7 +37,7 @@ from fork.operations.patch_parts import (
 )
 from fork.overlay.overlay import Overlay
 from fork.patching.model import FileDiff, Patch
-from fork.patching.move import read_move
+from fork.patching.rebase.renames import read_move
 
 T = TypeVar("T")
 

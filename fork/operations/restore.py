@@ -20,8 +20,8 @@ from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry, find_name
 from fork.overlay.upstream_map import parse_ref
 from fork.patching.model import paths_of
-from fork.patching.move import read_move
-from fork.patching.rebase import PatchWithBase, steps_on
+from fork.patching.rebase.renames import read_move
+from fork.patching.rebase.series import PatchWithBase, steps_on
 
 
 class Restored(NamedTuple):

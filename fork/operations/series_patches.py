@@ -7,7 +7,7 @@ from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry
 from fork.patching.model import Patch
-from fork.patching.reader import read_patch
+from fork.patching.parse.patch import read_patch
 
 
 def patches_of(overlay: Overlay, entries: Iterable[SeriesEntry]) -> list[Patch]:

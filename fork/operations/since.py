@@ -12,7 +12,7 @@ from fork.ledger.ledger import Ledger
 from fork.overlay.config.file import ConfigFile
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 from fork.overlay.series import Series, SeriesEntry
-from fork.patching.reader import read_patch
+from fork.patching.parse.patch import read_patch
 
 _RECORD = re.compile(rf"{EVENTS_FOLDER}/(?:\d{{8}}T[^/]+\.json|patches/(?P<digest>[0-9a-f]{{64}}))")
 

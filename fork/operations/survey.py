@@ -17,11 +17,11 @@ from fork.operations.pin import find_tag, pinned_commit
 from fork.operations.series_patches import patches_of
 from fork.operations.witness import FixFindings, edits_of, find_all_fixes
 from fork.overlay.overlay import Overlay
-from fork.patching.apply import FileEdits
-from fork.patching.fit import Content, Fit, PatchOnTree
+from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
-from fork.patching.move import expect_move, read_move
-from fork.patching.rebase import Memo, RebaseResult, rebase_series
+from fork.patching.rebase.content import Content, Fit, PatchOnTree
+from fork.patching.rebase.renames import expect_move, read_move
+from fork.patching.rebase.series import Memo, RebaseResult, rebase_series
 
 
 class PatchPlan(NamedTuple):

@@ -25,7 +25,7 @@ from fork.operations.sync_merge import former_pin, merge_trees
 from fork.overlay import transaction
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, editing
 from fork.overlay.page import PAGE_NAME
-from fork.patching.merge import Merge, merge_file
+from fork.patching.rebase.merge import Merge, merge_file
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 

@@ -1,6 +1,7 @@
-"""The free text above a patch's first diff."""
+"""The free text above a patch's first diff, and the commit message that it stands for."""
 
 import re
+from email.utils import mktime_tz, parseaddr, parsedate_tz
 
 _SEARCHED = 65536
 _TITLE_FIELD = re.compile(r"^(?:Subject|Description):[ \t]*(.*(?:\n[ \t]+\S.*)*)", re.I | re.M)
@@ -10,6 +11,20 @@ _NOT_A_TITLE = re.compile(
     r"|(From|Date|Author|AuthorDate|Commit|CommitDate|Merge|Origin|Bug\S*|Forwarded|Last-Update"
     r"|Upstream[\w -]*|CVE|[\w-]+-by):",
     re.IGNORECASE,
+)
+TRAILER = "Fork-Patch"
+_TRAILER_LINE = re.compile(rf"^{TRAILER}:[ \t]*(\S+)[ \t]*\n?", re.MULTILINE)
+_MAIL = re.compile(
+    r"(?P<above>(?:(?:From |[\w-]+:|[ \t]+\S).*\n)*?Subject:[ \t]*(?:\[[^]\n]*PATCH[^]\n]*\] ?)?)"
+    r".*\n(?:[ \t]+\S.*\n)*"
+    r"(?P<below>(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*)*)"
+    r"(?P<body>(?:.*\n)*?)(?P<tail>---\n(?:.*\n)*)?"
+)
+# What GNU patch, git or our own reader would take for the start of a diff, even when indented.
+_DIFF_LIKE = re.compile(
+    r"^(?=[ \tX]*(?:diff -|--- \S|\+\+\+ \S|\*\*\* \d|@@ -\d|Index: |Prereq: |GIT binary patch"
+    r"|Binary files .* differ$))",
+    re.MULTILINE,
 )
 
 
@@ -35,3 +50,60 @@ def decoded(field: str) -> str:
         return str(make_header(decode_header(field))).encode(errors="replace").decode()
     except (MessageError, LookupError, ValueError):
         return field
+
+
+def message_of(header: str, name: str) -> str:
+    """All of a plain header; of a mail, its subject and what stands above the `---`."""
+    subject, mail = subject_of(header) or name, _MAIL.fullmatch(header)
+    body = (mail["body"] if mail else header).strip("\n")
+    if not mail and body.partition("\n")[0].strip() == subject:
+        body = body.partition("\n")[2].strip("\n")
+    return f"{subject}\n\n{body}".rstrip() + "\n"
+
+
+def with_trailer(message: str, name: str) -> str:
+    return f"{message}\n{TRAILER}: {name}\n"
+
+
+def names_in(message: str) -> list[str]:
+    return _TRAILER_LINE.findall(message)
+
+
+def says_the_same(one: str, other: str) -> bool:
+    """git drops comment lines and tidies blanks in any message that passes through an editor."""
+    first, second = (re.sub(r"(?m)^#.*", "", _TRAILER_LINE.sub("", text)) for text in (one, other))
+    return first.split() == second.split()
+
+
+def reworded(header: str, message: str) -> str:
+    """`header` saying `message` instead. A mail keeps its other fields and its notes."""
+    text = _DIFF_LIKE.sub("> ", _TRAILER_LINE.sub("", message)).strip()
+    if not (mail := _MAIL.fullmatch(header)):
+        return f"{text}\n\n"
+    subject, _, body = text.partition("\n\n")
+    body = body.strip("\n") and body.strip("\n") + "\n"
+    return (
+        f"{mail['above']}{' '.join(subject.split())}\n{mail['below']}\n{body}{mail['tail'] or ''}"
+    )
+
+
+def author_of(header: str) -> tuple[str | None, int | None]:
+    """Who wrote it, as "Name <address>", and when, as far as the header says."""
+    who = re.search(r"^(?:From|Author):(.*)", header, re.MULTILINE)
+    name, address = (
+        re.sub(r"[<>\0\r\n]", "", decoded(part)).strip()
+        for part in parseaddr(who[1] if who else "")
+    )
+    when = re.search(r"^Date:(.*)", header, re.MULTILINE)
+    date = parsedate_tz(when[1]) if when else None
+    time = mktime_tz(date) if date and _is_plausible(date) else None
+    return f"{name or address} <{address}>" if "@" in address else None, time
+
+
+def _is_plausible(date: tuple[int | None, ...]) -> bool:
+    year, *clock = date[:6]
+    return (
+        year in range(1971, 2100)
+        and all(part in range(62) for part in clock)
+        and date[9] in range(-86400, 86400)
+    )

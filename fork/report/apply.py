@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from fork.operations.apply import FolderChange
-from fork.patching.apply import Applied
+from fork.patching.apply.in_memory import Applied
 from fork.report.model import Cell, Report, Table, count
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fork.operations.carrying import Carried
-from fork.patching.rebase import How, RebaseResult
-from fork.patching.roundtrip import Problem
+from fork.patching.apply.round_trip import Problem
+from fork.patching.rebase.series import How, RebaseResult
 from fork.report.model import Block, Notice, Report, Table, count
 
 HOW: dict[How, str] = {

@@ -13,7 +13,7 @@ from fork.operations.actions import Action
 from fork.operations.culprits import blame_lines
 from fork.operations.patch_parts import part_lines
 from fork.operations.survey import BumpPlan, PatchPlan
-from fork.patching.fit import Content
+from fork.patching.rebase.content import Content
 from fork.report.carrying import HOW, unportable_notices
 from fork.report.model import Block, Cell, Notice, Report, Table, Tone, count, error_notice
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from fork.operations.actions import Action, PatchFacts, action_for
-from fork.patching.fit import Content
+from fork.patching.rebase.content import Content
 
 # landed, content, missing, choice, what came of carrying it, action
 TABLE = [

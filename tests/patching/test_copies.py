@@ -5,9 +5,9 @@ import random
 import pytest
 
 from fork.git.files import File
-from fork.patching.apply import apply_series
-from fork.patching.reader import reread
-from fork.patching.rebase import rebase_series, steps_on
+from fork.patching.apply.in_memory import apply_series
+from fork.patching.parse.patch import reread
+from fork.patching.rebase.series import rebase_series, steps_on
 from tests.patching.trees import patch_between
 
 # What opens a block of that name, what stands before each of its lines, and what closes it.

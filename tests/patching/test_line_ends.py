@@ -4,11 +4,11 @@ import pytest
 
 from fork.errors import BadInput
 from fork.git.files import File
-from fork.patching.apply import apply_patch, apply_series, updated
-from fork.patching.diff import diff_trees
-from fork.patching.reader import reread
-from fork.patching.rebase import rebase_series, steps_on
-from fork.patching.roundtrip import round_trip
+from fork.patching.apply.in_memory import apply_patch, apply_series, updated
+from fork.patching.apply.round_trip import round_trip
+from fork.patching.parse.patch import reread
+from fork.patching.rebase.series import rebase_series, steps_on
+from fork.patching.write import diff_trees
 from tests.patching.trees import patch
 
 

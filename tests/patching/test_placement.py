@@ -3,7 +3,7 @@
 import pytest
 
 from fork.git.files import EXECUTABLE, SYMLINK, File
-from fork.patching.apply import Rejected, apply_patch, apply_series
+from fork.patching.apply.in_memory import Rejected, apply_patch, apply_series
 from tests.patching.trees import patch, patch_between, tree
 
 

@@ -12,13 +12,12 @@ from hypothesis import strategies as st
 
 from fork.errors import BadInput
 from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
-from fork.patching.apply import Rejected, apply_patch, apply_series, updated
-from fork.patching.diff import diff_trees
-from fork.patching.gnu import lay_out, read_back
-from fork.patching.placement import Text
-from fork.patching.reader import reread
-from fork.patching.rebase import PatchWithBase, rebase_series
-from fork.patching.roundtrip import round_trip
+from fork.patching.apply.in_memory import Rejected, apply_patch, apply_series, updated
+from fork.patching.apply.placement import Text
+from fork.patching.apply.round_trip import lay_out, read_back, round_trip
+from fork.patching.parse.patch import reread
+from fork.patching.rebase.series import PatchWithBase, rebase_series
+from fork.patching.write import diff_trees
 from tests.patching.trees import patch, patch_between
 
 PATHS = st.sampled_from(["a", "b.py", "d/c", "d/e/f", "with space", "é", 'q"uote', "tab\there"])

@@ -4,8 +4,8 @@ import pytest
 
 from fork import limits
 from fork.errors import BadInput
-from fork.patching.apply import apply_series
-from fork.patching.messages import author_of
+from fork.patching.apply.in_memory import apply_series
+from fork.patching.header import author_of
 from tests.patching.trees import patch, tree
 
 LABELS = "--- a/f\n+++ b/f\n"

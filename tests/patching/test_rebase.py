@@ -4,13 +4,12 @@ import pytest
 
 from fork.git.files import EXECUTABLE, File
 from fork.git.upstream import open_upstream
-from fork.patching.apply import apply_series
-from fork.patching.dependents import without
-from fork.patching.diff import diff_trees
-from fork.patching.move import read_move
-from fork.patching.reader import reread
-from fork.patching.rebase import rebase_series, steps_on
-from fork.patching.roundtrip import round_trip
+from fork.patching.apply.in_memory import apply_series
+from fork.patching.apply.round_trip import round_trip
+from fork.patching.parse.patch import reread
+from fork.patching.rebase.renames import read_move
+from fork.patching.rebase.series import rebase_series, steps_on, without
+from fork.patching.write import diff_trees
 from tests.patching.trees import lines, patch, patch_between, series_through, tree
 
 PIN = "a b c d e f g h i j k l m n o p q r s t"

@@ -3,11 +3,10 @@
 import pytest
 
 from fork.git.files import EXECUTABLE, File
-from fork.patching import gnu
-from fork.patching.roundtrip import round_trip
+from fork.patching.apply.round_trip import find_program, round_trip
 from tests.patching.trees import patch, patch_between, series_through, tree
 
-pytestmark = pytest.mark.skipif(not gnu.find_program(), reason="GNU patch is not installed")
+pytestmark = pytest.mark.skipif(not find_program(), reason="GNU patch is not installed")
 
 STAGES = [tree(f=f"a b {number} c d") for number in range(6)]
 FILES = STAGES[0] | tree(g="x y z") | {"run": File(b"x\n", EXECUTABLE), "bin": File(b"\0")}
@@ -44,7 +43,7 @@ def test_the_one_patch_to_blame_is_named(text, kind, words):
 
 def test_a_sound_series_costs_one_run_each_way(tmp_path, monkeypatch):
     counting = tmp_path / "patch"
-    counting.write_text(f'#!/bin/sh\necho run >> {tmp_path}/runs\nexec {gnu.find_program()} "$@"\n')
+    counting.write_text(f'#!/bin/sh\necho run >> {tmp_path}/runs\nexec {find_program()} "$@"\n')
     counting.chmod(0o755)
     monkeypatch.setattr(gnu, "find_program", lambda: str(counting))
     assert round_trip(series_through(*STAGES), FILES) == []

@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 from fork.git.files import File
-from fork.patching.diff import diff_trees
-from fork.patching.reader import read_patch
+from fork.patching.parse.patch import read_patch
+from fork.patching.write import diff_trees
 
 
 def tree(**files):

@@ -12,7 +12,7 @@ from fork.gate.arms import BuildSpec
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.overlay.series import SeriesEntry
 from fork.overlay.transaction import WORK
-from fork.patching.folder import obstacle_above
+from fork.patching.apply.on_disk import obstacle_above
 
 # These change with every gate, and would give the same build a new id.
 _LEFT_OUT = (WORK, ".git", EVENTS_FOLDER)

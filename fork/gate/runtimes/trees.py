@@ -11,7 +11,7 @@ from fork.errors import Refused
 from fork.gate.arms import BuildSpec
 from fork.git.files import SUBMODULE, SYMLINK, File, TreeEntry
 from fork.git.repository import Repository, blob_ids
-from fork.patching.folder import create_file, obstacle_above
+from fork.patching.apply.on_disk import create_file, obstacle_above
 
 _BLOBS_AT_ONCE = 2000
 

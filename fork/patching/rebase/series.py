@@ -1,4 +1,4 @@
-"""Takes a series onto other files, patch by patch."""
+"""Takes a series onto other files, patch by patch, or without some of its patches."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from fork.git.files import File, Tree
-from fork.patching.apply import (
+from fork.patching.apply.in_memory import (
     FileEdits,
+    apply_patch,
     changes_between,
     collisions,
     part_of,
@@ -16,10 +17,11 @@ from fork.patching.apply import (
     update,
     updated,
 )
-from fork.patching.fit import Content, Fit, PatchOnTree, matches
 from fork.patching.model import Patch
-from fork.patching.renames import follow
-from fork.patching.rewrite import regenerate, renumber, suits_gnu_patch
+from fork.patching.parse.patch import reread
+from fork.patching.rebase.content import Content, Fit, PatchOnTree, matches
+from fork.patching.rebase.renames import follow
+from fork.patching.write import regenerate, renumber, suits_gnu_patch
 
 How = Literal["unchanged", "moved", "merged", "rest", "empty", "conflict", "left"]
 _BLOCKED = (
@@ -212,3 +214,31 @@ def _usable_places(step: PatchWithBase, meeting: PatchOnTree) -> list[list[int]]
         ):
             return None
     return meeting.places
+
+
+class Reduced(NamedTuple):
+    patches: list[Patch]  # what is left, each applying at its stated lines
+    dependents: list[str]  # the later patches that had to go too
+    tree: Tree  # with `patches` applied
+
+
+def without(patches: Sequence[Patch], tree: Mapping[str, File], names: Collection[str]) -> Reduced:
+    """Each patch that is left hits the place that it hits in the whole series, never a twin.
+    One that applies neither with nor without the others is `Rejected`."""
+    reduced = Reduced([], [], dict(tree))
+    for patch, base in steps_on(patches, tree):
+        if patch.name in names:
+            continue
+        if base is None:
+            apply_patch(patch, reduced.tree)
+        meeting = PatchOnTree(patch, base, reduced.tree)
+        if (places := meeting.places) is None:
+            reduced.dependents.append(patch.name)
+            continue
+        before, after = meeting.files, meeting.merged.result
+        pairs = zip(patch.sections, places, strict=True)
+        is_usable = before in (base, after) or all(suits_gnu_patch(*pair, before) for pair in pairs)
+        data = renumber(patch, places) if is_usable else regenerate(patch, before, after)
+        reduced.patches.append(reread(patch, data))
+        update(reduced.tree, changes_between(before, after))
+    return reduced

@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 
 from fork.git.files import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK
-from fork.patching import names
-from fork.patching.binary import read_block
-from fork.patching.cursor import Cursor
-from fork.patching.hunks import read_hunks
 from fork.patching.model import FileDiff, Hunk, Side
+from fork.patching.parse.binary import read_block
+from fork.patching.parse.hunks import Cursor, read_hunks
+from fork.patching.paths import BadName, name_in_label, names_in_git_line, path_of, unquote
 
 _GIT_FACT = re.compile(
     rb"(old mode|new mode|deleted file mode|new file mode|rename from|rename to|copy from|copy to"
@@ -16,6 +15,8 @@ _GIT_FACT = re.compile(
 )
 _INDEX = re.compile(rb"([0-9a-f]+)\.\.([0-9a-f]+)(?: ([0-7]+))?")
 _LABELS = re.compile(rb"--- .*\n\+\+\+ ")
+
+
 NamePair = tuple[bytes | None, bytes | None]
 
 
@@ -30,7 +31,7 @@ def read_plain_section(cursor: Cursor, strip: int, start: int) -> FileDiff:
 
 def read_git_section(cursor: Cursor, strip: int) -> FileDiff:
     line, start = cursor.line, cursor.offset
-    pair = names.names_in_git_line(cursor.take().removeprefix(b"diff --git "), strip)
+    pair = names_in_git_line(cursor.take().removeprefix(b"diff --git "), strip)
     facts = {}
     while fact := _GIT_FACT.match(cursor.peek()):
         facts[fact[1].decode()] = cursor.take()[fact.end() :]
@@ -72,9 +73,9 @@ def binary_stub(cursor: Cursor) -> Exception:
 def _read_text(cursor: Cursor) -> tuple[NamePair, list[Hunk], bool]:
     """The two names, the hunks, and whether saving them has hidden their lines' own ends."""
     line = cursor.line
-    old = names.name_in_label(cursor.take()[4:])
+    old = name_in_label(cursor.take()[4:])
     strip_cr = cursor.peek().endswith(b"\r\n")
-    new = names.name_in_label(cursor.take()[4:])
+    new = name_in_label(cursor.take()[4:])
     if not (hunks := read_hunks(cursor, strip_cr=strip_cr)):
         raise cursor.error("no hunk that changes anything follows these file names", line=line)
     if (old is None and any(h.old for h in hunks)) or (new is None and any(h.new for h in hunks)):
@@ -89,8 +90,8 @@ def _plain_paths(labels: NamePair, strip: int) -> tuple[str | None, str | None]:
     paths, faults = [], []
     for name in filter(None, labels):
         try:
-            paths.append(names.path_of(name, strip))
-        except names.BadName as fault:
+            paths.append(path_of(name, strip))
+        except BadName as fault:
             faults.append(fault)
     if not paths:
         raise faults[-1] if faults else _unnamed()
@@ -105,7 +106,7 @@ def _git_paths(
         if len(ends) == 1:
             raise _unnamed()
         if ends:  # these names have no a/ and b/
-            source, target = (names.path_of(names.unquote(end), max(strip - 1, 0)) for end in ends)
+            source, target = (path_of(unquote(end), max(strip - 1, 0)) for end in ends)
             return source, target
     old, new = pair or (None, None)
     old = None if "new file mode" in facts else old
@@ -113,13 +114,13 @@ def _git_paths(
     if old is None and new is None:
         raise _unnamed()
     return (
-        None if old is None else names.path_of(old, strip),
-        None if new is None else names.path_of(new, strip),
+        None if old is None else path_of(old, strip),
+        None if new is None else path_of(new, strip),
     )
 
 
-def _unnamed() -> names.BadName:
-    return names.BadName("this diff does not say which file it changes", "make the patch again")
+def _unnamed() -> BadName:
+    return BadName("this diff does not say which file it changes", "make the patch again")
 
 
 def _mode(text: bytes, cursor: Cursor, line: int) -> int | None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from fork import limits
-from fork.patching.cursor import Cursor
 from fork.patching.model import BinaryBlock
+from fork.patching.parse.hunks import Cursor
 
 _BLOCK = re.compile(rb"(literal|delta) (\d{1,12})\r?$")
 _LINE_LENGTHS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from fork.patching.binary import is_blob
+from fork.patching.apply.placement import Misfit, Text, place
 from fork.patching.model import FileDiff, Hunk
-from fork.patching.placement import Misfit, Text, place
+from fork.patching.parse.binary import is_blob
 
 LF, CRLF = b"\n", b"\r\n"
 

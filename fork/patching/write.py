@@ -1,20 +1,78 @@
-"""New bytes for a patch, changing no more of it than its meaning requires."""
+"""Writes a patch's bytes, changing no more of an old version than its meaning requires."""
 
+import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 from fork.errors import BadInput
-from fork.git.files import File, Tree
-from fork.patching.apply import part_of, source_of, try_patch, updated
-from fork.patching.diff import diff_trees
-from fork.patching.hunks import RANGES
-from fork.patching.line_ends import hunks_for
+from fork.git.files import SUBMODULE, File, Tree
+from fork.git.runner import Sandbox
+from fork.patching.apply.in_memory import changes_between, part_of, source_of, try_patch, updated
+from fork.patching.apply.line_ends import hunks_for
+from fork.patching.apply.placement import Text, candidates, fits
 from fork.patching.model import FileDiff, Patch, Span
-from fork.patching.placement import Text, candidates, fits
-from fork.patching.reader import read_patch, reread
+from fork.patching.parse.hunks import RANGES
+from fork.patching.parse.patch import read_patch, reread
+
+
+@cache
+def scratch() -> Sandbox:
+    return Sandbox()
+
+
+def diff_trees(before: Mapping[str, File], after: Mapping[str, File], *, strip: int = 1) -> bytes:
+    """A git diff that applies with -p`strip`; empty if nothing differs."""
+    if not (changed := changes_between(before, after)):
+        return b""
+    return (
+        scratch()
+        .run(
+            *("diff-tree", "-p", "--binary", "--abbrev=12"),
+            # The names in a rename have no prefix, so a deeper strip would eat into them.
+            "--find-renames" if strip <= 1 else "--no-renames",
+            *(f"--src-prefix={'a/' * strip}", f"--dst-prefix={'b/' * strip}"),
+            *(_store_tree(part_of(side, changed)).hex() for side in (before, after)),
+        )
+        .stdout
+    )
+
+
+def _store_tree(files: Mapping[str, File]) -> bytes:
+    entries: dict[bytes, tuple[int, bytes]] = {}
+    folders: dict[str, dict[str, File]] = defaultdict(dict)
+    for path, file in files.items():
+        name, _, rest = path.partition("/")
+        if rest:
+            folders[name][rest] = file
+        elif file.mode == SUBMODULE:
+            entries[os.fsencode(name)] = (file.mode, bytes.fromhex(file.data[:40].decode()))
+        else:
+            entries[os.fsencode(name)] = (file.mode, _store(b"blob", file.data))
+    for name, inside in folders.items():
+        entries[os.fsencode(name) + b"/"] = (0o40000, _store_tree(inside))  # git sorts it so
+    rows = (
+        b"%o %s\0%s" % (mode, key.rstrip(b"/"), oid) for key, (mode, oid) in sorted(entries.items())
+    )
+    return _store(b"tree", b"".join(rows))
+
+
+def _store(kind: bytes, data: bytes) -> bytes:
+    """Write a loose object ourselves, which saves two git processes a diff."""
+    import hashlib
+
+    stored = b"%s %d\0%s" % (kind, len(data), data)
+    oid = hashlib.sha1(stored, usedforsecurity=False).digest()
+    path = scratch().git_dir / "objects" / oid[:1].hex() / oid[1:].hex()
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(zlib.compress(stored, level=0))
+    return oid
+
 
 Splice = tuple[Span, bytes]
 _INDEX_LINE = re.compile(rb"^index [^\r\n]*", re.MULTILINE)

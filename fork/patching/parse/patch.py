@@ -5,10 +5,10 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 from fork import limits
 from fork.errors import BadInput
-from fork.patching.cursor import Cursor
 from fork.patching.model import FileDiff, Patch
-from fork.patching.names import BadName
-from fork.patching.sections import binary_stub, read_git_section, read_plain_section
+from fork.patching.parse.files import binary_stub, read_git_section, read_plain_section
+from fork.patching.parse.hunks import Cursor
+from fork.patching.paths import BadName
 
 _LANDMARK = re.compile(
     rb"""(?:^|(?<=\A\xef\xbb\xbf))(?:

@@ -1,4 +1,4 @@
-"""Reads the files that a series touches at two commits, following upstream's renames."""
+"""Follows upstream's renames between two commits, and points patches at the new names."""
 
 import os
 import tempfile
@@ -7,10 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fork.git.files import SUBMODULE, Tree, TreeEntry
+from fork.git.files import SUBMODULE, File, Tree, TreeEntry
 from fork.git.repository import Repository, blob_ids
+from fork.patching.apply.in_memory import try_patch, updated
 from fork.patching.model import Patch, paths_of
-from fork.patching.names import parents
+from fork.patching.parse.patch import reread
+from fork.patching.paths import parents
+from fork.patching.write import regenerate
 
 Listing = dict[str, TreeEntry]
 _FOLDER_MODE = 0o40000
@@ -161,3 +164,26 @@ def _with_their_folders(
             if 2 * count > places.total():
                 moved[path] = place + path[len(gone[-1]) + 1 :]
     return moved
+
+
+def follow(
+    patch: Patch, base: Tree | None, renames: Mapping[str, str], has_landed: bool
+) -> tuple[Patch, Tree | None]:
+    """The patch and its base under the new names. A rename of the patch's own is left to it, and
+    so is a landed patch's deletion, which may be the half of that very rename which we carry."""
+    deleted = {s.old.path for s in patch.sections if s.new.path is None} if has_landed else set()
+    moves = {
+        old: renames[old]
+        for old in patch.paths
+        if old in renames and renames[old] not in patch.paths and old not in deleted
+    }
+    if not moves or base is None or not (applied := try_patch(patch, base, wary=False)):
+        return patch, base
+    before, after = _moved(base, moves), _moved(updated(base, applied.changes), moves)
+    if before == after:
+        return patch, base
+    return reread(patch, regenerate(patch, before, after)), before
+
+
+def _moved(files: Mapping[str, File], moves: Mapping[str, str]) -> Tree:
+    return {moves.get(path, path): file for path, file in files.items()}

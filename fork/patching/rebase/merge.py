@@ -2,19 +2,19 @@
 
 import re
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
-from fork.patching.apply import FileEdits, update
-from fork.patching.blocks import OldAndNew, unmarked
-from fork.patching.diff import diff_trees, scratch
-from fork.patching.line_ends import hunks_for
+from fork.patching.apply.in_memory import FileEdits, part_of, source_of, try_patch, update
+from fork.patching.apply.line_ends import hunks_for
+from fork.patching.apply.placement import Misfit, Text, fits, looks_applied, place, splice
 from fork.patching.model import FileDiff, Hunk, Patch
-from fork.patching.placement import Misfit, Text, fits, splice
-from fork.patching.reader import read_patch
+from fork.patching.parse.patch import read_patch
+from fork.patching.rebase.copies import OldAndNew, unmarked
+from fork.patching.write import diff_trees, scratch
 
 Sides = tuple[bytes, bytes, bytes]  # upstream's file, the base, and the patched base
 
@@ -202,3 +202,87 @@ def _run_merge_file(sides: Sides) -> bytes:
             path.write_bytes(data)
         options = ("--stdout", "--diff3", f"--marker-size={_WIDTH}")
         return scratch().run("merge-file", *options, *map(str, paths), ok=range(128)).stdout
+
+
+def mark_misfits(patch: Patch, upstream: Tree) -> Merge:
+    """Apply what fits exactly. Every other hunk becomes a conflict where it most nearly fits."""
+    merged = Merge(dict(upstream), dict(upstream))
+    for section in patch.sections:
+        alone = replace(patch, sections=[section])
+        files = part_of(merged.result, section.paths)
+        path = source_of(section, merged.result) or section.paths[0]
+        if path in merged.conflicts:
+            merged.notes.append(f"{path}: also make the change at line {section.line} of the patch")
+        elif applied := try_patch(alone, files):
+            update(merged.result, applied.changes)
+            update(merged.cautious, applied.changes)
+        elif not try_patch(alone, files, reverse=True):
+            _contest(merged, path, section, patch.name)
+    return merged
+
+
+def _contest(merged: Merge, path: str, section: FileDiff, name: str) -> None:
+    file = merged.result.get(path)
+    edits_in_place = (
+        section.hunks and section.new.path and not (section.is_rename or section.is_copy)
+    )
+    if file is None or file.mode not in (REGULAR, EXECUTABLE) or not edits_in_place:
+        state = "does not exist" if file is None else "is not what the patch expects"
+        note = f"this file {state}; make the change at line {section.line} of the patch by hand"
+        merged.contest(path, note, shown=file, result=file, ours=file)
+        return
+    mode = (
+        section.new.mode if section.new.mode and section.new.mode != section.old.mode else file.mode
+    )
+    shown, result, cautious = (File(data, mode) for data in _weave(Text(file.data), section, name))
+    if shown == result:
+        merged.settle(path, result)
+    else:
+        note = "the patch's context is not there; check the place of each marked hunk"
+        merged.contest(path, note, shown=shown, result=result, ours=cautious)
+
+
+def _weave(text: Text, section: FileDiff, name: str) -> list[bytes]:
+    """The file with markers, with every hunk, and with only the hunks that fit."""
+    spots = []
+    where = defaultdict(list)
+    for number, line in enumerate(text.lines):
+        where[line.strip()].append(number)
+    for hunk in hunks_for(section, text.data):
+        if (at := _exact_place(text, hunk)) is not None and section.old.path:
+            spots.append((at, True, hunk))
+        elif _exact_place(text, hunk.flipped()) is None:
+            spots.append((_nearest(text, where, hunk), False, hunk))
+    rows: list[tuple[bytes, ...]] = []
+    done = 0
+    for at, is_exact, hunk in sorted(spots, key=lambda spot: spot[0]):
+        start = max(at + hunk.leading, done)
+        end = max(at + len(hunk.old) - hunk.trailing, start) if hunk.old else len(text.lines)
+        end = start if is_exact and not hunk.old else end
+        ours = b"".join(text.lines[start:end])
+        theirs = b"".join(hunk.new[hunk.leading : len(hunk.new) - hunk.trailing])
+        rows.append((b"".join(text.lines[done:start]),) * 3)
+        rows.append(
+            (theirs,) * 3 if is_exact else (conflict_region(ours, theirs, name), theirs, ours)
+        )
+        done = end
+    rows.append((b"".join(text.lines[done:]),) * 3)
+    return [b"".join(column) for column in zip(*rows, strict=True)]
+
+
+def _exact_place(text: Text, hunk: Hunk) -> int | None:
+    try:
+        at = place(text, hunk)
+    except Misfit:
+        return None
+    return None if looks_applied(text, hunk, at) else at
+
+
+def _nearest(text: Text, where: dict[bytes, list[int]], hunk: Hunk) -> int:
+    """Each line of the hunk votes for the starts that would match it; a rare line counts more."""
+    votes = Counter({min(hunk.old_start, len(text.lines)): 0})
+    for index, line in enumerate(hunk.old):
+        found = where[line.strip()][:1000]
+        for number in found:
+            votes[number - index] += 1000 // len(found)
+    return max(votes, key=lambda at: (votes[at], -abs(at - hunk.old_start)))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from fork.errors import Refused
 from fork.git.files import REGULAR, SUBMODULE, SYMLINK, File, Tree
-from fork.patching.binary import expand, is_blob
-from fork.patching.line_ends import hunks_for
+from fork.patching.apply.line_ends import hunks_for
+from fork.patching.apply.placement import Misfit, Text, looks_applied, place, splice, why_not
 from fork.patching.model import FileDiff, Patch
-from fork.patching.names import parents
-from fork.patching.placement import Misfit, Text, looks_applied, place, splice, why_not
+from fork.patching.parse.binary import expand, is_blob
+from fork.patching.paths import parents
 
 FileEdits = dict[str, File | None]  # None: the file is gone
 

@@ -4,9 +4,10 @@ import re
 from io import BytesIO
 from itertools import compress
 
-from fork.patching.cursor import Cursor
+from fork.errors import BadInput
 from fork.patching.model import Hunk
 
+REGENERATE = "make the patch again with `git diff` or `diff -u`, or correct that line"
 RANGES = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _RECOUNT = "correct the counts in the @@ line (`recountdiff` does), or make the patch again"
 _BLANKS_THEN_HUNK = re.compile(rb"(?:\r?\n)*+(?=@@ -)")
@@ -15,6 +16,36 @@ _BLANKS_THEN_HUNK = re.compile(rb"(?:\r?\n)*+(?=@@ -)")
 _UNCOUNTED_CHANGE = re.compile(rb"(?: .*\n|\r?\n)*+(?!--+ ?\r?$|--- .*\n\+\+\+ )[-+]", re.M)
 _TIDY_BODY = re.compile(rb"(?:[-+ ].*\n)*+(?!\\)")
 _MOST_TRIMMED_BLANKS = 3
+
+
+class Cursor:
+    def __init__(self, data: bytes, file: str) -> None:
+        self.data = data
+        self.file = file
+        self.offset = 0
+        self._counted = (0, 1)
+
+    @property
+    def line(self) -> int:
+        offset, line = self._counted if self._counted[0] <= self.offset else (0, 1)
+        self._counted = (self.offset, line + self.data.count(b"\n", offset, self.offset))
+        return self._counted[1]
+
+    def peek(self) -> bytes:
+        """The next line with its line end; empty at the end."""
+        return self.data[self.offset : self.data.find(b"\n", self.offset) + 1 or None]
+
+    def take(self) -> bytes:
+        """The next line without its line end."""
+        line = self.peek()
+        self.offset += len(line)
+        return line.rstrip(b"\r\n")
+
+    def sees(self, *prefixes: bytes) -> bool:
+        return self.data.startswith(prefixes, self.offset)
+
+    def error(self, message: str, hint: str = REGENERATE, line: int | None = None) -> BadInput:
+        return BadInput(message, hint=hint, file=self.file, line=line or self.line)
 
 
 def read_hunks(cursor: Cursor, *, strip_cr: bool) -> list[Hunk]:

@@ -1,0 +1,1 @@
+"""Putting patches on the files that they were written for."""

@@ -1,0 +1,1 @@
+"""From a patch's bytes to a `Patch`."""

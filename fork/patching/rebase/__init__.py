@@ -1,0 +1,1 @@
+"""Moving patches to files that have changed since."""
