@@ -15,6 +15,7 @@ _EARLY = {
 _LATE = frozenset(("post", "p", "patch", "pl", "r", "u", "sp", "hotfix"))
 _FINAL = frozenset(("final", "ga", "release", "stable", "lts"))
 
+
 SuffixPart = tuple[int, int, str]
 _END: SuffixPart = (0, 0, "")
 

@@ -9,9 +9,9 @@ import msgspec
 from fork.errors import BadInput, Refused
 from fork.git.files import Tree
 from fork.git.repository import Repository
+from fork.history.find import find_fixes
 from fork.history.model import Finding, Question
-from fork.history.resolve import Resolved, resolve
-from fork.history.witness import find_fixes
+from fork.history.refs.resolve import Resolved, resolve
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations import backport

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fork.errors import Refused
 from fork.git.files import SUBMODULE, Tree
 from fork.git.repository import Repository
-from fork.history.resolve import Resolved
+from fork.history.refs.resolve import Resolved
 from fork.patching.header import reworded
 from fork.patching.write import diff_trees
 

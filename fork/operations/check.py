@@ -10,7 +10,7 @@ from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.gate import plan_check
 from fork.git.repository import Repository
 from fork.history.model import History
-from fork.history.resolve import Resolved, resolve_all
+from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
 from fork.operations.divergence import check_alignment, read_alignment
 from fork.operations.mapped_commits import stray_refs

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from fork.errors import BadInput
 from fork.git.repository import COMMIT_ID, Repository
 from fork.git.upstream import open_clone, open_upstream
+from fork.history.find import find_fixes
 from fork.history.model import Finding, History, Question
-from fork.history.witness import find_fixes
 from fork.overlay.upstream_map import Ref, parse_ref
 
 _MOST_FETCHES = 8  # the tag may be years from the fix, so small fetches beat one for everything

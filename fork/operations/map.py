@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fork.errors import BadInput, Refused, Undetermined
-from fork.history.resolve import Resolved, resolve_all
+from fork.history.refs.resolve import Resolved, resolve_all
 from fork.operations.mapped_commits import stray_refs
 from fork.operations.pin import upstream_of
 from fork.operations.series_patches import patches_of

@@ -10,10 +10,10 @@ from fork.errors import BadInput, Refused
 from fork.git.commits import Change, CommitChanges, read_changes, read_commits
 from fork.git.objects import ObjectReader
 from fork.git.repository import MissingObjects, Repository
-from fork.history.fix import is_note, is_same_kind, renames
+from fork.history.content.file_versions import Version, Versions, code_lines
+from fork.history.content.fix import is_note, is_same_kind, renames
 from fork.history.model import short
-from fork.history.resolve import Resolved
-from fork.history.versions import Version, Versions, code_lines
+from fork.history.refs.resolve import Resolved
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.patch_parts import telling

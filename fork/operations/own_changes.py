@@ -14,9 +14,8 @@ import msgspec
 
 from fork.errors import BadInput
 from fork.git.repository import MissingObjects, Repository
+from fork.history.content.file_versions import Version, View, differences
 from fork.history.model import Finding
-from fork.history.spans import differences
-from fork.history.versions import Version, View
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations.mapped_commits import (

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from fork.history.versions import END, START, View, is_telling
+from fork.history.content.file_versions import END, START, View, is_telling
 from fork.patching.model import FileDiff, Hunk
 
 _CONTEXT = 3  # lines on each side of a change, as diff and git write by default

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.git.repository import Repository
-from fork.history.origins import Clues, Origin, find_origins
-from fork.history.resolve import Resolved, resolve_all
+from fork.history.refs.by_content import Clues, Origin, find_origins
+from fork.history.refs.resolve import Resolved, resolve_all
 from fork.operations.witness import edits_of
 from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.model import Patch

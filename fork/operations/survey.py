@@ -194,7 +194,7 @@ class BumpPlanner:
         ]
         if not unexplained:
             return {}
-        from fork.history.origins import Clues, find_origins
+        from fork.history.refs.by_content import Clues, find_origins
 
         clues = [Clues(edits_of(patch), patch.subject) for patch in unexplained]
         origins = find_origins(self._repository, clues, self.pin_commit, until=self.commit)

@@ -30,9 +30,7 @@ def find_all_fixes(
     brief: bool = False,
 ) -> FixFindings:
     """Judges `patches`, and every patch that `ledger` retired, in one pass over the history."""
-    from fork.history.witness import (
-        find_fixes,  # slow to import, and a bump does so on another core
-    )
+    from fork.history.find import find_fixes
 
     asked = {patch.name: _question(overlay.map.refs(patch.name), patch) for patch in patches}
     retired = _retired(ledger) if ledger else {}

@@ -2,7 +2,7 @@
 
 from fork.errors import Undetermined
 from fork.history.model import short
-from fork.history.resolve import Resolved
+from fork.history.refs.resolve import Resolved
 from fork.operations.map import Mapped
 from fork.report.model import Block, Cell, Notice, Report, Table, error_notice
 

@@ -1,8 +1,8 @@
 """A small server with a bug in two places, and the moves that upstreams make."""
 
 from fork.git.upstream import open_clone
+from fork.history.find import find_fixes
 from fork.history.model import Edit, Question
-from fork.history.witness import find_fixes
 from fork.overlay.upstream_map import parse_ref
 
 SOURCE = "server/app.py"

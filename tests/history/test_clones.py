@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 
 from fork.git.upstream import open_clone, open_upstream
+from fork.history.find import find_fixes
 from fork.history.model import Question
-from fork.history.witness import find_fixes
 from fork.overlay.upstream_map import parse_ref
 from tests.history.story import BUGGY, SOURCE, UNRELATED, ask, change, fix, revert, state, switch
 from tests.support.repo import Repo, contents

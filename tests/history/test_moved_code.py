@@ -2,7 +2,7 @@
 
 import pytest
 
-from fork.history.fix import is_note
+from fork.history.content.fix import is_note
 from tests.history.story import BUGGY, GUARD, LIMIT, SOURCE, change, state
 
 HEAD, TAIL = BUGGY.split("def write")

@@ -1,5 +1,5 @@
 from fork.git.upstream import open_clone, open_upstream
-from fork.history.origins import Clues, find_origins
+from fork.history.refs.by_content import Clues, find_origins
 from tests.history.story import GUARD, GUARD_LINES, LIMIT, UNRELATED, carrying, change, fix, switch
 
 BOTH = carrying(GUARD_LINES + "    limit = 4096\n", "    limit = 10\n")

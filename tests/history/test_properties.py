@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 
 from fork.git.commits import Commit
 from fork.git.files import REGULAR, TreeEntry
-from fork.history.graph import Graph
-from fork.history.hunks import find_hunks
-from fork.history.spans import differences
-from fork.history.versions import Version
+from fork.history.content.changes import find_hunks
+from fork.history.content.file_versions import Version, differences
+from fork.history.index.graph import Graph
 
 # Few distinct lines, so that repeats and moves are the rule.
 LINES = [b"a()\n", b"  a()\n", b"b = 1\n", b"}\n", b"\n", b"# note\n", b"c()\r\n", b"\x0c\n", b"d"]

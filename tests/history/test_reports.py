@@ -1,8 +1,8 @@
 """What a finding says beyond its state: the first tag, the delay, notices."""
 
 from fork.git.upstream import open_clone
+from fork.history.find import find_fixes
 from fork.history.model import Question
-from fork.history.witness import find_fixes
 from fork.overlay.upstream_map import parse_ref
 from tests.history.story import GUARD, LIMIT, UNRELATED, ask, change, fix, revert, switch
 

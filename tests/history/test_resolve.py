@@ -2,7 +2,7 @@ import pytest
 
 from fork.errors import Undetermined
 from fork.git.upstream import open_clone, open_upstream
-from fork.history.resolve import project_of, resolve
+from fork.history.refs.resolve import project_of, resolve
 from fork.overlay.upstream_map import parse_ref
 from tests.history.story import (
     GUARD,

@@ -9,12 +9,19 @@ from typing import NamedTuple
 from fork.git.commits import Commit, CommitChanges, read_commits, read_history
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
-from fork.history.fix import paths_that_count
-from fork.history.graph import Graph
-from fork.history.messages import plain_title, title_of
+from fork.history.content.file_versions import (
+    Lines,
+    Versions,
+    code_lines,
+    exact_lines,
+    signed,
+    telling,
+)
+from fork.history.content.fix import paths_that_count
+from fork.history.index.commits import CommitIndex
+from fork.history.index.graph import Graph
+from fork.history.index.messages import plain_title, title_of
 from fork.history.model import Edit, short
-from fork.history.survey import CommitIndex
-from fork.history.versions import Lines, Versions, code_lines, exact_lines, signed, telling
 
 _ENOUGH_IF_NAMED = 0.75
 _ENOUGH_UNNAMED = 0.9

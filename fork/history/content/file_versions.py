@@ -1,9 +1,12 @@
-"""One version of a file, seen in the ways that let a change be recognised in it."""
+"""One version of a file, seen so that a change can be recognised in it, and where two differ."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import NamedTuple
 
 from fork.git.commits import Change
 from fork.git.files import SUBMODULE, TreeEntry
@@ -19,6 +22,8 @@ _SPACE = b" \t\r\f\v"
 _TOKEN = re.compile(rb"\w+|[<>=!]=|[-+*/%<>!&|^~]")
 _FILLER = re.compile(rb"\W*(?:else|try|finally|pass|end|endif|fi|done)?\W*")
 _VERSIONS_KEPT = 96
+_CONTEXT_BYTES = 2500
+
 
 # Lines that a change adds (True) or removes (False), wherever in the file they are.
 Lines = Counter[tuple[bool, bytes]]
@@ -165,3 +170,56 @@ class Versions:
             raise LookupError(entry.oid)
         self._present.add(entry.oid)
         return Version(entry, lambda: data)
+
+
+class Surroundings(NamedTuple):
+    above: list[bytes]
+    within: list[bytes]
+    below: list[bytes]
+
+
+class LineSpan(NamedTuple):
+    """Whole lines of `data`."""
+
+    data: bytes
+    start: int
+    end: int
+
+    def split(self, lines: Callable[[bytes], list[bytes]]) -> Surroundings:
+        data, start, end = self
+        top = data.rfind(b"\n", 0, max(0, start - _CONTEXT_BYTES)) + 1
+        bottom = data.find(b"\n", end + _CONTEXT_BYTES) + 1
+        above = ([] if top else [START]) + lines(data[top:start])
+        below = lines(data[end:bottom]) if bottom else [*lines(data[end:]), END]
+        return Surroundings(above, lines(data[start:end]), below)
+
+
+@lru_cache(maxsize=8)  # a fix is looked at quickly first, and then perhaps closely
+def differences(old: bytes, new: bytes) -> list[tuple[LineSpan, LineSpan]]:
+    """Paragraphs are compared first, which leaves few lines for the slow comparison."""
+    paragraphs = _compare(LineSpan(old, 0, len(old)), LineSpan(new, 0, len(new)), b"\n\n")
+    return [lines for pair in paragraphs for lines in _compare(*pair, b"\n")]
+
+
+def _compare(old: LineSpan, new: LineSpan, separator: bytes) -> Iterator[tuple[LineSpan, LineSpan]]:
+    (was, old_offsets), (now, new_offsets) = _cut(old, separator), _cut(new, separator)
+    if not was or not now or len(was) == len(now) == 1:
+        yield from [(old, new)] if was != now else ()
+        return
+    most = min(len(was), len(now))
+    head = next((at for at in range(most) if was[at] != now[at]), most)
+    tail = next((at for at in range(most - head) if was[~at] != now[~at]), most - head)
+    matcher = SequenceMatcher(None, was[head : len(was) - tail], now[head : len(now) - tail])
+    for verb, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if verb != "equal":
+            yield (
+                LineSpan(old.data, old_offsets[head + old_start], old_offsets[head + old_end]),
+                LineSpan(new.data, new_offsets[head + new_start], new_offsets[head + new_end]),
+            )
+
+
+def _cut(span: LineSpan, separator: bytes) -> tuple[list[bytes], list[int]]:
+    """The pieces, each with its separator, and the offset of each and of the end."""
+    *whole, rest = span.data[span.start : span.end].split(separator)
+    pieces = [piece + separator for piece in whole] + ([rest] if rest else [])
+    return pieces, list(accumulate(map(len, pieces), initial=span.start))

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from fork.git.commits import Change, Commit
-from fork.history import messages
-from fork.history.fix import is_same_kind
-from fork.history.hunks import MarkerShares, TrackedChange
-from fork.history.moves import find_home
-from fork.history.reversal import is_reversed_in_place
-from fork.history.survey import CommitIndex
-from fork.history.versions import Lines, Version, telling
+from fork.history.content.changes import MarkerShares, TrackedChange, is_reversed_in_place
+from fork.history.content.file_versions import Lines, Version, telling
+from fork.history.content.fix import is_same_kind
+from fork.history.decide.moves import find_home
+from fork.history.index import messages
+from fork.history.index.commits import CommitIndex
 
 _SILENT_SHARE = 0.25  # less than this, undone in passing, is ordinary upkeep
 _TRIMMED_SHARE = 0.1  # and so is less than this, cut from the middle of a hunk

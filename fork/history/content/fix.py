@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 from posixpath import basename
 
 from fork.git.commits import Change, Commit, CommitChanges
-from fork.history.hunks import Marker, TrackedChange, find_hunks, renaming_hunk
-from fork.history.messages import CommitNames
+from fork.history.content.changes import Marker, TrackedChange, find_hunks, renaming_hunk
+from fork.history.content.file_versions import Versions, code_lines
+from fork.history.index.messages import CommitNames
 from fork.history.model import Edit
-from fork.history.versions import Versions, code_lines
 
 # Backports adapt or leave out these, and releases sweep them away, without touching the fix.
 _NOTES = re.compile(
@@ -34,6 +34,7 @@ _SUPPORT = re.compile(
     r"|\.github|\.buildkite)/|(?:^|/)test_[^/]*$|[._-](?:test|spec)\.\w+$|\.(?:md|rst|adoc)$",
     re.IGNORECASE,
 )
+
 
 FoundHunks = dict[tuple[str, Change], list[TrackedChange]]
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
-from fork.history.fix import Fix
-from fork.history.survey import CommitIndex
+from fork.history.content.fix import Fix
+from fork.history.index.commits import CommitIndex
 
 # Dates decide no state. They only spare `first_tag` a search of long-finished releases.
 _HEAD_START = 90 * 24 * 3600

@@ -8,9 +8,9 @@ from fork.errors import BadInput, Undetermined
 from fork.git.commits import Commit, read_commits
 from fork.git.objects import ObjectReader
 from fork.git.repository import MissingObjects, Repository
-from fork.history.messages import title_of
-from fork.history.pulls import Pulls, head_refspecs
-from fork.history.versions import Versions
+from fork.history.content.file_versions import Versions
+from fork.history.index.messages import title_of
+from fork.history.refs.pull_requests import Pulls, head_refspecs
 from fork.overlay.upstream_map import Ref
 
 _FORGE = re.compile(

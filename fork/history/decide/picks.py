@@ -7,11 +7,11 @@ from posixpath import basename
 from typing import NamedTuple
 
 from fork.git.commits import Change, Commit, CommitChanges
-from fork.history.fix import is_same_kind
-from fork.history.hunks import TrackedChange
-from fork.history.messages import CommitNames, citation
-from fork.history.survey import CommitIndex
-from fork.history.versions import Version, Versions, tokens_by_line
+from fork.history.content.changes import TrackedChange
+from fork.history.content.file_versions import Version, Versions, tokens_by_line
+from fork.history.content.fix import is_same_kind
+from fork.history.index.commits import CommitIndex
+from fork.history.index.messages import CommitNames, citation
 
 _ENOUGH_IF_CITED = 0.81  # four lines of five are too few
 _ENOUGH_UNCITED = 0.9

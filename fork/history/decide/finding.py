@@ -1,19 +1,23 @@
-"""One question, taken from its resolved refs to a finding."""
+"""One question, from its resolved refs to a finding, with evidence that git can confirm."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fork.git.commits import Commit, CommitChanges
-from fork.history import evidence
-from fork.history.fix import Fix, files_that_count
-from fork.history.followups import follow_ups
-from fork.history.messages import names_of
-from fork.history.model import Edit, Finding, History
-from fork.history.releases import TagsByDate
-from fork.history.resolve import Resolved
-from fork.history.standing import FixState, fix_state_at
-from fork.history.survey import CommitIndex
+from fork.history.content.changes import TrackedChange
+from fork.history.content.fix import Fix, files_that_count
+from fork.history.decide.picks import Pick
+from fork.history.decide.reverts import Undo
+from fork.history.decide.state import FixState, fix_state_at
+from fork.history.index import messages
+from fork.history.index.commits import CommitIndex
+from fork.history.index.graph import Graph
+from fork.history.index.messages import names_of
+from fork.history.index.tags import TagsByDate
+from fork.history.model import Edit, Finding, History, short
+from fork.history.refs.resolve import Resolved
 
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 # Among a patch's commits, the first of these that any of them has decides.
 _PRECEDENCE = (
     History.REVERTED,
@@ -23,6 +27,104 @@ _PRECEDENCE = (
     History.CHERRY_PICKED,
     History.ANCESTOR,
 )
+
+
+def headline(fix: Fix, standing: FixState) -> str:
+    commit, via = short(fix.commit.oid), short(standing.via.oid) if standing.via else ""
+    match standing.history:
+        case History.ANCESTOR:
+            return f"{commit} is in the tag"
+        case History.CHERRY_PICKED:
+            return f"{commit} is in the tag as {via}"
+        case History.RELANDED:
+            return f"{commit} was undone, then restored by {via}"
+        case History.REVERTED:
+            return f"{commit} was undone by {via}"
+        case History.PARTIAL if standing.undos:
+            return f"{commit} was partly undone by {via}"
+        case History.PARTIAL:
+            return f"only part of {commit} is in the tag, as {via}"
+    return f"{commit} is not in the tag"
+
+
+def details(graph: Graph, fix: Fix, standing: FixState, target: str) -> list[str]:
+    lines = [f"fix: {named(fix.commit)}"]
+    if standing.pick:
+        lines.append(_brought("picked", standing.pick))
+    events = [(u.commit, _undone(u, standing.weight)) for u in standing.undos]
+    events += [(pick.commit, _brought("restored", pick)) for pick in standing.relands]
+    lines += [text for _, text in sorted(events, key=lambda event: graph.position[event[0].oid])]
+    if standing.history == History.ANCESTOR:
+        lines.append(f"no later commit undoes its change to {_files(fix.changes)}")
+    if standing.history == History.ABSENT:
+        lines.append(f"no commit in the tag makes its change to {_files(fix.changes)}")
+        lines += _missed_by(graph, fix.commit, target)
+    return lines
+
+
+def named(commit: Commit) -> str:
+    return f'{short(commit.oid)} "{commit.subject}"'
+
+
+def _brought(verb: str, pick: Pick) -> str:
+    claim = f"{pick.citation} and " if pick.citation else ""
+    left_out = f"; it leaves out a change to {_paths(pick.left_out)}" if pick.left_out else ""
+    return f"{verb}: {named(pick.commit)} {claim}has {pick.share:.0%} of the change{left_out}"
+
+
+def _undone(undo: Undo, weight: int) -> str:
+    claim = f"says revert, {undo.citation}, and" if undo.citation else "does not name it, but"
+    share = min(1, undo.weight / weight)
+    damage = f"takes out {share:.0%} of the change, in {_paths(undo.hunks)}"
+    return f"undone: {named(undo.commit)} {claim} {damage}"
+
+
+def _missed_by(graph: Graph, fix: Commit, target: str) -> list[str]:
+    if not (point := graph.branch_point(fix.oid, target)):
+        return []
+    seconds = fix.time - graph.commits[point].time
+    what = "the tag's commit" if point == target else "the tag's branch was cut at"
+    for unit, length in _UNITS:
+        if (number := seconds // length) >= 1:
+            late = f"{number} {unit}{'s' * (number > 1)}"
+            return [f"missed by {late}: it was committed that long after {what} {short(point)}"]
+    return []
+
+
+def _paths(hunks: Iterable[TrackedChange]) -> str:
+    return _files(hunk.path for hunk in hunks)
+
+
+def _files(paths: Iterable[str]) -> str:
+    listed = sorted(set(paths))
+    more = f" and {len(listed) - 3} more" if len(listed) > 3 else ""
+    return ", ".join(listed[:3]) + more if listed else "any file"
+
+
+def follow_ups(survey: CommitIndex, fix: Fix, target: str, known: Collection[str]) -> list[str]:
+    """`known` commits are accounted for already: the patch's own, its picks and reverts."""
+    graph = survey.graph
+    by_title: dict[str, list[Commit]] = {}
+    for commit in survey.citing(fix.names):
+        title = messages.plain_title(messages.title_of(commit))
+        is_copy = any(ours in title for ours in fix.names.titles) and not messages.says_undo(commit)
+        is_later = graph.contains(commit.oid, fix.commit.oid) or commit.time > fix.commit.time
+        if is_later and not is_copy and _claim(commit, fix):
+            by_title.setdefault(title, []).append(commit)
+    notices = []
+    for copies in by_title.values():
+        if not any(commit.oid in known for commit in copies):
+            is_in = any(graph.contains(target, commit.oid) for commit in copies)
+            notices.append(
+                f"{named(copies[0])} says that it follows up {short(fix.commit.oid)}, "
+                f"and is {'' if is_in else 'not '}in the tag"
+            )
+    return notices
+
+
+def _claim(commit: Commit, fix: Fix) -> str | None:
+    names = fix.names._replace(numbers=fix.names.numbers - {messages.own_number(commit)})
+    return messages.citation(commit, names, messages.follow_up_lines(commit))
 
 
 def subjects(resolved: Resolved) -> list[Commit]:
@@ -68,7 +170,7 @@ class FixCheck:
         standings = self._standings(target)
         self._accounted_for.update(*(standing.commits for standing in standings.values()))
         fix, standing = min(standings.items(), key=lambda pair: _PRECEDENCE.index(pair[1].history))
-        history, headline = standing.history, evidence.headline(fix, standing)
+        history, headline = standing.history, headline(fix, standing)
         landed = sum(other.history.landed for other in standings.values())
         if 0 < landed < len(standings):
             history = History.PARTIAL
@@ -79,7 +181,7 @@ class FixCheck:
             known = None if survey.repository.is_shallow and not is_ancestor else is_ancestor
             return Finding(History.UNKNOWN, (*doubt, *lines), known, fix.commit.oid, commits)
         for each in standings.items():
-            lines += evidence.details(survey.graph, *each, target)
+            lines += details(survey.graph, *each, target)
         via = standing.via.oid if standing.via else None
         return Finding(history, (headline, *lines), is_ancestor, fix.commit.oid, commits, via)
 

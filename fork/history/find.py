@@ -7,14 +7,14 @@ from fork.errors import Undetermined
 from fork.git.commits import CommitChanges, read_changes
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
-from fork.history.fix import Fix, blobs_of, is_same_kind
-from fork.history.inquiry import FixCheck, subjects
-from fork.history.intact import expect_versions
+from fork.history.content.file_versions import Versions
+from fork.history.content.fix import Fix, blobs_of, is_same_kind
+from fork.history.decide.finding import FixCheck, subjects
+from fork.history.decide.state import expect_versions
+from fork.history.index.commits import CommitIndex, graph_around
+from fork.history.index.tags import TagsByDate
 from fork.history.model import Finding, History, Question
-from fork.history.releases import TagsByDate
-from fork.history.resolve import Resolved, Resolver
-from fork.history.survey import CommitIndex, graph_around
-from fork.history.versions import Versions
+from fork.history.refs.resolve import Resolved, Resolver
 
 # For refs and contents together. The first for contents gets every version of the fixes' files,
 # the next what those point to (code that moved), and the last wherever else the code could be.

@@ -8,10 +8,10 @@ from posixpath import basename, splitext
 from typing import NamedTuple
 
 from fork.git.commits import Commit
-from fork.history.fix import is_note, is_same_kind
-from fork.history.hunks import TrackedChange
-from fork.history.survey import CommitIndex
-from fork.history.versions import Version
+from fork.history.content.changes import TrackedChange
+from fork.history.content.file_versions import Version
+from fork.history.content.fix import is_note, is_same_kind
+from fork.history.index.commits import CommitIndex
 
 # A move in two steps, a copy and a deletion, is made in commits that lie close together.
 _NEARBY_COMMITS = 50

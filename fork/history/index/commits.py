@@ -8,10 +8,10 @@ from posixpath import basename
 from fork.git.commits import Commit, CommitChanges, common_ancestor, read_changes, read_history
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
-from fork.history import messages
-from fork.history.fix import blobs_of, heir_of, kind_of, possible_heirs
-from fork.history.graph import Graph
-from fork.history.versions import Version, Versions
+from fork.history.content.file_versions import Version, Versions
+from fork.history.content.fix import blobs_of, heir_of, kind_of, possible_heirs
+from fork.history.index import messages
+from fork.history.index.graph import Graph
 
 _ANCHORS_AT_ONCE = 16
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from fork.git.commits import Commit, CommitChanges, read_changes, read_history
 from fork.git.repository import Repository
-from fork.history import messages
-from fork.history.graph import Graph
+from fork.history.content.file_versions import Versions, telling
+from fork.history.index import messages
+from fork.history.index.graph import Graph
 from fork.history.model import short
-from fork.history.versions import Versions, telling
 
 _NAMESPACES = ("refs/pull", "refs/merge-requests")
 

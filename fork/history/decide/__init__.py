@@ -1,0 +1,1 @@
+"""Is the fix in the release: picked, reverted, moved, landed again?"""

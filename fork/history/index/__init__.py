@@ -1,0 +1,1 @@
+"""Upstream's commits, messages and tags, read once for many questions."""

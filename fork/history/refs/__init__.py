@@ -1,0 +1,1 @@
+"""Which commits does a user mean: by id, by pull request, or by a patch's content?"""
