@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fork.gate.checks import ReadyProbe
-from fork.gate.receipt import ArmResult, ArmState, Role, digest
 from fork.gate.telltales import ReleaseFiles
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
+from fork.ledger.receipts import ArmResult, ArmState, Role, digest
 from fork.patching.model import Patch
 from fork.patching.rebase.series import without
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec.structs import replace
 
 from fork.gate import inputs, named_files
-from fork.gate.receipt import Binding, digest
 from fork.gate.setup import GateConfig
 from fork.ledger.events import StoredPatch
 from fork.ledger.ledger import digest_of
+from fork.ledger.receipts import Binding, digest
 from fork.overlay.series import SeriesEntry
 
 

@@ -19,10 +19,10 @@ from fork.gate.launch import Launch
 from fork.gate.logs import ArmLog, Matches
 from fork.gate.plan import RoundBudget
 from fork.gate.probes.protocol import Tally, Target
-from fork.gate.receipt import CANDIDATE
 from fork.gate.runtimes.protocol import Built, Runtime, Server
 from fork.gate.scoring import Observed, score
 from fork.gate.secrets import Redactor
+from fork.ledger.receipts import CANDIDATE
 
 _SPARE_SECONDS = 30
 

@@ -12,7 +12,7 @@ from fork.errors import BadInput
 from fork.gate import named_files
 from fork.gate.launch import Launch, launch_of
 from fork.gate.probes.traffic import Prepared, prepare
-from fork.gate.receipt import digest
+from fork.ledger.receipts import digest
 from fork.overlay.config.model import Gate
 from fork.overlay.config.probes import Probe
 from fork.overlay.overlay import Overlay

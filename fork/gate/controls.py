@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fork.gate.receipt import ArmResult, Control, Receipt, Sight
 from fork.gate.sampling import miss_chance
 from fork.ledger.events import Event, Snapshot
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import ArmResult, Control, Receipt, Sight
 
 # Clean boots that luck would explain less often than this show a bug that depends on the boot.
 _BY_CHANCE = 0.05

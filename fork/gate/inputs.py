@@ -13,10 +13,10 @@ from pathlib import Path
 from fork.gate import named_files, secrets
 from fork.gate.arms import Arm, BuildSpec
 from fork.gate.checks import ReadyProbe, with_preceding
-from fork.gate.receipt import digest
 from fork.gate.setup import GateConfig
 from fork.git.user_repo import ignored
 from fork.ledger.ledger import digest_of
+from fork.ledger.receipts import digest
 from fork.overlay import pins
 from fork.overlay.transaction import WORK, work_folder
 

@@ -9,11 +9,19 @@ from fork import __version__
 from fork.errors import Exit
 from fork.gate import sightings
 from fork.gate.plan import Plan
-from fork.gate.receipt import CANDIDATE, ArmResult, Binding, Control, PastFailure, Receipt, Verdict
 from fork.gate.setup import GateConfig
 from fork.gate.telltales import installed_at
 from fork.gate.verdicts import Case, Judgement, exit_code, on_carried, on_proposed
 from fork.ledger.events import Event
+from fork.ledger.receipts import (
+    CANDIDATE,
+    ArmResult,
+    Binding,
+    Control,
+    PastFailure,
+    Receipt,
+    Verdict,
+)
 
 Receipts = Sequence[tuple[Event, Receipt]]
 # Each says that the patch's bug can be probed, or is there, so neither can be waived away.

@@ -8,9 +8,9 @@ from fork.gate.arms import Arm, BuildSpec, arm_name
 from fork.gate.checks import ReadyProbe, with_preceding
 from fork.gate.controls import boot_rate_of, observe, rate_of
 from fork.gate.inputs import ControlKeys
-from fork.gate.receipt import CANDIDATE, ArmResult, Control, Role
 from fork.gate.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.setup import GateConfig
+from fork.ledger.receipts import CANDIDATE, ArmResult, Control, Role
 
 # A boot can take minutes, so the candidate gets at most this many times the probe's `boots`.
 _MOST_BOOTS_FACTOR = 4

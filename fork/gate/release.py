@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from fork.errors import Exit
-from fork.gate.receipt import Verdict
 from fork.gate.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
+from fork.ledger.receipts import Verdict
 
 
 class Traffic(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Literal
 import msgspec
 
 from fork.errors import BadInput, writing
-from fork.gate.receipt import ArmResult, digest
 from fork.ledger.events import Record
+from fork.ledger.receipts import ArmResult, digest
 from fork.limits import REPLY_BYTES
 from fork.overlay.textfile import read_limited
 from fork.overlay.transaction import work_folder

@@ -15,7 +15,6 @@ from fork.gate.checks import ReadyProbe
 from fork.gate.inputs import ControlKeys
 from fork.gate.logs import ArmLog
 from fork.gate.plan import Plan, RoundBudget
-from fork.gate.receipt import CANDIDATE, ArmResult, BuiltImage
 from fork.gate.result_files import Saved
 from fork.gate.runtimes.process import ProcessRuntime
 from fork.gate.runtimes.protocol import Runtime
@@ -24,6 +23,7 @@ from fork.gate.runtimes.trees import Trees
 from fork.gate.schedule import worker_pool
 from fork.gate.setup import GateConfig
 from fork.gate.trial import ArmRun
+from fork.ledger.receipts import CANDIDATE, ArmResult, BuiltImage
 from fork.overlay.transaction import WORK
 
 # Controls first, since they say how many requests the candidate needs.

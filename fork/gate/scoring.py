@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fork.gate.probes.protocol import Tally
-from fork.gate.receipt import ProbeOutcome
+from fork.ledger.receipts import ProbeOutcome
 from fork.overlay.config.probes import Probe
 
 

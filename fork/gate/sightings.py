@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from fork.gate.checks import ReadyProbe
-from fork.gate.receipt import ArmResult, PastFailure, Receipt
+from fork.ledger.receipts import ArmResult, PastFailure, Receipt
 from fork.overlay.transaction import WORK, work_folder
 
 _FILE = "sightings.jsonl"

@@ -16,10 +16,10 @@ from fork.gate.boots import Boots
 from fork.gate.checks import ReadyProbe
 from fork.gate.logs import ArmLog
 from fork.gate.plan import RoundBudget
-from fork.gate.receipt import CANDIDATE, ArmResult, ArmState, ProbeResult
 from fork.gate.runtimes.protocol import Built, Mismatched, Runtime, Unbuilt
 from fork.gate.scoring import score, warning
 from fork.gate.secrets import Redactor
+from fork.ledger.receipts import CANDIDATE, ArmResult, ArmState, ProbeResult
 
 _STATES: dict[type[ForkError], ArmState] = {Unbuilt: "unbuilt", Mismatched: "mismatched"}
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fork.errors import Exit
 from fork.gate.controls import Rate, boot_rate_of, rate_of
-from fork.gate.receipt import ArmResult, Control, PastFailure, Verdict
 from fork.gate.sampling import MISS_LIMIT, miss_chance, rounds_needed
+from fork.ledger.receipts import ArmResult, Control, PastFailure, Verdict
 
 ALLOWS_RETIREMENT = (Verdict.RETIRABLE, Verdict.WAIVED)
 ALWAYS_NO = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)

@@ -1,10 +1,20 @@
 """The ledger's format. Users keep these files for years: add fields, and never change one."""
 
+import hashlib
+import re
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
+from fork.errors import BadInput
+
 FORMAT = 1
+_STAMP = "%Y%m%dT%H%M%S.%fZ"
+_ID = re.compile(r"[0-9]{8}T[0-9]{6}\.[0-9]{6}Z-[a-z]+-(?P<seal>[0-9a-f]{12})")
+RESTORE_HINT = "events are never edited: get the file back from git (`git log -- ledger/`)"
+
 
 EventKind = Literal[
     "added", "bumped", "built", "gated", "retired", "restored", "dropped", "promoted"
@@ -69,3 +79,63 @@ class Event(Record, frozen=True):
 
     def mention(self, name: str) -> PatchEntry | None:
         return next((mention for mention in self.patches if mention.name == name), None)
+
+
+def seal(event: Event, previous: Event | None) -> Event:
+    now = moment = datetime.now(UTC)
+    if previous:
+        # Another machine's clock may be ahead of ours, and order matters more than the stamp.
+        last = datetime.fromisoformat(previous.id.partition("-")[0])
+        moment = max(now, last + timedelta(microseconds=1))
+    event = msgspec.structs.replace(
+        event,
+        format=FORMAT,
+        time=now.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        after=previous.id if previous else None,
+    )
+    stem = f"{moment.strftime(_STAMP)}-{event.kind}"
+    return msgspec.structs.replace(event, id=f"{stem}-{_seal_of(stem, _plain(event))}")
+
+
+def encode(event: Event) -> bytes:
+    first = {"format": event.format, "id": event.id, "time": event.time}
+    return msgspec.json.format(msgspec.json.encode(first | _plain(event)), indent=1) + b"\n"
+
+
+def decode(data: bytes, file_name: str, label: str) -> Event:
+    try:
+        fields = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+        if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
+            problem = f"is of format {fields['format']}, and this forkgate reads format {FORMAT}"
+            raise BadInput(problem, hint="upgrade forkgate", file=label)
+        event = msgspec.convert(fields, Event)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadInput(f"is not a ledger event: {error}", hint=RESTORE_HINT, file=label) from None
+    stem, _, claimed = event.id.rpartition("-")
+    if not _ID.fullmatch(event.id) or claimed != _seal_of(stem, fields):
+        raise BadInput("was changed after it was written", hint=RESTORE_HINT, file=label)
+    if file_name != f"{event.id}.json":
+        raise BadInput(f"should be named {event.id}.json", hint=RESTORE_HINT, file=label)
+    return event
+
+
+def _seal_of(stem: str, fields: dict[str, Any]) -> str:
+    """Over the values, not the bytes, so line ends and indentation may change."""
+    return hashlib.sha256(msgspec.json.encode(fields | {"id": stem}, order="sorted")).hexdigest()[
+        :12
+    ]
+
+
+def _plain(event: Event) -> dict[str, Any]:
+    return {key: _valid_text(value) for key, value in msgspec.to_builtins(event).items()}
+
+
+def _valid_text(value: Any) -> Any:
+    """JSON holds only Unicode, while logs and commit messages may hold any bytes."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_valid_text(key): _valid_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_valid_text(item) for item in value]
+    return value

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from fork.errors import BadInput
-from fork.ledger import event_file
+from fork.ledger import events
 from fork.ledger.events import Event, Snapshot, StoredPatch
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.overlay.series import SeriesEntry
@@ -36,14 +36,14 @@ class Ledger:
             path = f"{EVENTS_FOLDER}/{name}"
             try:
                 data = overlay.unpublished(path) or _read(f"{overlay.root}/{path}")
-                self.events.append(event_file.decode(data, name, path))
+                self.events.append(events.decode(data, name, path))
             except BadInput as error:
                 self.damage.append(error)
         present = set(overlay.event_files)
         self.damage += (
             BadInput(
                 f"is missing, though {event.id} follows it",
-                hint=event_file.RESTORE_HINT,
+                hint=events.RESTORE_HINT,
                 file=f"{EVENTS_FOLDER}/{event.after}.json",
             )
             for event in self.events
@@ -53,8 +53,8 @@ class Ledger:
             raise self.damage[0]
 
     def append(self, event: Event) -> Event:
-        sealed = event_file.seal(event, self.events[-1] if self.events else None)
-        self._overlay.write(f"{EVENTS_FOLDER}/{sealed.id}.json", event_file.encode(sealed))
+        sealed = events.seal(event, self.events[-1] if self.events else None)
+        self._overlay.write(f"{EVENTS_FOLDER}/{sealed.id}.json", events.encode(sealed))
         self._overlay.event_files.append(f"{sealed.id}.json")
         self.events.append(sealed)
         return sealed
@@ -68,12 +68,12 @@ class Ledger:
         path = f"{EVENTS_FOLDER}/patches/{digest}"
         data = self._overlay.read(path) if re.fullmatch(r"[0-9a-f]{64}", digest) else None
         if data is None:
-            raise BadInput("is missing", hint=event_file.RESTORE_HINT, file=path)
+            raise BadInput("is missing", hint=events.RESTORE_HINT, file=path)
         # A checkout with core.autocrlf converts these files unless .gitattributes forbids it.
         for original in (data, data.replace(b"\r\n", b"\n")):
             if digest_of(original) == digest:
                 return original
-        raise BadInput("no longer matches its digest", hint=event_file.RESTORE_HINT, file=path)
+        raise BadInput("no longer matches its digest", hint=events.RESTORE_HINT, file=path)
 
     def keep_patch(self, entry: SeriesEntry) -> StoredPatch:
         digest = self.keep(self._overlay.patch_bytes(entry.name))

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from fork.errors import BadInput, Refused
-from fork.gate.receipt import Build, Promotion, Receipt, detail_of, details
 from fork.git.runner import without_credentials
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import Build, Promotion, Receipt, detail_of, details
 from fork.overlay.overlay import load
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"

@@ -9,7 +9,6 @@ from fork import progress
 from fork.errors import BadInput, ForkError
 from fork.gate import secrets
 from fork.gate.arms import Arm
-from fork.gate.receipt import CANDIDATE, Build, BuiltImage
 from fork.gate.runner import log_path, open_log
 from fork.gate.runtimes.engine import Engine
 from fork.gate.runtimes.images import Images
@@ -18,6 +17,7 @@ from fork.gate.schedule import worker_pool
 from fork.gate.setup import GateConfig
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import CANDIDATE, Build, BuiltImage
 from fork.operations.gate_plan import plan_gate
 from fork.overlay.overlay import editing
 

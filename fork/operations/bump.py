@@ -11,13 +11,13 @@ import msgspec
 from fork.errors import BadInput, Refused
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
+from fork.ledger.patch_log import regressed_detail
 from fork.operations.actions import Action, Choice
 from fork.operations.carrying import write_patches
 from fork.operations.conflicts import ConflictSession, StoppedAtConflict
 from fork.operations.own_changes import given_up_detail
 from fork.operations.patch_parts import part_lines
 from fork.operations.pin import upstream_of
-from fork.operations.regressions import regressed_detail
 from fork.operations.survey import BumpPlan, BumpPlanner
 from fork.operations.witness import entry_for
 from fork.overlay import pins

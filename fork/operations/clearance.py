@@ -5,9 +5,9 @@ from typing import NamedTuple
 from fork.errors import Refused
 from fork.gate.binding import binding_of, changes
 from fork.gate.judge import Receipts, failures_that_stick
-from fork.gate.receipt import Receipt, details
 from fork.gate.setup import GateConfig
 from fork.ledger.events import Event
+from fork.ledger.receipts import Receipt, details
 
 
 class CurrentReceipt(NamedTuple):

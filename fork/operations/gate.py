@@ -13,7 +13,6 @@ from fork.gate.arms import Arm
 from fork.gate.binding import binding_of
 from fork.gate.inputs import fingerprints
 from fork.gate.judge import Judged, make_receipt
-from fork.gate.receipt import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
 from fork.gate.runner import Runner
 from fork.gate.runtimes.trees import Trees
 from fork.gate.setup import GateConfig, read_gate
@@ -21,6 +20,7 @@ from fork.gate.verdicts import candidate_exit
 from fork.history.model import Finding
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
 from fork.operations.gate_join import collect, read_results
 from fork.operations.gate_plan import Planned, plan_gate
 from fork.operations.witness import entry_for, find_patch_fixes

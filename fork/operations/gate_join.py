@@ -7,8 +7,8 @@ from typing import NamedTuple
 from fork.errors import BadInput
 from fork.gate import result_files, sightings
 from fork.gate.inputs import fingerprints
-from fork.gate.receipt import CANDIDATE, ArmResult, digest
 from fork.gate.result_files import ResultFile
+from fork.ledger.receipts import CANDIDATE, ArmResult, digest
 from fork.operations.gate_plan import Planned
 
 

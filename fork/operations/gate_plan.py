@@ -15,12 +15,12 @@ from fork.gate.binding import binding_of
 from fork.gate.inputs import ControlKeys
 from fork.gate.judge import Receipts
 from fork.gate.plan import Plan, make_plan
-from fork.gate.receipt import Binding, Receipt, details, digest
 from fork.gate.setup import GateConfig, read_gate
 from fork.gate.telltales import release_files_of
 from fork.git.repository import Repository
 from fork.ledger.events import Snapshot
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import Binding, Receipt, details, digest
 from fork.limits import CONFIG_BYTES
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.series_patches import patches_of, stored_patches

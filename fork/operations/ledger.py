@@ -1,28 +1,14 @@
 """`fork ledger`: what was carried, when and why. It needs no upstream."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.git.runner import without_credentials
-from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.lives import BadNews, PatchLog, bad_news, patch_logs
-from fork.operations.patch_search import search
+from fork.ledger.patch_log import LedgerView, PatchLog, bad_news, patch_logs, search
 from fork.overlay.overlay import Overlay, load
-
-
-class LedgerView(NamedTuple):
-    upstream: str
-    tag: str
-    events: Sequence[Event]  # oldest first
-    lives: Sequence[PatchLog]
-    is_whole: bool  # otherwise, only the patches that were asked for
-    damage: Sequence[BadInput]
-    news: BadNews  # of the whole overlay, whichever patches were asked for
 
 
 def read_ledger(root: Path, text: str | None) -> LedgerView:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fork.errors import BadInput, ForkError, Refused
 from fork.ledger.ledger import Ledger
-from fork.operations.lives import BadNews, PatchLog, bad_news, patch_logs
+from fork.ledger.patch_log import BadNews, PatchLog, bad_news, patch_logs
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.page import END, PAGE_NAME, START, Page, read_page
 

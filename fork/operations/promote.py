@@ -9,11 +9,11 @@ import msgspec
 
 from fork import progress
 from fork.errors import BadInput, ForkError, Refused, Undetermined
-from fork.gate.receipt import Build, BuiltImage, Promotion, Published, details
 from fork.gate.setup import read_gate
 from fork.history.model import History
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import Build, BuiltImage, Promotion, Published, details
 from fork.operations.clearance import candidate_refusal, current_receipt
 from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.witness import regressions

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from fork.errors import Exit, Refused
 from fork.gate.judge import against_waiver
-from fork.gate.receipt import Verdict
 from fork.gate.release import Traffic, may_retire
 from fork.gate.setup import GateConfig, read_gate
 from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import Verdict
 from fork.operations.clearance import CurrentReceipt, candidate_refusal, current_receipt
 from fork.operations.departure import remove_patch
 from fork.operations.own_changes import OwnChanges, given_up_detail, own_changes

@@ -2,7 +2,7 @@
 
 import shlex
 
-from fork.operations.lives import BadNews
+from fork.ledger.patch_log import BadNews
 from fork.report.model import Notice
 
 

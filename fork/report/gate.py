@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fork.gate.arms import Arm
-from fork.gate.receipt import CANDIDATE, ArmResult, Verdict
 from fork.gate.runner import log_path
+from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
 from fork.operations.gate import ArmsRun, Gated
 from fork.report.gate_advice import next_step, notices
 from fork.report.model import Block, Cell, Excerpt, Notice, Report, Table, Tone, count

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from fork.gate.launch import until_entries
-from fork.gate.receipt import Verdict
 from fork.gate.verdicts import ALLOWS_RETIREMENT
+from fork.ledger.receipts import Verdict
 from fork.operations.gate import Gated
 from fork.report.images import pin_doubt_notice
 from fork.report.model import Notice, count

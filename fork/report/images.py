@@ -1,7 +1,7 @@
 """The reports of `fork build` and `fork promote`."""
 
-from fork.gate.receipt import CANDIDATE, Build, Promotion, detail_of
 from fork.ledger.events import Event
+from fork.ledger.receipts import CANDIDATE, Build, Promotion, detail_of
 from fork.report.model import Block, Notice, Report, Table, count
 
 

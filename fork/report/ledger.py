@@ -7,8 +7,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from fork.ledger.events import Event
-from fork.operations.ledger import LedgerView
-from fork.operations.lives import BadNews, PatchLog
+from fork.ledger.patch_log import BadNews, LedgerView, PatchLog
 from fork.report import bad_news, markdown
 from fork.report.events import evidence, outcome, summary, toned, when
 from fork.report.model import Block, Cell, Report, Table, count, error_notice, error_report

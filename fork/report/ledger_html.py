@@ -11,10 +11,9 @@ from typing import NamedTuple
 import jinja2
 
 from fork.errors import BadInput
-from fork.gate.receipt import Promotion, Receipt, detail_of
 from fork.ledger.events import Event
-from fork.operations.ledger import LedgerView
-from fork.operations.lives import PatchLog
+from fork.ledger.patch_log import LedgerView, PatchLog
+from fork.ledger.receipts import Promotion, Receipt, detail_of
 from fork.overlay.upstream_map import parse_ref
 from fork.report import bad_news, events, roster
 from fork.report.terminal import printable

@@ -7,7 +7,7 @@ Only bad news breaks that order: it stands above the table, and a regressed patc
 
 from collections.abc import Sequence
 
-from fork.operations.lives import BadNews, PatchLog
+from fork.ledger.patch_log import BadNews, PatchLog
 from fork.report.bad_news import notices
 from fork.report.events import short_ref
 from fork.report.markdown import escape, table_lines

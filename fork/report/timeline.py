@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fork.ledger.events import Event, PatchEntry
-from fork.operations.lives import PatchLog
+from fork.ledger.patch_log import PatchLog
 from fork.report.events import evidence, outcome, summary
 
 

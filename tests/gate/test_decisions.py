@@ -10,7 +10,6 @@ from fork.gate import dockerfile
 from fork.gate.arms import BuildSpec
 from fork.gate.controls import boot_rate_of, observe, rate_of
 from fork.gate.launch import fill, launch_of
-from fork.gate.receipt import ArmResult, Control, ProbeResult, Verdict
 from fork.gate.release import Traffic, may_retire
 from fork.gate.runtimes.container import container_options
 from fork.gate.runtimes.context import write_context
@@ -18,6 +17,7 @@ from fork.gate.runtimes.images import installed_at
 from fork.gate.sampling import miss_chance, rounds_needed
 from fork.gate.verdicts import Case, exit_code, on_carried, on_proposed
 from fork.history.model import History
+from fork.ledger.receipts import ArmResult, Control, ProbeResult, Verdict
 from fork.operations.series_patches import patches_of
 from fork.overlay.config.model import Gate, Profile, Ready
 from fork.overlay.overlay import load

@@ -5,8 +5,8 @@ import json
 import msgspec
 import pytest
 
-from fork.gate.receipt import Binding, Build, BuiltImage, Promotion, Published, Receipt
 from fork.ledger.events import Event, PatchEntry
+from fork.ledger.receipts import Binding, Build, BuiltImage, Promotion, Published, Receipt
 from tests.support.cli import fork, write_overlay
 
 IMAGE, OTHER, MANIFEST = (f"sha256:{letter * 64}" for letter in "abc")

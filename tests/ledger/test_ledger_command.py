@@ -126,9 +126,9 @@ def test_a_damaged_ledger_is_shown_but_never_passes_for_whole(overlay):
 
 
 def test_order_survives_a_clock_that_runs_behind(overlay, record, monkeypatch):
-    from fork.ledger import event_file
+    from fork.ledger.events import datetime
 
-    class Slow(event_file.datetime):
+    class Slow(datetime):
         @classmethod
         def now(cls, zone):
             return cls(2001, 1, 1, tzinfo=zone)

@@ -12,13 +12,13 @@ from fork.errors import Undetermined
 from fork.gate import dockerfile, sightings
 from fork.gate.arms import Arm, BuildSpec
 from fork.gate.launch import Launch, fill
-from fork.gate.receipt import CANDIDATE, BuiltImage, Receipt, details, digest
 from fork.gate.runtimes.engine import Engine, asking
 from fork.gate.runtimes.images import Images
 from fork.gate.runtimes.protocol import Built, Unread
 from fork.gate.runtimes.run import GateRun
 from fork.gate.runtimes.trees import Trees
 from fork.gate.setup import GateConfig
+from fork.ledger.receipts import CANDIDATE, BuiltImage, Receipt, details, digest
 
 _USUAL_PORT = 8000
 

@@ -16,8 +16,8 @@ from requests import RequestException
 from urllib3.exceptions import HTTPError
 
 from fork.errors import Refused, Undetermined
-from fork.gate.receipt import BuiltImage
 from fork.gate.runtimes.run import GateRun, is_dead
+from fork.ledger.receipts import BuiltImage
 
 RUN_LABEL = "dev.forkgate.run"
 TEMPORARY_REPOSITORY = "forkgate-temporary"

@@ -8,7 +8,6 @@ from typing import IO, NamedTuple
 from fork.errors import Undetermined
 from fork.gate import dockerfile, secrets
 from fork.gate.arms import Arm, BuildSpec
-from fork.gate.receipt import CANDIDATE, BuiltImage, digest
 from fork.gate.revision import overlay_commit
 from fork.gate.runtimes.base_images import BaseImage, find_base, platform_arguments
 from fork.gate.runtimes.context import write_context
@@ -19,6 +18,7 @@ from fork.gate.setup import GateConfig
 from fork.gate.telltales import installed_at, read_release
 from fork.git.files import EXECUTABLE, REGULAR, File
 from fork.git.runner import without_credentials
+from fork.ledger.receipts import CANDIDATE, BuiltImage, digest
 from fork.overlay import pins
 
 _NOT_THE_DOCKERFILES_FAULT = re.compile(

@@ -15,6 +15,7 @@ from fork.overlay.overlay import EVENTS_FOLDER
 
 CANDIDATE = "candidate"
 
+
 Role = Literal["candidate", "minus", "control-with", "control-without"]
 # Only `ran` was sent all its traffic. `unbuilt` and `mismatched` are the build's own fault.
 ArmState = Literal["ran", "unbuilt", "mismatched", "undetermined", "missing"]
