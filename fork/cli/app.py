@@ -13,8 +13,8 @@ from fork import __version__
 from fork.errors import BadInput
 
 if TYPE_CHECKING:
+    from fork.formats.report import Report
     from fork.overlay.overlay import Overlay
-    from fork.report.model import Report
 
 Arguments = ParamSpec("Arguments")
 Panel = Literal["Start", "Look", "Bump", "Edit patches"]
@@ -81,11 +81,11 @@ def _with_json_flag(function: Callable[..., "Report"]) -> Callable[..., "Report"
 
 
 def _keep_page_current(overlay: "Overlay") -> None:
-    from fork.overlay.page import marked_page
+    from fork.formats.fork_md import marked_page
 
     if page := marked_page(overlay):
+        from fork.formats.fork_md import section_lines
         from fork.operations.page import keep_current
-        from fork.report.roster import section_lines
 
         keep_current(overlay, page, section_lines)
 

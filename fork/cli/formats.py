@@ -8,8 +8,8 @@ import typer
 from fork.errors import Conflict
 
 if TYPE_CHECKING:
+    from fork.formats.report import Report
     from fork.operations.survey import BumpPlan
-    from fork.report.model import Report
 
 Format = Annotated[
     Literal["text", "markdown", "commit"],
@@ -27,8 +27,8 @@ def formatted(report: "Report", standing: "BumpPlan", form: Format) -> "Report":
 
 def at_conflict(stop: Conflict, root: Path, tag: str, form: Format, *, offline: bool) -> "Report":
     """The error names one patch and a local folder. The document's readers need every patch."""
+    from fork.formats.report import error_report
     from fork.operations.status import status
-    from fork.report.model import error_report
     from fork.report.standing import status_report
 
     standing = status(root, tag, offline=offline)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TextIO
 
 from fork.errors import BadInput, Exit
+from fork.formats import github
+from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
+from fork.formats.report import Report
 from fork.git.user_repo import top_folder
 from fork.overlay.overlay import find_root
 from fork.overlay.transaction import WORK
-from fork.report import github
-from fork.report.model import Report
-from fork.report.shortening import PULL_REQUEST_BODY, markdown_within
 
 SUMMARY_BYTES = 1024 * 1024
 

@@ -15,7 +15,7 @@ from fork.cli.app import build_app
 from fork.errors import BadInput, Exit, ForkError, Undetermined
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 class Interrupted(BaseException):
@@ -51,18 +51,18 @@ def run(arguments: list[str]) -> int:
         return outcome
 
     from fork.cli.output import emit
-    from fork.report import model
+    from fork.formats.report import Report, error_report
 
     if isinstance(outcome, int):
-        outcome = model.Report("")
-    report = model.error_report(outcome) if isinstance(outcome, ForkError) else outcome
+        outcome = Report("")
+    report = error_report(outcome) if isinstance(outcome, ForkError) else outcome
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
         code = emit(report, as_json="--json" in options)
     except Interrupted as interruption:
         return 128 + int(interruption.args[0])
     except Exception as error:
-        emit(model.error_report(_explain(error)), as_json=False)
+        emit(error_report(_explain(error)), as_json=False)
         code = Exit.UNDETERMINED
     return signalled or code
 

@@ -9,8 +9,8 @@ import msgspec
 
 from fork.cli import streams
 from fork.errors import Exit
-from fork.report import terminal
-from fork.report.model import Notice, Report
+from fork.formats import terminal
+from fork.formats.report import Notice, Report
 
 SCHEMA = 1
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from fork.errors import BadInput
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 def abort(root: Path, command: str, *, also_continue: bool) -> "Report":

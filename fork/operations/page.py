@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from fork.errors import BadInput, ForkError, Refused
+from fork.formats.fork_md import END, PAGE_NAME, START, Page, read_page
 from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import BadNews, PatchLog, bad_news, patch_logs
 from fork.overlay.overlay import Overlay, editing
-from fork.overlay.page import END, PAGE_NAME, START, Page, read_page
 
 # The section's lines, for these patches at this pin, under this news.
 Render = Callable[[Sequence[PatchLog], str, BadNews], list[str]]

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from fork import progress
 from fork.errors import ForkError, Refused, Undetermined
+from fork.formats.fork_md import PAGE_NAME
 from fork.git.files import TreeEntry
 from fork.git.patch_branch import unfinished_operation
 from fork.git.repository import Repository
@@ -24,7 +25,6 @@ from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.sync_merge import former_pin, merge_trees
 from fork.overlay import transaction
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, editing
-from fork.overlay.page import PAGE_NAME
 from fork.patching.rebase.merge import Merge, merge_file
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fork.report.terminal import escape_line
+from fork.formats.terminal import escape_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -5,11 +5,11 @@ import re
 
 import msgspec
 
+from fork.formats.report import Block, Excerpt, Notice, Report, Table, count
 from fork.operations.add import Added
 from fork.operations.own_changes import adaptation_in
 from fork.operations.patch_parts import part_lines
 from fork.report.carrying import HOW, unportable_notices
-from fork.report.model import Block, Excerpt, Notice, Report, Table, count
 
 
 def add_report(added: Added) -> Report:

@@ -1,10 +1,10 @@
 """The report of `fork adopt`."""
 
+from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_notice
 from fork.history.model import short
 from fork.operations.adopt import Adopted
 from fork.overlay.upstream_map import Ref
 from fork.report.init import start_fields
-from fork.report.model import Block, Cell, Notice, Report, Table, count, error_notice
 
 _FITS = {
     "exact": Cell("exact"),

@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
+from fork.formats.report import Cell, Report, Table, count
 from fork.operations.apply import FolderChange
 from fork.patching.apply.in_memory import Applied
-from fork.report.model import Cell, Report, Table, count
 
 
 def apply_report(change: FolderChange, folder: Path, *, reverse: bool) -> Report:

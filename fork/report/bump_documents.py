@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import Literal
 
+from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
+from fork.formats.report import Report
+from fork.formats.terminal import escape_line
 from fork.history.model import Finding, short
 from fork.operations.actions import Action
 from fork.operations.survey import BumpPlan
-from fork.report.model import Report
-from fork.report.shortening import PULL_REQUEST_BODY, markdown_within
-from fork.report.terminal import escape_line
 
 _HEADINGS = {
     Action.CONFLICT: "In conflict",

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from fork.formats.report import Block, Notice, Report, Table, count
 from fork.operations.carrying import Carried
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import How, RebaseResult
-from fork.report.model import Block, Notice, Report, Table, count
 
 HOW: dict[How, str] = {
     "unchanged": "applies at its stated lines",

@@ -1,7 +1,7 @@
 """Several commands run as one, such as `bump --gate`."""
 
 from fork.errors import Exit
-from fork.report.model import Report
+from fork.formats.report import Report
 
 
 def chained(first: Report, later: dict[str, Report]) -> Report:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from fork.errors import Exit, ForkError
+from fork.formats.report import Block, Cell, Report, Table, count, error_notice
 from fork.operations.check import Check, Checkup
-from fork.report.model import Block, Cell, Report, Table, count, error_notice
 
 
 def check_report(checkup: Checkup) -> Report:

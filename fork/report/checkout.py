@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
+from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
 from fork.operations.checkout import CheckedOut
 from fork.operations.export import Exported
-from fork.report.model import Block, Cell, Notice, Report, Table, Tone, count
 
 _TONES: dict[str, Tone] = {"changed": "good", "added": "good", "dropped": "warn"}
 

@@ -1,9 +1,9 @@
 """The answer to `fork contains`."""
 
 from fork.errors import Exit
+from fork.formats.report import Block, Excerpt, Notice, Report
 from fork.history.model import History
 from fork.operations.contains import Containment
-from fork.report.model import Block, Excerpt, Notice, Report
 
 
 def contains_report(answer: Containment) -> Report:

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
 from fork.gate.arms import Arm
 from fork.gate.runner import log_path
 from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
 from fork.operations.gate import ArmsRun, Gated
 from fork.report.gate_advice import next_step, notices
-from fork.report.model import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
 
 TONES: dict[Verdict, Tone] = {
     Verdict.RETIRABLE: "good",

@@ -1,8 +1,8 @@
 """The reports of `fork build` and `fork promote`."""
 
+from fork.formats.report import Block, Notice, Report, Table, count
 from fork.ledger.events import Event
 from fork.ledger.receipts import CANDIDATE, Build, Promotion, detail_of
-from fork.report.model import Block, Notice, Report, Table, count
 
 
 def build_report(event: Event) -> Report:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fork.formats.report import Report, Table
 from fork.operations.init import Start
-from fork.report.model import Report, Table
 
 
 def init_report(start: Start) -> Report:

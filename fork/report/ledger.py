@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from fork.formats import events, markdown
+from fork.formats.events import evidence, outcome, summary, toned, when
+from fork.formats.fork_md import origin, patch_table, state_label
+from fork.formats.report import Block, Cell, Report, Table, count, error_notice, error_report
 from fork.ledger.events import Event
 from fork.ledger.patch_log import BadNews, LedgerView, PatchLog
-from fork.report import bad_news, markdown
-from fork.report.events import evidence, outcome, summary, toned, when
-from fork.report.model import Block, Cell, Report, Table, count, error_notice, error_report
-from fork.report.roster import origin, patch_table, state_label
 
 
 def ledger_report(chronicle: LedgerView, form: str) -> Report:
@@ -35,7 +35,7 @@ def ledger_report(chronicle: LedgerView, form: str) -> Report:
         failed = error_report(chronicle.damage[0])
         report.exit, report.data = failed.exit, report.data | failed.data
     if form == "html":
-        from fork.report.ledger_html import ledger_page
+        from fork.formats.html import ledger_page
 
         report.document = ledger_page(chronicle)
     elif form == "markdown":
@@ -47,7 +47,7 @@ def ledger_report(chronicle: LedgerView, form: str) -> Report:
 
 def headed(report: Report, news: BadNews) -> Report:
     """Bad news comes first."""
-    report.blocks[:0] = bad_news.notices(news)
+    report.blocks[:0] = events.notices(news)
     return report
 
 

@@ -1,10 +1,10 @@
 """What `fork map` wrote, and what each ref turned out to be."""
 
 from fork.errors import Undetermined
+from fork.formats.report import Block, Cell, Notice, Report, Table, error_notice
 from fork.history.model import short
 from fork.history.refs.resolve import Resolved
 from fork.operations.map import Mapped
-from fork.report.model import Block, Cell, Notice, Report, Table, error_notice
 
 
 def map_report(mapped: Mapped) -> Report:

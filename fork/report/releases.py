@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fork.formats.report import Cell, Notice, Report, Table, count
 from fork.operations.actions import Action
 from fork.operations.releases import Releases
 from fork.operations.survey import BumpPlan
-from fork.report.model import Cell, Notice, Report, Table, count
 
 _NAMES_SHOWN = 3
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from fork.errors import Exit
+from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count, error_notice
 from fork.history.model import Finding, History
 from fork.operations.actions import Action
 from fork.operations.culprits import blame_lines
@@ -15,7 +16,6 @@ from fork.operations.patch_parts import part_lines
 from fork.operations.survey import BumpPlan, PatchPlan
 from fork.patching.rebase.content import Content
 from fork.report.carrying import HOW, unportable_notices
-from fork.report.model import Block, Cell, Notice, Report, Table, Tone, count, error_notice
 
 if TYPE_CHECKING:
     from fork.operations.bump import Bump

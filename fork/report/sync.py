@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from fork.formats.report import Block, Notice, Report, Table, count, error_notice
 from fork.history.model import short
 from fork.operations.sync import Sync
-from fork.report.model import Block, Notice, Report, Table, count, error_notice
 
 
 def sync_report(sync: Sync) -> Report:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from fork.report.github import outputs
-from fork.report.model import Cell, Excerpt, Notice, Report, Table
-from fork.report.shortening import markdown_within
+from fork.formats.github import outputs
+from fork.formats.markdown import markdown_within
+from fork.formats.report import Cell, Excerpt, Notice, Report, Table
 from tests.actions.protocol import read_commands, read_outputs
 from tests.support.cli import fork
 from tests.support.repo import Repo

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from fork.report.markdown import escape, render
-from fork.report.model import Cell, Excerpt, Notice, Report, Table
-from fork.report.terminal import printable
+from fork.formats.markdown import escape, render
+from fork.formats.report import Cell, Excerpt, Notice, Report, Table
+from fork.formats.terminal import printable
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 AWKWARD = [

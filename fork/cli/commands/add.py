@@ -9,7 +9,7 @@ from fork.cli import resuming
 from fork.cli.app import Abort, Continue, Offline, command
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 @command("add", "Edit patches")

@@ -8,7 +8,7 @@ import typer
 from fork.cli.app import Offline, command
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 @command("adopt", "Start")

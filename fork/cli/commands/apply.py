@@ -8,7 +8,7 @@ import typer
 from fork.cli.app import command
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 Folder = Annotated[
     Path, typer.Argument(metavar="DIR", help="The top of the tree, such as site-packages.")

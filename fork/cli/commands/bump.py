@@ -11,7 +11,7 @@ from fork.cli.formats import Format, at_conflict, formatted
 from fork.errors import Conflict, ForkError
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 @command("bump", "Bump")
@@ -59,11 +59,11 @@ def bump(
 
 def _gate_and_retire(root: Path, bumped: "Report", offline: bool) -> "Report":
     """The bump stands whatever follows, so an error is told below it, not instead of it."""
+    from fork.formats.report import error_report
     from fork.operations.gate import GateOptions, gate
     from fork.operations.retire import retire
     from fork.report.chain import chained
     from fork.report.gate import gate_report
-    from fork.report.model import error_report
     from fork.report.retire import retire_report
 
     later = {}

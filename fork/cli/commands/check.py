@@ -8,7 +8,7 @@ import typer
 from fork.cli.app import Offline, command
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 BaseRevision = Annotated[
     str | None,
@@ -21,9 +21,9 @@ BaseRevision = Annotated[
 @command("check", "Look")
 def check(base: BaseRevision = None, offline: Offline = False) -> "Report":
     """List every problem of the overlay at once. For CI."""
+    from fork.formats.fork_md import section_lines
     from fork.operations.check import check
     from fork.overlay.overlay import find_root
     from fork.report.check import check_report
-    from fork.report.roster import section_lines
 
     return check_report(check(find_root(Path.cwd()), section_lines, base=base, offline=offline))

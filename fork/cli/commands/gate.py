@@ -9,7 +9,7 @@ from fork.cli.app import Offline, command
 from fork.errors import BadInput
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 Jobs = Annotated[int, typer.Option(min=1, metavar="N", help="How many arms to work on at once.")]
 ControlDockerfile = Annotated[
@@ -55,10 +55,10 @@ def gate(
     offline: Offline = False,
 ) -> "Report":
     """Build the arms, send the traffic, and write a receipt."""
+    from fork.formats.junit import write_junit
     from fork.operations import gate as operation
     from fork.overlay.overlay import find_root
     from fork.report import gate as reports
-    from fork.report.junit import write_junit
 
     if sum(map(bool, (list_arms, arm, join))) > 1:
         raise BadInput("--list-arms, --arm and --join are separate steps", hint="give one of them")

@@ -9,7 +9,7 @@ from fork.cli.app import Offline, command
 from fork.cli.commands.gate import ControlDockerfile, Jobs
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 @command("build", "Bump")

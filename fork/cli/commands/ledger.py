@@ -9,7 +9,7 @@ from fork.cli.app import command
 from fork.errors import BadInput
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 Which = Annotated[
     str | None,
@@ -35,11 +35,11 @@ def ledger(
     update: Update = False,
 ) -> "Report":
     """Show what was carried, when and why."""
+    from fork.formats.fork_md import section_lines
     from fork.operations.ledger import read_ledger
     from fork.operations.page import update_page
     from fork.overlay.overlay import find_root
     from fork.report.ledger import attestation_report, headed, ledger_report, update_report
-    from fork.report.roster import section_lines
 
     if patch is not None and (update or form == "in-toto"):
         option = "--update" if update else "--format in-toto"
@@ -52,7 +52,7 @@ def ledger(
     if update:
         return headed(update_report(update_page(root, section_lines)), read_ledger(root, None).news)
     if form == "in-toto":
-        from fork.operations.attestation import statement
+        from fork.formats.in_toto import statement
 
         return headed(attestation_report(statement(root, receipt)), read_ledger(root, None).news)
     return ledger_report(read_ledger(root, patch), form)

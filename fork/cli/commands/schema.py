@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from fork.cli.app import command
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 @command("schema", "Start")
@@ -13,7 +13,7 @@ def schema() -> "Report":
     """Print the JSON Schema of fork.yaml, for your editor."""
     import json
 
+    from fork.formats.report import Report
     from fork.overlay.config.model import config_schema
-    from fork.report.model import Report
 
     return Report("The schema of fork.yaml", document=json.dumps(config_schema(), indent=2) + "\n")

@@ -9,7 +9,7 @@ from fork.cli.app import Offline, command
 from fork.cli.formats import Format, formatted
 
 if TYPE_CHECKING:
-    from fork.report.model import Report
+    from fork.formats.report import Report
 
 
 @command("status", "Look")

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from fork.errors import Exit, located
-from fork.report.model import Notice, Report, count
-from fork.report.terminal import escape_line, printable
+from fork.formats.report import Notice, Report, count
+from fork.formats.terminal import escape_line, printable
 
 ANNOTATIONS_A_LEVEL = 10
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}

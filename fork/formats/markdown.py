@@ -1,12 +1,14 @@
 """Reports as GitHub's Markdown, in which nobody's text becomes markup, a link or a mention."""
 
+import bisect
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from fork.errors import located
-from fork.report.model import Block, Cell, Excerpt, Notice, Report, Table
-from fork.report.terminal import escape_line, printable
+from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table
+from fork.formats.terminal import escape_line, printable
 
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|&~$]
@@ -20,6 +22,11 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 _NOTIFYING = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|(?<![:\w]):(?=[\w+-]+:)", re.IGNORECASE)
 _ZERO_WIDTH_SPACE = "&#8203;"
 _COMMAND = re.compile(r"(?<![^\s(])`(\S.*?)`(?=[.,;:)]*(?:\s|$))")
+# GitHub takes 65,536 characters; the rest is for what a workflow writes around the report.
+PULL_REQUEST_BODY = 60_000
+_LONGEST_TEXT = 500
+_URGENCY = {"bad": 0, "error": 0, "warn": 1, "warning": 1, "good": 2, "plain": 3, "note": 3}
+_SHORTENED = "Shortened to fit here. Run the command to see all of it."
 
 
 @lru_cache(maxsize=4096)
@@ -102,3 +109,48 @@ def _fenced(lines: Sequence[str]) -> str:
 
 def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
+
+
+def markdown_within(report: Report, size: int) -> str:
+    """At most `size` bytes; empty if not even the title fits."""
+
+    def keeping(most: int) -> str:
+        return render(_shortened(report, most))
+
+    whole = render(report)
+    if len(whole.encode()) <= size:
+        return whole
+    tries = range(whole.count("\n") + 1)
+    too_many = bisect.bisect_right(tries, size, key=lambda most: len(keeping(most).encode()))
+    return keeping(too_many - 1) if too_many else ""
+
+
+def _shortened(report: Report, most: int) -> Report:
+    """With `most` blocks, and as many rows or lines in each."""
+    ranks = [_URGENCY[block.level] if isinstance(block, Notice) else -1 for block in report.blocks]
+    blocks = [_cut(report.blocks[index], most) for index in _most_urgent(ranks, most)]
+    after = report.next and _clip(report.next)
+    return replace(report, title=_clip(report.title), blocks=[*blocks, _SHORTENED], next=after)
+
+
+def _cut(block: Block, most: int) -> Block:
+    if isinstance(block, Table):
+        cells = block.cells()
+        kept = _most_urgent([min(_URGENCY[cell.tone] for cell in row) for row in cells], most)
+        rows = [[cell._replace(text=_clip(cell.text)) for cell in cells[index]] for index in kept]
+        return Table(block.columns, rows)
+    if isinstance(block, Excerpt):
+        last_lines = block.lines[max(len(block.lines) - most, 0) :]
+        return Excerpt(_clip(block.caption), [_clip(line) for line in last_lines])
+    if isinstance(block, Notice):
+        details = [_clip(line) for line in block.details[:most]]
+        return block._replace(message=_clip(block.message), details=details)
+    return _clip(block)
+
+
+def _most_urgent(ranks: list[int], most: int) -> list[int]:
+    return sorted(sorted(range(len(ranks)), key=ranks.__getitem__)[:most])
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"

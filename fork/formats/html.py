@@ -3,23 +3,117 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple
 
 import jinja2
 
 from fork.errors import BadInput
-from fork.ledger.events import Event
+from fork.formats import events, fork_md
+from fork.formats.events import evidence, notices, outcome, summary
+from fork.formats.terminal import printable
+from fork.ledger.events import Event, PatchEntry
 from fork.ledger.patch_log import LedgerView, PatchLog
 from fork.ledger.receipts import Promotion, Receipt, detail_of
 from fork.overlay.upstream_map import parse_ref
-from fork.report import bad_news, events, roster
-from fork.report.terminal import printable
-from fork.report.timeline import Timeline
 
 _FORGE = re.compile(r"(?:https://|ssh://git@|git@)(git(?:hub|lab)\.com)[:/]([\w./-]+?)(?:\.git)?/?")
+
+
+@dataclass(slots=True)
+class TimelineMark:
+    """One event in a patch's life. It stands for `times` of them if they only repeat it."""
+
+    event: Event
+    mention: PatchEntry
+    column: int
+    word: str
+    lines: list[str]
+    times: int = 1
+
+
+@dataclass(slots=True)
+class PinStay:
+    """Neighbouring cells of a row. Only a single cell has marks."""
+
+    width: int
+    enters: bool  # the patch is carried at its left edge
+    leaves: bool  # and at its right
+    marks: list[TimelineMark] = field(default_factory=list)
+
+
+class TimelineRow(NamedTuple):
+    life: PatchLog
+    entries: list[TimelineMark]
+    spans: list[PinStay]
+
+
+class Timeline:
+    def __init__(self, events: Sequence[Event], lives: Sequence[PatchLog], pin: str) -> None:
+        self.tags: list[str] = []
+        self._latest: dict[str, int] = {}
+        self._columns = {event.id: self._place(event) for event in events}
+        self.pin_column = self._column(pin)
+        rows = [self._row(life) for life in sorted(lives, key=lambda life: life.name)]
+        self.rows = sorted(
+            rows,
+            key=lambda row: (
+                not row.life.regression,
+                row.life.state not in ("carried", "retiring"),
+            ),
+        )
+
+    def _place(self, event: Event) -> int:
+        """Only a bump returns to a tag. Another event there came from a branch that lagged."""
+        if event.before:
+            self._column(event.before.tag)
+        if event.kind == "bumped" and self.tags[-1:] != [event.tag]:
+            self._latest.pop(event.tag, None)
+        return self._column(event.tag)
+
+    def _column(self, tag: str) -> int:
+        if tag not in self._latest:
+            self._latest[tag] = len(self.tags)
+            self.tags.append(tag)
+        return self._latest[tag]
+
+    def _row(self, life: PatchLog) -> TimelineRow:
+        entries: list[TimelineMark] = []
+        for event, mention in life.moments:
+            lines = evidence(event, mention) or [summary(event)]
+            entry = TimelineMark(
+                event, mention, self._columns[event.id], outcome(event, mention), lines
+            )
+            last = entries[-1] if entries else None
+            if last and (last.column, last.word, last.lines) == (entry.column, entry.word, lines):
+                entry.times += entries.pop().times
+            entries.append(entry)
+        return TimelineRow(life, entries, list(self._spans(life, entries)))
+
+    def _spans(self, life: PatchLog, entries: list[TimelineMark]) -> Iterator[PinStay]:
+        cells: dict[int, list[TimelineMark]] = {}
+        if not entries:
+            cells[self.pin_column] = []
+        elif entries[0].event.kind == "bumped" and entries[0].column:
+            cells[entries[0].column - 1] = []  # listed by hand before its first event
+        for entry in entries:
+            marks = cells.setdefault(entry.column, [])
+            if marks and marks[-1].word == entry.word:
+                marks.pop()
+            marks.append(entry)
+        position, carried, last = 0, False, max(cells)
+        for column, marks in sorted(cells.items()):
+            if column > position:
+                yield PinStay(column - position, carried, carried)
+            has_left = bool(marks) and marks[-1].word in ("retired", "dropped")
+            stays = not has_left and not (column == last and life.state == "unlisted")
+            yield PinStay(1, carried, stays, marks)
+            position, carried = column + 1, stays
+        if position < len(self.tags):
+            yield PinStay(len(self.tags) - position, carried, carried)
 
 
 class Mark(NamedTuple):
@@ -69,7 +163,7 @@ def ledger_page(chronicle: LedgerView) -> str:
         chronicle=chronicle,
         timeline=timeline,
         project=chronicle.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
-        warnings=bad_news.notices(chronicle.news),
+        warnings=notices(chronicle.news),
         states=Counter(_state(row.life) for row in timeline.rows),
         state=_state,
         marks=marks,
@@ -80,7 +174,7 @@ def ledger_page(chronicle: LedgerView) -> str:
         link=cache(partial(_link, chronicle.upstream)),
         particulars=_particulars,
         short=events.short_ref,
-        standing=roster.state_label,
+        standing=fork_md.state_label,
         summary=events.summary,
     )
 

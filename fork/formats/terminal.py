@@ -4,7 +4,7 @@ import re
 from typing import TextIO
 
 from fork.errors import located
-from fork.report.model import Block, Cell, Excerpt, Notice, Report, Table, Tone
+from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES: dict[Tone, str] = {"good": "green", "warn": "yellow", "bad": "bold red", "plain": ""}

@@ -1,10 +1,12 @@
-"""Ledger events in words, the same in a terminal, in Markdown and on the HTML page."""
+"""Ledger events and bad news in words, the same in a terminal, in Markdown and in HTML."""
 
 import re
+import shlex
 from collections import Counter
 
+from fork.formats.report import Cell, Notice, Tone
 from fork.ledger.events import Event, PatchEntry
-from fork.report.model import Cell, Tone
+from fork.ledger.patch_log import BadNews
 
 _ACTIONS = {"keep": "kept", "propose": "proposed", "conflict": "merged", "review": "kept"}
 _TONES: dict[str, Tone] = {
@@ -64,3 +66,18 @@ def short_ref(word: str) -> str:
 
 def when(event: Event) -> str:
     return event.time[:16].replace("T", " ")
+
+
+def notices(news: BadNews) -> list[Notice]:
+    found = [
+        Notice(
+            "warning",
+            f"{name} has regressed at {event.tag}: {' '.join(reason.split())}",
+            f"run `fork restore {shlex.quote(name)}`, then `fork gate`",
+        )
+        for name, (event, reason) in sorted(news.regressed.items())
+    ]
+    if gate := news.failed_gate:
+        said = [f"the newest gate failed at {gate.tag}", *(gate.reason or "").splitlines()[:1]]
+        found.append(Notice("warning", ": ".join(said)))
+    return found

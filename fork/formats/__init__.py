@@ -1,0 +1,1 @@
+"""Data as text, a module for each medium. All escaping is here."""
