@@ -85,7 +85,7 @@ def _keep_page_current(overlay: "Overlay") -> None:
 
     if page := marked_page(overlay):
         from fork.formats.fork_md import section_lines
-        from fork.operations.page import keep_current
+        from fork.series.publish import keep_current
 
         keep_current(overlay, page, section_lines)
 

@@ -9,7 +9,7 @@ from fork.errors import Conflict
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
-    from fork.operations.survey import BumpPlan
+    from fork.series.bump_plan import BumpPlan
 
 Format = Annotated[
     Literal["text", "markdown", "commit"],

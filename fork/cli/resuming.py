@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 
 
 def abort(root: Path, command: str, *, also_continue: bool) -> "Report":
-    from fork.operations import conflicts
     from fork.report.carrying import aborted_report
+    from fork.series import conflicts
 
     if also_continue:
         raise BadInput("--continue and --abort exclude each other", hint="give one of them")

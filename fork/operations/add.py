@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Refused
 from fork.git.files import Tree
 from fork.git.repository import Repository
@@ -15,14 +16,6 @@ from fork.history.refs.resolve import Resolved, resolve
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.operations import backport
-from fork.operations.carrying import Carried, Proof, carry_all, sharing_files, write_patches
-from fork.operations.conflicts import ConflictSession
-from fork.operations.culprits import BlamedCommit, blame_conflicts, blame_lines, prerequisites
-from fork.operations.own_changes import adaptation_detail
-from fork.operations.patch_names import next_name
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of
-from fork.operations.witness import edits_of, entry_for
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
@@ -31,6 +24,12 @@ from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import read_patch, reread
 from fork.patching.rebase.renames import read_move
 from fork.patching.rebase.series import PatchWithBase, RebaseResult
+from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines, prerequisites
+from fork.series.conflicts import ConflictSession
+from fork.series.fixes import edits_of, entry_for
+from fork.series.own_changes.rule import adaptation_detail
+from fork.series.patches import next_name, patches_of
+from fork.series.rewrite import Carried, Proof, carry_all, sharing_files, write_patches
 
 
 class AddOptions(msgspec.Struct, frozen=True):

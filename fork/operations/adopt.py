@@ -11,13 +11,13 @@ from fork.limits import PATCH_BYTES
 from fork.operations.init import Start, starting
 from fork.operations.patch_folder import PatchFolder, read_folder
 from fork.operations.provenance import Provenance, trace
-from fork.operations.series_patches import patches_of
-from fork.operations.witness import entry_for
 from fork.overlay.config.model import Paths
 from fork.overlay.overlay import Overlay
 from fork.overlay.textfile import read_limited
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
+from fork.series.fixes import entry_for
+from fork.series.patches import patches_of
 
 _STRIP_LEVELS = (1, 0, 2)
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from fork.errors import BadInput, Refused
 from fork.git.files import Tree
-from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name
 from fork.patching.apply.in_memory import (
@@ -21,6 +20,7 @@ from fork.patching.apply.in_memory import (
 from fork.patching.apply.on_disk import change_files, holding, read_files
 from fork.patching.model import Patch, paths_of
 from fork.patching.rebase.series import without
+from fork.series.patches import patches_of
 
 
 class FolderChange(NamedTuple):

@@ -8,24 +8,23 @@ from pathlib import Path
 
 import msgspec
 
+from fork.context import upstream_of
 from fork.errors import BadInput, Refused
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import regressed_detail
-from fork.operations.actions import Action, Choice
-from fork.operations.carrying import write_patches
-from fork.operations.conflicts import ConflictSession, StoppedAtConflict
-from fork.operations.own_changes import given_up_detail
-from fork.operations.patch_parts import part_lines
-from fork.operations.pin import upstream_of
-from fork.operations.survey import BumpPlan, BumpPlanner
-from fork.operations.witness import entry_for
 from fork.overlay import pins
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.pins import warnings
 from fork.overlay.series import find_name, matches
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import RebaseResult
+from fork.series.bump_plan import Action, BumpPlan, BumpPlanner, Choice
+from fork.series.conflicts import ConflictSession, StoppedAtConflict
+from fork.series.fixes import entry_for
+from fork.series.own_changes.parts import part_lines
+from fork.series.own_changes.rule import given_up_detail
+from fork.series.rewrite import write_patches
 
 
 class BumpOptions(msgspec.Struct, frozen=True):

@@ -6,24 +6,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.gate import plan_check
 from fork.git.repository import Repository
 from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
-from fork.operations.divergence import check_alignment, read_alignment
-from fork.operations.mapped_commits import stray_refs
-from fork.operations.page import Render, has_section, page_faults
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of
 from fork.operations.since import BaseOverlay, off_the_record
-from fork.operations.witness import regressions
 from fork.overlay import pins, wholeness
 from fork.overlay.overlay import Overlay, load
 from fork.overlay.pins import warnings
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
+from fork.series.alignment import check_alignment, read_alignment
+from fork.series.fixes import regressions
+from fork.series.own_changes.mapped_commits import stray_refs
+from fork.series.patches import patches_of
+from fork.series.publish import Render, has_section, page_faults
 
 
 @dataclass

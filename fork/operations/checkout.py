@@ -8,19 +8,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fork import locks, progress
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
 from fork.git.patch_branch import BRANCH, INCOMING, PIN_BRANCH, NewCommit, PatchBranch
 from fork.git.repository import Repository, blob_ids
 from fork.git.upstream import open_clone
-from fork.operations import checkout_state
-from fork.operations.checkout_state import CheckoutState, fingerprint, known_as
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.patching.apply.in_memory import Rejected, apply_patch, update
 from fork.patching.header import author_of, message_of, with_trailer
 from fork.patching.model import Patch, paths_of
+from fork.series.branch.state import (
+    CheckoutState,
+    confirm_state,
+    fingerprint,
+    known_as,
+    prepare_state,
+    read_state,
+    require_committed,
+    require_readable,
+)
+from fork.series.patches import patches_of
 
 _UNFINISHED = ".fork-unfinished"
 _NO_AUTHOR = "forkgate <forkgate@localhost>"
@@ -33,7 +41,7 @@ class CheckedOut(NamedTuple):
 
 
 def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
-    if checkout_state.read_state(PatchBranch(folder / _UNFINISHED)):
+    if read_state(PatchBranch(folder / _UNFINISHED)):
         with locks.on_folder(folder, shared=False):
             _move_up(folder)
     _is_ours(folder)  # refuse before any fetch
@@ -52,8 +60,8 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
         state = CheckoutState(
             tag, pin, [known_as(p, made[oid]) for p, oid in zip(patches, oids, strict=True)]
         )
-        checkout_state.prepare_state(workspace, state)
-        checkout_state.confirm_state(workspace)
+        prepare_state(workspace, state)
+        confirm_state(workspace)
         workspace.forget_incoming()
         return state
 
@@ -70,7 +78,7 @@ def _only_copies(
 
     An export proves nothing: its changes may have been discarded, or be on another branch.
     """
-    if not (state := checkout_state.read_state(workspace)):
+    if not (state := read_state(workspace)):
         return []
     carried = set(map(fingerprint, patches))
     is_held = all(
@@ -119,13 +127,13 @@ def _is_ours(folder: Path) -> bool:
     if not folder.exists() or all(entry.name == _UNFINISHED for entry in folder.iterdir()):
         return False
     workspace = PatchBranch(folder)
-    if not (state := checkout_state.read_state(workspace)):
-        checkout_state.require_readable(workspace)
+    if not (state := read_state(workspace)):
+        require_readable(workspace)
         raise Refused(
             f"{folder} is not empty, and `fork checkout` did not make it",
             hint="name a new or empty folder",
         )
-    if untracked := checkout_state.require_committed(workspace, folder):
+    if untracked := require_committed(workspace, folder):
         hint = "commit them and run `fork export`, or move them away"
         raise Refused(f"{folder} has untracked files", details=untracked[:10], hint=hint)
     tips = {workspace.commit_of("HEAD"), workspace.commit_of(f"refs/heads/{BRANCH}")}

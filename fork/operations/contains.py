@@ -59,7 +59,7 @@ def _nearest_upstream(start: Path, tag: str, offline: bool) -> Repository:
 
 
 def _overlays_upstream(root: Path, tag: str, offline: bool) -> Repository:
-    from fork.operations.pin import pinned_commit, upstream_of
+    from fork.context import pinned_commit, upstream_of
     from fork.overlay.overlay import load
 
     overlay = load(root)
@@ -77,6 +77,6 @@ def _find_target(repository: Repository, tag: str) -> str | None:
         repository.fetch_refs([tag.lower()])
     if repository.is_shallow or COMMIT_ID.fullmatch(tag):
         return repository.resolve(tag)
-    from fork.operations.pin import find_tag
+    from fork.context import find_tag
 
     return find_tag(repository, tag)  # says which tags are near

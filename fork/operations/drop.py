@@ -6,19 +6,18 @@ from typing import NamedTuple
 
 import msgspec
 
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.carrying import Carried, Proof, carry_all, sharing_files, write_patches
-from fork.operations.conflicts import ConflictSession
-from fork.operations.departure import remove_patch
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of
-from fork.operations.witness import entry_for
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import find_name
 from fork.patching.model import Patch, paths_of
 from fork.patching.rebase.series import steps_on
+from fork.series.conflicts import ConflictSession
+from fork.series.fixes import entry_for
+from fork.series.patches import patches_of, remove_patch
+from fork.series.rewrite import Carried, Proof, carry_all, sharing_files, write_patches
 
 
 class Dropped(NamedTuple):

@@ -10,37 +10,38 @@ from fork.git.patch_branch import PatchBranch
 from fork.git.repository import Repository
 from fork.git.upstream import open_clone
 from fork.ledger.ledger import Ledger
-from fork.operations import checkout_state
-from fork.operations.checkout_state import (
-    NEXT_STATE_FILE,
-    CheckoutState,
-    fingerprint,
-    known_as,
-    read_state,
-)
-from fork.operations.commit_matching import (
-    Footprint,
-    footprint,
-    holds_all,
-    match_commits,
-    squashed_into,
-)
-from fork.operations.export_commits import (
-    Work,
-    advance,
-    new_patch,
-    read_series,
-    read_work,
-    revised_patch,
-)
 from fork.operations.export_record import ExportedPatch, ExportRow, record
-from fork.operations.patch_names import next_name
-from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import Overlay
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.series import steps_on
 from fork.patching.write import diff_trees
+from fork.series.branch.commits import (
+    Footprint,
+    Work,
+    advance,
+    footprint,
+    holds_all,
+    match_commits,
+    new_patch,
+    read_series,
+    read_work,
+    revised_patch,
+    squashed_into,
+)
+from fork.series.branch.state import (
+    NEXT_STATE_FILE,
+    CheckoutState,
+    confirm_state,
+    fingerprint,
+    known_as,
+    prepare_state,
+    read_state,
+    require_committed,
+    require_readable,
+    rescue,
+)
+from fork.series.patches import next_name, patches_of
 
 
 class Exported(NamedTuple):
@@ -54,15 +55,15 @@ def export(overlay: Overlay, folder: Path, *, reason: str | None) -> Exported:
     workspace, ledger = PatchBranch(folder), Ledger(overlay)
     old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
     state = _agreed_state(workspace, overlay, old)
-    untracked = checkout_state.require_committed(workspace, folder)
+    untracked = require_committed(workspace, folder)
     repository = open_clone(folder, offline=True)
     head = workspace.commit_of("HEAD")
     entries, leaving = _plan(overlay, ledger, repository, state, old, head, folder)
     rows = record(overlay, ledger, state.pin, entries, leaving, reason)
     known = [known_as(entry.patch, entry.commit) for entry in entries]
-    checkout_state.prepare_state(workspace, CheckoutState(state.tag, state.pin, known))
+    prepare_state(workspace, CheckoutState(state.tag, state.pin, known))
     written = overlay.publish()
-    checkout_state.confirm_state(workspace)
+    confirm_state(workspace)
     return Exported(rows, written, untracked)
 
 
@@ -122,7 +123,7 @@ def _agreed_state(
 ) -> CheckoutState:
     """What the checkout was made from, provided that the overlay has not moved on since."""
     if not (state := read_state(workspace)):
-        checkout_state.require_readable(workspace)
+        require_readable(workspace)
         raise BadInput(
             f"{workspace.folder} was not made by `fork checkout`",
             hint="name the top folder of a checkout, or make one with `fork checkout DIR`",
@@ -150,5 +151,5 @@ def _stale(folder: Path, changes: list[str]) -> Refused:
     return Refused(
         f"the overlay has changed since {folder} was checked out; exporting would undo that",
         details=changes[:10],
-        hint=checkout_state.rescue(folder),
+        hint=rescue(folder),
     )

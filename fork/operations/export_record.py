@@ -8,11 +8,11 @@ from fork.errors import Refused
 from fork.git.commits import Commit
 from fork.ledger.events import Event, PatchEntry
 from fork.ledger.ledger import Ledger
-from fork.operations.departure import remove_patch
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry
 from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.model import Patch
+from fork.series.patches import remove_patch
 
 _PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{7,64})\)$", re.MULTILINE)
 

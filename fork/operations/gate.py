@@ -23,8 +23,8 @@ from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
 from fork.operations.gate_join import collect, read_results
 from fork.operations.gate_plan import Planned, plan_gate
-from fork.operations.witness import entry_for, find_patch_fixes
 from fork.overlay.overlay import Overlay, editing
+from fork.series.fixes import entry_for, find_patch_fixes
 
 
 @dataclass(frozen=True)

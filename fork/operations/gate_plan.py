@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Refused
 from fork.gate import controls, dockerfile, named_files
 from fork.gate.arms import BuildSpec
@@ -22,14 +23,13 @@ from fork.ledger.events import Snapshot
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import Binding, Receipt, details, digest
 from fork.limits import CONFIG_BYTES
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of, stored_patches
 from fork.overlay import pins
 from fork.overlay.overlay import load
 from fork.overlay.textfile import read_limited
 from fork.overlay.wholeness import require_whole
 from fork.patching.apply.in_memory import apply_series
 from fork.patching.model import Patch
+from fork.series.patches import patches_of, stored_patches
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fork.context import find_tag
 from fork.errors import BadInput
 from fork.git.repository import Repository
 from fork.git.runner import without_credentials
 from fork.git.upstream import open_upstream
 from fork.git.user_repo import top_folder
-from fork.operations.pin import find_tag
 from fork.operations.templates import render
 from fork.operations.workflows import Files, installed_from, workflow_files, write_new
 from fork.overlay.config.model import Paths, Pin

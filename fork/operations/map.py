@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fork.context import upstream_of
 from fork.errors import BadInput, Refused, Undetermined
 from fork.history.refs.resolve import Resolved, resolve_all
-from fork.operations.mapped_commits import stray_refs
-from fork.operations.pin import upstream_of
-from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import find_name
 from fork.overlay.upstream_map import Ref, check_refs, parse_ref
 from fork.patching.model import Patch
+from fork.series.own_changes.mapped_commits import stray_refs
+from fork.series.patches import patches_of
 
 
 class Mapped(NamedTuple):

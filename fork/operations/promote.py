@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from fork import progress
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.gate.setup import read_gate
 from fork.history.model import History
@@ -15,11 +16,10 @@ from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import Build, BuiltImage, Promotion, Published, details
 from fork.operations.clearance import candidate_refusal, current_receipt
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.witness import regressions
 from fork.overlay.config.model import REPOSITORY
 from fork.overlay.overlay import Overlay, editing, load
 from fork.overlay.wholeness import require_whole
+from fork.series.fixes import regressions
 
 if TYPE_CHECKING:
     from fork.gate.runtimes.engine import Engine

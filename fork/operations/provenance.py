@@ -9,9 +9,9 @@ from fork.errors import BadInput
 from fork.git.repository import Repository
 from fork.history.refs.by_content import Clues, Origin, find_origins
 from fork.history.refs.resolve import Resolved, resolve_all
-from fork.operations.witness import edits_of
 from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.model import Patch
+from fork.series.fixes import edits_of
 
 _FIELD = re.compile(
     r"^[\s#\[(*]*(?P<label>upstream[\w -]{0,20}|origin|forwarded|applied-upstream|source"

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
+from fork.context import pinned_commit, upstream_of
 from fork.ledger.ledger import Ledger
-from fork.operations.bases import merge_bases
-from fork.operations.carrying import Carried, Proof, carry_all, write_patches
-from fork.operations.conflicts import ConflictSession
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of
 from fork.overlay.overlay import editing
 from fork.patching.model import paths_of
+from fork.series.conflicts import ConflictSession
+from fork.series.patches import patches_of
+from fork.series.rewrite import Carried, Proof, carry_all, merge_bases, write_patches
 
 
 def refresh(root: Path, *, resume: bool, offline: bool) -> tuple[str, Carried]:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fork import progress
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Undetermined
 from fork.git.repository import Repository
 from fork.history.tag_names import TagName, read_tag
 from fork.ledger.ledger import Ledger
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.survey import BumpPlan, BumpPlanner
 from fork.overlay.overlay import Overlay, load
+from fork.series.bump_plan import BumpPlan, BumpPlanner
 
 
 class Newer(NamedTuple):

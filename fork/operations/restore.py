@@ -4,24 +4,22 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Refused
 from fork.git.repository import Repository
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.bases import PastPins
-from fork.operations.carrying import Carried, Proof, carry_all, sharing_files, write_patches
-from fork.operations.conflicts import ConflictSession
-from fork.operations.culprits import blame_conflicts, blame_lines
-from fork.operations.departure import comments_in
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of
-from fork.operations.witness import entry_for, find_patch_fixes
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry, find_name
 from fork.overlay.upstream_map import parse_ref
 from fork.patching.model import paths_of
 from fork.patching.rebase.renames import read_move
 from fork.patching.rebase.series import PatchWithBase, steps_on
+from fork.series.blame import blame_conflicts, blame_lines
+from fork.series.conflicts import ConflictSession
+from fork.series.fixes import entry_for, find_patch_fixes
+from fork.series.patches import comments_in, patches_of
+from fork.series.rewrite import Carried, PastPins, Proof, carry_all, sharing_files, write_patches
 
 
 class Restored(NamedTuple):

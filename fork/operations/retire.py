@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from fork.context import pinned_commit, upstream_of
 from fork.errors import Exit, Refused
 from fork.gate.judge import against_waiver
 from fork.gate.release import Traffic, may_retire
@@ -13,14 +14,12 @@ from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import Verdict
 from fork.operations.clearance import CurrentReceipt, candidate_refusal, current_receipt
-from fork.operations.departure import remove_patch
-from fork.operations.own_changes import OwnChanges, given_up_detail, own_changes
-from fork.operations.pin import pinned_commit, upstream_of
-from fork.operations.series_patches import patches_of
-from fork.operations.witness import entry_for, find_patch_fixes
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry, find_name
 from fork.overlay.wholeness import require_whole
+from fork.series.fixes import entry_for, find_patch_fixes
+from fork.series.own_changes.rule import OwnChanges, given_up_detail, own_changes
+from fork.series.patches import patches_of, remove_patch
 
 
 class Decision(NamedTuple):

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from fork.context import upstream_of
 from fork.ledger.ledger import Ledger
-from fork.operations.pin import upstream_of
-from fork.operations.survey import BumpPlan, BumpPlanner
 from fork.overlay.overlay import load
+from fork.series.bump_plan import BumpPlan, BumpPlanner
 
 
 def status(root: Path, tag: str | None, *, offline: bool) -> BumpPlan:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from fork import progress
+from fork.context import pinned_commit, upstream_of
 from fork.errors import ForkError, Refused, Undetermined
 from fork.formats.fork_md import PAGE_NAME
 from fork.git.files import TreeEntry
@@ -19,13 +20,12 @@ from fork.git.runner import complaint
 from fork.git.upstream import is_url
 from fork.git.user_commit import AS_CHECKED_IN, Edits, Staging, edits_between, move_branch
 from fork.git.user_repo import UserRepo
-from fork.operations.conflicts import ConflictSession
-from fork.operations.divergence import TreeListing, read_alignment, stale, violations
-from fork.operations.pin import pinned_commit, upstream_of
 from fork.operations.sync_merge import former_pin, merge_trees
 from fork.overlay import transaction
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, editing
 from fork.patching.rebase.merge import Merge, merge_file
+from fork.series.alignment import TreeListing, read_alignment, stale, violations
+from fork.series.conflicts import ConflictSession
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 

@@ -14,10 +14,10 @@ from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 from fork.git.user_repo import DEEPEN, UserRepo
 from fork.ledger.ledger import Ledger
-from fork.operations.divergence import TreeListing, undeclared
 from fork.overlay.alignment import Alignment
 from fork.overlay.config.file import ConfigFile
 from fork.overlay.overlay import CONFIG_NAME, Overlay
+from fork.series.alignment import TreeListing, undeclared
 
 _PINS_TRIED = 20
 

@@ -7,9 +7,9 @@ import msgspec
 
 from fork.formats.report import Block, Excerpt, Notice, Report, Table, count
 from fork.operations.add import Added
-from fork.operations.own_changes import adaptation_in
-from fork.operations.patch_parts import part_lines
 from fork.report.carrying import HOW, unportable_notices
+from fork.series.own_changes.parts import part_lines
+from fork.series.own_changes.rule import adaptation_in
 
 
 def add_report(added: Added) -> Report:

@@ -7,8 +7,7 @@ from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
 from fork.formats.report import Report
 from fork.formats.terminal import escape_line
 from fork.history.model import Finding, short
-from fork.operations.actions import Action
-from fork.operations.survey import BumpPlan
+from fork.series.bump_plan import Action, BumpPlan
 
 _HEADINGS = {
     Action.CONFLICT: "In conflict",

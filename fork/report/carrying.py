@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from fork.formats.report import Block, Notice, Report, Table, count
-from fork.operations.carrying import Carried
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import How, RebaseResult
+from fork.series.rewrite import Carried
 
 HOW: dict[How, str] = {
     "unchanged": "applies at its stated lines",

@@ -4,10 +4,10 @@ from typing import Any
 
 from fork.formats.report import Notice, Report
 from fork.ledger.events import Event
-from fork.operations.carrying import Carried
 from fork.operations.drop import Dropped
 from fork.operations.restore import Restored
 from fork.report.carrying import outcome_blocks, outcome_fields
+from fork.series.rewrite import Carried
 
 
 def drop_report(dropped: Dropped) -> Report:

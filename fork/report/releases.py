@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fork.formats.report import Cell, Notice, Report, Table, count
-from fork.operations.actions import Action
 from fork.operations.releases import Releases
-from fork.operations.survey import BumpPlan
+from fork.series.bump_plan import Action, BumpPlan
 
 _NAMES_SHOWN = 3
 

@@ -8,9 +8,9 @@ from fork.errors import Exit
 from fork.formats.report import Block, Cell, Notice, Report, Table, count
 from fork.gate.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
-from fork.operations.patch_parts import part_lines
 from fork.operations.retire import Decision, Retirement
 from fork.report.gate import TONES
+from fork.series.own_changes.parts import part_lines
 
 
 def retire_report(retirement: Retirement) -> Report:

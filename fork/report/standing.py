@@ -10,12 +10,11 @@ import msgspec
 from fork.errors import Exit
 from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count, error_notice
 from fork.history.model import Finding, History
-from fork.operations.actions import Action
-from fork.operations.culprits import blame_lines
-from fork.operations.patch_parts import part_lines
-from fork.operations.survey import BumpPlan, PatchPlan
 from fork.patching.rebase.content import Content
 from fork.report.carrying import HOW, unportable_notices
+from fork.series.blame import blame_lines
+from fork.series.bump_plan import Action, BumpPlan, PatchPlan
+from fork.series.own_changes.parts import part_lines
 
 if TYPE_CHECKING:
     from fork.operations.bump import Bump

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from fork.operations.actions import Action, PatchFacts, action_for
 from fork.patching.rebase.content import Content
+from fork.series.bump_plan import Action, PatchFacts, action_for
 
 # landed, content, missing, choice, what came of carrying it, action
 TABLE = [

@@ -1,7 +1,7 @@
 from fork.ledger.ledger import Ledger
-from fork.operations.departure import remove_patch
-from fork.operations.witness import entry_for
 from fork.overlay.overlay import editing
+from fork.series.fixes import entry_for
+from fork.series.patches import remove_patch
 from tests.support.repo import contents, write_files
 from tests.support.story import source
 

@@ -18,9 +18,9 @@ from fork.gate.sampling import miss_chance, rounds_needed
 from fork.gate.verdicts import Case, exit_code, on_carried, on_proposed
 from fork.history.model import History
 from fork.ledger.receipts import ArmResult, Control, ProbeResult, Verdict
-from fork.operations.series_patches import patches_of
 from fork.overlay.config.model import Gate, Profile, Ready
 from fork.overlay.overlay import load
+from fork.series.patches import patches_of
 from tests.gate.shop import NAME, PRICE
 from tests.support.repo import contents, write_files
 

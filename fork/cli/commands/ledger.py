@@ -37,9 +37,9 @@ def ledger(
     """Show what was carried, when and why."""
     from fork.formats.fork_md import section_lines
     from fork.operations.ledger import read_ledger
-    from fork.operations.page import update_page
     from fork.overlay.overlay import find_root
     from fork.report.ledger import attestation_report, headed, ledger_report, update_report
+    from fork.series.publish import update_page
 
     if patch is not None and (update or form == "in-toto"):
         option = "--update" if update else "--format in-toto"

@@ -8,11 +8,11 @@ from fork.git.repository import Repository
 from fork.history.model import Edit, Finding, History, Question, short
 from fork.ledger.events import PatchEntry
 from fork.ledger.ledger import Ledger
-from fork.operations.mapped_commits import unrelated
-from fork.operations.series_patches import stored_patches
 from fork.overlay.overlay import Overlay
 from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.model import Patch
+from fork.series.own_changes.mapped_commits import unrelated
+from fork.series.patches import stored_patches
 
 
 class FixFindings(NamedTuple):

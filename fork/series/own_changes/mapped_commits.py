@@ -16,12 +16,14 @@ from fork.history.model import short
 from fork.history.refs.resolve import Resolved
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.patch_parts import telling
-from fork.operations.series_patches import stored_patches
 from fork.overlay.overlay import Overlay
 from fork.patching.model import FileDiff, Patch
+from fork.series.own_changes.parts import telling
+from fork.series.patches import stored_patches
 
 T = TypeVar("T")
+
+
 Claim = tuple[Patch, Sequence[str]]  # a patch, and the commits that are said to be its fix
 
 _SAME_CODE = 0.5  # of a section's lines; git asks as much of a rename

@@ -18,14 +18,17 @@ from fork.history.content.file_versions import Version, View, differences
 from fork.history.model import Finding
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.mapped_commits import (
+from fork.overlay.overlay import Overlay
+from fork.patching.model import FileDiff, Patch
+from fork.patching.rebase.renames import read_move
+from fork.series.own_changes.mapped_commits import (
     Claim,
     Counterpart,
     MappedCommits,
     addition_of,
     ask_commits,
 )
-from fork.operations.patch_parts import (
+from fork.series.own_changes.parts import (
     ChangedLines,
     Part,
     bare,
@@ -34,12 +37,8 @@ from fork.operations.patch_parts import (
     runs_of,
     text_of,
 )
-from fork.overlay.overlay import Overlay
-from fork.patching.model import FileDiff, Patch
-from fork.patching.rebase.renames import read_move
 
 T = TypeVar("T")
-
 _REWORDED = 0.6  # difflib's own mark for a close match
 
 

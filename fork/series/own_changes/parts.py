@@ -23,6 +23,7 @@ _WORDS = {
     "binary": "new binary contents {}",
 }
 
+
 PartKind = Literal["add", "remove", "create", "delete", "rename", "mode", "binary"]
 
 

@@ -15,18 +15,19 @@ import msgspec
 from fork import progress
 from fork.errors import BadInput, Conflict
 from fork.git.files import File
-from fork.operations import conflict_folder
 from fork.overlay import transaction
 from fork.overlay.overlay import Overlay, write_lock
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
 from fork.patching.rebase.series import RebaseResult
+from fork.series import conflict_folder
 
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"
 _MARKER = re.compile(rb"^(?:(?:<{7}|>{7})(?= |\r?$)|={7}\r?$)", re.MULTILINE)
 # How a merge's note on a file says that one side deleted it.
 _DELETION = re.compile(r"\bdelete[sd]\b")
+
 
 Rebase = Callable[[dict[str, FileEdits]], list[RebaseResult]]
 

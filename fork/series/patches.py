@@ -1,17 +1,54 @@
-"""Takes a patch out of the overlay, on the record."""
+"""Reads the patches that an overlay lists or its ledger keeps; names new ones; removes old ones."""
 
 import re
+import unicodedata
+from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
 import msgspec
 
-from fork.ledger.events import Event, PatchEntry, Snapshot
+from fork.ledger.events import Event, PatchEntry, Snapshot, StoredPatch
 from fork.ledger.ledger import Ledger
 from fork.overlay.comments import Comments
 from fork.overlay.overlay import Overlay
+from fork.overlay.series import SeriesEntry
+from fork.patching.model import Patch
+from fork.patching.parse.patch import read_patch
 
+_LONGEST_SLUG = 52
 # How an event spells a byte that is not UTF-8, as in a comment saved in Latin-1.
 _STRAY_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
+
+
+def patches_of(overlay: Overlay, entries: Iterable[SeriesEntry]) -> list[Patch]:
+    return [
+        read_patch(
+            overlay.patch_bytes(entry.name),
+            name=entry.name,
+            strip=entry.strip,
+            reverse=entry.reverse,
+            file=overlay.patch_path(entry.name),
+        )
+        for entry in entries
+    ]
+
+
+def stored_patches(ledger: Ledger, stored: Iterable[StoredPatch]) -> list[Patch]:
+    return [
+        read_patch(ledger.kept(each.digest), name=each.name, strip=each.strip, reverse=each.reverse)
+        for each in stored
+    ]
+
+
+def next_name(overlay: Overlay, title: str, taken: Collection[str]) -> str:
+    """NNNN-title.patch, numbered after every name in `taken`, and not a file that exists."""
+    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    slug = "-".join(re.findall(r"[a-z0-9]+", plain))[:_LONGEST_SLUG].rstrip("-") or "change"
+    numbers = (re.match(r"(\d{1,9})[-_.]", name.rpartition("/")[2]) for name in taken)
+    number = max((int(found[1]) for found in numbers if found), default=0) + 1
+    while overlay.read(overlay.patch_path(name := f"{number:04d}-{slug}.patch")) is not None:
+        number += 1
+    return name
 
 
 def remove_patch(

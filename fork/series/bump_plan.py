@@ -1,27 +1,66 @@
-"""Each patch against a tag: what history says, how it meets the files, and what a bump would do."""
+"""Each patch against a tag: what history says, how it fits the files, and what a bump would do."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import StrEnum
+from typing import Literal, NamedTuple
 
 from fork.background import Background
+from fork.context import find_tag, pinned_commit
 from fork.git.repository import MissingObjects, Repository
 from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
-from fork.operations.actions import Action, Choice, PatchFacts, action_for, is_carried
-from fork.operations.bases import merge_bases
-from fork.operations.carrying import Proof
-from fork.operations.culprits import BlamedCommit, blame_conflicts, blame_lines
-from fork.operations.own_changes import OwnChanges, own_changes
-from fork.operations.pin import find_tag, pinned_commit
-from fork.operations.series_patches import patches_of
-from fork.operations.witness import FixFindings, edits_of, find_all_fixes
 from fork.overlay.overlay import Overlay
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
 from fork.patching.rebase.content import Content, Fit, PatchOnTree
 from fork.patching.rebase.renames import expect_move, read_move
 from fork.patching.rebase.series import Memo, RebaseResult, rebase_series
+from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines
+from fork.series.fixes import FixFindings, edits_of, find_all_fixes
+from fork.series.own_changes.rule import OwnChanges, own_changes
+from fork.series.patches import patches_of
+from fork.series.rewrite import Proof, merge_bases
+
+Choice = Literal["propose", "keep"]
+
+
+class Action(StrEnum):
+    PROPOSE = "propose"
+    KEEP = "keep"
+    CONFLICT = "conflict"
+    REVIEW = "review"
+
+
+class PatchFacts(NamedTuple):
+    landed: bool
+    content: Content
+    missing: bool  # the patch, or some hunk of it, is plainly not in the tag
+    choice: Choice | None = None
+    has_own_changes: bool = False  # retiring it would lose changes that are not upstream's
+
+
+def signs_disagree(signs: PatchFacts) -> bool:
+    if not signs.landed:
+        return signs.content is Content.PRESENT
+    is_unclear = signs.content in (Content.APPLIES, Content.AMBIGUOUS)
+    return signs.missing or signs.has_own_changes or is_unclear
+
+
+def is_carried(signs: PatchFacts) -> bool:
+    """Whether to try carrying it. No choice proposes a patch whose fix has not landed."""
+    if not signs.landed:
+        return True
+    return signs_disagree(signs) if signs.choice is None else signs.choice == "keep"
+
+
+def action_for(signs: PatchFacts, *, conflicts: bool, nothing_left: bool) -> Action:
+    """`conflicts` and `nothing_left` are what came of trying to carry it."""
+    if not is_carried(signs):
+        return Action.PROPOSE
+    if nothing_left or (signs_disagree(signs) and not (signs.landed and signs.choice)):
+        return Action.REVIEW
+    return Action.CONFLICT if conflicts else Action.KEEP
 
 
 class PatchPlan(NamedTuple):

@@ -1,7 +1,7 @@
-"""Reads a checkout's commits, and makes a patch of each."""
+"""Reads a checkout's commits, makes a patch of each, and decides which patch it stands for."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ from fork.git.commits import Commit, read_changes, read_history
 from fork.git.files import Tree
 from fork.git.patch_branch import PIN_BRANCH
 from fork.git.repository import Repository
-from fork.operations.checkout_state import Known, message_in
 from fork.patching.apply.in_memory import part_of, try_patch, update, updated
-from fork.patching.header import reworded, says_the_same
+from fork.patching.header import names_in, reworded, says_the_same
 from fork.patching.model import Patch
 from fork.patching.parse.patch import read_patch, reread
 from fork.patching.rebase.series import PatchWithBase
 from fork.patching.write import diff_trees, regenerate, renumber, suits_gnu_patch
+from fork.series.branch.state import Known, message_in
 
 _NEW_HEADER = "--format=From: %an <%ae>%nDate: %aD%nSubject: [PATCH] %n%n---%n"
 
@@ -105,3 +105,60 @@ def _require_change(work: Work) -> None:
             f"commit {work.commit.oid[:12]} ({work.commit.subject}) changes nothing",
             hint="drop it with `git rebase -i`",
         )
+
+
+# What a change does: each path that it touches, and each line with its path and direction.
+Footprint = frozenset[tuple[str, bytes]]
+
+
+def footprint(edits: Mapping[str, tuple[Sequence[bytes], Sequence[bytes]]]) -> Footprint:
+    marks = {(path, b"") for path in edits}
+    for path, sides in edits.items():
+        for sign, lines in zip((b"+", b"-"), sides, strict=True):
+            marks.update((path, sign + line) for line in lines if re.search(rb"\w", line))
+    return frozenset(marks)
+
+
+def match_commits(
+    commits: Sequence[Commit], known: Sequence[Known], marks: Callable[[str], Footprint]
+) -> dict[str, str]:
+    """For each commit that continues a patch, that patch's name. `marks` takes a commit's id or
+    a patch's name. Surer signs are tried first, and each patch goes to its first claimant."""
+
+    def shares_a_file(commit: Commit, patch: Known) -> bool:
+        return bool(marks(commit.oid) & marks(patch.name))
+
+    signs: list[Callable[[Commit, Known], bool]] = [
+        lambda c, patch: c.oid == patch.commit,
+        lambda c, patch: patch.name in names_in(c.body),
+        lambda c, patch: c.subject == patch.message.partition("\n")[0] and shares_a_file(c, patch),
+        lambda c, patch: holds_all(marks(c.oid), marks(patch.name)),
+        # An amended commit keeps its date.
+        lambda c, patch: c.author_time == patch.author_time and shares_a_file(c, patch),
+        # The first piece of a patch that was split.
+        lambda c, patch: holds_all(marks(patch.name), marks(c.oid)),
+    ]
+    names: dict[str, str] = {}
+    free = list(known)
+    for sign in signs:
+        for commit in (commit for commit in commits if commit.oid not in names):
+            if patch := next((patch for patch in free if sign(commit, patch)), None):
+                names[commit.oid] = patch.name
+                free.remove(patch)
+    return names
+
+
+def squashed_into(
+    name: str, commits: Sequence[Commit], marks: Callable[[str], Footprint]
+) -> str | None:
+    """The commit that has taken in a patch which no commit continues."""
+    hosts = (
+        commit.oid
+        for commit in commits
+        if name in names_in(message_in(commit)) or holds_all(marks(commit.oid), marks(name))
+    )
+    return next(hosts, None)
+
+
+def holds_all(whole: Footprint, part: Footprint) -> bool:
+    return part <= whole and any(line for _, line in part)
