@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from fork.gate.probes.kinds import prepare
 from fork.gate.probes.protocol import Target
-from fork.gate.probes.traffic import prepare
 from fork.overlay.config.file import ConfigFile
 from tests.support.cli import fork
 

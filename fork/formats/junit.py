@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from fork.errors import writing
-from fork.gate.judge import Judged
-from fork.gate.verdicts import ALWAYS_NO
+from fork.gate.decide.make_receipt import Judged
+from fork.gate.decide.verdicts import ALWAYS_NO
 from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

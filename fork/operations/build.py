@@ -7,18 +7,17 @@ import msgspec
 
 from fork import progress
 from fork.errors import BadInput, ForkError
-from fork.gate import secrets
-from fork.gate.arms import Arm
-from fork.gate.runner import log_path, open_log
-from fork.gate.runtimes.engine import Engine
-from fork.gate.runtimes.images import Images
-from fork.gate.runtimes.run import GateRun
-from fork.gate.schedule import worker_pool
-from fork.gate.setup import GateConfig
+from fork.gate.config import secrets
+from fork.gate.config.gate import GateConfig
+from fork.gate.images.build import Images
+from fork.gate.images.engine import Engine
+from fork.gate.plan.arms import Arm
+from fork.gate.plan.builds import plan_gate
+from fork.gate.run.cleanup import GateRun, worker_pool
+from fork.gate.run.runner import log_path, open_log
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import CANDIDATE, Build, BuiltImage
-from fork.operations.gate_plan import plan_gate
 from fork.overlay.overlay import editing
 
 _LAST_WORDS = 12

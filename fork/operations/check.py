@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
-from fork.gate import plan_check
+from fork.gate.config.problems import problems
 from fork.git.repository import Repository
 from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
@@ -71,7 +71,7 @@ def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Ch
         pinned.warnings += warnings(overlay)
     if overlay.config.gate:
         with checkup.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
-            gate.problems += plan_check.problems(overlay, ledger)
+            gate.problems += problems(overlay, ledger)
     with checkup.running("pending", "no retirement is pending") as pending:
         pending.problems += _pending(overlay)
     with checkup.running("ledger", "the ledger is intact") as intact:

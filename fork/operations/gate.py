@@ -8,21 +8,21 @@ from pathlib import Path
 import msgspec
 
 from fork.errors import BadInput, Exit, ForkError, Refused, writing
-from fork.gate import result_files, secrets
-from fork.gate.arms import Arm
-from fork.gate.binding import binding_of
-from fork.gate.inputs import fingerprints
-from fork.gate.judge import Judged, make_receipt
-from fork.gate.runner import Runner
-from fork.gate.runtimes.trees import Trees
-from fork.gate.setup import GateConfig, read_gate
-from fork.gate.verdicts import candidate_exit
+from fork.gate.config import secrets
+from fork.gate.config.gate import GateConfig, read_gate
+from fork.gate.decide.make_receipt import Judged, make_receipt
+from fork.gate.decide.verdicts import candidate_exit
+from fork.gate.plan.arms import Arm
+from fork.gate.plan.builds import Planned, plan_gate
+from fork.gate.plan.inputs import binding_of, fingerprints
+from fork.gate.run import result_files
+from fork.gate.run.join import collect, read_results
+from fork.gate.run.runner import Runner
+from fork.gate.runtimes.source_tree import Trees
 from fork.history.model import Finding
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
-from fork.operations.gate_join import collect, read_results
-from fork.operations.gate_plan import Planned, plan_gate
 from fork.overlay.overlay import Overlay, editing
 from fork.series.fixes import entry_for, find_patch_fixes
 

@@ -10,19 +10,19 @@ import msgspec
 from fork import progress
 from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, ForkError, Refused, Undetermined
-from fork.gate.setup import read_gate
+from fork.gate.config.gate import read_gate
+from fork.gate.decide.retirement import candidate_refusal, current_receipt
 from fork.history.model import History
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import Build, BuiltImage, Promotion, Published, details
-from fork.operations.clearance import candidate_refusal, current_receipt
 from fork.overlay.config.model import REPOSITORY
 from fork.overlay.overlay import Overlay, editing, load
 from fork.overlay.wholeness import require_whole
 from fork.series.fixes import regressions
 
 if TYPE_CHECKING:
-    from fork.gate.runtimes.engine import Engine
+    from fork.gate.images.engine import Engine
 
 _TARGET = re.compile(REPOSITORY + r":\w[\w.-]{0,127}", re.ASCII)
 # Such a name says that the tag moves, even with a digit in it, as in latest-cuda12 or stable-arm64.
@@ -45,7 +45,7 @@ def promote(
     require_whole(overlay)
     ledger = Ledger(overlay)
     receipt = _cleared_receipt(overlay, ledger, offline)
-    from fork.gate.runtimes.engine import Engine
+    from fork.gate.images.engine import Engine
 
     engine = Engine()
     with progress.step("finding the image that passed"):

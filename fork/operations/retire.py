@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 from fork.context import pinned_commit, upstream_of
 from fork.errors import Exit, Refused
-from fork.gate.judge import against_waiver
-from fork.gate.release import Traffic, may_retire
-from fork.gate.setup import GateConfig, read_gate
+from fork.gate.config.gate import GateConfig, read_gate
+from fork.gate.decide.make_receipt import against_waiver
+from fork.gate.decide.retirement import (
+    CurrentReceipt,
+    Traffic,
+    candidate_refusal,
+    current_receipt,
+    may_retire,
+)
 from fork.history.model import Finding
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import Verdict
-from fork.operations.clearance import CurrentReceipt, candidate_refusal, current_receipt
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry, find_name
 from fork.overlay.wholeness import require_whole

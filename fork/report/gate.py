@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
-from fork.gate.arms import Arm
-from fork.gate.runner import log_path
+from fork.gate.plan.arms import Arm
+from fork.gate.run.runner import log_path
 from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
 from fork.operations.gate import ArmsRun, Gated
 from fork.report.gate_advice import next_step, notices

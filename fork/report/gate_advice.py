@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from fork.formats.report import Notice, count
-from fork.gate.launch import until_entries
-from fork.gate.verdicts import ALLOWS_RETIREMENT
+from fork.gate.config.launch import until_entries
+from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.ledger.receipts import Verdict
 from fork.operations.gate import Gated
 from fork.report.images import pin_doubt_notice

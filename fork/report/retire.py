@@ -6,7 +6,7 @@ import msgspec
 
 from fork.errors import Exit
 from fork.formats.report import Block, Cell, Notice, Report, Table, count
-from fork.gate.verdicts import ALLOWS_RETIREMENT
+from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
 from fork.operations.retire import Decision, Retirement
 from fork.report.gate import TONES

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from fork.gate.runtimes.engine import TEMPORARY_REPOSITORY
+from fork.gate.images.engine import TEMPORARY_REPOSITORY
 from tests.gate.shop import PRICE, Fork
 from tests.support.repo import write_files
 from tools import base_image

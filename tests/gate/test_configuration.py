@@ -2,7 +2,7 @@
 
 import pytest
 
-from fork.gate.plan_check import problems
+from fork.gate.config.problems import problems
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import load
 from tests.gate.shop import NAME, PRICE, general_probe, price_probe, probe

@@ -6,16 +6,16 @@ from math import comb
 import pytest
 
 from fork.errors import Exit
-from fork.gate import dockerfile
-from fork.gate.arms import BuildSpec
-from fork.gate.controls import boot_rate_of, observe, rate_of
-from fork.gate.launch import fill, launch_of
-from fork.gate.release import Traffic, may_retire
-from fork.gate.runtimes.container import container_options
-from fork.gate.runtimes.context import write_context
-from fork.gate.runtimes.images import installed_at
-from fork.gate.sampling import miss_chance, rounds_needed
-from fork.gate.verdicts import Case, exit_code, on_carried, on_proposed
+from fork.gate.config.launch import fill, launch_of
+from fork.gate.decide.controls import boot_rate_of, observe, rate_of
+from fork.gate.decide.retirement import Traffic, may_retire
+from fork.gate.decide.sampling import miss_chance, rounds_needed
+from fork.gate.decide.verdicts import Case, exit_code, on_carried, on_proposed
+from fork.gate.images import dockerfile
+from fork.gate.images.build import installed_at
+from fork.gate.images.context import write_context
+from fork.gate.plan.arms import BuildSpec
+from fork.gate.runtimes.docker import container_options
 from fork.history.model import History
 from fork.ledger.receipts import ArmResult, Control, ProbeResult, Verdict
 from fork.overlay.config.model import Gate, Profile, Ready

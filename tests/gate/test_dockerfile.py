@@ -2,7 +2,8 @@
 
 import pytest
 
-from fork.gate import dockerfile, named_files
+from fork.gate.config import named_files
+from fork.gate.images import dockerfile
 from fork.overlay.overlay import load
 from tests.support.cli import write_overlay
 from tests.support.repo import write_files

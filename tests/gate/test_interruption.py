@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from fork.gate.runtimes.processes import started_at
+from fork.gate.run.processes import started_at
 from tests.gate.shop import PRICE, general_probe, price_probe
 from tests.gate.stalling import WAITS, stalled_gate
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from fork.gate.launch import launch_of
+from fork.gate.config.launch import launch_of
 from fork.overlay.config.model import Gate, LogRules, Profile, Until
 from tests.gate.shop import NAME, PRICE, general_probe, name_probe, price_probe, probe
 from tests.support.repo import contents, write_files

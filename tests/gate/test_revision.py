@@ -2,8 +2,8 @@
 
 import pytest
 
-from fork.gate.revision import overlay_commit
-from fork.gate.setup import read_gate
+from fork.gate.config.gate import read_gate
+from fork.gate.images.build import overlay_commit
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import load
 from tests.support.cli import write_overlay

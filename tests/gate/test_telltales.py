@@ -2,8 +2,8 @@
 
 import pytest
 
-from fork.gate.telltales import read_release
-from fork.operations.gate_plan import plan_gate
+from fork.gate.images.release_files import read_release
+from fork.gate.plan.builds import plan_gate
 from tests.support.cli import write_overlay
 from tests.support.repo import Repo, write_files
 

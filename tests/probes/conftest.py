@@ -1,6 +1,6 @@
 import pytest
 
-from fork.gate.probes.traffic import prepare
+from fork.gate.probes.kinds import prepare
 from tests.probes.scripted import ScriptedServer, config_with
 
 

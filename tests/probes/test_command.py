@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from fork.errors import BadInput
-from fork.gate.probes.overheard import Heard, Listener
-from fork.gate.scoring import warning
+from fork.gate.decide.probe_outcome import warning
+from fork.gate.probes.command.proxy import Heard, Listener
 from tests.probes.scripted import head, message, passed, reply
 from tests.support.repo import write_files
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fork.errors import BadInput
-from fork.gate.secrets import Redactor, expand
+from fork.gate.config.secrets import Redactor, expand
 from tests.probes.scripted import message, passed, reply
 
 SECRET = 's3cr/et "ké y"\\z'

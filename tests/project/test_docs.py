@@ -11,7 +11,7 @@ import pytest
 import typer
 
 from fork.cli.app import build_app
-from fork.gate import plan_check
+from fork.gate.config import problems
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 
@@ -83,5 +83,5 @@ def test_the_gpu_example_is_accepted(tmp_path):
         "series": "\n".join(names),
     }
     overlay = Overlay(tmp_path, {path: content.encode() for path, content in files.items()})
-    assert plan_check.problems(overlay, Ledger(overlay)) == []
+    assert problems.problems(overlay, Ledger(overlay)) == []
     assert len(overlay.config.gate.probes) == 2

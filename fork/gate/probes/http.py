@@ -6,15 +6,21 @@ from urllib.parse import unquote
 
 from msgspec import UNSET
 
-from fork.gate.probes import json_values
-from fork.gate.probes.caller import Caller
-from fork.gate.probes.expectations import require_text, with_secrets
-from fork.gate.probes.files import NamedFiles
-from fork.gate.probes.json_values import show
-from fork.gate.probes.messages import HttpRequest, Reply, overridden, require_status
+from fork.gate.config.named_files import NamedFiles
+from fork.gate.config.secrets import expand, expand_within
+from fork.gate.http.client import Caller
+from fork.gate.http.messages import HttpRequest, Reply, overridden, require_status
+from fork.gate.http.streams import StreamError, require_no_error
+from fork.gate.probes.expect import (
+    encode,
+    parse,
+    query,
+    require_text,
+    require_values,
+    show,
+    with_secrets,
+)
 from fork.gate.probes.protocol import ProbeStep, Target, Wrong
-from fork.gate.probes.stream_errors import StreamError, require_no_error
-from fork.gate.secrets import expand, expand_within
 from fork.limits import REPLY_BYTES
 from fork.overlay.config.probes import HttpExpect, Probe
 
@@ -27,7 +33,7 @@ class HttpSender:
         if self._http.body_file is not None:
             self._file = files.read(self._http.body_file, REPLY_BYTES)
         for path in self._http.expect.json:
-            json_values.query(path)
+            query(path)
         self.paths = [self._http.path]
 
     def steps(self, target: Target) -> list[ProbeStep]:
@@ -40,7 +46,7 @@ class HttpSender:
         http, headers, body = self._http, [], self._file
         if http.json is not UNSET:
             headers = [("Content-Type", "application/json")]
-            body = json_values.encode(expand_within(http.json))
+            body = encode(expand_within(http.json))
         elif http.body is not None:
             body = expand(http.body).encode(errors="replace")
         headers = overridden(headers, http.headers)
@@ -55,7 +61,7 @@ def _check(expect: HttpExpect, request: HttpRequest, reply: Reply) -> None:
         _require_header(name, wanted, reply.header(name))
     require_text("the body", text, expect.body, expect.body_contains, expect.body_matches)
     if expect.json:
-        json_values.require_values(json_values.parse(text, "the body"), expect.json)
+        require_values(parse(text, "the body"), expect.json)
     if expect.spread is not None and reply.spread < expect.spread:
         raise Wrong(
             f"expected the body to be spread over {expect.spread:g} s or more,",

@@ -1,14 +1,85 @@
-"""Runs a probe's steps round after round, some at a time, and stops when that is pointless."""
+"""Runs a probe's steps round after round, and tallies them in memory that does not grow."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 
-from fork.gate.probes.protocol import ProbeStep, StepResult, Tally
-from fork.gate.probes.tallying import Scorer
+from fork.gate.probes.protocol import Failure, Fault, ProbeStep, StepResult, Tally
 
+_EXAMPLES = 5
+_PART_LENGTH = 200
 _TIMEOUTS_IN_A_ROW = 3
+
+
+@dataclass
+class _Round:
+    steps: int = 0
+    failed: bool = False
+    wrong: bool = False
+    signature: bool = False
+
+
+class Scorer:
+    def __init__(self, steps: int, signature: str | None, redact: Callable[[str], str]) -> None:
+        self._steps = steps
+        self._signature = re.compile(signature, re.MULTILINE) if signature else None
+        self._redact = redact
+        self._open: dict[int, _Round] = {}
+        self._tally = Tally()
+
+    def add(self, number: int, outcome: StepResult) -> None:
+        self._tally.requests += outcome.requests
+        self._tally.completed += outcome.completed
+        self._tally.to_ready_path += outcome.to_ready_path
+        self._tally.passed_on_5xx += outcome.passed_on_5xx
+        self._tally.failures += len(outcome.faults)
+        current = self._open.setdefault(number, _Round())
+        current.steps += 1
+        for fault in outcome.faults:
+            shows_signature = self._shows_signature(fault)
+            current.failed = True
+            current.wrong |= fault.completed
+            current.signature |= shows_signature
+            self._keep_example(fault, shows_signature)
+        if current.steps == self._steps:
+            self._count(self._open.pop(number))
+
+    def finish(self) -> Tally:
+        """A round that was cut short counts only if it had already failed."""
+        for unfinished in self._open.values():
+            if unfinished.failed:
+                self._count(unfinished)
+        return self._tally
+
+    def _count(self, done: _Round) -> None:
+        self._tally.rounds += 1
+        self._tally.failed_rounds += done.failed
+        self._tally.wrong_rounds += done.wrong
+        self._tally.signature_rounds += done.signature
+
+    def _shows_signature(self, fault: Fault) -> bool:
+        if self._signature is None or not fault.reached:
+            return False
+        return any(map(self._signature.search, (" ".join(fault.parts), fault.seen)))
+
+    def _keep_example(self, fault: Fault, shows_signature: bool) -> None:
+        examples = self._tally.examples
+        sorts = {(example.completed, example.shows_signature) for example in examples}
+        if len(examples) >= _EXAMPLES and (fault.completed, shows_signature) in sorts:
+            return
+        message = " ".join(_shorten(self._redact(part)) for part in fault.parts if part)
+        if (example := Failure(message, fault.completed, shows_signature)) not in examples:
+            examples.append(example)
+
+
+def _shorten(text: str) -> str:
+    """One line, with the start and the end: a traceback's point is in its last words."""
+    if len(text) > _PART_LENGTH:
+        text = f"{text[: _PART_LENGTH // 2]} ... {text[-_PART_LENGTH // 2 :]}"
+    return " ".join(map(str.strip, text.encode(errors="replace").decode().splitlines()))
 
 
 class RoundRunner:

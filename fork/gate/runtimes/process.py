@@ -1,5 +1,6 @@
 """The runtime that needs no engine: an arm is a folder, and its server a process group."""
 
+import os
 import socket
 import threading
 from collections.abc import Iterator
@@ -8,16 +9,17 @@ from pathlib import Path
 from typing import IO
 
 from fork.errors import Undetermined
-from fork.gate.arms import Arm
-from fork.gate.launch import Launch, fill, launch_of
-from fork.gate.runtimes import processes, reads
+from fork.gate.config.gate import GateConfig
+from fork.gate.config.launch import Launch, fill, launch_of
+from fork.gate.plan.arms import Arm, BuildSpec
+from fork.gate.run import processes
+from fork.gate.run.cleanup import Child, GateRun
 from fork.gate.runtimes.protocol import Built, Unbuilt, Unread
-from fork.gate.runtimes.run import Child, GateRun
-from fork.gate.runtimes.trees import Trees
-from fork.gate.setup import GateConfig
+from fork.gate.runtimes.source_tree import Trees
 
 # The first keeps a dying server's last words; the second keeps the overlay free of stray files.
 _PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+_NEVER_NS = 86_400 * 10**9  # before any modification time, so `relatime` records the first read
 
 
 class ProcessServer:
@@ -53,7 +55,7 @@ class ProcessRuntime:
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
         tree = folder / "tree"
         self._trees.write(arm.recipe, tree)
-        reads.forget(tree)
+        forget(tree)
         launch = launch_of(self._setup.gate, None, arm.recipe.tag)
         if launch.build:
             with self._child(launch.build, launch, tree, 0, output) as child:
@@ -73,7 +75,7 @@ class ProcessRuntime:
 
     def unread(self, arm: Arm, built: Built) -> Unread:
         assert built.tree is not None
-        return reads.unread(arm.recipe, built.tree)
+        return unread(arm.recipe, built.tree)
 
     def close(self) -> None:
         """The run owns the processes and the folders."""
@@ -95,3 +97,48 @@ def _free_port(wanted: int | None) -> int:
             hint = "stop what uses it, or pass {port} to the server"
             raise Undetermined(f"port {wanted}: {error.strerror}", hint=hint) from None
         return int(trial.getsockname()[1])
+
+
+def forget(tree: Path) -> None:
+    for path in _files(tree):
+        _age(path)
+
+
+def unread(recipe: BuildSpec, tree: Path) -> Unread:
+    """Nothing, on a file system that keeps no access times."""
+    if not _keeps_access_times(tree.parent):
+        return Unread()
+    touched = [path for path in recipe.paths if (tree / path).is_file()]
+    return Unread(
+        [path for path in touched if not _was_read(tree / path)],
+        [patch.name for patch in recipe.watched if not _reached(tree, patch.paths)],
+        whole_tree=not any(map(_was_read, _files(tree))),
+    )
+
+
+def _reached(tree: Path, paths: frozenset[str]) -> bool:
+    """By top folder, not by file: upstream may have moved the code that a patch changed."""
+    tops = [tree / path.partition("/")[0] for path in paths]
+    folders = {top if top.is_dir() else tree for top in tops}
+    return any(_was_read(path) for folder in folders for path in _files(folder))
+
+
+def _keeps_access_times(folder: Path) -> bool:
+    canary = folder / "canary"
+    canary.write_bytes(b".")
+    _age(canary)
+    canary.read_bytes()
+    return _was_read(canary)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (path for name in names if not (path := Path(parent, name)).is_symlink())
+
+
+def _age(path: Path) -> None:
+    os.utime(path, ns=(_NEVER_NS, path.stat().st_mtime_ns))
+
+
+def _was_read(path: Path) -> bool:
+    return path.stat().st_atime_ns != _NEVER_NS

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
 from fork.errors import Refused
-from fork.gate.arms import Arm
-from fork.gate.launch import Launch
+from fork.gate.config.launch import Launch
+from fork.gate.plan.arms import Arm
 
 
 class Unbuilt(Refused):

@@ -1,0 +1,1 @@
+"""From fork.yaml to probes and launches that can run."""

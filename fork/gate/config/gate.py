@@ -1,0 +1,64 @@
+"""The gate that an overlay describes, read and checked without the upstream or any secret."""
+
+import posixpath
+from dataclasses import dataclass, replace
+
+from fork.errors import BadInput
+from fork.gate.config import problems
+from fork.gate.config.named_files import OWN_FILES
+from fork.gate.config.probes import ReadyProbe, ready_probe
+from fork.ledger.ledger import Ledger
+from fork.overlay.config.model import Gate
+from fork.overlay.overlay import Overlay
+
+
+@dataclass(frozen=True)
+class GateConfig:
+    overlay: Overlay
+    ledger: Ledger
+    gate: Gate
+    runtime: str
+    checks: list[ReadyProbe]  # the probes that run
+    waivers: dict[str, str]  # by the patch's full name
+
+    def guarding(self, patch: str) -> list[ReadyProbe]:
+        return [check for check in self.checks if patch in check.guards]
+
+    def on_pin(self, tag: str) -> "GateConfig":
+        """With the probes launched as `until` and `{tag}` have it for that pin."""
+        return replace(self, checks=[c.on_pin(self.overlay, self.gate, tag) for c in self.checks])
+
+    @property
+    def dockerfile(self) -> str | None:
+        image = self.overlay.config.image
+        return posixpath.normpath(image.dockerfile) if image else None
+
+    def build_files(self) -> dict[str, bytes]:
+        """The Dockerfile and the pinned files, as they are now."""
+        pinned = [posixpath.normpath(pin.file) for pin in self.overlay.config.pins]
+        named = (path for path in [*pinned, self.dockerfile] if path and path not in OWN_FILES)
+        contents = {path: self.overlay.read(path) for path in named}
+        return {path: data for path, data in contents.items() if data is not None}
+
+
+def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> GateConfig:
+    if (gate := overlay.config.gate) is None:
+        hint = "add `gate` with a runtime and a probe that sends a real request"
+        raise BadInput("has no `gate`", hint=hint, file=overlay.config_file.label)
+    runtime = runtime or gate.runtime
+    if found := problems.obstacles(overlay, ledger, gate, runtime):
+        first, others = found[0], [f"also {error}" for error in found[1:]]
+        raise BadInput(
+            first.message, hint=first.hint, details=others, file=first.file, line=first.line
+        )
+    checks = [
+        ready_probe(overlay, gate, index, guarded)
+        for index, probe in enumerate(gate.probes)
+        if (guarded := problems.guarded_by(probe, overlay, ledger)) is not None
+    ]
+    departed = list(ledger.departures())
+    waivers = {
+        problems.patch_named(text, overlay, departed): reason
+        for text, reason in gate.waivers.items()
+    }
+    return GateConfig(overlay, ledger, gate, runtime, checks, waivers)

@@ -1,0 +1,109 @@
+"""How a server is started for a probe: the gate's own settings, with a profile's on top."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import TypeVar
+
+from fork.gate.config.secrets import expand
+from fork.history.tag_names import read_tag
+from fork.overlay.config.model import Gate, LaunchKeys, LogRules, Profile, Ready, Until
+from fork.overlay.config.probes import ConfigSection
+
+Value = TypeVar("Value")
+
+
+class Launch(ConfigSection, frozen=True):
+    command: list[str] | None
+    env: dict[str, str]
+    ready: Ready
+    gpus: str | None
+    volumes: list[str]
+    shm_size: str | None
+    log: LogRules
+    build: list[str] | None
+    port: int | None
+
+    @property
+    def words(self) -> list[str]:
+        """Every text in which placeholders are filled, less the volumes."""
+        return [*(self.command or ()), *(self.build or ()), *self.env.values()]
+
+    @property
+    def takes_port(self) -> bool:
+        return any("{port}" in word for word in self.words)
+
+    @property
+    def reaches_overlay(self) -> bool:
+        """Whether the server is handed any of the overlay, and so could read more of it."""
+        mounted = any(volume.startswith((".", "{overlay}")) for volume in self.volumes)
+        return mounted or any("{overlay}" in word for word in self.words)
+
+    def is_ready_path(self, path: str) -> bool:
+        return self.ready.path is not None and _bare(path) == _bare(self.ready.path)
+
+
+def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
+    """For an arm on the pin `tag`."""
+    profile = Profile() if profile_name is None else gate.profiles[profile_name]
+    of_gate, of_profile = (until_entries(each, tag).values() for each in (gate, profile))
+    layers: list[LaunchKeys] = [gate, *of_gate, profile, *of_profile]
+    gate_wide: list[Gate | Until] = [gate, *of_gate, *of_profile]
+    rules = [_log_rules(each, tag) for each in (gate, profile)]
+    volumes = {_mount_point(volume): volume for layer in layers for volume in layer.volumes}
+    command, build = _last(x.command for x in layers), _last(x.build for x in gate_wide)
+
+    def with_tag(text: str) -> str:
+        return re.sub(r"(?<!\$)\{tag\}", lambda _: tag, text)
+
+    return Launch(
+        command=command and [*map(with_tag, command)],
+        env={name: with_tag(value) for layer in layers for name, value in layer.env.items()},
+        ready=reduce(_ready, (layer.ready for layer in layers), Ready()),
+        gpus=_last(layer.gpus for layer in layers),
+        volumes=[*map(with_tag, volumes.values())],
+        shm_size=_last(layer.shm_size for layer in layers),
+        log=LogRules(
+            [pattern for each in rules for pattern in each.must_appear],
+            [pattern for each in rules for pattern in each.must_not_appear],
+        ),
+        build=build and [*map(with_tag, build)],
+        port=_last(layer.port for layer in gate_wide),
+    )
+
+
+def until_entries(holder: Profile, tag: str) -> dict[str, Until]:
+    """Those of its `until` that hold on the pin `tag`. The nearest comes last, and so wins."""
+    pin = read_tag(tag)
+    versions = {name: read_tag(name) for name in holder.until if name != tag}
+    later = {name: v.order for name, v in versions.items() if pin and v and v.order >= pin.order}
+    names = [*sorted(later, key=later.__getitem__, reverse=True), tag]
+    return {name: holder.until[name] for name in names if name in holder.until}
+
+
+def fill(text: str, values: Mapping[str, object]) -> str:
+    """Placeholders, then secrets, each once: neither kind of value is searched for the other."""
+    pieces = re.split(r"(?<!\$)\{(" + "|".join(values) + r")\}", text)
+    return "".join(str(values[p]) if n % 2 else expand(p) for n, p in enumerate(pieces))
+
+
+def _last(values: Iterable[Value | None]) -> Value | None:
+    return next((value for value in reversed(list(values)) if value), None)
+
+
+def _log_rules(holder: Profile, tag: str) -> LogRules:
+    older = (each.log for each in until_entries(holder, tag).values() if each.log != LogRules())
+    return _last(older) or holder.log
+
+
+def _ready(general: Ready, own: Ready | None) -> Ready:
+    """A profile that only waits longer still waits for the same path."""
+    return general if own is None else Ready(own.path or general.path, own.timeout)
+
+
+def _mount_point(volume: str) -> str:
+    return volume.split(":")[1]
+
+
+def _bare(path: str) -> str:
+    return re.split(r"[?#]", path)[0].rstrip("/")

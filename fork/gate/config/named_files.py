@@ -1,0 +1,119 @@
+"""Digests of the overlay's files that a probe, a launch or a Dockerfile names."""
+
+import hashlib
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from fork.errors import BadInput
+from fork.gate.config.launch import Launch
+from fork.gate.images import copied_files
+from fork.git.user_repo import ignored
+from fork.limits import PATCH_BYTES
+from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
+from fork.overlay.textfile import read_limited
+
+_LITTER = re.compile(r"\..*|__pycache__|node_modules")
+# These change when a patch retires, so a receipt is bound to what they mean, not to their bytes.
+OWN_FILES = (CONFIG_NAME, EVENTS_FOLDER, "FORK.md")
+
+
+class NamedFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self.digests: dict[str, str] = {}
+
+    def read(self, name: str, limit: int) -> bytes:
+        inside = self._inside(name.removeprefix("{overlay}/"))
+        if inside is None:
+            raise BadInput(
+                f"'{name}' is not inside the overlay", hint="keep the file beside fork.yaml"
+            )
+        data = read_limited(self.root / inside, limit, inside)
+        if data is None:
+            raise BadInput(f"'{name}' does not exist", hint="name it relative to fork.yaml")
+        self.digests[inside] = hashlib.sha256(data).hexdigest()
+        return data
+
+    def note(self, word: str) -> None:
+        """Take the digest of what a word of a command names, if it is a file in the overlay."""
+        inside = self._inside(word)
+        # Unlike Path.is_file, this takes a word too long to be a name for no file.
+        if inside is not None and os.path.isfile(self.root / inside):  # noqa: PTH113
+            with (self.root / inside).open("rb") as file:
+                self.digests[inside] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def note_folder(self, word: str) -> None:
+        """The same for each file in a folder, as in `pytest tests/`, but for tools' litter."""
+        inside = self._inside(word)
+        if inside is None or inside == "." or inside.split("/")[0] in (".fork", ".git", "ledger"):
+            return
+        for folder, folders, names in os.walk(self.root / inside):
+            folders[:] = sorted(name for name in folders if not _LITTER.fullmatch(name))
+            for name in sorted(name for name in names if not _LITTER.fullmatch(name)):
+                self.note(f"{folder}/{name}")
+
+    def forget_ignored(self) -> None:
+        """What git ignores, such as a virtual environment or a report, is one machine's own."""
+        for path in ignored(self.root, self.digests):
+            del self.digests[path]
+
+    def _inside(self, name: str) -> str | None:
+        path = Path(os.path.normpath(self.root / name))
+        if "\0" in name or not path.is_relative_to(self.root):
+            return None
+        return path.relative_to(self.root).as_posix()
+
+
+def of_launch(overlay: Overlay, launch: Launch) -> dict[str, str]:
+    text = " ".join(launch.words)
+    paths = re.findall(r"\{overlay\}/([^\s:;,'\"]+)", text)
+    paths += [word.removeprefix("{overlay}/") for word in launch.words if "{overlay}/" in word]
+    if re.search(r"\{overlay\}/?(?![^\s:;,'\"])", text):
+        # The folder itself, as in `--app-dir {overlay} app:main`: take the modules that are named.
+        words = set(re.findall(r"[\w-]+", text))
+        paths += [path.name for path in overlay.root.iterdir() if path.stem in words]
+    for source, _, *options in (volume.split(":") for volume in launch.volumes):
+        path = source.removeprefix("{overlay}/")
+        # A folder that the server may write to, such as a cache, is no part of what is tested.
+        if path != source or source.startswith("./"):
+            paths += [path] if "ro" in "".join(options) or (overlay.root / path).is_file() else []
+    return _digests(overlay, paths)
+
+
+def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:
+    """`COPY .` names nothing: any stray file would void the receipt. The image's id covers it."""
+    return _digests(overlay, copied_files.paths(overlay, data))
+
+
+def own_files(overlay: Overlay) -> set[str]:
+    lists = map(posixpath.normpath, (overlay.paths.series, overlay.paths.map))
+    return {*OWN_FILES, *lists, *map(overlay.patch_path, overlay.series.entries)}
+
+
+def _digests(overlay: Overlay, paths: Iterable[str]) -> dict[str, str]:
+    skipped = {".", *own_files(overlay)}
+    files = {f for path in paths for f in _walk(overlay.root, posixpath.normpath(path), skipped)}
+    # What git ignores, such as models or a log, is not there on the machine that retires.
+    shared = files - ignored(overlay.root, files)
+    return {path: file_digest(overlay.root / path) for path in sorted(shared)}
+
+
+def _walk(root: Path, path: str, skipped: set[str]) -> Iterator[str]:
+    if path in skipped or path.startswith(("/", ".fork")):
+        return
+    if os.path.isfile(root / path):  # noqa: PTH113 (Path raises for a word too long to be a name)
+        yield path
+    elif os.path.isdir(root / path) and not path.startswith(".."):  # noqa: PTH112
+        for child in (root / path).iterdir():
+            is_loop = child.is_symlink() and child.is_dir()
+            if not child.name.startswith(".") and child.name != "__pycache__" and not is_loop:
+                yield from _walk(root, f"{path}/{child.name}", skipped)
+
+
+def file_digest(path: Path) -> str:
+    if (size := path.stat().st_size) > PATCH_BYTES:
+        return f"{size} bytes"  # a model's weights, say: reading them would hold up every command
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,0 +1,121 @@
+"""A probe as the gate runs it: prepared, with its launch, its patches and its digests."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from fork.errors import BadInput
+from fork.gate.config import named_files
+from fork.gate.config.launch import Launch, launch_of
+from fork.gate.probes.kinds import Prepared, prepare
+from fork.ledger.receipts import digest
+from fork.overlay.config.model import Gate
+from fork.overlay.config.probes import Probe
+from fork.overlay.overlay import Overlay
+
+
+@dataclass(frozen=True)
+class ReadyProbe:
+    prepared: Prepared
+    launch: Launch
+    named: list[str]  # the patches in its `guards`
+    files: dict[str, str]  # that the probe or its launch names
+
+    @property
+    def probe(self) -> Probe:
+        return self.prepared.probe
+
+    @property
+    def name(self) -> str:
+        return self.probe.name
+
+    @property
+    def is_boot_only(self) -> bool:
+        paths = self.prepared.paths
+        return bool(paths) and all(map(self.launch.is_ready_path, paths))
+
+    @property
+    def guards(self) -> list[str]:
+        return [] if self.is_boot_only else self.named
+
+    @property
+    def digest(self) -> str:
+        """Changes with all that could change what it sees."""
+        return digest(replace(self.probe, guards=[]), self.launch, self.files)
+
+    @property
+    def identity(self) -> str:
+        """Stays the same when it or a file of it is renamed, or it is sent less often or less
+        hard."""
+        return digest(*self._by_content(self._essentials))
+
+    @property
+    def identity_by_path(self) -> str:
+        """As receipts of release 0.1 have it."""
+        return digest(*self._essentials)
+
+    @property
+    def question(self) -> str:
+        """Like `digest`, but a file counts by its content, whatever it is called."""
+        return digest(*self._by_content((replace(self.probe, guards=[]), self.launch, self.files)))
+
+    @property
+    def reaches_overlay(self) -> bool:
+        """Whether it runs a program that could read files of the overlay which nothing names."""
+        return self.probe.kind == "command" or self.launch.reaches_overlay
+
+    def on_pin(self, overlay: Overlay, gate: Gate, tag: str) -> "ReadyProbe":
+        """As an arm on another pin runs it."""
+        return _launched(overlay, gate, self.prepared, self.named, tag)
+
+    @property
+    def _essentials(self) -> tuple[object, ...]:
+        probe, launch = self.probe, self.launch
+        started = (launch.command, launch.build, launch.env, launch.gpus, launch.volumes)
+        sent = (probe.kind, getattr(probe, probe.kind), probe.signature)
+        return sent, started, launch.shm_size, self.files
+
+    def _by_content(self, values: tuple[object, ...]) -> tuple[object, ...]:
+        """`values` end with the files. Wherever the others name one, its digest stands in."""
+        if not self.files:
+            return values
+        spelled = {json.dumps(path)[1:-1]: content for path, content in self.files.items()}
+        names = "|".join(map(re.escape, sorted(spelled, key=len, reverse=True)))
+        text = json.dumps(msgspec.to_builtins(values[:-1]), sort_keys=True)
+        named = rf"(?<![\w.-])(?:\./)?({names})(?![\w./-])"
+        return re.sub(named, lambda found: spelled[found[1]], text), sorted(self.files.values())
+
+
+def ready_probe(overlay: Overlay, gate: Gate, index: int, guarded: list[str]) -> ReadyProbe:
+    probe = gate.probes[index]
+    try:
+        prepared = prepare(probe, overlay.root)
+    except BadInput as error:
+        if error.file is not None:
+            raise
+        where = ("gate", "probes", index)
+        raise overlay.config_file.error(error.message, *where, hint=error.hint) from None
+    return _launched(overlay, gate, prepared, guarded, overlay.config.upstream.tag)
+
+
+def _launched(
+    overlay: Overlay, gate: Gate, prepared: Prepared, guarded: list[str], tag: str
+) -> ReadyProbe:
+    launch = launch_of(gate, prepared.probe.profile, tag)
+    return ReadyProbe(
+        prepared, launch, guarded, prepared.files | named_files.of_launch(overlay, launch)
+    )
+
+
+def with_preceding(wanted: Iterable[ReadyProbe], checks: Sequence[ReadyProbe]) -> list[ReadyProbe]:
+    """What an arm must send for `wanted` to meet its server in the state that it meets the
+    candidate's: in each profile, all of `checks` up to the last one that is wanted."""
+    places = {check.name: index for index, check in enumerate(checks)}
+    last: dict[str | None, int] = {}
+    for check in wanted:
+        last[check.probe.profile] = max(places[check.name], last.get(check.probe.profile, 0))
+    return [c for index, c in enumerate(checks) if index <= last.get(c.probe.profile, -1)]

@@ -1,0 +1,150 @@
+"""What is wrong with the gate's configuration, as far as can be told without running it."""
+
+from collections.abc import Iterator
+
+from fork.errors import BadInput
+from fork.gate.config.launch import Launch, launch_of
+from fork.history.tag_names import read_tag
+from fork.ledger.ledger import Ledger
+from fork.overlay import pins
+from fork.overlay.config.model import Gate, LogRules
+from fork.overlay.config.probes import Probe
+from fork.overlay.overlay import Overlay
+from fork.overlay.series import find_name, matches
+
+
+def problems(overlay: Overlay, ledger: Ledger) -> list[BadInput]:
+    """All that `fork check` reports."""
+    gate = overlay.config.gate
+    if gate is None:
+        return []
+    found = obstacles(overlay, ledger, gate, gate.runtime)
+    return found or list(_probe_problems(overlay, ledger, gate))
+
+
+def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> list[BadInput]:
+    """Those that keep the gate from starting."""
+    of_runtime = _docker_problems if runtime == "docker" else _process_problems
+    found = [
+        *_name_problems(overlay, ledger, gate),
+        *_until_problems(overlay, gate),
+        *of_runtime(overlay, gate),
+    ]
+    return list({str(error): error for error in found}.values())
+
+
+def patch_named(text: str, overlay: Overlay, departed: list[str]) -> str:
+    """A prefix means a patch of the series before one that has left it."""
+    if text in departed or not matches(text, overlay.series.entries):
+        among = [*overlay.series.entries, *departed]
+        return find_name(text, among, among="the series or the ledger")
+    return find_name(text, overlay.series.entries)
+
+
+def guarded_by(probe: Probe, overlay: Overlay, ledger: Ledger) -> list[str] | None:
+    """The full names of its patches; None if all were dropped, so that it no longer runs."""
+    departures = ledger.departures()
+    guarded = [patch_named(text, overlay, list(departures)) for text in probe.guarded]
+    kept = [n for n in guarded if n not in departures or departures[n].kind != "dropped"]
+    return None if guarded and not kept else list(dict.fromkeys(kept))
+
+
+def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[BadInput]:
+    error, departed = overlay.config_file.error, list(ledger.departures())
+    mentions: list[tuple[str, tuple[str | int, ...]]] = []
+    for index, probe in enumerate(gate.probes):
+        where = ("gate", "probes", index)
+        mentions += [(text, (*where, "guards")) for text in probe.guarded]
+        if any(other.name == probe.name for other in gate.probes[:index]):
+            yield error(f"two probes are named {probe.name}", *where, hint="rename one of them")
+        if probe.profile is not None and probe.profile not in gate.profiles:
+            hint = f"the profiles are: {', '.join(gate.profiles) or 'none yet'}"
+            yield error(f"there is no profile '{probe.profile}'", *where, "profile", hint=hint)
+    for text, reason in gate.waivers.items():
+        mentions.append((text, ("gate", "waivers", text)))
+        if reason.strip() in ("", "~", "null"):
+            hint = "say why the patch cannot have a probe"
+            yield error(f"the waiver of {text} has no reason", "gate", "waivers", text, hint=hint)
+    for text, place in mentions:
+        try:
+            patch_named(text, overlay, departed)
+        except BadInput as unknown:
+            yield error(unknown.message, *place, hint=unknown.hint)
+    for name, profile in gate.profiles.items():
+        if profile.log != LogRules() and all(probe.profile != name for probe in gate.probes):
+            problem = f"no probe uses the profile '{name}', so its `log` is never checked"
+            yield error(problem, "gate", "profiles", name, hint=f"give a probe `profile: {name}`")
+
+
+def _until_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+    error, pin = overlay.config_file.error, overlay.config.upstream.tag
+    holders = {("gate",): gate} | {("gate", "profiles", n): p for n, p in gate.profiles.items()}
+    for where, holder in holders.items():
+        for tag, keys in holder.until.items():
+            if read_tag(pin) and not read_tag(tag):
+                hint = f"name the last release that needs these keys, as in `until: {{{pin}: ...}}`"
+                yield error(f"'{tag}' is not a release's tag", *where, "until", tag, hint=hint)
+            if keys.build and holder is not gate:
+                problem, hint = "profiles share one build", "move `build` to the gate's `until`"
+                yield error(problem, *where, "until", tag, "build", hint=hint)
+
+
+def _process_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+    for name, launch in _launches(overlay, gate):
+        where = ("gate",) if name is None else ("gate", "profiles", name)
+        if launch.command is None:
+            hint = 'add one, such as `command: [python3, -m, server, --port, "{port}"]`'
+            yield overlay.config_file.error(
+                "the process runtime needs `command`", *where, hint=hint
+            )
+        elif launch.port is None and not launch.takes_port:
+            problem = "the server is never told which port to listen on"
+            hint = "put {port} in `command` or `env`, or name the server's fixed `port`"
+            yield overlay.config_file.error(problem, *where, "command", hint=hint)
+
+
+def _docker_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+    config, error = overlay.config, overlay.config_file.error
+    if (image := config.image) is None:
+        hint = "add `image: {name: REGISTRY/NAME}`, or set `runtime: process`"
+        yield error("the docker runtime needs `image`", "gate", "runtime", hint=hint)
+        return
+    if overlay.read(image.dockerfile) is None:
+        hint = "write it, or correct `image.dockerfile`"
+        yield error(f"{image.dockerfile} does not exist", "image", "dockerfile", hint=hint)
+    pinned = {overlay.root / pin.file for pin in config.pins}
+    in_args = any(pins.fill(value, "") != value for value in image.args.values())
+    if overlay.root / image.dockerfile not in pinned and not in_args:
+        pin = f'{{file: {image.dockerfile}, pattern: "ARG BASE_TAG={{tag}}"}}'
+        hint = f"add {pin} to `pins`, or put {{tag}} in `image.args`"
+        yield error("nothing tells the image which tag to build on", "image", hint=hint)
+    volumes = {volume for _, launch in _launches(overlay, gate) for volume in launch.volumes}
+    for volume in sorted(volumes):
+        mount = volume.split(":")[1].rstrip("/") + "/"
+        if any(f"{place}/".startswith(mount) for place in image.installed.values()):
+            problem = f"the volume {volume} hides the image's own copy of the patched files"
+            yield error(problem, "gate", "volumes", hint="mount it somewhere else")
+
+
+def _probe_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[BadInput]:
+    for index, probe in enumerate(gate.probes):
+        if (guarded := guarded_by(probe, overlay, ledger)) is None:
+            continue
+        from fork.gate.config.probes import ready_probe
+
+        try:
+            if ready_probe(overlay, gate, index, guarded).is_boot_only and guarded:
+                problem = f"{probe.name} only asks for `ready.path`, so it guards nothing"
+                hint = "send a request that reaches the bug: a crash can move past the boot"
+                yield overlay.config_file.error(problem, "gate", "probes", index, hint=hint)
+        except BadInput as error:
+            yield error
+
+
+def _launches(overlay: Overlay, gate: Gate) -> Iterator[tuple[str | None, Launch]]:
+    """Each way in which a profile that is in use may be started."""
+    for name in dict.fromkeys(probe.profile for probe in gate.probes):
+        if name is None or name in gate.profiles:
+            own = gate.profiles[name].until if name is not None else {}
+            tags = dict.fromkeys([overlay.config.upstream.tag, *gate.until, *own])
+            yield from ((name, launch_of(gate, name, tag)) for tag in tags)

@@ -1,0 +1,1 @@
+"""From results to verdicts, and from verdicts to a retirement."""

@@ -1,0 +1,72 @@
+"""Bugs that a build has shown before, so that running again until green proves nothing."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from fork.gate.config.probes import ReadyProbe
+from fork.ledger.receipts import ArmResult, PastFailure, Receipt
+from fork.overlay.transaction import WORK, work_folder
+
+_FILE = "sightings.jsonl"
+
+
+def shown_by(arm: ArmResult) -> list[PastFailure]:
+    """A `minus` arm counts too: it is the candidate of the day that its patch is proposed."""
+    if arm.role not in ("candidate", "minus") or not (arm.artifact and arm.content):
+        return []
+    return [
+        PastFailure(
+            p.name, p.identity, arm.artifact, arm.content, p.signature, p.reason, arm.finished
+        )
+        for p in arm.probes
+        if p.outcome == "bug"
+    ]
+
+
+def note(root: Path, arm: ArmResult) -> None:
+    """Kept beside the ledger, for a run that is interrupted or whose receipt is thrown away."""
+    if shown := shown_by(arm):
+        with (work_folder(root) / _FILE).open("ab") as notes:
+            notes.write(b"\n" + msgspec.json.Encoder().encode_lines(shown))
+
+
+def known(root: Path, receipts: Iterable[Receipt]) -> list[PastFailure]:
+    found = list(_noted(root / WORK / _FILE))
+    for receipt in receipts:
+        found += receipt.sightings + [each for arm in receipt.arms for each in shown_by(arm)]
+    return sorted(set(found), key=lambda sighting: sighting.time)
+
+
+def against(
+    candidate: ArmResult,
+    checks: Iterable[ReadyProbe],
+    deciding: Collection[str],
+    sightings: Collection[PastFailure],
+) -> dict[str, PastFailure]:
+    """For each probe, the first time that it showed its bug on this very build.
+
+    A probe that is not `deciding` a retirement sticks only by its signature, since a wrong reply
+    alone may have come from the machine.
+    """
+    same_build = [
+        each
+        for each in sightings
+        if each.artifact == candidate.artifact or each.content == candidate.content
+    ]
+    found: dict[str, PastFailure] = {}
+    for check in (check for check in checks if not check.probe.xfail):
+        decides, identities = check.name in deciding, (check.identity, check.identity_by_path)
+        for each in same_build:
+            if each.identity in identities and (decides or each.signature):
+                found.setdefault(check.name, each)
+    return found
+
+
+def _noted(path: Path) -> Iterator[PastFailure]:
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        try:
+            yield msgspec.json.decode(line, type=PastFailure)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue  # blank, or cut short by a kill

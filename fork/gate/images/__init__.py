@@ -1,0 +1,1 @@
+"""Docker images: reading a Dockerfile, building, and verifying what was built."""

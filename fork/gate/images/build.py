@@ -1,0 +1,216 @@
+"""Builds an arm's image with the `docker` command, and checks that it holds what it should."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from fork.errors import ForkError, Undetermined
+from fork.gate.config import secrets
+from fork.gate.config.gate import GateConfig
+from fork.gate.images import copied_files, dockerfile
+from fork.gate.images.base import BaseImage, find_base, platform_arguments
+from fork.gate.images.context import write_context
+from fork.gate.images.engine import Engine, temporary_name
+from fork.gate.images.release_files import installed_at, read_release
+from fork.gate.plan.arms import Arm, BuildSpec
+from fork.gate.run.cleanup import GateRun
+from fork.gate.runtimes.protocol import Mismatched, Unbuilt
+from fork.git.files import EXECUTABLE, REGULAR, File
+from fork.git.runner import without_credentials
+from fork.git.user_repo import UserRepo
+from fork.ledger.receipts import CANDIDATE, BuiltImage, digest
+from fork.overlay import pins
+from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER
+from fork.overlay.transaction import WORK
+
+_NOT_THE_DOCKERFILES_FAULT = re.compile(
+    rb"pull access denied|failed to resolve source metadata|manifest for \S+ not found|dial tcp"
+    rb"|Cannot connect to the Docker daemon|buildx component is missing|no space left on device"
+    rb"|TLS handshake timeout|toomanyrequests|Client\.Timeout exceeded"
+)
+_FILES_SHOWN = 10
+# Every gate writes to these, and no build is made of them.
+_RECORDS = (EVENTS_FOLDER, "FORK.md", WORK)
+
+
+class Verified(NamedTuple):
+    paths: list[str]  # the patched files that are as they should be
+    unverified: list[str]  # those that cannot be compared
+    pin_doubt: str | None  # why nothing shows that the image holds the pinned release
+
+
+class Images:
+    """Safe from any thread."""
+
+    def __init__(self, setup: GateConfig, run: GateRun, engine: Engine) -> None:
+        assert setup.overlay.config.image is not None and setup.dockerfile is not None
+        self._setup, self._run, self._engine = setup, run, engine
+        self._image, self._dockerfile = setup.overlay.config.image, setup.dockerfile
+        self._commit = overlay_commit(setup)
+        self._platform = platform_arguments(engine)
+
+    def arguments(self, recipe: BuildSpec) -> dict[str, str]:
+        """The variables that its FROM lines can use. Secrets are not filled in."""
+        return self._platform | self._build_args(recipe)
+
+    def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> BuiltImage:
+        recipe, text = arm.recipe, arm.recipe.files[self._dockerfile]
+        named = dockerfile.base_of(text, secrets.expand_within(self.arguments(recipe)))
+        try:
+            base = find_base(self._engine, named) if named else None
+        except Undetermined:
+            self._run_builder(recipe, text, folder, output)  # it knows best what is wrong
+            raise
+        if arm.role == CANDIDATE:
+            text = dockerfile.with_labels(text, self._labels(recipe, base))
+        if (facts := self._engine.image(self._run_builder(recipe, text, folder, output))) is None:
+            hint = "build with the engine's own builder: `docker buildx use default`"
+            raise Undetermined("the image that was built is not in the engine", hint=hint)
+        if base:
+            base.require_below(facts["RootFS"].get("Layers") or [])
+        return BuiltImage(
+            arm.name,
+            recipe.source,
+            facts["Id"],
+            f"{self._image.name}:{_tag(arm, facts['Id'])}",
+            base=base.id if base else None,
+            base_layers=digest(base.layers) if base else None,
+        )
+
+    def verify(self, arm: Arm, image: str) -> Verified:
+        """Raises `Mismatched` if the image holds other patches, or another release."""
+        recipe, doubt = arm.recipe, None
+        comparable = [
+            path
+            for path in recipe.paths
+            if installed_at(path, recipe.installed)
+            and recipe.patched.get(path, File(b"")).mode in (REGULAR, EXECUTABLE)
+        ]
+        with self._engine.container(self._run, image, entrypoint=["-"]) as container:
+            read = partial(self._read, container, recipe)
+            found = {path: read(path) for path in comparable}
+            if wrong := {p: how for p, data in found.items() if (how := _fault(recipe, p, data))}:
+                hint = "check the Dockerfile, .dockerignore and `image.installed`"
+                message = "the image does not hold this arm's files"
+                error = Mismatched(message, details=_placed(recipe, wrong), hint=hint)
+                error.paths = [path for path in wrong if found[path] is not None]
+                raise error
+            if arm.patch is None:  # an arm that lacks a patch has the base of the one that has it
+                wrong, doubt = read_release(recipe.telltales, read, comparable)
+        if wrong:
+            error = Mismatched(
+                f"the image does not hold {recipe.tag}",
+                details=_placed(recipe, wrong)[:_FILES_SHOWN],
+                hint=f"build on {recipe.tag}'s own image: check FROM, and any digest beside its "
+                "tag, and `docker pull` it",
+            )
+            error.paths = list(wrong)[:_FILES_SHOWN]
+            raise error
+        return Verified(comparable, [path for path in recipe.paths if path not in found], doubt)
+
+    def _read(self, container: str, recipe: BuildSpec, path: str) -> bytes | None:
+        place = installed_at(path, recipe.installed)
+        return self._engine.read_file(container, place) if place else None
+
+    def _build_args(self, recipe: BuildSpec) -> dict[str, str]:
+        return {name: pins.fill(value, recipe.tag) for name, value in self._image.args.items()}
+
+    def _run_builder(self, recipe: BuildSpec, text: bytes, folder: Path, output: IO[bytes]) -> str:
+        """The image's temporary name. `--iidfile` may hold an id that the engine cannot resolve."""
+        context, name = folder / "context", temporary_name(self._run)
+        write_context(self._setup.overlay, recipe, context, {self._dockerfile: text})
+        # A secret goes by the environment, since anyone can read a command line.
+        args = self._build_args(recipe)
+        hidden = {name: secrets.expand(value) for name, value in args.items() if "${" in value}
+        flags = [f"--build-arg={n}" + ("" if n in hidden else f"={v}") for n, v in args.items()]
+        command = ["docker", "build", "--force-rm", f"--tag={name}", *flags]
+        command += [f"--file={context / self._dockerfile}", str(context)]
+        # An attestation holds the time, and so would give each rebuild a new id.
+        env = hidden | {"BUILDKIT_PROGRESS": "plain", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
+        with self._run.child(command, folder, env, output) as child:
+            if status := child.process.wait():
+                raise _build_error(status, output)
+        return name
+
+    def _labels(self, recipe: BuildSpec, base: BaseImage | None) -> dict[str, str]:
+        name = dockerfile.base_image(recipe.files[self._dockerfile], self.arguments(recipe))
+        url = without_credentials(self._setup.overlay.config.upstream.url)
+        labels = {
+            "org.opencontainers.image.version": recipe.tag,
+            "org.opencontainers.image.revision": self._commit,
+            "org.opencontainers.image.base.name": name or "scratch",
+            "org.opencontainers.image.base.digest": base.digest if base else None,
+            "dev.forkgate.upstream.tag": recipe.tag,
+            "dev.forkgate.upstream.commit": recipe.commit,
+            "dev.forkgate.upstream.url": url if url.startswith("http") else None,
+            "dev.forkgate.series.digest": f"sha256:{recipe.series_digest}",
+        }
+        # A label cannot be removed, so the base's own is blanked rather than passed off as ours.
+        inherited = base.labels if base else {}
+        return {key: value or "" for key, value in labels.items() if value or key in inherited}
+
+
+def _placed(recipe: BuildSpec, faults: dict[str, str]) -> list[str]:
+    return [f"{installed_at(path, recipe.installed)} {how}" for path, how in faults.items()]
+
+
+def _fault(recipe: BuildSpec, path: str, found: bytes | None) -> str | None:
+    wanted, stock = (f.data if (f := t.get(path)) else None for t in (recipe.patched, recipe.stock))
+    if found == wanted:
+        return None
+    if found == stock:
+        skipped = ", ".join(patch.name for patch in recipe.patches if path in patch.paths)
+        return f"is as upstream has it: the build skipped {skipped}"
+    if found is None or wanted is None:
+        return "is missing" if found is None else "should not be there"
+    return f"is not {recipe.tag}'s with this series: another base, or other patches"
+
+
+def _tag(arm: Arm, artifact: str) -> str:
+    release = re.sub(r"^[.-]|[^\w.-]", "_", arm.recipe.tag, flags=re.ASCII)[:100]
+    return f"{release}-{'cand' if arm.role == CANDIDATE else 'arm'}-{artifact[7:19]}"
+
+
+def _build_error(status: int, output: IO[bytes]) -> Undetermined | Unbuilt:
+    output.seek(max(output.seek(0, 2) - 4096, 0))
+    end = output.read()
+    last = end.decode(errors="replace").strip().rpartition("\n")[2]
+    if _NOT_THE_DOCKERFILES_FAULT.search(end):
+        hint = "check the engine, the network and the base image's name"
+        return Undetermined(f"docker build could not go on: {last}", hint=hint)
+    return Unbuilt(f"docker build ended with status {status}", hint="read its log")
+
+
+def overlay_commit(setup: GateConfig) -> str | None:
+    """HEAD, if a fresh clone of it would give the same build. Else no commit can be claimed."""
+    overlay, build_files = setup.overlay, setup.build_files()
+    needed = [CONFIG_NAME, overlay.paths.series, *build_files]
+    needed += map(overlay.patch_path, overlay.series.entries)
+    copied = copied_files.paths(overlay, build_files.get(setup.dockerfile or "", b""))
+    try:
+        tree = UserRepo(overlay.root)
+        commit = tree.head()
+        tracked = _listed(tree, "ls-files", "-z")
+        status = _listed(tree, "status", "-z", "--porcelain", "--no-renames", "-uall")
+    except ForkError:
+        return None
+    if not {tree.prefix + posixpath.normpath(path) for path in needed} <= set(tracked):
+        return None
+    for row in status:
+        path = row[3:].removeprefix(tree.prefix)
+        is_stray = row.startswith("??") and not _is_in(path, [*copied, ".dockerignore"])
+        if not is_stray and not _is_in(path, _RECORDS):
+            return None
+    return commit
+
+
+def _listed(tree: UserRepo, *arguments: str) -> list[str]:
+    return os.fsdecode(tree.run(*arguments, "--", tree.prefix or ".").stdout).split("\0")[:-1]
+
+
+def _is_in(path: str, places: Iterable[str]) -> bool:
+    return any(place in (".", path) or path.startswith(f"{place}/") for place in places)

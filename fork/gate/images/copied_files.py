@@ -1,0 +1,67 @@
+"""Matches a Dockerfile's sources against the overlay's files, by Docker's rules for wildcards."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from fork.gate.images import dockerfile
+from fork.gate.images.dockerfile_words import UNKNOWN
+from fork.overlay.overlay import Overlay
+
+_WILDCARD = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])+\]|.", re.DOTALL)
+
+
+def paths(overlay: Overlay, data: bytes) -> list[str]:
+    """The files and folders that a Dockerfile may take. `.` is the whole overlay."""
+    found = (_find(overlay.root, ".", each.split("/")) for each in patterns(overlay, data))
+    return sorted({path for each in found for path in each})
+
+
+def patterns(overlay: Overlay, data: bytes) -> list[str]:
+    """Its sources from the top of the context, with a wildcard for what cannot be worked out."""
+    args = overlay.config.image.args if overlay.config.image else {}
+    # These differ from one arm or machine to the next.
+    steady = {n: re.sub(r"\{(tag|version)\}|\$\{\w+\}", UNKNOWN, v) for n, v in args.items()}
+    return [_pattern(source) for source in dockerfile.copied(data, steady)]
+
+
+def matches(pattern: str, path: str) -> bool:
+    parts, names = pattern.split("/"), path.split("/")
+    return len(parts) == len(names) and all(map(_fits, parts, names))
+
+
+def _pattern(source: str) -> str:
+    """A folder counts with all that it holds, so one `*` also covers a value with slashes."""
+    known, *unknown = re.split(rf"{UNKNOWN}|\*\*", source, maxsplit=1)
+    # As for the builder, neither `/` nor `..` leads out of the context.
+    return posixpath.normpath("/" + known + "*" * len(unknown)).lstrip("/") or "."
+
+
+def _find(root: Path, folder: str, parts: list[str]) -> Iterator[str]:
+    if parts in ([], ["."]):
+        yield posixpath.normpath(folder)
+        return
+    try:
+        names = [child.name for child in (root / folder).iterdir()]
+    except OSError:
+        return
+    for name in names:
+        if name != ".git" and _fits(parts[0], name):
+            yield from _find(root, f"{folder}/{name}", parts[1:])
+
+
+def _fits(part: str, name: str) -> bool:
+    """By Go's `filepath.Match`: a `*` takes a leading dot, and `[^a]` is the negation."""
+    try:
+        expression = "".join(map(_expression, _WILDCARD.findall(part)))
+        return part == name or bool(re.fullmatch(expression, name, re.DOTALL))
+    except re.error:
+        return True  # such as a range that runs backwards
+
+
+def _expression(piece: str) -> str:
+    if len(piece) > 2:
+        members = re.findall(r"\\.|.", piece[1:-1], re.DOTALL)
+        return f"[{''.join(m if m in ('^', '-') else re.escape(m[-1]) for m in members)}]"
+    return {"*": ".*", "?": "."}.get(piece) or re.escape(piece[-1])

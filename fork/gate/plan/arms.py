@@ -1,0 +1,89 @@
+"""An arm: one build, and the probes that it is sent."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from fork.gate.config.probes import ReadyProbe
+from fork.gate.images.release_files import ReleaseFiles
+from fork.git.files import Tree
+from fork.ledger.ledger import digest_of
+from fork.ledger.receipts import ArmResult, ArmState, Role, digest
+from fork.patching.model import Patch
+from fork.patching.rebase.series import without
+
+_NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class BuildSpec:
+    """What a build is made of."""
+
+    tag: str
+    commit: str
+    patches: Sequence[Patch]
+    files: Mapping[str, bytes]  # the Dockerfile and the pinned files, naming `tag`
+    context: str  # the digest of the runtime, its build settings and the other files that it copies
+    watched: Sequence[Patch]  # applied or not: the files of these are verified
+    stock: Tree = field(repr=False)  # those files at `commit`
+    patched: Tree = field(repr=False)  # and with `patches` applied
+    installed: Mapping[str, str] = field(default_factory=dict)  # where to find them in an image
+    # No part of `source` or of an arm's key: a new tag upstream changes no build.
+    telltales: ReleaseFiles = field(default_factory=ReleaseFiles, repr=False)
+    context_above_base: str = ""  # like `context`, less build arguments that only name the base
+
+    @cached_property
+    def series_digest(self) -> str:
+        return digest([(p.name, digest_of(p.data), p.strip, p.reverse) for p in self.patches])
+
+    @cached_property
+    def source(self) -> str:
+        files = {path: digest_of(data) for path, data in self.files.items()}
+        return digest(self.tag, self.commit, self.series_digest, files, self.context)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted({path for patch in self.watched for path in patch.paths})
+
+    def without(self, name: str) -> tuple["BuildSpec", list[str]]:
+        """The recipe without one patch, and the later patches that cannot apply without it."""
+        reduced = without(self.patches, self.stock, [name])
+        return replace(self, patches=reduced.patches, patched=reduced.tree), reduced.dependents
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    role: Role
+    recipe: BuildSpec
+    checks: Sequence[ReadyProbe]
+    patch: str | None = None  # the one that it lacks
+    left_out: Sequence[str] = ()
+
+    @cached_property
+    def key(self) -> str:
+        checks = [check.digest for check in self.checks]
+        verified = (self.recipe.paths, self.recipe.installed)
+        return digest(self.role, self.recipe.source, verified, checks, self.patch)
+
+    def result(self, state: ArmState, *faults: str) -> ArmResult:
+        return ArmResult(
+            self.name,
+            self.role,
+            self.recipe.tag,
+            self.key,
+            state,
+            patch=self.patch,
+            left_out=list(self.left_out),
+            faults=list(faults),
+        )
+
+
+def arm_name(words: Sequence[str], taken: Collection[str]) -> str:
+    """Safe as a file's, a CI artifact's or an image tag's name, even where case is ignored."""
+    plain = (re.sub(r"\.(patch|diff)$", "", word) for word in words)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "_", "-".join(plain)).rstrip(".")
+    if len(name) > _NAME_LENGTH or name.lower() in (other.lower() for other in taken):
+        return f"{name[: _NAME_LENGTH - 9]}-{digest(words, len(taken))[:8]}"
+    return name

@@ -1,0 +1,50 @@
+"""The way in to the probes: check one before anything is built, then send it to each arm."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fork.errors import BadInput
+from fork.gate.config.named_files import NamedFiles
+from fork.gate.config.secrets import Redactor
+from fork.gate.probes.chat.probe import ChatSender
+from fork.gate.probes.command.probe import CommandSender
+from fork.gate.probes.http import HttpSender
+from fork.gate.probes.protocol import Sender, Tally, Target
+from fork.gate.probes.replay.probe import ReplaySender
+from fork.gate.probes.rounds import RoundRunner, Scorer
+from fork.overlay.config.probes import Probe
+
+_SENDERS: dict[str, Callable[[Probe, NamedFiles], Sender]] = {
+    "http": HttpSender,
+    "chat": ChatSender,
+    "replay": ReplaySender,
+    "command": CommandSender,
+}
+
+
+@dataclass(frozen=True)
+class Prepared:
+    probe: Probe
+    files: dict[str, str]  # each overlay file that the probe names, and the sha256 of its bytes
+    paths: list[str]  # the request paths, without queries; empty where they are not known
+    sender: Sender
+
+    def send(self, target: Target, rounds: int) -> Tally:
+        steps = self.sender.steps(target)
+        own = Redactor(self.probe)
+        scorer = Scorer(len(steps), self.probe.signature, lambda text: own(target.redact(text)))
+        return RoundRunner(steps, rounds, scorer, target.is_alive).run(self.probe.concurrency)
+
+
+def prepare(probe: Probe, overlay_root: Path) -> Prepared:
+    """Needs no secrets. A BadInput that names no file is about the probe's lines in fork.yaml."""
+    files = NamedFiles(overlay_root)
+    try:
+        sender = _SENDERS[probe.kind](probe, files)
+    except BadInput as error:
+        if error.file is not None:
+            raise
+        raise BadInput(f"probe {probe.name}: {error.message}", hint=error.hint) from None
+    paths = dict.fromkeys(path.partition("?")[0] for path in sender.paths)
+    return Prepared(probe, files.digests, list(paths), sender)

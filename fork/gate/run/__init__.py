@@ -1,0 +1,1 @@
+"""Runs arms: builds, boots, sends, and clears up."""

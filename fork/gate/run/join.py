@@ -1,0 +1,81 @@
+"""Gathers the results that `fork gate --arm` wrote elsewhere, and takes only those that count."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.errors import BadInput
+from fork.gate.decide import past_failures
+from fork.gate.plan.builds import Planned
+from fork.gate.plan.inputs import fingerprints
+from fork.gate.run import result_files
+from fork.gate.run.result_files import ResultFile
+from fork.ledger.receipts import CANDIDATE, ArmResult, digest
+
+
+class Offered(NamedTuple):
+    files: dict[Path, ResultFile]
+    unreadable: list[str]
+
+    def ran_with(self, environment: Mapping[str, str]) -> bool:
+        """Whether every arm had the values that `environment` has."""
+        return all(
+            record.variables == fingerprints(record.variables, environment, record.binding)
+            for record in self.files.values()
+        )
+
+
+def read_results(places: Sequence[Path]) -> Offered:
+    offered = Offered({}, [])
+    for path in result_files.files_in(places):
+        try:
+            offered.files[path] = result_files.read(path)
+        except BadInput as error:
+            # A job that died leaves no file, or half of one: its arm is missing, on the record.
+            offered.unreadable.append(str(error))
+    return offered
+
+
+def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], list[str]]:
+    """The results by arm, and why each of the others was left out."""
+    usable: list[tuple[Path, ArmResult]] = []
+    ignored = list(offered.unreadable)
+    for path, record in offered.files.items():
+        for arm in record.arms:
+            past_failures.note(planned.setup.overlay.root, arm)
+            if objection := _objection(planned, record.binding, arm):
+                ignored.append(f"{path}: {arm.name} {objection}")
+            else:
+                usable.append((path, arm))
+    # Of several attempts the last counts, but no later pass makes up for a failed candidate.
+    usable.sort(
+        key=lambda each: (each[1].was_tried, _is_failed_candidate(each[1]), each[1].finished)
+    )
+    chosen = {arm.name: path for path, arm in usable}
+    values = offered.files[chosen[CANDIDATE]].variables if CANDIDATE in chosen else {}
+    results = {}
+    for path, arm in usable:
+        own = offered.files[path].variables
+        if other := next((name for name in own if values.get(name, own[name]) != own[name]), None):
+            ignored.append(f"{path}: {arm.name} ran with another ${{{other}}} than the candidate")
+        else:
+            results[arm.name] = arm
+    return results, ignored
+
+
+def _objection(planned: Planned, binding: str, result: ArmResult) -> str | None:
+    arm = planned.plan.arms.get(result.name)
+    if binding != digest(planned.binding):
+        return "ran for another overlay or runtime, or before this one changed"
+    if arm is None:
+        return "is not an arm that this gate needs"
+    if arm.key != result.key:
+        return "was built or probed otherwise than this gate needs"
+    recorded = (each for _, receipt in planned.receipts for each in receipt.arms if each.was_tried)
+    if any(each.key == result.key and each.finished > result.finished for each in recorded):
+        return "is older than a run of the same arm that the ledger holds"
+    return None
+
+
+def _is_failed_candidate(arm: ArmResult) -> bool:
+    return arm.role == CANDIDATE and arm.state == "ran" and bool(arm.failures)

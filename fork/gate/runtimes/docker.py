@@ -1,0 +1,164 @@
+"""The docker runtime: an arm is an image, and its server a container."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from docker.types import DeviceRequest, LogConfig
+
+from fork.errors import Undetermined
+from fork.gate.config.gate import GateConfig
+from fork.gate.config.launch import Launch, fill
+from fork.gate.decide import past_failures
+from fork.gate.images import dockerfile
+from fork.gate.images.build import Images
+from fork.gate.images.engine import Engine, asking
+from fork.gate.plan.arms import Arm, BuildSpec
+from fork.gate.run.cleanup import GateRun
+from fork.gate.runtimes.protocol import Built, Unread
+from fork.gate.runtimes.source_tree import Trees
+from fork.ledger.receipts import CANDIDATE, BuiltImage, Receipt, details, digest
+
+_USUAL_PORT = 8000
+
+
+class ContainerServer:
+    is_proxied = True
+
+    def __init__(self, engine: Engine, container: str, inner_port: int, output: IO[bytes]) -> None:
+        self._engine, self._container, self._output = engine, container, output
+        self._inner_port, self._port = inner_port, 0
+
+    @property
+    def port(self) -> int:
+        """0 until the engine has published it, and for a container that ended before that."""
+        if not self._port:
+            ports = self._inspect()["NetworkSettings"]["Ports"] or {}
+            published = ports.get(f"{self._inner_port}/tcp") or ()
+            self._port = next((int(each["HostPort"]) for each in published), 0)
+        return self._port
+
+    def exit_status(self) -> int | None:
+        state = self._inspect()["State"]
+        return None if state["Running"] else int(state["ExitCode"])
+
+    def has_impostor(self) -> bool:
+        """The engine holds the port for as long as the container runs."""
+        return False
+
+    def flush_log(self) -> None:
+        with asking("read a container's log"):
+            chunks = self._engine.api.logs(self._container, stream=True, follow=False)
+            self._output.seek(0)
+            self._output.writelines(chunks)
+            self._output.flush()
+
+    def _inspect(self) -> dict[str, Any]:
+        with asking("inspect a container"):
+            return dict(self._engine.api.inspect_container(self._container))
+
+
+class DockerRuntime:
+    """`prebuilt` has an image for each arm's source; without it they are built here."""
+
+    def __init__(
+        self,
+        setup: GateConfig,
+        run: GateRun,
+        trees: Trees,
+        prebuilt: Mapping[str, BuiltImage] | None,
+    ) -> None:
+        self._setup, self._run, self._trees, self._prebuilt = setup, run, trees, prebuilt
+        self._engine = Engine()
+        self._engine.require_local()
+        self._engine.clear_up()
+        self._images = Images(setup, run, self._engine)
+        self._local_ids: dict[str, str] = {}
+        receipts = (receipt for _, receipt in details(setup.ledger, "gated", Receipt))
+        self._sighted = {each.content for each in past_failures.known(setup.overlay.root, receipts)}
+
+    def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
+        if self._prebuilt is None:
+            image = self._images.build(arm, folder, output)
+        else:
+            image = self._prebuilt[arm.recipe.source]
+        local = self._local_ids[image.artifact] = self._engine.fetch(image)
+        verified = self._images.verify(arm, local)
+        if arm.role == CANDIDATE:
+            self._engine.tag(local, image.name)
+        content = self._content(arm.recipe, image)
+        return Built(image.artifact, content, None, *verified)
+
+    @contextmanager
+    def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ContainerServer]:
+        image = self._local_ids[built.artifact]
+        port = launch.port or self._exposed_port(image)
+        options = container_options(launch, port, self._setup.overlay.root)
+        options["host_config"] = self._engine.api.create_host_config(**options["host_config"])
+        with self._engine.container(self._run, image, **options) as container:
+            with asking("start a container", "check `command`, `gpus` and `volumes` in fork.yaml"):
+                self._engine.api.start(container)
+            yield ContainerServer(self._engine, container, port, output)
+
+    def unread(self, arm: Arm, built: Built) -> Unread:
+        return Unread()
+
+    def close(self) -> None:
+        self._engine.clear_up(self._run)
+
+    def _content(self, recipe: BuildSpec, image: BuiltImage) -> str:
+        """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
+        tree, path = self._trees.id_of(recipe), self._setup.dockerfile or ""
+
+        def content(instructions: object, base: str | None, context: str = recipe.context) -> str:
+            return digest(tree, {**recipe.files, path: instructions}, context, base)
+
+        # Older receipts know a base by its id, or not at all. What they saw must still count.
+        text = recipe.files[path]
+        by_id = [content(dockerfile.essentials(text), base) for base in (image.base, None)]
+        above_base = dockerfile.essentials_above_base(text, self._images.arguments(recipe))
+        by_layers = content(above_base, image.base_layers or image.base, recipe.context_above_base)
+        return next((each for each in by_id if each in self._sighted), by_layers)
+
+    def _exposed_port(self, image: str) -> int:
+        exposed = (self._engine.image(image) or {}).get("Config", {}).get("ExposedPorts") or {}
+        ports = [int(name.removesuffix("/tcp")) for name in exposed if name.endswith("/tcp")]
+        return ports[0] if len(ports) == 1 else _USUAL_PORT
+
+
+def container_options(launch: Launch, port: int, root: Path) -> dict[str, Any]:
+    # As on the process runtime, {tree} is the folder that the server starts in.
+    values = {"port": port, "tree": ".", "overlay": root}
+    env = {name: fill(value, values) for name, value in launch.env.items()}
+    return {
+        "command": launch.command and [fill(word, values) for word in launch.command],
+        "environment": {"PYTHONUNBUFFERED": "1"} | env,
+        "ports": [port],
+        "host_config": {
+            "port_bindings": {port: ("127.0.0.1",)},
+            "binds": [_bind(fill(volume, values), root) for volume in launch.volumes],
+            "shm_size": launch.shm_size and launch.shm_size.lower(),
+            "device_requests": [_gpus(launch.gpus)] if launch.gpus else None,
+            # Whatever the engine's default: the log must be readable, and whole.
+            "log_config": LogConfig(type="json-file", config={"max-size": "16g"}),
+        },
+    }
+
+
+def _bind(volume: str, root: Path) -> str:
+    source, _, rest = volume.partition(":")
+    if not source.startswith((".", "~", "/")) and "/" not in source:
+        return volume  # a named volume
+    path = root / Path(source).expanduser()
+    if not path.exists():  # the engine would make an empty folder, owned by root
+        raise Undetermined(f"the volume {path} does not exist", hint="create it, or correct it")
+    return f"{os.path.normpath(path)}:{rest}"
+
+
+def _gpus(wanted: str) -> DeviceRequest:
+    if wanted.startswith("device="):
+        ids = wanted.removeprefix("device=").split(",")
+        return DeviceRequest(device_ids=ids, capabilities=[["gpu"]])
+    return DeviceRequest(count=-1 if wanted == "all" else int(wanted), capabilities=[["gpu"]])

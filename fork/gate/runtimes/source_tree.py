@@ -1,0 +1,86 @@
+"""An arm's whole source tree: its git id, and its files in a folder."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fork.errors import Refused
+from fork.gate.plan.arms import BuildSpec
+from fork.git.files import SUBMODULE, SYMLINK, File, TreeEntry
+from fork.git.repository import Repository, blob_ids
+from fork.patching.apply.on_disk import create_file, obstacle_above
+
+_BLOBS_AT_ONCE = 2000
+
+
+class Trees:
+    """Safe from any thread."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._lock = threading.Lock()
+
+    def id_of(self, recipe: BuildSpec) -> str:
+        """What `git write-tree` would say."""
+        entries = self._untouched(recipe) | {
+            path: TreeEntry(file.mode, self._hash("blob", file.data))
+            for path, file in recipe.patched.items()
+        }
+        top: dict[bytes, Any] = {}
+        for path, entry in entries.items():
+            *folders, name = os.fsencode(path).split(b"/")
+            level = top
+            for folder in folders:
+                level = level.setdefault(folder + b"/", {})
+            level[name] = entry
+        return self._tree_id(top)
+
+    def write(self, recipe: BuildSpec, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        links = []
+        for path, file in self._files(recipe):
+            if {"", ".", ".."} & set(path.split("/")):
+                raise Refused(f"upstream's tree holds the path {path}", hint="tell upstream")
+            if file.mode == SYMLINK:
+                links.append((path, file))  # last, so that nothing is written through one
+            else:
+                _create(folder / path, file)
+        for path, file in links:
+            if not obstacle_above(folder, path):
+                _create(folder / path, file)
+
+    def _files(self, recipe: BuildSpec) -> Iterator[tuple[str, File]]:
+        yield from recipe.patched.items()
+        untouched = self._untouched(recipe)
+        with self._lock:
+            self._repository.fetch_blobs(blob_ids([untouched]))
+        entries = list(untouched.items())
+        for start in range(0, len(entries), _BLOBS_AT_ONCE):
+            with self._lock:
+                batch = self._repository.read_entries([dict(entries[start:][:_BLOBS_AT_ONCE])])
+            yield from batch[0].items()
+
+    def _untouched(self, recipe: BuildSpec) -> dict[str, TreeEntry]:
+        with self._lock:
+            listing = self._repository.list_tree(recipe.commit)
+        return {path: entry for path, entry in listing.items() if path not in recipe.stock}
+
+    def _tree_id(self, level: dict[bytes, Any]) -> str:
+        rows = []
+        for name, item in sorted(level.items()):
+            mode, oid = (0o40000, self._tree_id(item)) if isinstance(item, dict) else item
+            rows.append(b"%o %s\0%s" % (mode, name.rstrip(b"/"), bytes.fromhex(oid)))
+        return self._hash("tree", b"".join(rows))
+
+    def _hash(self, kind: str, data: bytes) -> str:
+        header = f"{kind} {len(data)}\0".encode()
+        return hashlib.new(self._repository.object_format, header + data).hexdigest()
+
+
+def _create(path: Path, file: File) -> None:
+    (path if file.mode == SUBMODULE else path.parent).mkdir(parents=True, exist_ok=True)
+    if file.mode != SUBMODULE:
+        create_file(path, file)
