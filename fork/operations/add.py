@@ -1,35 +1,44 @@
 """`fork add`: backports an upstream commit or pull request onto the pin, as a new patch."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from fork.context import pinned_commit, upstream_of
 from fork.errors import BadInput, Refused
-from fork.git.files import Tree
+from fork.git.files import SUBMODULE, Tree
 from fork.git.repository import Repository
 from fork.history.find import find_fixes
 from fork.history.model import Finding, Question
 from fork.history.refs.resolve import Resolved, resolve
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations import backport
 from fork.overlay.overlay import Overlay, editing
 from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.apply.in_memory import Rejected, apply_series
+from fork.patching.header import reworded
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import read_patch, reread
 from fork.patching.rebase.renames import read_move
 from fork.patching.rebase.series import PatchWithBase, RebaseResult
+from fork.patching.write import diff_trees
 from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines, prerequisites
 from fork.series.conflicts import ConflictSession
 from fork.series.fixes import edits_of, entry_for
 from fork.series.own_changes.rule import adaptation_detail
 from fork.series.patches import next_name, patches_of
 from fork.series.rewrite import Carried, Proof, carry_all, sharing_files, write_patches
+
+_MAIL = (
+    "--format=From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%n"
+    "Subject: [PATCH] %n%n---%n"
+)
 
 
 class AddOptions(msgspec.Struct, frozen=True):
@@ -59,7 +68,7 @@ def add(root: Path, request: AddOptions, *, resume: bool, offline: bool) -> Adde
         change = resolve(repository, ref)
         if ref.kind == "commit":
             ref = parse_ref(change.head)
-        part = backport.extract(repository, change, request.paths or overlay.config.include)
+        part = extract(repository, change, request.paths or overlay.config.include)
         name = _name(overlay, ledger, request.name, change.title)
         patch = read_patch(part.diff, name=name, file=overlay.patch_path(name))
         [finding] = find_fixes(repository, [Question([ref], edits_of(patch))], pin)
@@ -67,7 +76,7 @@ def add(root: Path, request: AddOptions, *, resume: bool, offline: bool) -> Adde
             message = f"{request.ref} is already in {tag}: {finding.history}"
             raise Refused(message, details=finding.evidence, hint="there is nothing to backport")
         notes = _notes(request, ref, finding, tag, part.left_out)
-        patch = reread(patch, backport.header(repository, change, notes) + part.diff)
+        patch = reread(patch, header(repository, change, notes) + part.diff)
 
         base = change.base or pin
         renames = read_move(repository, [patch], base, pin).renames
@@ -150,3 +159,50 @@ def _not_carried(overlay: Overlay, earlier: list[BlamedCommit]) -> list[BlamedCo
     refs = (ref for name in overlay.series.entries for ref in overlay.map.refs(name))
     carried = tuple(ref.value for ref in refs if ref.kind == "commit" and not ref.watch)
     return [culprit for culprit in earlier if not culprit.commit.startswith(carried)]
+
+
+class Extract(NamedTuple):
+    before: Tree
+    diff: bytes
+    left_out: list[str]
+
+
+def extract(repository: Repository, change: Resolved, include: Sequence[str]) -> Extract:
+    """The part of the change under `include`: folders, files or globs. Empty takes it all."""
+    sides = [change.base, change.head] if change.base else ["--root", change.head]
+    options = ("-r", "-z", "--name-only", "--no-renames", "--no-commit-id")
+    touched = os.fsdecode(repository.run("diff-tree", *options, *sides)).split("\0")[:-1]
+    wanted = [path for path in touched if not include or any(_is_under(path, i) for i in include)]
+    listings = [repository.list_tree(c, wanted) if c else {} for c in (change.base, change.head)]
+    submodules = {path for side in listings for path in side if side[path].mode == SUBMODULE}
+    before, after = repository.read_entries(
+        [{path: side[path] for path in side.keys() - submodules} for side in listings]
+    )
+    if not (diff := diff_trees(before, after)):
+        where = f" under {', '.join(include)}" if include else ""
+        raise Refused(
+            f"{change.ref.text} changes no file{where} that a patch can carry",
+            details=[f"it changes {path}" for path in touched[:10]],
+            hint="choose what to keep with --path, or correct `include` in fork.yaml",
+        )
+    return Extract(before, diff, [path for path in touched if path not in before | after])
+
+
+def header(repository: Repository, change: Resolved, notes: dict[str, str]) -> bytes:
+    """A mail, so that `git am` takes it too. `notes` are ours, and go above upstream's words."""
+    first = change.commits[0]
+    blank = repository.run("log", "-1", _MAIL, first.oid).decode(errors="replace")
+    ours = "\n".join(f"{label}: {' '.join(text.split())}" for label, text in notes.items())
+    theirs = first.body if len(change.commits) == 1 else _listed(change)
+    # A bare "---" would end the message early for `git am`.
+    theirs = "\n".join("> ---" if line.strip() == "---" else line for line in theirs.split("\n"))
+    return reworded(blank, f"{change.title}\n\n{ours}\n\n{theirs}").encode(errors="replace")
+
+
+def _listed(change: Resolved) -> str:
+    return "\n".join(f"* {commit.oid[:12]} {commit.subject}" for commit in change.commits)
+
+
+def _is_under(path: str, prefix: str) -> bool:
+    prefix = prefix.removeprefix("./").strip("/")
+    return prefix in ("", ".", path) or path.startswith(f"{prefix}/") or fnmatchcase(path, prefix)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from fork.operations.workflows import installed_from, workflow_files
+from fork.operations.init.workflows import installed_from, workflow_files
 from tests.actions.protocol import read_commands, read_outputs
 from tests.support.cli import fork
 from tests.support.repo import Repo, write_files

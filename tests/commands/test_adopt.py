@@ -1,6 +1,6 @@
 import pytest
 
-from fork.operations.provenance import claims_of
+from fork.operations.adopt.find_upstream import claims_of
 from tests.support.repo import contents, write_files
 from tests.support.story import source
 

@@ -13,7 +13,7 @@ from fork.git.repository import Repository
 from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
-from fork.operations.since import BaseOverlay, off_the_record
+from fork.operations.check.base import BaseOverlay, off_the_record
 from fork.overlay import pins, wholeness
 from fork.overlay.overlay import Overlay, load
 from fork.overlay.pins import warnings

@@ -8,9 +8,9 @@ from fork.errors import BadInput, ForkError, Refused
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.limits import PATCH_BYTES
+from fork.operations.adopt.find_upstream import Provenance, trace
+from fork.operations.adopt.read_folder import PatchFolder, read_folder
 from fork.operations.init import Start, starting
-from fork.operations.patch_folder import PatchFolder, read_folder
-from fork.operations.provenance import Provenance, trace
 from fork.overlay.config.model import Paths
 from fork.overlay.overlay import Overlay
 from fork.overlay.textfile import read_limited

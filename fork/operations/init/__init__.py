@@ -12,8 +12,7 @@ from fork.git.repository import Repository
 from fork.git.runner import without_credentials
 from fork.git.upstream import open_upstream
 from fork.git.user_repo import top_folder
-from fork.operations.templates import render
-from fork.operations.workflows import Files, installed_from, workflow_files, write_new
+from fork.operations.init.workflows import Files, installed_from, render, workflow_files, write_new
 from fork.overlay.config.model import Paths, Pin
 from fork.overlay.overlay import CONFIG_NAME, Overlay, write_lock
 from fork.overlay.pins import disagreements
