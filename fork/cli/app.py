@@ -16,15 +16,9 @@ if TYPE_CHECKING:
     from fork.formats.report import Report
     from fork.overlay.overlay import Overlay
 
+
 Arguments = ParamSpec("Arguments")
 Panel = Literal["Start", "Look", "Bump", "Edit patches"]
-
-Offline = Annotated[bool, typer.Option("--offline", help="Use the cached mirror; fetch nothing.")]
-Continue = Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")]
-Abort = Annotated[bool, typer.Option("--abort", help="Give up at a conflict; change nothing.")]
-PatchName = Annotated[
-    str, typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
-]
 _Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 
 _commands: dict[str, tuple[Panel, Callable[..., "Report"]]] = {}
@@ -64,8 +58,8 @@ def _with_json_flag(function: Callable[..., "Report"]) -> Callable[..., "Report"
     @functools.wraps(function)
     def run(*, as_json: bool, **arguments: Any) -> "Report":
         from fork import progress
+        from fork.cli.output import Activity
         from fork.overlay import derived
-        from fork.report.activity import Activity
 
         progress.show_with(Activity())
         derived.updaters.add(_keep_page_current)

@@ -1,12 +1,21 @@
 """`fork add`."""
 
+import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
-from fork.cli import resuming
-from fork.cli.app import Abort, Continue, Offline, command
+from fork.cli import options
+from fork.cli.app import command
+from fork.cli.options import Abort, Continue, Offline
+from fork.cli.wording import HOW, unportable_notices
+from fork.formats.report import Block, Excerpt, Notice, Report, Table, count
+from fork.operations.add import Added
+from fork.series.own_changes.parts import part_lines
+from fork.series.own_changes.rule import adaptation_in
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
@@ -32,12 +41,65 @@ def add(
     """Backport an upstream commit or pull request onto the pin, as a new patch."""
     from fork.operations.add import AddOptions, add
     from fork.overlay.overlay import find_root
-    from fork.report.add import add_report
 
     root = find_root(Path.cwd())
     if abort:
-        return resuming.abort(root, "add", also_continue=resume)
+        return options.abort(root, "add", also_continue=resume)
     request = AddOptions(
-        resuming.required(ref, "REF", "add", resuming=resume), reason, path or (), name
+        options.required(ref, "REF", "add", resuming=resume), reason, path or (), name
     )
     return add_report(add(root, request, resume=resume, offline=offline))
+
+
+def add_report(added: Added) -> Report:
+    name, finding, how = str(added.event.patch), added.finding, added.carried.outcomes[0].how
+    row = (name, finding.history.value, how, f"{finding.evidence[0]}; {HOW[how]}")
+    blocks: list[Block] = [Table(("patch", "history", "result", "why"), [row])]
+    if added.left_out:
+        files = count(len(added.left_out), "file")
+        blocks.append(Notice("note", f"left out {files}", details=added.left_out[:10]))
+    if adaptation := adaptation_in(added.event):
+        message = "these changes adapt the fix to the pin, and will retire with it"
+        blocks.append(Notice("note", message, details=part_lines(adaptation)))
+    if added.change.is_open:
+        blocks.append(Notice("note", "the pull request is open; forkgate follows it to its merge"))
+    blocks += (Notice("note", notice) for notice in finding.notices)
+    if added.suppliers:
+        blocks.append(
+            Notice(
+                "warning",
+                f"it uses names that its files lack at {added.event.tag}",
+                "if it needs them, drop this patch, `fork add` those commits, then restore it",
+                details=[f"{', '.join(used)}: from {by}" for by, used in added.suppliers.items()],
+            )
+        )
+    blocks += unportable_notices(added.carried.unportable)
+    probe = _probe(name)
+    blocks.append(Excerpt("A probe to start from, for `gate.probes` in fork.yaml:", probe))
+    data = {
+        "patch": name,
+        "tag": added.event.tag,
+        "commits": [commit.oid for commit in added.change.commits],
+        "history": finding.history.value,
+        "first_tag": finding.first_tag,
+        "result": how,
+        "left_out": added.left_out,
+        "adaptation": msgspec.to_builtins(adaptation),
+        "needs": [by.commit for by in added.suppliers],
+        "probe": "\n".join(probe),
+        "event": added.event.id,
+    }
+    after = "make the probe send the request that shows the bug, then `fork gate`"
+    return Report(f"Added to {added.event.tag}: {added.change.title}", blocks, data, after)
+
+
+def _probe(name: str) -> list[str]:
+    words = [word for word in re.findall(r"[A-Za-z0-9]+", name) if not word.isdigit()]
+    return [
+        f"- name: {'-'.join(word for word in words[:4] if word != 'patch') or 'fix'}",
+        f"  guards: {json.dumps(name, ensure_ascii=False)}",
+        '  # signature: "what the bug prints"',
+        "  http:",
+        "    path: /the/request/that/fails",
+        "    expect: {status: 200}",
+    ]

@@ -1,14 +1,19 @@
 """`fork apply` and `fork revert`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fork.cli.app import command
+from fork.formats.report import Cell, Report, Table, count
+from fork.operations.apply import FolderChange
+from fork.patching.apply.in_memory import Applied
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
+
 
 Folder = Annotated[
     Path, typer.Argument(metavar="DIR", help="The top of the tree, such as site-packages.")
@@ -34,8 +39,42 @@ def revert(folder: Folder, without: Without = None) -> "Report":
 def _run(folder: Path, without: list[str], *, reverse: bool) -> "Report":
     from fork.operations.apply import apply_to_folder
     from fork.overlay.overlay import find_root, load
-    from fork.report.apply import apply_report
 
     overlay = load(find_root(Path.cwd(), config_optional=True))
     change = apply_to_folder(overlay, folder, skip=without, reverse=reverse)
     return apply_report(change, folder, reverse=reverse)
+
+
+def apply_report(change: FolderChange, folder: Path, *, reverse: bool) -> Report:
+    verb = "reverted" if reverse else "applied"
+    rows = [(name, Cell(verb, "good"), _how(applied)) for name, applied in change.applied.items()]
+    rows += [(name, Cell("left out"), "named by --without") for name in change.left_out]
+    needs = f"cannot apply without {' or '.join(change.left_out)}"
+    rows += [(name, Cell("left out", "warn"), needs) for name in change.dependents]
+    patches = [
+        {
+            "name": name,
+            "result": result.text,
+            "moved": name in change.applied and bool(change.applied[name].offsets),
+            "reason": reason,
+        }
+        for name, result, reason in rows
+    ]
+    undo = ["fork", "apply" if reverse else "revert", str(folder)]
+    undo += [word for name in change.left_out for word in ("--without", name)]
+    return Report(
+        f"{verb.capitalize()} {count(len(change.applied), 'patch')} in {folder}",
+        [Table(("patch", "result", "how"), rows)] if rows else ["The series is empty."],
+        {"folder": str(folder), "patches": patches, "files": change.files},
+        next=f"`{shlex.join(undo)}` undoes this" if change.files else None,
+    )
+
+
+def _how(applied: Applied) -> str:
+    files = count(len(applied.changes), "file")
+    if not applied.offsets:
+        return f"exact, {files}"
+    furthest = max(abs(offset.lines) for offset in applied.offsets)
+    return (
+        f"{count(len(applied.offsets), 'hunk')} moved by up to {count(furthest, 'line')}, {files}"
+    )

@@ -5,13 +5,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fork.cli import resuming
-from fork.cli.app import Abort, Continue, Offline, command
-from fork.cli.formats import Format, at_conflict, formatted
-from fork.errors import Conflict, ForkError
+from fork.cli import options
+from fork.cli.app import command
+from fork.cli.commands.status import (
+    Format,
+    _blocks,
+    _fields,
+    _restore_first,
+    _tally,
+    formatted,
+    status_report,
+)
+from fork.cli.options import Abort, Continue, Offline
+from fork.cli.wording import unportable_notices
+from fork.errors import Conflict, Exit, ForkError
+from fork.formats.report import Notice, Report, error_notice
+from fork.series.bump_plan import Action
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
+    from fork.operations.bump import Bump
 
 
 @command("bump", "Bump")
@@ -36,12 +49,11 @@ def bump(
     """Move the pins, refresh what is carried, and propose retirements."""
     from fork.operations.bump import BumpOptions, bump
     from fork.overlay.overlay import find_root
-    from fork.report.standing import bump_report, sync_step
 
     root = find_root(Path.cwd())
     if abort:
-        return resuming.abort(root, "bump", also_continue=resume)
-    tag = resuming.required(tag, "TAG", "bump", resuming=resume)
+        return options.abort(root, "bump", also_continue=resume)
+    tag = options.required(tag, "TAG", "bump", resuming=resume)
     request = BumpOptions(tag, propose or (), keep or (), gate)
     try:
         result = bump(root, request, resume=resume, offline=offline)
@@ -59,12 +71,11 @@ def bump(
 
 def _gate_and_retire(root: Path, bumped: "Report", offline: bool) -> "Report":
     """The bump stands whatever follows, so an error is told below it, not instead of it."""
+    from fork.cli.commands.gate.report import gate_report
+    from fork.cli.commands.retire import retire_report
     from fork.formats.report import error_report
     from fork.operations.gate import GateOptions, gate
     from fork.operations.retire import retire
-    from fork.report.chain import chained
-    from fork.report.gate import gate_report
-    from fork.report.retire import retire_report
 
     later = {}
     try:
@@ -75,3 +86,64 @@ def _gate_and_retire(root: Path, bumped: "Report", offline: bool) -> "Report":
     except ForkError as error:
         later["retire" if later else "gate"] = error_report(error)
     return chained(bumped, later)
+
+
+def bump_report(bump: "Bump") -> Report:
+    standing = bump.standing
+    data = _fields(standing) | {"bumped": not bump.is_stopped, "changed": list(bump.changed)}
+    blocks = [*_blocks(standing, "error"), *unportable_notices(bump.unportable)]
+    blocks += (error_notice(warning)._replace(level="warning") for warning in bump.warnings)
+    data["warnings"] = [
+        {"message": each.message, "hint": each.hint, "file": each.file, "line": each.line}
+        for each in bump.warnings
+    ]
+    if bump.is_stopped:
+        stop = next(
+            notice for notice in blocks if isinstance(notice, Notice) and notice.level == "error"
+        )
+        data["error"] = {"message": stop.message, "hint": stop.hint}
+        title = f"Not bumped to {standing.tag}; nothing was changed"
+        again = "`fork bump --continue`, which takes --propose too" if bump.resumed else None
+        return Report(title, blocks, data, again, Exit.NO)
+    done = "Already at" if standing.tag == standing.pin else f"Bumped {standing.pin} ->"
+    if any(row.action is Action.PROPOSE for row in standing.rows):
+        after = "`fork gate` to send traffic to the candidate, then `fork retire`"
+    else:
+        after = "`fork gate` to test the candidate, then commit the change"
+    title = f"{done} {standing.tag}: {_tally(standing)}"
+    after = _restore_first(standing) or after
+    return Report(
+        title, blocks, data, f"{sync_step(bump)}, then {after}" if bump.needs_sync else after
+    )
+
+
+def sync_step(bump: "Bump") -> str:
+    return f"`fork sync` to merge {bump.standing.tag}"
+
+
+def at_conflict(stop: Conflict, root: Path, tag: str, form: Format, *, offline: bool) -> "Report":
+    """The error names one patch and a local folder. The document's readers need every patch."""
+    from fork.formats.report import error_report
+    from fork.operations.status import status
+
+    standing = status(root, tag, offline=offline)
+    whole = status_report(standing)
+    whole.title = f"Not bumped: {whole.title}"
+    report = error_report(stop)
+    report.document = formatted(whole, standing, form).document
+    return report
+
+
+def chained(first: Report, later: dict[str, Report]) -> Report:
+    """The first report's fields stay on top; each later one's go under its command's name."""
+    whole = Report(first.title, list(first.blocks), dict(first.data), exit=first.exit)
+    for name, report in later.items():
+        whole.blocks += [report.title, *report.blocks] if report.title else report.blocks
+        whole.data[name] = report.data
+        if "error" in report.data:
+            whole.data.setdefault("error", report.data["error"])
+        # The step that went wrong knows best what to do next.
+        if whole.exit is Exit.OK:
+            whole.next = report.next
+        whole.exit = Exit.NO if Exit.NO in (whole.exit, report.exit) else whole.exit or report.exit
+    return whole

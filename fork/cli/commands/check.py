@@ -1,14 +1,19 @@
 """`fork check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fork.cli.app import Offline, command
+from fork.cli.app import command
+from fork.cli.options import Offline
+from fork.errors import Exit, ForkError
+from fork.formats.report import Block, Cell, Report, Table, count, error_notice
+from fork.operations.check import Check, Checkup
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
+
 
 BaseRevision = Annotated[
     str | None,
@@ -24,6 +29,47 @@ def check(base: BaseRevision = None, offline: Offline = False) -> "Report":
     from fork.formats.fork_md import section_lines
     from fork.operations.check import check
     from fork.overlay.overlay import find_root
-    from fork.report.check import check_report
 
     return check_report(check(find_root(Path.cwd()), section_lines, base=base, offline=offline))
+
+
+def check_report(checkup: Checkup) -> Report:
+    problems = [(check, found) for check in checkup.checks for found in check.problems]
+    warnings = [(check, found) for check in checkup.checks for found in check.warnings]
+    rows = [(check.name, _result(check), _meaning(check)) for check in checkup.checks]
+    blocks: list[Block] = [Table(("check", "result", "what"), rows)]
+    blocks += (error_notice(error) for _, error in problems)
+    blocks += (error_notice(error)._replace(level="warning") for _, error in warnings)
+    data = {
+        "ok": checkup.exit is Exit.OK,
+        "tag": checkup.tag,
+        "checks": [{"name": check.name, "result": _result(check).text} for check in checkup.checks],
+        "problems": [_fields(*pair) for pair in problems],
+        "warnings": [_fields(*pair) for pair in warnings],
+    }
+    summary = count(len(problems), "problem") if problems else "all is well"
+    return Report(f"Check at {checkup.tag}: {summary}", blocks, data, exit=checkup.exit)
+
+
+def _result(check: Check) -> Cell:
+    if check.skipped:
+        return Cell("skipped", "warn")
+    if any(problem.exit is not Exit.UNDETERMINED for problem in check.problems):
+        return Cell("failed", "bad")
+    return Cell("unknown", "warn") if check.problems else Cell("ok", "good")
+
+
+def _meaning(check: Check) -> str:
+    if check.problems:
+        return f"{count(len(check.problems), 'problem')}, below"
+    return check.skipped or check.claim
+
+
+def _fields(check: Check, error: ForkError) -> dict[str, Any]:
+    return {
+        "check": check.name,
+        "message": "\n".join([error.message, *error.details]),
+        "hint": error.hint,
+        "file": error.file,
+        "line": error.line,
+    }

@@ -1,14 +1,21 @@
-"""`fork checkout` and `fork export`."""
+"""`fork checkout`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fork.cli.app import Offline, command
+from fork.cli.app import command
+from fork.cli.options import Offline
+from fork.formats.report import Block, Notice, Report, Table, Tone, count
+from fork.operations.checkout import CheckedOut
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
+
+
+_TONES: dict[str, Tone] = {"changed": "good", "added": "good", "dropped": "warn"}
 
 
 @command("checkout", "Edit patches")
@@ -21,24 +28,33 @@ def checkout(
     """Lay the series out as git commits on the pin, to edit with git."""
     from fork.operations.checkout import check_out
     from fork.overlay.overlay import find_root, load
-    from fork.report.checkout import checkout_report
 
     return checkout_report(check_out(load(find_root(Path.cwd())), folder, offline=offline), folder)
 
 
-@command("export", "Edit patches")
-def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `fork checkout` made.")],
-    reason: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="Drop patches whose commits are gone, and why."),
-    ] = None,
-    offline: Annotated[bool, typer.Option("--offline", hidden=True)] = False,  # it always is
-) -> "Report":
-    """Write a checkout's commits back as the series."""
-    from fork.operations.export import export
-    from fork.overlay.overlay import editing, find_root
-    from fork.report.checkout import export_report
-
-    with editing(find_root(Path.cwd())) as overlay:
-        return export_report(export(overlay, folder, reason=reason), folder)
+def checkout_report(done: CheckedOut, folder: Path) -> Report:
+    state = done.state
+    rows = [(p.name, p.commit[:12], p.message.partition("\n")[0]) for p in state.patches]
+    blocks: list[Block] = [Table(("patch", "commit", "title"), rows)] if rows else []
+    blocks += [Notice("note", f"{name} is retiring, so it has no commit") for name in done.retiring]
+    blocks += [
+        Notice(
+            "warning",
+            f"the folder had commits that the overlay lacks; they are on the branch {branch}",
+            f"cherry-pick what you need there, then `git branch -D {branch}`",
+        )
+        for branch in done.kept
+    ]
+    patches = [{"name": patch.name, "commit": patch.commit} for patch in state.patches]
+    return Report(
+        f"Checked out {count(len(rows), 'patch')} on {state.tag} in {folder}",
+        blocks,
+        {
+            "folder": str(folder),
+            "tag": state.tag,
+            "commit": state.pin,
+            "patches": patches,
+            "kept": done.kept,
+        },
+        next=f"commit or `git rebase -i` there, then `fork export {shlex.quote(str(folder))}`",
+    )

@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fork.cli.app import Offline, command
+from fork.cli.app import command
+from fork.cli.options import Offline
+from fork.errors import Exit
+from fork.formats.report import Block, Excerpt, Notice, Report
+from fork.history.model import History
+from fork.operations.contains import Containment
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
@@ -28,6 +33,37 @@ def contains(
 ) -> "Report":
     """Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay."""
     from fork.operations.contains import contains
-    from fork.report.contains import contains_report
 
     return contains_report(contains(Path.cwd(), ref, tag, upstream=upstream, offline=offline))
+
+
+def contains_report(answer: Containment) -> Report:
+    finding = answer.finding
+    headline, *evidence = finding.evidence
+    data = {
+        "history": finding.history.value,
+        "landed": finding.history.landed,
+        "is_ancestor": finding.is_ancestor,
+        "commit": finding.commit,
+        "commits": list(finding.commits),
+        "via": finding.via,
+        "first_tag": finding.first_tag,
+        "tag": answer.tag,
+        "tag_commit": answer.tag_commit,
+        "evidence": "\n".join(finding.evidence),
+        "notices": list(finding.notices),
+    }
+    ref, tag = answer.ref.text, answer.tag
+    if finding.history == History.UNKNOWN:
+        title = f"Could not tell whether {ref} is in {tag}: unknown"
+        return Report(title, [Excerpt(headline, evidence)], data, exit=Exit.UNDETERMINED)
+    if finding.is_ancestor not in (None, finding.history.landed):
+        verdict = "present" if finding.is_ancestor else "absent"
+        evidence.append(f"`git merge-base --is-ancestor` alone would call it {verdict}")
+    blocks: list[Block] = [Excerpt(headline, evidence)]
+    blocks += [Notice("note", notice) for notice in finding.notices]
+    if finding.history.landed:
+        return Report(f"Yes, {ref} is in {tag}: {finding.history}", blocks, data)
+    title = f"No, {ref} is not in {tag}: {finding.history}"
+    see = f"see what it did with `git show {finding.via[:12]}`" if finding.via else None
+    return Report(title, blocks, data, next=see, exit=Exit.NO)

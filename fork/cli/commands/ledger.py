@@ -1,15 +1,25 @@
 """`fork ledger`."""
 
+import json
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from msgspec.structs import asdict
 
 from fork.cli.app import command
 from fork.errors import BadInput
+from fork.formats import events, markdown
+from fork.formats.events import evidence, outcome, summary, toned, when
+from fork.formats.fork_md import origin, patch_table, state_label
+from fork.formats.report import Block, Cell, Report, Table, count, error_notice, error_report
+from fork.ledger.events import Event
+from fork.ledger.patch_log import BadNews, LedgerView, PatchLog
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
+
 
 Which = Annotated[
     str | None,
@@ -38,7 +48,6 @@ def ledger(
     from fork.formats.fork_md import section_lines
     from fork.operations.ledger import read_ledger
     from fork.overlay.overlay import find_root
-    from fork.report.ledger import attestation_report, headed, ledger_report, update_report
     from fork.series.publish import update_page
 
     if patch is not None and (update or form == "in-toto"):
@@ -56,3 +65,119 @@ def ledger(
 
         return headed(attestation_report(statement(root, receipt)), read_ledger(root, None).news)
     return ledger_report(read_ledger(root, patch), form)
+
+
+def ledger_report(chronicle: LedgerView, form: str) -> Report:
+    report = _all_events(chronicle) if chronicle.is_whole else _lives(chronicle)
+    report.blocks += map(error_notice, chronicle.damage)
+    asked = () if chronicle.is_whole else {life.name for life in chronicle.lives}
+    report.data = {
+        "events": [_event_fields(event, asked) for event in chronicle.events],
+        "patches": [
+            {
+                "name": life.name,
+                "state": life.state,
+                "refs": life.refs,
+                "regressed": life.regression is not None,
+            }
+            for life in chronicle.lives
+        ],
+        "failed_gate": gate.id if (gate := chronicle.news.failed_gate) else None,
+    }
+    if chronicle.damage:
+        failed = error_report(chronicle.damage[0])
+        report.exit, report.data = failed.exit, report.data | failed.data
+    if form == "html":
+        from fork.formats.html import ledger_page
+
+        report.document = ledger_page(chronicle)
+    elif form == "markdown":
+        patches = [patch_table(chronicle.lives, chronicle.tag)] if chronicle.is_whole else []
+        whole = Report(report.title, [*patches, *report.blocks])
+        report.document = markdown.render(headed(whole, chronicle.news))
+    return headed(report, chronicle.news)
+
+
+def headed(report: Report, news: BadNews) -> Report:
+    """Bad news comes first."""
+    report.blocks[:0] = events.notices(news)
+    return report
+
+
+def attestation_report(statement: dict[str, Any]) -> Report:
+    title = f"Attestation of {statement['predicate']['event']}"
+    return Report(
+        title,
+        data={"statement": statement},
+        document=json.dumps(statement, indent=2).replace("##[", "##\\u005b") + "\n",
+    )
+
+
+def update_report(changed: bool) -> Report:
+    title = "Updated FORK.md" if changed else "FORK.md is current"
+    return Report(title, data={"updated": changed})
+
+
+def _all_events(chronicle: LedgerView) -> Report:
+    if not chronicle.events:
+        return Report("The ledger has no events yet", next="`fork add` or `fork bump` makes one")
+    rows = [
+        (when(event), event.tag, toned(event.kind), event.patch or "", summary(event))
+        for event in chronicle.events
+    ]
+    return Report(
+        f"Ledger at {chronicle.tag}: {count(len(rows), 'event')}",
+        [Table(("time (UTC)", "tag", "event", "patch", "what"), rows)],
+        next="`fork ledger PATCH` tells one patch's life" if chronicle.lives else None,
+    )
+
+
+def _lives(chronicle: LedgerView) -> Report:
+    if len(chronicle.lives) == 1:
+        life = chronicle.lives[0]
+        return Report(_headline(life, chronicle.tag), _story(life))
+    blocks = [
+        b for life in chronicle.lives for b in (_headline(life, chronicle.tag), *_story(life))
+    ]
+    return Report(f"{count(len(chronicle.lives), 'patch')} from this change", blocks)
+
+
+def _headline(life: PatchLog, pin: str) -> str:
+    if life.state == "unlisted":
+        return f"{life.name}: no longer in the series, and no event says why"
+    return f"{life.name}: {state_label(life)}" + ("" if life.departure else f" at {pin}")
+
+
+def _story(life: PatchLog) -> list[Block]:
+    source = f"upstream: {origin(life)}"
+    if not life.moments:
+        return [source, "No event speaks of it yet."]
+    return [source, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(life)))]
+
+
+def _rows(life: PatchLog) -> Iterator[tuple[str | Cell, ...]]:
+    for event, mention in life.moments:
+        first, *rest = evidence(event, mention) or [summary(event)]
+        result = outcome(event, mention)
+        shown = "" if result == event.kind else toned(result)
+        yield when(event), event.tag, toned(event.kind), shown, first
+        yield from (("", "", "", "", line) for line in rest)
+
+
+def _event_fields(event: Event, asked: Collection[str]) -> dict[str, Any]:
+    mentions = [m for m in event.patches if m.name in asked] if asked else event.patches
+    own = mentions[0] if mentions and (event.patch or asked) else None
+    return {
+        "id": event.id,
+        "kind": event.kind,
+        "patch": event.patch or (own and own.name),
+        "tag": event.tag,
+        "commit": event.commit,
+        "time": event.time,
+        "reason": event.reason or (own and own.reason),
+        "history": own and own.history,
+        "verdict": own and own.verdict,
+        "artifact": event.artifact,
+        "undoes": event.undoes,
+        "patches": list(map(asdict, mentions)),
+    }

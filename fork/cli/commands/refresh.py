@@ -3,8 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fork.cli import resuming
-from fork.cli.app import Abort, Continue, Offline, command
+from fork.cli import options
+from fork.cli.app import command
+from fork.cli.options import Abort, Continue, Offline
+from fork.cli.wording import outcome_blocks, outcome_fields
+from fork.formats.report import Report, count
+from fork.series.rewrite import Carried
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
@@ -15,9 +19,18 @@ def refresh(resume: Continue = False, abort: Abort = False, offline: Offline = F
     """Regenerate the series, so that each patch applies to the pin at its stated lines."""
     from fork.operations.refresh import refresh
     from fork.overlay.overlay import find_root
-    from fork.report.carrying import refresh_report
 
     root = find_root(Path.cwd())
     if abort:
-        return resuming.abort(root, "refresh", also_continue=resume)
+        return options.abort(root, "refresh", also_continue=resume)
     return refresh_report(*refresh(root, resume=resume, offline=offline))
+
+
+def refresh_report(tag: str, carried: Carried) -> Report:
+    rewritten = sum(outcome.how != "unchanged" for outcome in carried.outcomes)
+    return Report(
+        f"Refreshed on {tag}: {rewritten} of {count(len(carried.outcomes), 'patch')} rewritten",
+        outcome_blocks(carried),
+        {"tag": tag, "patches": outcome_fields(carried.outcomes)},
+        next="review the diff, and commit it" if rewritten else None,
+    )

@@ -1,14 +1,23 @@
 """`fork releases`."""
 
+import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fork.cli.app import Offline, command
+from fork.cli.app import command
+from fork.cli.options import Offline
+from fork.formats.report import Cell, Notice, Report, Table, count
+from fork.operations.releases import Releases
+from fork.series.bump_plan import Action, BumpPlan
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
+
+
+_NAMES_SHOWN = 3
 
 
 @command("releases", "Look")
@@ -28,7 +37,81 @@ def releases(
     """List upstream's tags newer than the pin, and how many patches each would let go."""
     from fork.operations.releases import releases
     from fork.overlay.overlay import find_root
-    from fork.report.releases import releases_report
 
     root = find_root(Path.cwd())
     return releases_report(releases(root, pattern=pattern, pre=pre, limit=limit, offline=offline))
+
+
+def releases_report(releases: Releases) -> Report:
+    pin, chosen = releases.pin, releases.newer.chosen
+    rows = [_row(standing) for standing in releases.standings]
+    latest = chosen[-1] if chosen else None
+    data = {
+        "pin": pin,
+        "latest": latest,
+        "releases": [
+            _fields(standing, prerelease=standing.tag in releases.newer.prereleases)
+            for standing in releases.standings
+        ],
+    }
+    return Report(
+        f"{count(len(chosen), 'release')} newer than {pin}"
+        if chosen
+        else f"No release is newer than {pin}",
+        [Table(("tag", "lets go", "keeps", "what"), rows), *_left_out(releases)],
+        data,
+        latest and f"`fork status {shlex.quote(latest)}` gives the evidence for each patch",
+    )
+
+
+def _names(standing: BumpPlan, action: Action) -> list[str]:
+    return [row.name for row in standing.rows if row.action is action]
+
+
+def _row(standing: BumpPlan) -> list[str | Cell]:
+    proposed = _names(standing, Action.PROPOSE)
+    groups = {
+        "landed": proposed,
+        "to review": _names(standing, Action.REVIEW),
+        "in conflict": _names(standing, Action.CONFLICT),
+        "regressed": list(standing.regressed),
+    }
+    what = "; ".join(f"{label}: {_some(names)}" for label, names in groups.items() if names)
+    needs_work = any(names for names in groups.values() if names is not proposed)
+    quiet = "no patch's fix has landed" if standing.rows else "the series is empty"
+    return [
+        standing.tag,
+        Cell(str(len(proposed)), "good" if proposed else "plain"),
+        str(len(standing.rows) - len(proposed)),
+        Cell(what or quiet, "warn" if needs_work else "plain"),
+    ]
+
+
+def _left_out(releases: Releases) -> Iterator[Notice]:
+    newer = releases.newer
+    reasons = {
+        "by --limit": newer.chosen[: len(newer.chosen) - len(releases.standings)],
+        "as pre-releases, which --pre lists": [
+            tag for tag in newer.prereleases if tag not in newer.chosen
+        ],
+        "as not shaped like the pin, which --pattern lists": newer.other_shapes,
+    }
+    for reason, tags in reasons.items():
+        if tags:
+            yield Notice("note", f"left out {reason}: {_some(tags[::-1])}")
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _fields(standing: BumpPlan, *, prerelease: bool) -> dict[str, Any]:
+    return {
+        "tag": standing.tag,
+        "commit": standing.commit,
+        "prerelease": prerelease,
+        "lets_go": len(_names(standing, Action.PROPOSE)),
+        **{action.value: _names(standing, action) for action in Action},
+        "regressed": list(standing.regressed),
+    }

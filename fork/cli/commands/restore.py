@@ -1,21 +1,17 @@
-"""`fork restore` and `fork drop`."""
+"""`fork restore`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from fork.cli import resuming
-from fork.cli.app import Abort, Continue, Offline, command
+from fork.cli import options
+from fork.cli.app import command
+from fork.cli.options import Abort, Continue, Offline, OptionalPatch, Reason
+from fork.cli.wording import _fields, outcome_blocks
+from fork.formats.report import Notice, Report
+from fork.operations.restore import Restored
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
-
-
-OptionalPatch = Annotated[
-    str | None, typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
-]
-Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the ledger.")]
 
 
 @command("restore", "Bump")
@@ -29,31 +25,24 @@ def restore(
     """Cancel a proposal, or bring back a retired or dropped patch, merged onto the pin."""
     from fork.operations.restore import restore
     from fork.overlay.overlay import find_root
-    from fork.report.departures import restore_report
 
     root = find_root(Path.cwd())
     if abort:
-        return resuming.abort(root, "restore", also_continue=resume)
-    patch = resuming.required(patch, "PATCH", "restore", resuming=resume)
+        return options.abort(root, "restore", also_continue=resume)
+    patch = options.required(patch, "PATCH", "restore", resuming=resume)
     return restore_report(restore(root, patch, reason, resume=resume, offline=offline))
 
 
-@command("drop", "Bump")
-def drop(
-    patch: OptionalPatch = None,
-    reason: Reason = None,
-    resume: Continue = False,
-    abort: Abort = False,
-    offline: Offline = False,
-) -> "Report":
-    """Give a patch up without the witnesses, on the record. Needs --reason."""
-    from fork.operations.drop import drop
-    from fork.overlay.overlay import find_root
-    from fork.report.departures import drop_report
-
-    root = find_root(Path.cwd())
-    if abort:
-        return resuming.abort(root, "drop", also_continue=resume)
-    patch = resuming.required(patch, "PATCH", "drop", resuming=resume)
-    reason = resuming.required(reason, "--reason", "drop", resuming=resume)
-    return drop_report(drop(root, patch, reason, resume=resume, offline=offline))
+def restore_report(restored: Restored) -> Report:
+    event = restored.event
+    report = Report(
+        f"Restored {event.patch}, which was {restored.was}, to the series on {event.tag}",
+        outcome_blocks(restored.carried),
+        _fields(event, restored.carried) | {"was": restored.was},
+        next="`fork gate`, since the candidate has changed",
+    )
+    if any(outcome.how == "empty" for outcome in restored.carried.outcomes):
+        warning = f"{event.tag} already has this change, so the series does not apply to it"
+        report.blocks.append(Notice("warning", warning))
+        report.next = f"`fork bump` to a tag without it, or `fork bump {event.tag}` to propose it"
+    return report

@@ -1,15 +1,55 @@
-"""`fork status`."""
+"""`fork status`, and the table of patches against a tag that `bump` shows too."""
 
+import shlex
+from collections import Counter
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import msgspec
 import typer
 
-from fork.cli.app import Offline, command
-from fork.cli.formats import Format, formatted
+from fork.cli.app import command
+from fork.cli.options import Offline
+from fork.cli.wording import HOW
+from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
+from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
+from fork.formats.terminal import escape_line
+from fork.history.model import Finding, History, short
+from fork.patching.rebase.content import Content
+from fork.series.blame import blame_lines
+from fork.series.bump_plan import Action, BumpPlan, PatchPlan
+from fork.series.own_changes.parts import part_lines
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
+    from fork.series.bump_plan import BumpPlan
+
+
+_TONES: dict[Action, Tone] = {
+    Action.PROPOSE: "good",
+    Action.KEEP: "plain",
+    Action.REVIEW: "warn",
+    Action.CONFLICT: "bad",
+}
+_HEADINGS = {
+    Action.CONFLICT: "In conflict",
+    Action.REVIEW: "To review",
+    Action.PROPOSE: "Proposed for retirement",
+    Action.KEEP: "Kept",
+}
+
+
+Format = Annotated[
+    Literal["text", "markdown", "commit"],
+    typer.Option("--format", help="Print a pull request's body, or a commit message."),
+]
+
+
+def formatted(report: "Report", standing: "BumpPlan", form: Format) -> "Report":
+    if form != "text":
+        report.document = document(form, report, standing)
+    return report
 
 
 @command("status", "Look")
@@ -23,7 +63,209 @@ def status(
     """Show each patch against a tag, and what a bump would do. Changes nothing."""
     from fork.operations.status import status
     from fork.overlay.overlay import find_root
-    from fork.report.standing import status_report
 
     standing = status(find_root(Path.cwd()), tag, offline=offline)
     return formatted(status_report(standing), standing, form)
+
+
+def status_report(standing: BumpPlan) -> Report:
+    tag, pin = standing.tag, standing.pin
+    subject = f"At the pin, {tag}" if tag == pin else f"{pin} -> {tag}"
+    return Report(
+        f"{subject}: {_tally(standing)}",
+        _blocks(standing),
+        _fields(standing),
+        _after_status(standing),
+    )
+
+
+def _tally(standing: BumpPlan) -> str:
+    counts = Counter(row.action for row in standing.rows)
+    words = {
+        Action.KEEP: "kept",
+        Action.PROPOSE: "proposed for retirement",
+        Action.REVIEW: "to review",
+        Action.CONFLICT: "in conflict",
+    }
+    parts = [f"{counts[action]} {word}" for action, word in words.items() if counts[action]]
+    regressed = [f"{len(standing.regressed)} regressed"] if standing.regressed else []
+    whole = count(len(standing.rows), "patch")
+    return ", ".join([whole, *parts, *regressed])
+
+
+def _blocks(standing: BumpPlan, stop: Literal["error", "warning"] = "warning") -> list[Block]:
+    rows: list[tuple[str | Cell, ...]] = [
+        (
+            row.name,
+            _history(row.finding),
+            row.outcome.fit.content.value,
+            Cell(row.action.value, _TONES[row.action]),
+            _why(row),
+        )
+        for row in standing.rows
+    ]
+    rows += (
+        (name, _history(finding), "-", Cell("regressed", "bad"), finding.evidence[0])
+        for name, finding in standing.regressed.items()
+    )
+    table = Table(("patch", "history", "content", "action", "why"), rows)
+    notices = [notice for row in standing.rows for notice in _notices(row, standing.tag, stop)]
+    notices += (
+        Notice(
+            "warning",
+            f"{name} was retired, but its fix is {finding.history} in {standing.tag}",
+            f"on that tag, run `fork restore {name}`, or `fork drop {name} --reason TEXT`",
+            details=finding.evidence[1:],
+        )
+        for name, finding in standing.regressed.items()
+    )
+    return [table, *notices]
+
+
+def _history(finding: Finding) -> Cell:
+    history = finding.history
+    is_quiet = history in (History.ABSENT, History.LOCAL)
+    return Cell(history.value, "good" if history.landed else "plain" if is_quiet else "warn")
+
+
+def _why(row: PatchPlan) -> str:
+    said, how = row.finding.evidence[0], row.outcome.how
+    if row.outcome.waits_for:
+        return f"{said}; builds on {row.outcome.waits_for}, which conflicts"
+    return said if how in ("left", "unchanged") else f"{said}; {HOW[how]}"
+
+
+def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Iterator[Notice]:
+    name, file, outcome = row.name, row.outcome.patch.file, row.outcome
+    propose = f"`fork bump {shlex.quote(tag)} --propose {shlex.quote(name)}`"
+    own = part_lines(row.own.parts)
+    if row.stops_bump and row.finding.history.landed:
+        lost = ["that gives up these changes, which are not upstream's:", *own] if own else []
+        message = f"nothing is left of it to carry on {tag}"
+        yield Notice(stop, message, f"run {propose}", file, details=lost)
+    elif row.stops_bump:
+        commits = " ".join(row.lookalikes) or "COMMIT"
+        yield Notice(
+            stop,
+            f"its change is already in {tag}, but its history is {row.finding.history}",
+            f"if upstream took it, `fork map {shlex.quote(name)} {commits}`; else `fork drop` it",
+            file,
+            details=[f"{commit} makes the same change" for commit in row.lookalikes],
+        )
+    elif own and row.action is Action.PROPOSE:
+        message = "--propose gives up these changes in it, which are not upstream's"
+        hint = (
+            f"to carry them instead, run `fork bump {shlex.quote(tag)} --keep {shlex.quote(name)}`"
+        )
+        yield Notice("warning", message, hint, file, details=own)
+    elif own and row.action is Action.REVIEW:
+        message = f"its fix has landed in {tag}, but these changes in it are not upstream's"
+        hint = (
+            f"what is left is carried: after the bump, `fork map {shlex.quote(name)} none` makes "
+            f"it your own patch; to give it up and let the gate decide, run {propose}"
+        )
+        yield Notice("warning", message, hint, file, details=own)
+    elif row.action is Action.REVIEW:
+        is_unclear = outcome.fit.content is Content.AMBIGUOUS
+        doubt = (
+            "the patch both applies and reverts"
+            if is_unclear
+            else "part of the patch is missing there"
+        )
+        hint = f"what is left is carried; to let the gate decide instead, run {propose}"
+        yield Notice("warning", f"its fix is in {tag}, but {doubt}", hint, file)
+    if outcome.how == "conflict":
+        details = [*outcome.conflict_notes, *blame_lines("caused by", row.culprits)]
+        message, offer = f"conflicts with {tag}", None
+        if row.finding.history.landed:
+            message, offer = f"{message}, where its fix has landed", f"resolve it, or run {propose}"
+        yield Notice("warning", message, offer, file, details=details)
+    yield from (Notice("note", notice, file=file) for notice in row.finding.notices)
+
+
+def _after_status(standing: BumpPlan) -> str | None:
+    rows, bump = standing.rows, f"`fork bump {shlex.quote(standing.tag)}`"
+    proposed = [row.name for row in rows if row.action is Action.PROPOSE]
+    if any(row.stops_bump for row in rows):
+        return f"settle the patches named above; until then {bump} stops"
+    if standing.tag != standing.pin or proposed != standing.retiring:
+        conflicts = any(row.outcome.how == "conflict" for row in rows)
+        return bump + (", which opens each conflict for you to resolve" if conflicts else "")
+    if any(row.outcome.how not in ("unchanged", "left") for row in rows):
+        return "`fork refresh`"
+    settled = "`fork gate`, then `fork retire`" if proposed else "`fork releases` lists newer tags"
+    return _restore_first(standing) or settled
+
+
+def _restore_first(standing: BumpPlan) -> str | None:
+    names = (f"`fork restore {shlex.quote(name)}`" for name in standing.regressed)
+    return f"{' and '.join(names)}, then `fork gate`" if standing.regressed else None
+
+
+def _fields(standing: BumpPlan) -> dict[str, Any]:
+    return {
+        "pin": standing.pin,
+        "tag": standing.tag,
+        "commit": standing.commit,
+        "patches": [
+            {
+                "name": row.name,
+                **_finding_fields(row.finding),
+                "content": row.outcome.fit.content.value,
+                "action": row.action.value,
+                "result": row.outcome.how,
+                "conflicts": list(row.outcome.conflicts),
+                "caused_by": [culprit._asdict() for culprit in row.culprits],
+                "suggested": list(row.lookalikes),
+                "own_changes": msgspec.to_builtins(row.own.parts),
+            }
+            for row in standing.rows
+        ],
+        "regressed": [
+            {"name": name, **_finding_fields(finding)}
+            for name, finding in standing.regressed.items()
+        ],
+    }
+
+
+def _finding_fields(finding: Finding) -> dict[str, Any]:
+    return {
+        "history": finding.history.value,
+        "is_ancestor": finding.is_ancestor,
+        "commit": finding.commit,
+        "via": finding.via,
+        "first_tag": finding.first_tag,
+        "evidence": "\n".join(finding.evidence),
+        "notices": list(finding.notices),
+    }
+
+
+def document(form: Literal["markdown", "commit"], report: Report, standing: BumpPlan) -> str:
+    if form == "markdown":
+        return markdown_within(report, PULL_REQUEST_BODY)
+    return _commit_message(standing, report.data.get("retire", {}).get("retired", ()))
+
+
+def _commit_message(standing: BumpPlan, retired: Collection[str]) -> str:
+    """It quotes no upstream subject: "Fixes #12" or "[skip ci]" would act on our repository."""
+    tag, pin = standing.tag, standing.pin
+    subject = f"Review the series on {tag}" if tag == pin else f"Bump upstream from {pin} to {tag}"
+    groups: dict[str, list[str]] = {heading: [] for heading in ("Retired", *_HEADINGS.values())}
+    for row in standing.rows:
+        heading = "Retired" if row.name in retired else _HEADINGS[row.action]
+        groups[heading].append(_line(row.name, row.finding))
+    groups["Retired, but regressed"] = [_line(*pair) for pair in standing.regressed.items()]
+    lines = [subject, "", f"Upstream's {tag} is {standing.commit}."]
+    for heading, members in groups.items():
+        lines += ["", f"{heading}:", *members] if members else []
+    return "".join(f"{escape_line(line)}\n" for line in lines)
+
+
+def _line(name: str, finding: Finding) -> str:
+    facts = [
+        f"{short(finding.commit)} " if finding.commit else "",
+        finding.history.value,
+        f" via {short(finding.via)}" if finding.via else "",
+        f", first in {finding.first_tag}" if finding.first_tag else "",
+    ]
+    return f"- {name}: {''.join(facts)}"

@@ -1,10 +1,10 @@
-"""Words for what became of carried patches, and the reports of the commands that only do that."""
+"""Words that the reports of several commands share."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
-from fork.formats.report import Block, Notice, Report, Table, count
+from fork.formats.report import Block, Notice, Table
+from fork.ledger.events import Event
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import How, RebaseResult
 from fork.series.rewrite import Carried
@@ -33,19 +33,16 @@ def outcome_fields(outcomes: Iterable[RebaseResult]) -> list[dict[str, Any]]:
     return [{"name": outcome.patch.name, "result": outcome.how} for outcome in outcomes]
 
 
-def refresh_report(tag: str, carried: Carried) -> Report:
-    rewritten = sum(outcome.how != "unchanged" for outcome in carried.outcomes)
-    return Report(
-        f"Refreshed on {tag}: {rewritten} of {count(len(carried.outcomes), 'patch')} rewritten",
-        outcome_blocks(carried),
-        {"tag": tag, "patches": outcome_fields(carried.outcomes)},
-        next="review the diff, and commit it" if rewritten else None,
-    )
+def _fields(event: Event, carried: Carried) -> dict[str, Any]:
+    return {
+        "patch": event.patch,
+        "tag": event.tag,
+        "event": event.id,
+        "patches": outcome_fields(carried.outcomes),
+    }
 
 
-def aborted_report(command: str, kept: Sequence[Path]) -> Report:
-    return Report(
-        f"Aborted `fork {command}`; the overlay is as it was",
-        [Notice("note", f"your edits are kept in {folder}") for folder in kept],
-        {"aborted": True, "kept": list(map(str, kept))},
-    )
+def pin_doubt_notice(tag: str, doubt: str) -> Notice:
+    message = f"could not check that the image holds {tag}: {doubt}"
+    hint = "a stale base would go unseen; say in `image.installed` where upstream's files are"
+    return Notice("warning", message, hint)

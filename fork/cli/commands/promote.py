@@ -1,33 +1,18 @@
-"""`fork build` and `fork promote`."""
+"""`fork promote`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fork.cli.app import Offline, command
-from fork.cli.commands.gate import ControlDockerfile, Jobs
+from fork.cli.app import command
+from fork.cli.options import Offline
+from fork.formats.report import Report, Table
+from fork.ledger.events import Event
+from fork.ledger.receipts import Promotion, detail_of
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
-
-
-@command("build", "Bump")
-def build(
-    push: Annotated[bool, typer.Option("--push", help="Push them to `image.name`.")] = False,
-    jobs: Jobs = 1,
-    control_dockerfile: ControlDockerfile = None,
-    offline: Offline = False,
-) -> "Report":
-    """Build the arms' images without running them, for `gate --prebuilt`."""
-    from fork.operations.build import build
-    from fork.overlay.overlay import find_root
-    from fork.report.images import build_report
-
-    root = find_root(Path.cwd())
-    return build_report(
-        build(root, push=push, jobs=jobs, offline=offline, control_dockerfile=control_dockerfile)
-    )
 
 
 @command("promote", "Bump")
@@ -44,7 +29,22 @@ def promote(
     """Publish the very image that passed the gate."""
     from fork.operations.promote import promote
     from fork.overlay.overlay import find_root
-    from fork.report.images import promote_report
 
     root, targets = find_root(Path.cwd()), [*to, *(more or ())]
     return promote_report(promote(root, targets, offline=offline, replace=replace))
+
+
+def promote_report(event: Event) -> Report:
+    promotion = detail_of(event, Promotion)
+    return Report(
+        f"Promoted the image that passed at {event.tag}, and read it back from the registry",
+        [Table(("image", "digest"), [[each.name, each.digest] for each in promotion.targets])],
+        {
+            "tag": event.tag,
+            "artifact": event.artifact,
+            "receipt": promotion.receipt,
+            "event": event.id,
+            "targets": [{"name": each.name, "digest": each.digest} for each in promotion.targets],
+        },
+        next="commit the ledger",
+    )

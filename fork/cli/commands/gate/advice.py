@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from fork.cli.wording import pin_doubt_notice
 from fork.formats.report import Notice, count
 from fork.gate.config.launch import until_entries
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.ledger.receipts import Verdict
 from fork.operations.gate import Gated
-from fork.report.images import pin_doubt_notice
 
 _WAYS_OUT = {
     Verdict.STILL_BROKEN: "`fork restore {}` to keep the patch, then `fork gate`",

@@ -1,8 +1,36 @@
-"""The reports of `fork build` and `fork promote`."""
+"""`fork build`."""
 
-from fork.formats.report import Block, Notice, Report, Table, count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fork.cli.app import command
+from fork.cli.options import ControlDockerfile, Jobs, Offline
+from fork.cli.wording import pin_doubt_notice
+from fork.formats.report import Block, Report, Table, count
 from fork.ledger.events import Event
-from fork.ledger.receipts import CANDIDATE, Build, Promotion, detail_of
+from fork.ledger.receipts import CANDIDATE, Build, detail_of
+
+if TYPE_CHECKING:
+    from fork.formats.report import Report
+
+
+@command("build", "Bump")
+def build(
+    push: Annotated[bool, typer.Option("--push", help="Push them to `image.name`.")] = False,
+    jobs: Jobs = 1,
+    control_dockerfile: ControlDockerfile = None,
+    offline: Offline = False,
+) -> "Report":
+    """Build the arms' images without running them, for `gate --prebuilt`."""
+    from fork.operations.build import build
+    from fork.overlay.overlay import find_root
+
+    root = find_root(Path.cwd())
+    return build_report(
+        build(root, push=push, jobs=jobs, offline=offline, control_dockerfile=control_dockerfile)
+    )
 
 
 def build_report(event: Event) -> Report:
@@ -28,26 +56,4 @@ def build_report(event: Event) -> Report:
         {"tag": event.tag, "artifact": event.artifact, "event": event.id, "arms": listed}
         | {"pin_doubt": doubt},
         next=elsewhere if is_pushed else "`fork gate --prebuilt`",
-    )
-
-
-def pin_doubt_notice(tag: str, doubt: str) -> Notice:
-    message = f"could not check that the image holds {tag}: {doubt}"
-    hint = "a stale base would go unseen; say in `image.installed` where upstream's files are"
-    return Notice("warning", message, hint)
-
-
-def promote_report(event: Event) -> Report:
-    promotion = detail_of(event, Promotion)
-    return Report(
-        f"Promoted the image that passed at {event.tag}, and read it back from the registry",
-        [Table(("image", "digest"), [[each.name, each.digest] for each in promotion.targets])],
-        {
-            "tag": event.tag,
-            "artifact": event.artifact,
-            "receipt": promotion.receipt,
-            "event": event.id,
-            "targets": [{"name": each.name, "digest": each.digest} for each in promotion.targets],
-        },
-        next="commit the ledger",
     )

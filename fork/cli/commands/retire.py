@@ -1,16 +1,39 @@
-"""The report of `fork retire`."""
+"""`fork retire`."""
 
 import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
+import typer
 
+from fork.cli.app import command
+from fork.cli.commands.gate.report import TONES
+from fork.cli.options import Offline
 from fork.errors import Exit
 from fork.formats.report import Block, Cell, Notice, Report, Table, count
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
 from fork.operations.retire import Decision, Retirement
-from fork.report.gate import TONES
 from fork.series.own_changes.parts import part_lines
+
+if TYPE_CHECKING:
+    from fork.formats.report import Report
+
+
+@command("retire", "Bump")
+def retire(
+    patches: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATCH]...", help="File names or prefixes. Default: all proposed."),
+    ] = None,
+    offline: Offline = False,
+) -> "Report":
+    """Remove the proposed patches that both history and traffic release."""
+    from fork.operations.retire import retire
+    from fork.overlay.overlay import find_root
+
+    return retire_report(retire(find_root(Path.cwd()), patches or (), offline=offline))
 
 
 def retire_report(retirement: Retirement) -> Report:

@@ -1,21 +1,17 @@
-"""`fork gate` and `fork retire`."""
+"""`fork gate`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fork.cli.app import Offline, command
+from fork.cli.app import command
+from fork.cli.commands.retire import retire
+from fork.cli.options import ControlDockerfile, Jobs, Offline
 from fork.errors import BadInput
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
-
-Jobs = Annotated[int, typer.Option(min=1, metavar="N", help="How many arms to work on at once.")]
-ControlDockerfile = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Build control arms from this, not the stored Dockerfile."),
-]
 
 
 @command("gate", "Bump")
@@ -55,10 +51,10 @@ def gate(
     offline: Offline = False,
 ) -> "Report":
     """Build the arms, send the traffic, and write a receipt."""
+    from fork.cli.commands.gate.report import arms_report, gate_report, list_report
     from fork.formats.junit import write_junit
     from fork.operations import gate as operation
     from fork.overlay.overlay import find_root
-    from fork.report import gate as reports
 
     if sum(map(bool, (list_arms, arm, join))) > 1:
         raise BadInput("--list-arms, --arm and --join are separate steps", hint="give one of them")
@@ -74,29 +70,13 @@ def gate(
         offline, prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
     )
     if list_arms:
-        return reports.list_report(operation.list_arms(root, options))
+        return list_report(operation.list_arms(root, options))
     if arm:
         ran = operation.run_arms(root, arm, out, options)
         if junit:
             write_junit(junit, ran.arms)
-        return reports.arms_report(ran)
+        return arms_report(ran)
     gated = operation.gate(root, options)
     if junit:
         write_junit(junit, gated.judged.receipt.arms, gated.judged)
-    return reports.gate_report(gated)
-
-
-@command("retire", "Bump")
-def retire(
-    patches: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[PATCH]...", help="File names or prefixes. Default: all proposed."),
-    ] = None,
-    offline: Offline = False,
-) -> "Report":
-    """Remove the proposed patches that both history and traffic release."""
-    from fork.operations.retire import retire
-    from fork.overlay.overlay import find_root
-    from fork.report.retire import retire_report
-
-    return retire_report(retire(find_root(Path.cwd()), patches or (), offline=offline))
+    return gate_report(gated)

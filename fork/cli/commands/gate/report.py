@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fork.cli.commands.gate.advice import next_step, notices
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
 from fork.gate.plan.arms import Arm
 from fork.gate.run.runner import log_path
 from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
 from fork.operations.gate import ArmsRun, Gated
-from fork.report.gate_advice import next_step, notices
 
 TONES: dict[Verdict, Tone] = {
     Verdict.RETIRABLE: "good",
