@@ -6,16 +6,13 @@ import os
 import signal
 import sys
 from types import FrameType
-from typing import TYPE_CHECKING
 
 import typer
 
 from fork.cli import streams
 from fork.cli.app import build_app
 from fork.errors import BadInput, Exit, ForkError, Undetermined
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.formats.report import Report, error_report
 
 
 class Interrupted(BaseException):
@@ -51,7 +48,6 @@ def run(arguments: list[str]) -> int:
         return outcome
 
     from fork.cli.output import emit
-    from fork.formats.report import Report, error_report
 
     if isinstance(outcome, int):
         outcome = Report("")

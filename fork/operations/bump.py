@@ -15,7 +15,7 @@ from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import regressed_detail
 from fork.overlay import pins
 from fork.overlay.overlay import Overlay, editing
-from fork.overlay.pins import warnings
+from fork.overlay.pins import digest_warnings
 from fork.overlay.series import find_name, matches
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import RebaseResult
@@ -82,7 +82,7 @@ def bump(root: Path, request: BumpOptions, *, resume: bool, offline: bool) -> Bu
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
         _move_pins(overlay, request.tag, survey.commit)
         needs_sync = overlay.config.alignment is not None and survey.commit != survey.pin_commit
-        warnings = list(warnings(overlay))
+        warnings = list(digest_warnings(overlay))
         changed = session.publish()
         return Bump(
             request, result.standing, resume, changed, carried.unportable, needs_sync, warnings

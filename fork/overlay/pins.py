@@ -96,7 +96,7 @@ def _value(group: str, tag: str) -> str:
     return tag if group.startswith("tag") else version_of(tag)
 
 
-def warnings(overlay: Overlay) -> Iterator[Refused]:
+def digest_warnings(overlay: Overlay) -> Iterator[Refused]:
     """One for each digest beside the pin's tag: in a pinned file, the Dockerfile or `image.args`.
 
     It names the line that holds the digest. Edits that are not yet published count.

@@ -133,7 +133,7 @@ def test_order_survives_a_clock_that_runs_behind(overlay, record, monkeypatch):
         def now(cls, zone):
             return cls(2001, 1, 1, tzinfo=zone)
 
-    monkeypatch.setattr(event_file, "datetime", Slow)
+    monkeypatch.setattr("fork.ledger.events.datetime", Slow)
     record(overlay, Event("promoted", "v2"))
     assert fork(overlay, "ledger", "--json").json["events"][-1]["kind"] == "promoted"
 

@@ -2,7 +2,7 @@ import pytest
 
 from fork.overlay.config.model import Pin
 from fork.overlay.overlay import load
-from fork.overlay.pins import disagreements, repin, warnings
+from fork.overlay.pins import digest_warnings, disagreements, repin
 from tests.support.cli import write_overlay
 
 HEX = "ab12" * 16
@@ -48,7 +48,7 @@ def digest_warnings(folder, text, **image):
     pins = [{"file": "Dockerfile", "pattern": "{version}"}]
     write_overlay(folder, "upstream", "v1.4", pins=pins, image={"name": "app", **image})
     (folder / "Dockerfile").write_bytes(text.encode())
-    return [(found.file, found.line) for found in warnings(load(folder))]
+    return [(found.file, found.line) for found in digest_warnings(load(folder))]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_the_overlay_is_found_from_below_and_by_option(story, tmp_path):
 def test_a_fault_of_ours_is_never_a_yes_or_a_no(story, monkeypatch):
     story.write()
     monkeypatch.delenv("FORK_DEBUG")
-    monkeypatch.setattr("fork.operations.status.Survey", None)
+    monkeypatch.setattr("fork.operations.status.BumpPlanner", None)
     assert "bug" in story.fork("status", "--json", expect=3).json["error"]["hint"]
 
 

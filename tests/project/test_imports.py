@@ -9,9 +9,11 @@ PACKAGE = Path(__file__).parents[2] / "fork"
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"report"},
     {"operations"},
     {"gate"},
+    {"series"},
+    {"formats"},
+    {"context"},
     {"history", "patching", "ledger"},
     {"overlay"},
     {"git"},
@@ -46,14 +48,14 @@ def test_no_module_imports_from_above_or_beside_it():
     assert wrong == []
 
 
-def test_only_cli_and_report_reach_the_terminal():
+def test_only_cli_and_formats_reach_the_terminal():
     printing = {
         part(path)
         for path, tree in MODULES.items()
         if any(name.startswith(("rich", "typer")) for name in imports(tree))
         or any(word in ast.unparse(tree) for word in ("sys.stdout", "sys.stderr"))
     }
-    assert printing == {"cli", "report"}
+    assert printing == {"cli", "formats"}
 
 
 def test_only_the_runner_starts_git():

@@ -170,11 +170,11 @@ class FixCheck:
         standings = self._standings(target)
         self._accounted_for.update(*(standing.commits for standing in standings.values()))
         fix, standing = min(standings.items(), key=lambda pair: _PRECEDENCE.index(pair[1].history))
-        history, headline = standing.history, headline(fix, standing)
+        history, summary = standing.history, headline(fix, standing)
         landed = sum(other.history.landed for other in standings.values())
         if 0 < landed < len(standings):
             history = History.PARTIAL
-            headline = f"only {landed} of its {len(standings)} commits landed: {headline}"
+            summary = f"only {landed} of its {len(standings)} commits landed: {summary}"
         lines = [f"{found.ref.text}: {found.how}" for found in self._resolved if found.how]
         is_blind = is_guess or survey.versions.misses > misses
         if doubt := self._doubt(history, is_ancestor, target, is_blind):
@@ -183,7 +183,7 @@ class FixCheck:
         for each in standings.items():
             lines += details(survey.graph, *each, target)
         via = standing.via.oid if standing.via else None
-        return Finding(history, (headline, *lines), is_ancestor, fix.commit.oid, commits, via)
+        return Finding(history, (summary, *lines), is_ancestor, fix.commit.oid, commits, via)
 
     def completed(self, finding: Finding, target: str, releases: TagsByDate) -> Finding:
         """With the first tag that has the fix, and the commits that follow it up."""

@@ -16,7 +16,7 @@ from fork.ledger.ledger import Ledger
 from fork.operations.check.base import BaseOverlay, off_the_record
 from fork.overlay import pins, wholeness
 from fork.overlay.overlay import Overlay, load
-from fork.overlay.pins import warnings
+from fork.overlay.pins import digest_warnings
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
 from fork.series.alignment import check_alignment, read_alignment
@@ -68,7 +68,7 @@ def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Ch
     with checkup.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
-        pinned.warnings += warnings(overlay)
+        pinned.warnings += digest_warnings(overlay)
     if overlay.config.gate:
         with checkup.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
             gate.problems += problems(overlay, ledger)

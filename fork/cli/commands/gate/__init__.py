@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from fork.cli.app import command
-from fork.cli.commands.retire import retire
 from fork.cli.options import ControlDockerfile, Jobs, Offline
 from fork.errors import BadInput
 
