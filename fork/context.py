@@ -1,9 +1,54 @@
-"""Opens an overlay's upstream, and finds the commits that its pin and a target stand for."""
+"""What every operation is given: where the overlay is, and how to behave."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from fork.errors import BadInput, Refused, Undetermined
 from fork.git.repository import Repository
 from fork.git.upstream import open_upstream
-from fork.overlay.overlay import Overlay
+from fork.ledger.ledger import Ledger
+from fork.overlay.overlay import Overlay, editing, load
+from fork.progress import Progress
+
+
+@dataclass(frozen=True)
+class Context:
+    """Each property is read when it is first needed, and then stays as it was."""
+
+    root: Path
+    offline: bool = False
+    progress: Progress = nullcontext
+
+    @cached_property
+    def overlay(self) -> Overlay:
+        return load(self.root, self.progress)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.overlay)
+
+    @cached_property
+    def upstream(self) -> Repository:
+        url = self.overlay.config.upstream.url
+        return open_upstream(
+            url, relative_to=self.root, offline=self.offline, progress=self.progress
+        )
+
+    @cached_property
+    def pin(self) -> str:
+        """The pinned commit."""
+        return pinned_commit(self.overlay, self.upstream)
+
+    @contextmanager
+    def editing(self) -> Iterator["Context"]:
+        """A context that is read afresh, under the overlay's write lock."""
+        with editing(self.root, self.progress) as overlay:
+            locked = replace(self)
+            vars(locked)["overlay"] = overlay
+            yield locked
 
 
 def upstream_of(overlay: Overlay, *, offline: bool) -> Repository:

@@ -13,6 +13,11 @@ class Exit(IntEnum):
     UNDETERMINED = 3
     CONFLICT = 4
 
+    @classmethod
+    def worst(cls, codes: Iterable["Exit"]) -> "Exit":
+        """A no outranks all else: what could not be found out would not turn it into a yes."""
+        return max(codes, key=lambda code: (code is cls.NO, code), default=cls.OK)
+
 
 class ForkError(Exception):
     """What went wrong, the facts behind it, where, and the way out."""

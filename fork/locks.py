@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fork import progress
+from fork.progress import Progress
 
 
 @contextmanager
-def exclusive(lock_file: Path, guarded: str) -> Iterator[None]:
+def exclusive(lock_file: Path, guarded: str, progress: Progress) -> Iterator[None]:
     """Hold `lock_file`, waiting for whoever has it."""
     with lock_file.open("ab") as held:
         try:
             fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            with progress.step(f"waiting for another fork command to finish with {guarded}"):
+            with progress(f"waiting for another fork command to finish with {guarded}"):
                 fcntl.flock(held, fcntl.LOCK_EX)
         yield
 

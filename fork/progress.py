@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 Display = Callable[[str], AbstractContextManager[object]]
 
+Progress = Display
+
 _display: Display = nullcontext
 
 

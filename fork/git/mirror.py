@@ -5,14 +5,16 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from fork import locks, progress
+from fork import locks
 from fork.errors import Undetermined
 from fork.git import access
 from fork.git.runner import Result, complaint, run_git, without_credentials
+from fork.progress import Progress, step
 
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 # A stalled server ends the fetch, rather than the CI job hours later.
@@ -30,8 +32,8 @@ def cache_dir() -> Path:
 class Remote:
     """A server, and the folder that keeps what came from it."""
 
-    def __init__(self, url: str, kind: str = "mirrors") -> None:
-        self._url = url
+    def __init__(self, url: str, kind: str = "mirrors", progress: Progress = step) -> None:
+        self._url, self._progress = url, progress
         self.url = without_credentials(url)
         name = re.sub(r"[^\w.-]+", "-", self.url.rstrip("/").rpartition("/")[2])[:40]
         key = hashlib.sha256(os.fsencode(self.url)).hexdigest()[:16]
@@ -51,7 +53,7 @@ class Remote:
 
     def delete_refs(self, names: Iterable[str]) -> None:
         commands = os.fsencode("".join(f"delete {name}\n" for name in names))
-        with locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror"):
+        with self._locked():
             self._clear_stale_locks()
             inside = f"--git-dir={self.git_dir}"
             run_git(inside, "update-ref", "--no-deref", "--stdin", stdin=commands)
@@ -88,15 +90,18 @@ class Remote:
             left += [spec for spec in rest if patterns and "*" not in spec]
         return left + wanted
 
+    def _locked(self) -> AbstractContextManager[None]:
+        return locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror", self._progress)
+
     def _create(self, subcommand: str, *arguments: str) -> bool:
         """Make the repository beside its place and move it in whole. False if it was there."""
         self.git_dir.parent.mkdir(parents=True, exist_ok=True)
-        with locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror"):
+        with self._locked():
             if self.is_cached:
                 return False
             unfinished = self.git_dir.with_suffix(".new")
             shutil.rmtree(unfinished, ignore_errors=True)
-            with progress.step(f"mirroring {self.url}"):
+            with self._progress(f"mirroring {self.url}"):
                 command = (subcommand, "-q", "--template=", *arguments, str(unfinished))
                 self._require(self._reach(*command))
                 inside = f"--git-dir={unfinished}"
@@ -113,8 +118,8 @@ class Remote:
             f"fetch.writeCommitGraph={negotiate}",
         ]
         with (
-            locks.exclusive(self.git_dir.with_suffix(".lock"), "the mirror"),
-            progress.step(f"fetching {what} from {self.url}"),
+            self._locked(),
+            self._progress(f"fetching {what} from {self.url}"),
         ):
             self._clear_stale_locks()
             self.fetches += 1

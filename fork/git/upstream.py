@@ -9,6 +9,7 @@ from fork.errors import BadInput, Undetermined
 from fork.git.mirror import Remote
 from fork.git.repository import Repository
 from fork.git.runner import complaint, run_git
+from fork.progress import Progress, step
 
 
 def is_url(location: str) -> bool:
@@ -16,11 +17,15 @@ def is_url(location: str) -> bool:
     return re.match(r"[^/]+:", location) is not None
 
 
-def open_upstream(location: str, *, relative_to: Path, offline: bool = False) -> Repository:
+def open_upstream(
+    location: str, *, relative_to: Path, offline: bool = False, progress: Progress = step
+) -> Repository:
     """Unless offline, a mirror is brought up to date first: stale history could miss a revert."""
     if not is_url(location):
-        return open_clone(relative_to / Path(location).expanduser(), offline=offline)
-    remote = Remote(location)
+        return open_clone(
+            relative_to / Path(location).expanduser(), offline=offline, progress=progress
+        )
+    remote = Remote(location, progress=progress)
     if not offline:
         remote.update()
     elif not remote.is_cached:
@@ -44,7 +49,9 @@ def open_upstream(location: str, *, relative_to: Path, offline: bool = False) ->
     return mirror
 
 
-def open_clone(folder: Path, *, offline: bool = False, search_upward: bool = False) -> Repository:
+def open_clone(
+    folder: Path, *, offline: bool = False, search_upward: bool = False, progress: Progress = step
+) -> Repository:
     """`search_upward` takes the clone that holds `folder`; otherwise it must be the clone."""
     if not folder.is_dir():
         raise Undetermined(
@@ -64,7 +71,7 @@ def open_clone(folder: Path, *, offline: bool = False, search_upward: bool = Fal
             hint="name the upstream's URL, or the top folder of a clone",
         )
     object_format, _, git_dir = os.fsdecode(found.stdout).removesuffix("\n").partition("\n")
-    side_store = _side_store(Path(git_dir))
+    side_store = _side_store(Path(git_dir), progress)
     repository = Repository(
         Path(git_dir),
         url=str(folder),
@@ -76,7 +83,7 @@ def open_clone(folder: Path, *, offline: bool = False, search_upward: bool = Fal
     return repository
 
 
-def _side_store(git_dir: Path) -> Remote | None:
+def _side_store(git_dir: Path, progress: Progress) -> Remote | None:
     """A blobless clone is not ours to write to, so the blobs that it lacks go to the cache."""
     pattern = r"^remote\..*\.(url|promisor)$"
     listing = run_git(f"--git-dir={git_dir}", "config", "-z", "--get-regexp", pattern, ok=None)
@@ -84,5 +91,5 @@ def _side_store(git_dir: Path) -> Remote | None:
     for key, value in settings.items():
         url = settings.get(key.removesuffix("promisor") + "url")
         if key.endswith(".promisor") and value == "true" and url:
-            return Remote(url, kind="blobs")
+            return Remote(url, kind="blobs", progress=progress)
     return None

@@ -14,6 +14,7 @@ from fork.overlay.config.model import Config, Paths
 from fork.overlay.series import Series
 from fork.overlay.textfile import read_limited
 from fork.overlay.upstream_map import UpstreamMap
+from fork.progress import Progress, step
 
 CONFIG_NAME = "fork.yaml"
 EVENTS_FOLDER = "ledger"
@@ -129,26 +130,26 @@ def find_root(start: Path, *, config_optional: bool = False) -> Path:
     raise _no_overlay(start)
 
 
-def load(root: Path) -> Overlay:
+def load(root: Path, progress: Progress = step) -> Overlay:
     """For a command that only reads. It does not wait for a writer that is still computing."""
     while True:
         with locks.on_folder(root, shared=True):
             if not transaction.is_unfinished(root):
                 return Overlay(root)
-        with write_lock(root):
+        with write_lock(root, progress):
             pass
 
 
 @contextmanager
-def editing(root: Path) -> Iterator[Overlay]:
+def editing(root: Path, progress: Progress = step) -> Iterator[Overlay]:
     """For a command that writes. Nothing changes unless it calls `publish`."""
-    with write_lock(root):
+    with write_lock(root, progress):
         yield Overlay(root)
 
 
 @contextmanager
-def write_lock(root: Path) -> Iterator[None]:
-    with locks.exclusive(transaction.work_folder(root) / "lock", "this overlay"):
+def write_lock(root: Path, progress: Progress = step) -> Iterator[None]:
+    with locks.exclusive(transaction.work_folder(root) / "lock", "this overlay", progress):
         transaction.finish(root)
         yield
 

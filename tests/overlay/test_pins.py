@@ -44,7 +44,7 @@ def test_a_pattern_that_fits_nowhere_disagrees():
     assert "does not hold `ARG T=v1`" in found.message
 
 
-def digest_warnings(folder, text, **image):
+def warned(folder, text, **image):
     pins = [{"file": "Dockerfile", "pattern": "{version}"}]
     write_overlay(folder, "upstream", "v1.4", pins=pins, image={"name": "app", **image})
     (folder / "Dockerfile").write_bytes(text.encode())
@@ -66,10 +66,10 @@ def digest_warnings(folder, text, **image):
     ],
 )
 def test_a_digest_beside_the_tag_draws_a_warning_where_it_is_written(tmp_path, text, lines):
-    assert digest_warnings(tmp_path, text) == [("Dockerfile", line) for line in lines]
+    assert warned(tmp_path, text) == [("Dockerfile", line) for line in lines]
 
 
 def test_a_digest_may_come_from_the_build_arguments(tmp_path):
     text = "ARG T\nARG D\nFROM base:$T@$D\n"
-    [(file, line)] = digest_warnings(tmp_path, text, args={"T": "{tag}", "D": DIGEST})
+    [(file, line)] = warned(tmp_path, text, args={"T": "{tag}", "D": DIGEST})
     assert DIGEST in (tmp_path / file).read_text().splitlines()[line - 1]
