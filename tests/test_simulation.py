@@ -12,12 +12,23 @@ from tools.simulation import actions, events
 from tools.simulation.bugs import BUGS
 from tools.simulation.installation import Installation, sealed_environment
 from tools.simulation.source import Module, Source
-from tools.simulation.story import start_fork
+from tools.simulation.story import CLEAN_EVERY, play, start_fork
 from tools.simulation.upstream import Branch, Upstream
 
 FORK = Path(sys.executable).with_name("fork")
 TOOLS = Path(__file__).parents[1] / "tools"
 PATCH = "0001-price.patch"
+
+
+def test_a_few_seeds_retire_and_refuse_and_find_nothing(tmp_path):
+    outcomes = []
+    with Installation(FORK) as fork:
+        for seed in range(1, CLEAN_EVERY + 1):
+            (folder := tmp_path / str(seed)).mkdir()
+            outcomes.append(play(seed, fork, folder, print))
+    assert [finding for outcome in outcomes for finding in outcome.findings] == []
+    assert outcomes[-1].retirements, "the clean story"
+    assert any(outcome.refusals for outcome in outcomes)
 
 
 def misbehaving(tmp_path, command, instead):
