@@ -1,8 +1,10 @@
 """The one place where git is started: bytes in and out, no terminal, a filtered environment."""
 
 import fcntl
+import logging
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -83,6 +85,7 @@ def run_git(
     `user_config` is for reaching a server, which needs credentials and proxies, and for asking
     who the user is. Without it git sees no configuration but the repository's own.
     """
+    _log(arguments, cwd)
     try:
         done = subprocess.run(
             _command(arguments),
@@ -108,6 +111,7 @@ def run_git(
 
 def start_git(*arguments: str, cwd: Path) -> subprocess.Popen[bytes]:
     """Start a git that answers questions for as long as its standard input stays open."""
+    _log(arguments, cwd)
     process = subprocess.Popen(
         _command(arguments),
         cwd=cwd,
@@ -130,6 +134,17 @@ def complaint(result: Result) -> list[str]:
 
 def without_credentials(text: str) -> str:
     return re.sub(r"(https?://)[^/\s]+@", r"\1", text)
+
+
+def _log(arguments: tuple[str, ...], cwd: Path | None) -> None:
+    """For --verbose. Headers and credential helpers reach git as variables, which are not shown."""
+    logger = logging.getLogger("fork")
+    if logger.isEnabledFor(logging.DEBUG):
+        is_elsewhere = cwd and f"--git-dir={cwd}" not in arguments
+        words = ["git", *(["-C", str(cwd)] if is_elsewhere else []), *arguments]
+        # A token may stand in a URL's user name or its query, under any scheme.
+        shown = (re.sub(r"(\w://)(?:[^/]*@)?([^?]*).*", r"\1\2", word) for word in words)
+        logger.debug("%s", shlex.join(shown))
 
 
 def _command(arguments: tuple[str, ...]) -> list[str]:

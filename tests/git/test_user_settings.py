@@ -113,3 +113,16 @@ def test_a_proxy_a_header_and_a_credential_helper_are_used(tmp_path, configure, 
     target, team, credentials = heard[-1]
     assert target.startswith(address)  # only a proxy is sent the whole URL
     assert (team, credentials) == ("ours", f"Basic {base64.b64encode(b'me:sesame').decode()}")
+
+
+def test_commands_are_logged_without_secrets(url, tmp_path, configure, caplog):
+    private = "https://me:sesame@127.0.0.1/up.git"
+    configure(
+        f'[url "{url}"]\ninsteadOf = {private}\n[http]\nextraHeader = X-Token: sesame\n'
+        '[credential]\nhelper = "!echo password=sesame"\n'
+    )
+    with caplog.at_level("DEBUG", logger="fork"):
+        open_upstream(private, relative_to=tmp_path)
+    assert "--bare --filter=blob:none -o origin -- https://127." in caplog.text
+    assert "sesame" not in caplog.text
+    assert "core.hooksPath" not in caplog.text
