@@ -2,7 +2,7 @@
 
 # ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, Literal, TypeVar
 
@@ -194,6 +194,14 @@ class Promotion(Record, frozen=True):
 
 
 Detail = TypeVar("Detail", bound=Record)
+
+
+Receipts = Sequence[tuple[Event, Receipt]]
+
+
+def receipts_in(ledger: Ledger) -> Receipts:
+    """Newest first."""
+    return list(details(ledger, "gated", Receipt))
 
 
 def details(ledger: Ledger, kind: EventKind, shape: type[Detail]) -> Iterator[tuple[Event, Detail]]:

@@ -2,27 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
-from fork import progress
-from fork.context import pinned_commit, upstream_of
+from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.gate.config.gate import read_gate
-from fork.gate.decide.retirement import candidate_refusal, current_receipt
+from fork.gate.decide.retirement import CurrentReceipt
+from fork.gate.images.engine import Engine
 from fork.history.model import History
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import Build, BuiltImage, Promotion, Published, details
 from fork.overlay.config.model import REPOSITORY
-from fork.overlay.overlay import Overlay, editing, load
 from fork.overlay.wholeness import require_whole
+from fork.progress import Progress
 from fork.series.fixes import regressions
-
-if TYPE_CHECKING:
-    from fork.gate.images.engine import Engine
 
 _TARGET = re.compile(REPOSITORY + r":\w[\w.-]{0,127}", re.ASCII)
 # Such a name says that the tag moves, even with a digit in it, as in latest-cuda12 or stable-arm64.
@@ -30,9 +25,7 @@ _CHANNEL = re.compile(r"(latest|stable|edge|nightly|main|live|prod|production|st
 _NUMBERED_WORD = re.compile(r"[_-]v?[0-9]|[a-z]\.v?[0-9]|[0-9a-f]{7}")
 
 
-def promote(
-    root: Path, targets: Sequence[str], *, offline: bool = False, replace: bool = False
-) -> Event:
+def promote(context: Context, targets: Sequence[str], *, replace: bool = False) -> Event:
     """If a later target fails, those that were published are still recorded.
 
     `replace` lets a published tag that holds a version be given another image.
@@ -41,29 +34,24 @@ def promote(
         if not _TARGET.fullmatch(target):
             hint = "name a repository in lower case and a tag, as in registry.example.com/app:v1"
             raise BadInput(f"'{target}' is not an image name with a tag", hint=hint)
-    overlay = load(root)
-    require_whole(overlay)
-    ledger = Ledger(overlay)
-    receipt = _cleared_receipt(overlay, ledger, offline)
-    from fork.gate.images.engine import Engine
-
+    receipt = _passing_receipt(context)
     engine = Engine()
-    with progress.step("finding the image that passed"):
-        image = engine.fetch(_image_of(ledger, str(receipt.artifact)))
+    with context.progress("finding the image that passed"):
+        image = engine.fetch(_image_of(context.ledger, str(receipt.artifact)))
     if not replace:
         versions = (each for each in targets if holds_version(each.rpartition(":")[2], receipt.tag))
-        _require_free(engine, image, list(dict.fromkeys(versions)))
+        _require_free(engine, image, list(dict.fromkeys(versions)), context.progress)
     published: list[Published] = []
     try:
         for target in dict.fromkeys(targets):
-            with progress.step(f"publishing {target}"):
+            with context.progress(f"publishing {target}"):
                 published.append(_publish(engine, image, target))
     except ForkError as error:
         error.details += tuple(f"already published: {each.name}" for each in published)
         raise
     finally:
         if published:
-            event = _record(root, receipt, published)
+            event = _record(context, receipt, published)
     return event
 
 
@@ -75,14 +63,14 @@ def holds_version(image_tag: str, pin: str) -> bool:
     return bool(re.search(r"[0-9]", name)) or pin.lower() in name
 
 
-def _cleared_receipt(overlay: Overlay, ledger: Ledger, offline: bool) -> Event:
+def _passing_receipt(context: Context) -> Event:
+    overlay, ledger = context.overlay, context.ledger
+    require_whole(overlay)
     if pending := [entry.name for entry in overlay.series.retiring]:
         hint = "settle each with `fork retire`, `fork restore` or `fork drop`"
         raise Refused("a retirement is still pending", details=pending, hint=hint)
-    setup = read_gate(overlay, ledger)
-    repository = upstream_of(overlay, offline=offline)
-    commit = pinned_commit(overlay, repository)
-    if regressed := regressions(overlay, ledger, repository, commit):
+    gate = read_gate(overlay, ledger)
+    if regressed := regressions(overlay, ledger, context.upstream, context.pin):
         is_known = any(finding.history is not History.UNKNOWN for finding in regressed.values())
         kind, lacks = (Refused, "lacks") if is_known else (Undetermined, "may lack")
         raise kind(
@@ -90,13 +78,13 @@ def _cleared_receipt(overlay: Overlay, ledger: Ledger, offline: bool) -> Event:
             details=[f"{name}  {f.history}: {f.evidence[0]}" for name, f in regressed.items()],
             hint="bring each back with `fork restore`, or give it up with `fork drop`",
         )
-    clearance = current_receipt(setup, commit)
-    if objection := candidate_refusal(setup, clearance):
-        raise Refused(objection, hint="put that right, then run `fork gate`")
-    if setup.runtime != "docker":
+    receipt = CurrentReceipt(gate, context.pin)
+    if receipt.refusal:
+        raise Refused(receipt.refusal, hint="put that right, then run `fork gate`")
+    if gate.image is None:
         hint = "set `runtime: docker`, and run `fork gate`"
         raise Refused("the process runtime makes no image to promote", hint=hint)
-    return clearance.event
+    return receipt.event
 
 
 def _image_of(ledger: Ledger, artifact: str) -> BuiltImage:
@@ -105,12 +93,12 @@ def _image_of(ledger: Ledger, artifact: str) -> BuiltImage:
     return next(pushed, BuiltImage("", "", artifact, name=artifact))
 
 
-def _require_free(engine: "Engine", image: str, targets: Sequence[str]) -> None:
+def _require_free(engine: Engine, image: str, targets: Sequence[str], progress: Progress) -> None:
     """Refuses if the registry has another image under one of these names."""
     taken = []
     for target in targets:
         try:
-            with progress.step(f"looking for {target} in its registry"):
+            with progress(f"looking for {target} in its registry"):
                 digest = engine.published_digest(target)
                 if digest and not _is_published_as(engine, image, target, digest):
                     taken.append(f"{target} is {digest}")
@@ -128,7 +116,7 @@ def _require_free(engine: "Engine", image: str, targets: Sequence[str]) -> None:
         )
 
 
-def _is_published_as(engine: "Engine", image: str, target: str, digest: str) -> bool:
+def _is_published_as(engine: Engine, image: str, target: str, digest: str) -> bool:
     known = (engine.image(image) or {}).get("RepoDigests") or ()
     if any(each.endswith(f"@{digest}") for each in known):
         return True
@@ -137,7 +125,7 @@ def _is_published_as(engine: "Engine", image: str, target: str, digest: str) -> 
     return (engine.image_id(reference) or engine.pull(reference)) == image
 
 
-def _publish(engine: "Engine", image: str, target: str) -> Published:
+def _publish(engine: Engine, image: str, target: str) -> Published:
     previous = engine.image_id(target)
     engine.tag(image, target)
     try:
@@ -159,7 +147,7 @@ def _publish(engine: "Engine", image: str, target: str) -> Published:
     return Published(target, served)
 
 
-def _record(root: Path, receipt: Event, published: list[Published]) -> Event:
+def _record(context: Context, receipt: Event, published: list[Published]) -> Event:
     event = Event(
         "promoted",
         receipt.tag,
@@ -168,7 +156,7 @@ def _record(root: Path, receipt: Event, published: list[Published]) -> Event:
         artifact=receipt.artifact,
         detail=msgspec.to_builtins(Promotion(receipt.id, published)),
     )
-    with editing(root) as overlay:
-        event = Ledger(overlay).append(event)
-        overlay.publish()
+    with context.editing() as locked:
+        event = locked.ledger.append(event)
+        locked.overlay.publish()
     return event

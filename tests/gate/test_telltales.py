@@ -2,6 +2,7 @@
 
 import pytest
 
+from fork.context import Context
 from fork.gate.images.release_files import read_release
 from fork.gate.plan.builds import plan_gate
 from tests.support.cli import write_overlay
@@ -40,8 +41,8 @@ def reading(folder, url, pin, image, installed=(("./", "/app"),)):
     settings = {"name": "app", "args": {"TAG": "{tag}"}, "installed": dict(installed)}
     write_overlay(folder, url, pin, image=settings, gate={"runtime": "docker"})
     write_files(folder, {"Dockerfile": "ARG TAG\nFROM base:$TAG\n"})
-    recipe = plan_gate(folder, offline=False).plan.arms["candidate"].recipe
-    return read_release(recipe.telltales, image.get, ())
+    recipe = plan_gate(Context(folder)).plan.arms["candidate"].spec
+    return read_release(recipe.release_files, image.get, ())
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
+from fork.gate.http.endpoint import Endpoint
 from fork.gate.probes.protocol import Target
 from fork.overlay.config.file import ConfigFile
 
@@ -47,7 +48,7 @@ class ScriptedServer(socketserver.ThreadingTCPServer):
         self.script, self.seen, self.alive = reply(), [], True
         self.closing = threading.Event()
         self.port = self.server_address[1]
-        self.target = Target(self.port, None, lambda: self.alive)
+        self.target = Target(Endpoint("127.0.0.1", self.port), None, lambda: self.alive)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def hang(self, _request):

@@ -155,7 +155,7 @@ from fork.gate.probes import protocol, traffic
 from fork.overlay.probe_config import Probe
 signal.signal(signal.SIGINT, signal.default_int_handler)
 probe = traffic.prepare(Probe("p", **{python(LEAVES_A_CHILD + "get('/')")!r}), pathlib.Path())
-probe.send(protocol.Target({server.port}, None, lambda: True), 1)
+probe.send(protocol.Target(protocol.Endpoint("127.0.0.1", {server.port}), None, lambda: True), 1)
 """
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as sender:
         while not server.seen and sender.poll() is None:

@@ -8,9 +8,11 @@ import typer
 from fork.cli.app import command
 from fork.cli.options import ControlDockerfile, Jobs, Offline
 from fork.cli.wording import pin_doubt_notice
+from fork.context import Context
 from fork.formats.report import Block, Report, Table, count
 from fork.ledger.events import Event
 from fork.ledger.receipts import CANDIDATE, Build, detail_of
+from fork.progress import step
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
@@ -29,7 +31,12 @@ def build(
 
     root = find_root(Path.cwd())
     return build_report(
-        build(root, push=push, jobs=jobs, offline=offline, control_dockerfile=control_dockerfile)
+        build(
+            Context(root, offline, step),
+            push=push,
+            jobs=jobs,
+            control_dockerfile=control_dockerfile,
+        )
     )
 
 

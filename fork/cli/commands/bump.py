@@ -18,8 +18,10 @@ from fork.cli.commands.status import (
 )
 from fork.cli.options import Abort, Continue, Offline
 from fork.cli.wording import unportable_notices
+from fork.context import Context
 from fork.errors import Conflict, Exit, ForkError
 from fork.formats.report import Notice, Report, error_notice
+from fork.progress import step
 from fork.series.bump_plan import Action
 
 if TYPE_CHECKING:
@@ -79,10 +81,10 @@ def _gate_and_retire(root: Path, bumped: "Report", offline: bool) -> "Report":
 
     later = {}
     try:
-        gated = gate(root, GateOptions(offline=offline))
+        gated = gate(Context(root, offline, step), GateOptions())
         later["gate"] = gate_report(gated)
         if gated.judged.receipt.candidate_passed and gated.judged.receipt.binding.proposed:
-            later["retire"] = retire_report(retire(root, offline=offline))
+            later["retire"] = retire_report(retire(Context(root, offline, step)))
     except ForkError as error:
         later["retire" if later else "gate"] = error_report(error)
     return chained(bumped, later)

@@ -7,9 +7,11 @@ import typer
 
 from fork.cli.app import command
 from fork.cli.options import Offline
+from fork.context import Context
 from fork.formats.report import Report, Table
 from fork.ledger.events import Event
 from fork.ledger.receipts import Promotion, detail_of
+from fork.progress import step
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
@@ -31,7 +33,7 @@ def promote(
     from fork.overlay.overlay import find_root
 
     root, targets = find_root(Path.cwd()), [*to, *(more or ())]
-    return promote_report(promote(root, targets, offline=offline, replace=replace))
+    return promote_report(promote(Context(root, offline, step), targets, replace=replace))
 
 
 def promote_report(event: Event) -> Report:

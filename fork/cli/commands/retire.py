@@ -10,11 +10,14 @@ import typer
 from fork.cli.app import command
 from fork.cli.commands.gate.report import TONES
 from fork.cli.options import Offline
+from fork.context import Context
 from fork.errors import Exit
 from fork.formats.report import Block, Cell, Notice, Report, Table, count
+from fork.gate.decide.retirement import Decision
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
-from fork.operations.retire import Decision, Retirement
+from fork.operations.retire import Retirement
+from fork.progress import step
 from fork.series.own_changes.parts import part_lines
 
 if TYPE_CHECKING:
@@ -33,7 +36,7 @@ def retire(
     from fork.operations.retire import retire
     from fork.overlay.overlay import find_root
 
-    return retire_report(retire(find_root(Path.cwd()), patches or (), offline=offline))
+    return retire_report(retire(Context(find_root(Path.cwd()), offline, step), patches or ()))
 
 
 def retire_report(retirement: Retirement) -> Report:
@@ -60,7 +63,7 @@ def retire_report(retirement: Retirement) -> Report:
                 "retired": name in retired,
                 "history": finding.history.value,
                 "verdict": traffic.verdict and traffic.verdict.value,
-                "reason": traffic.objection or traffic.reason,
+                "reason": traffic.refusal or traffic.reason,
                 "own_changes": msgspec.to_builtins(own.parts),
             }
             for name, finding, traffic, _, own in decisions
@@ -89,8 +92,8 @@ def retire_report(retirement: Retirement) -> Report:
 def _refusal(decision: Decision, tag: str) -> Notice:
     name, finding, traffic, is_proposed, own = decision
     said = f"{traffic.verdict}: {traffic.reason}" if traffic.verdict else traffic.reason
-    if traffic.objection and traffic.verdict in ALLOWS_RETIREMENT:
-        said = traffic.objection
+    if traffic.refusal and traffic.verdict in ALLOWS_RETIREMENT:
+        said = traffic.refusal
     details = [f"history  {finding.history}: {finding.evidence[0]}", f"traffic  {said}"]
     if own.hold_it_back:
         details += ["these changes in it are not upstream's:", *part_lines(own.parts)]

@@ -7,8 +7,9 @@ from fork.errors import BadInput
 from fork.gate.config import problems
 from fork.gate.config.named_files import OWN_FILES
 from fork.gate.config.probes import ReadyProbe, ready_probe
+from fork.gate.runtimes import RUNTIMES
 from fork.ledger.ledger import Ledger
-from fork.overlay.config.model import Gate
+from fork.overlay.config.model import Gate, Image
 from fork.overlay.overlay import Overlay
 
 
@@ -16,17 +17,24 @@ from fork.overlay.overlay import Overlay
 class GateConfig:
     overlay: Overlay
     ledger: Ledger
-    gate: Gate
+    settings: Gate
     runtime: str
-    checks: list[ReadyProbe]  # the probes that run
+    probes: list[ReadyProbe]  # the probes that run
     waivers: dict[str, str]  # by the patch's full name
 
     def guarding(self, patch: str) -> list[ReadyProbe]:
-        return [check for check in self.checks if patch in check.guards]
+        return [probe for probe in self.probes if patch in probe.guards]
 
     def on_pin(self, tag: str) -> "GateConfig":
         """With the probes launched as `until` and `{tag}` have it for that pin."""
-        return replace(self, checks=[c.on_pin(self.overlay, self.gate, tag) for c in self.checks])
+        return replace(
+            self, probes=[c.on_pin(self.overlay, self.settings, tag) for c in self.probes]
+        )
+
+    @property
+    def image(self) -> Image | None:
+        """None on a runtime that builds no images."""
+        return self.overlay.config.image if RUNTIMES[self.runtime].makes_images else None
 
     @property
     def dockerfile(self) -> str | None:
@@ -51,14 +59,14 @@ def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> G
         raise BadInput(
             first.message, hint=first.hint, details=others, file=first.file, line=first.line
         )
-    checks = [
+    probes = [
         ready_probe(overlay, gate, index, guarded)
         for index, probe in enumerate(gate.probes)
         if (guarded := problems.guarded_by(probe, overlay, ledger)) is not None
     ]
-    departed = list(ledger.departures())
+    removed = list(ledger.departures())
     waivers = {
-        problems.patch_named(text, overlay, departed): reason
+        problems.patch_named(text, overlay, removed): reason
         for text, reason in gate.waivers.items()
     }
-    return GateConfig(overlay, ledger, gate, runtime, checks, waivers)
+    return GateConfig(overlay, ledger, gate, runtime, probes, waivers)

@@ -1,7 +1,7 @@
 """How a server is started for a probe: the gate's own settings, with a profile's on top."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import TypeVar
 
@@ -70,6 +70,15 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
         build=build and [*map(with_tag, build)],
         port=_last(layer.port for layer in gate_wide),
     )
+
+
+def all_launches(gate: Gate, pin: str) -> Iterator[tuple[str | None, Launch]]:
+    """Each way in which a profile that is in use may be started."""
+    for name in dict.fromkeys(probe.profile for probe in gate.probes):
+        if name is None or name in gate.profiles:
+            own = gate.profiles[name].until if name is not None else {}
+            tags = dict.fromkeys([pin, *gate.until, *own])
+            yield from ((name, launch_of(gate, name, tag)) for tag in tags)
 
 
 def until_entries(holder: Profile, tag: str) -> dict[str, Until]:

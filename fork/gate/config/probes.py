@@ -26,12 +26,12 @@ class ReadyProbe:
     files: dict[str, str]  # that the probe or its launch names
 
     @property
-    def probe(self) -> Probe:
+    def config(self) -> Probe:
         return self.prepared.probe
 
     @property
     def name(self) -> str:
-        return self.probe.name
+        return self.config.name
 
     @property
     def is_boot_only(self) -> bool:
@@ -45,7 +45,7 @@ class ReadyProbe:
     @property
     def digest(self) -> str:
         """Changes with all that could change what it sees."""
-        return digest(replace(self.probe, guards=[]), self.launch, self.files)
+        return digest(replace(self.config, guards=[]), self.launch, self.files)
 
     @property
     def identity(self) -> str:
@@ -61,12 +61,12 @@ class ReadyProbe:
     @property
     def question(self) -> str:
         """Like `digest`, but a file counts by its content, whatever it is called."""
-        return digest(*self._by_content((replace(self.probe, guards=[]), self.launch, self.files)))
+        return digest(*self._by_content((replace(self.config, guards=[]), self.launch, self.files)))
 
     @property
     def reaches_overlay(self) -> bool:
         """Whether it runs a program that could read files of the overlay which nothing names."""
-        return self.probe.kind == "command" or self.launch.reaches_overlay
+        return self.config.kind == "command" or self.launch.reaches_overlay
 
     def on_pin(self, overlay: Overlay, gate: Gate, tag: str) -> "ReadyProbe":
         """As an arm on another pin runs it."""
@@ -74,7 +74,7 @@ class ReadyProbe:
 
     @property
     def _essentials(self) -> tuple[object, ...]:
-        probe, launch = self.probe, self.launch
+        probe, launch = self.config, self.launch
         started = (launch.command, launch.build, launch.env, launch.gpus, launch.volumes)
         sent = (probe.kind, getattr(probe, probe.kind), probe.signature)
         return sent, started, launch.shm_size, self.files
@@ -111,11 +111,11 @@ def _launched(
     )
 
 
-def with_preceding(wanted: Iterable[ReadyProbe], checks: Sequence[ReadyProbe]) -> list[ReadyProbe]:
+def with_preceding(wanted: Iterable[ReadyProbe], probes: Sequence[ReadyProbe]) -> list[ReadyProbe]:
     """What an arm must send for `wanted` to meet its server in the state that it meets the
-    candidate's: in each profile, all of `checks` up to the last one that is wanted."""
-    places = {check.name: index for index, check in enumerate(checks)}
+    candidate's: in each profile, all of `probes` up to the last one that is wanted."""
+    places = {probe.name: index for index, probe in enumerate(probes)}
     last: dict[str | None, int] = {}
-    for check in wanted:
-        last[check.probe.profile] = max(places[check.name], last.get(check.probe.profile, 0))
-    return [c for index, c in enumerate(checks) if index <= last.get(c.probe.profile, -1)]
+    for probe in wanted:
+        last[probe.config.profile] = max(places[probe.name], last.get(probe.config.profile, 0))
+    return [c for index, c in enumerate(probes) if index <= last.get(c.config.profile, -1)]

@@ -1,12 +1,13 @@
 """What is wrong with the gate's configuration, as far as can be told without running it."""
 
+import pkgutil
 from collections.abc import Iterator
 
 from fork.errors import BadInput
-from fork.gate.config.launch import Launch, launch_of
+from fork.gate.config.probes import ready_probe
+from fork.gate.runtimes import RUNTIMES
 from fork.history.tag_names import read_tag
 from fork.ledger.ledger import Ledger
-from fork.overlay import pins
 from fork.overlay.config.model import Gate, LogRules
 from fork.overlay.config.probes import Probe
 from fork.overlay.overlay import Overlay
@@ -24,7 +25,7 @@ def problems(overlay: Overlay, ledger: Ledger) -> list[BadInput]:
 
 def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> list[BadInput]:
     """Those that keep the gate from starting."""
-    of_runtime = _docker_problems if runtime == "docker" else _process_problems
+    of_runtime = pkgutil.resolve_name(RUNTIMES[runtime].location).problems
     found = [
         *_name_problems(overlay, ledger, gate),
         *_until_problems(overlay, gate),
@@ -33,10 +34,10 @@ def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> lis
     return list({str(error): error for error in found}.values())
 
 
-def patch_named(text: str, overlay: Overlay, departed: list[str]) -> str:
+def patch_named(text: str, overlay: Overlay, removed: list[str]) -> str:
     """A prefix means a patch of the series before one that has left it."""
-    if text in departed or not matches(text, overlay.series.entries):
-        among = [*overlay.series.entries, *departed]
+    if text in removed or not matches(text, overlay.series.entries):
+        among = [*overlay.series.entries, *removed]
         return find_name(text, among, among="the series or the ledger")
     return find_name(text, overlay.series.entries)
 
@@ -50,7 +51,7 @@ def guarded_by(probe: Probe, overlay: Overlay, ledger: Ledger) -> list[str] | No
 
 
 def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[BadInput]:
-    error, departed = overlay.config_file.error, list(ledger.departures())
+    error, removed = overlay.config_file.error, list(ledger.departures())
     mentions: list[tuple[str, tuple[str | int, ...]]] = []
     for index, probe in enumerate(gate.probes):
         where = ("gate", "probes", index)
@@ -67,7 +68,7 @@ def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Bad
             yield error(f"the waiver of {text} has no reason", "gate", "waivers", text, hint=hint)
     for text, place in mentions:
         try:
-            patch_named(text, overlay, departed)
+            patch_named(text, overlay, removed)
         except BadInput as unknown:
             yield error(unknown.message, *place, hint=unknown.hint)
     for name, profile in gate.profiles.items():
@@ -89,49 +90,10 @@ def _until_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
                 yield error(problem, *where, "until", tag, "build", hint=hint)
 
 
-def _process_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
-    for name, launch in _launches(overlay, gate):
-        where = ("gate",) if name is None else ("gate", "profiles", name)
-        if launch.command is None:
-            hint = 'add one, such as `command: [python3, -m, server, --port, "{port}"]`'
-            yield overlay.config_file.error(
-                "the process runtime needs `command`", *where, hint=hint
-            )
-        elif launch.port is None and not launch.takes_port:
-            problem = "the server is never told which port to listen on"
-            hint = "put {port} in `command` or `env`, or name the server's fixed `port`"
-            yield overlay.config_file.error(problem, *where, "command", hint=hint)
-
-
-def _docker_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
-    config, error = overlay.config, overlay.config_file.error
-    if (image := config.image) is None:
-        hint = "add `image: {name: REGISTRY/NAME}`, or set `runtime: process`"
-        yield error("the docker runtime needs `image`", "gate", "runtime", hint=hint)
-        return
-    if overlay.read(image.dockerfile) is None:
-        hint = "write it, or correct `image.dockerfile`"
-        yield error(f"{image.dockerfile} does not exist", "image", "dockerfile", hint=hint)
-    pinned = {overlay.root / pin.file for pin in config.pins}
-    in_args = any(pins.fill(value, "") != value for value in image.args.values())
-    if overlay.root / image.dockerfile not in pinned and not in_args:
-        pin = f'{{file: {image.dockerfile}, pattern: "ARG BASE_TAG={{tag}}"}}'
-        hint = f"add {pin} to `pins`, or put {{tag}} in `image.args`"
-        yield error("nothing tells the image which tag to build on", "image", hint=hint)
-    volumes = {volume for _, launch in _launches(overlay, gate) for volume in launch.volumes}
-    for volume in sorted(volumes):
-        mount = volume.split(":")[1].rstrip("/") + "/"
-        if any(f"{place}/".startswith(mount) for place in image.installed.values()):
-            problem = f"the volume {volume} hides the image's own copy of the patched files"
-            yield error(problem, "gate", "volumes", hint="mount it somewhere else")
-
-
 def _probe_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[BadInput]:
     for index, probe in enumerate(gate.probes):
         if (guarded := guarded_by(probe, overlay, ledger)) is None:
             continue
-        from fork.gate.config.probes import ready_probe
-
         try:
             if ready_probe(overlay, gate, index, guarded).is_boot_only and guarded:
                 problem = f"{probe.name} only asks for `ready.path`, so it guards nothing"
@@ -139,12 +101,3 @@ def _probe_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Ba
                 yield overlay.config_file.error(problem, "gate", "probes", index, hint=hint)
         except BadInput as error:
             yield error
-
-
-def _launches(overlay: Overlay, gate: Gate) -> Iterator[tuple[str | None, Launch]]:
-    """Each way in which a profile that is in use may be started."""
-    for name in dict.fromkeys(probe.profile for probe in gate.probes):
-        if name is None or name in gate.profiles:
-            own = gate.profiles[name].until if name is not None else {}
-            tags = dict.fromkeys([overlay.config.upstream.tag, *gate.until, *own])
-            yield from ((name, launch_of(gate, name, tag)) for tag in tags)

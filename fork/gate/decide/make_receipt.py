@@ -12,7 +12,6 @@ from fork.gate.decide import past_failures
 from fork.gate.decide.verdicts import Case, Judgement, exit_code, on_carried, on_proposed
 from fork.gate.images.release_files import installed_at
 from fork.gate.plan.comparisons import Plan
-from fork.ledger.events import Event
 from fork.ledger.receipts import (
     CANDIDATE,
     ArmResult,
@@ -20,10 +19,10 @@ from fork.ledger.receipts import (
     Control,
     PastFailure,
     Receipt,
+    Receipts,
     Verdict,
 )
 
-Receipts = Sequence[tuple[Event, Receipt]]
 # Each says that the patch's bug can be probed, or is there, so neither can be waived away.
 _AGAINST_A_WAIVER = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.REQUIRED)
 
@@ -48,7 +47,7 @@ class Judged(NamedTuple):
 
 
 def make_receipt(
-    setup: GateConfig,
+    gate: GateConfig,
     plan: Plan,
     binding: Binding,
     finished: Mapping[str, ArmResult],
@@ -58,20 +57,20 @@ def make_receipt(
         name: finished.get(name) or arm.result("missing", "no result for this arm was given")
         for name, arm in plan.arms.items()
     }
-    results[CANDIDATE] = _with_old_mismatches(setup, results[CANDIDATE], binding, receipts)
+    results[CANDIDATE] = _with_old_mismatches(gate, results[CANDIDATE], binding, receipts)
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
-    stuck = failures_that_stick(setup, candidate, proposed, receipts)
+    stuck = failures_that_stick(gate, candidate, proposed, receipts)
     controls: list[Control] = []
     judgements = {}
-    for name in setup.overlay.series.entries:
+    for name in gate.overlay.series.entries:
         case = Case(
             name,
-            probes=[check.name for check in setup.guarding(name)],
+            probes=[probe.name for probe in gate.guarding(name)],
             candidate=candidate,
             controls=plan.controls(name, results),
             stuck=stuck,
-            boot_only=[c.name for c in setup.checks if c.is_boot_only and name in c.named],
-            waiver=setup.waivers.get(name),
+            boot_only=[c.name for c in gate.probes if c.is_boot_only and name in c.named],
+            waiver=gate.waivers.get(name),
             earlier=against_waiver(receipts, name, binding.commit),
             no_control=plan.no_control.get(name),
         )
@@ -95,15 +94,15 @@ def make_receipt(
 
 
 def failures_that_stick(
-    setup: GateConfig, candidate: ArmResult, proposed: Sequence[str], receipts: Receipts
+    gate: GateConfig, candidate: ArmResult, proposed: Sequence[str], receipts: Receipts
 ) -> dict[str, PastFailure]:
-    known = past_failures.known(setup.overlay.root, (receipt for _, receipt in receipts))
+    known = past_failures.known(gate.overlay.root, (receipt for _, receipt in receipts))
     deciding = set()
     for patch in proposed:
         # A waived patch has no probe of its own, so it stands on all the others.
-        own = setup.guarding(patch) or (setup.checks if patch in setup.waivers else [])
-        deciding |= {check.name for check in own}
-    return past_failures.against(candidate, setup.checks, deciding, known)
+        own = gate.guarding(patch) or (gate.probes if patch in gate.waivers else [])
+        deciding |= {probe.name for probe in own}
+    return past_failures.against(candidate, gate.probes, deciding, known)
 
 
 def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
@@ -121,10 +120,10 @@ def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
 
 
 def _with_old_mismatches(
-    setup: GateConfig, candidate: ArmResult, binding: Binding, receipts: Receipts
+    gate: GateConfig, candidate: ArmResult, binding: Binding, receipts: Receipts
 ) -> ArmResult:
     """Taking a file out of `image.installed` does not make the same build right."""
-    if binding.runtime != "docker" or (image := setup.overlay.config.image) is None:
+    if binding.runtime != "docker" or (image := gate.overlay.config.image) is None:
         return candidate
     build = (binding.commit, binding.carried, binding.files)
     for _, receipt in receipts:

@@ -36,12 +36,12 @@ def known(root: Path, receipts: Iterable[Receipt]) -> list[PastFailure]:
     found = list(_noted(root / WORK / _FILE))
     for receipt in receipts:
         found += receipt.sightings + [each for arm in receipt.arms for each in shown_by(arm)]
-    return sorted(set(found), key=lambda sighting: sighting.time)
+    return sorted(set(found), key=lambda past: past.time)
 
 
 def against(
     candidate: ArmResult,
-    checks: Iterable[ReadyProbe],
+    probes: Iterable[ReadyProbe],
     deciding: Collection[str],
     sightings: Collection[PastFailure],
 ) -> dict[str, PastFailure]:
@@ -56,11 +56,11 @@ def against(
         if each.artifact == candidate.artifact or each.content == candidate.content
     ]
     found: dict[str, PastFailure] = {}
-    for check in (check for check in checks if not check.probe.xfail):
-        decides, identities = check.name in deciding, (check.identity, check.identity_by_path)
+    for probe in (probe for probe in probes if not probe.config.xfail):
+        decides, identities = probe.name in deciding, (probe.identity, probe.identity_by_path)
         for each in same_build:
             if each.identity in identities and (decides or each.signature):
-                found.setdefault(check.name, each)
+                found.setdefault(probe.name, each)
     return found
 
 

@@ -1,67 +1,99 @@
-"""The rule: a patch retires only if history and the gate agree, and only upstream's part of it."""
+"""The rule. A proposed patch retires only if all of these hold:
 
+1. History finds its fix in the pin, and not undone.
+2. The current receipt finds it `retirable` or `waived`, on a candidate that passed.
+3. It holds no change of the fork's own, besides those that `bump --propose` gave up.
+
+None outvotes another, and "could not tell" is never a yes.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fork.errors import Exit, Refused
 from fork.gate.config.gate import GateConfig
-from fork.gate.decide.make_receipt import Receipts, failures_that_stick
+from fork.gate.decide.make_receipt import against_waiver, failures_that_stick
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.gate.plan.inputs import binding_of, changes
-from fork.history.model import History
+from fork.history.model import Finding, History
 from fork.ledger.events import Event
-from fork.ledger.receipts import Receipt, Verdict, details
+from fork.ledger.receipts import Receipt, Verdict, receipts_in
+from fork.series.own_changes.rule import OwnChanges
 
 
 class Traffic(NamedTuple):
-    """What the newest receipt says of one patch, and what has come up since."""
+    """What the gate says of one patch."""
 
     verdict: Verdict | None  # None if no gate has judged it
     reason: str
-    objection: str | None = None
+    refusal: str | None = None  # why that verdict cannot be acted on
+
+
+class Decision(NamedTuple):
+    name: str
+    finding: Finding
+    traffic: Traffic
+    is_proposed: bool = True
+    own: OwnChanges = OwnChanges()
+
+    @property
+    def exit(self) -> Exit:
+        """OK is the only yes."""
+        if not self.is_proposed or self.own.hold_it_back:
+            return Exit.NO
+        return may_retire(self.finding.history, self.traffic)
 
 
 def may_retire(history: History, traffic: Traffic) -> Exit:
-    """OK is the only yes. A no outranks a witness that could not tell."""
-    by_history = Exit.UNDETERMINED if history is History.UNKNOWN else Exit.NO
-    is_released = traffic.verdict in ALLOWS_RETIREMENT and not traffic.objection
-    if not is_released:
+    if traffic.verdict not in ALLOWS_RETIREMENT or traffic.refusal:
         return Exit.NO
-    return Exit.OK if history.landed else by_history
+    if history is History.UNKNOWN:
+        return Exit.UNDETERMINED
+    return Exit.OK if history.landed else Exit.NO
 
 
-class CurrentReceipt(NamedTuple):
-    event: Event
-    receipt: Receipt
-    receipts: Receipts
+class CurrentReceipt:
+    """The newest receipt, which `retire` and `promote` act on. Refuses if there is none, or if the
+    overlay has changed since. A run that could send no request does not hide the one before it."""
 
+    def __init__(self, gate: GateConfig, commit: str) -> None:
+        self._gate, self._all = gate, receipts_in(gate.ledger)
+        if not self._all:
+            raise Refused("no gate has run, so there is no receipt", hint="run `fork gate`")
+        tried = [each for each in self._all if each[1].candidate.was_tried]
+        self.event, self._receipt = self._first_that_holds([*tried[:1], self._all[0]], commit)
+        self.refusal = self._candidate_refusal()  # why it lets nothing retire, and nothing ship
 
-def current_receipt(setup: GateConfig, commit: str) -> CurrentReceipt:
-    """Refuses if there is none, or if the overlay has changed since. A run that could not send
-    a request is passed over, where the receipt before it still holds."""
-    if not (receipts := list(details(setup.ledger, "gated", Receipt))):
-        raise Refused("no gate has run, so there is no receipt", hint="run `fork gate`")
-    now = binding_of(setup, commit)
+    def traffic(self, patch: str) -> Traffic:
+        entry = self.event.mention(patch)
+        assert entry and entry.verdict, "a receipt that is not stale judged every proposal"
+        verdict, refusal = Verdict(entry.verdict), self.refusal
+        if verdict is Verdict.WAIVED and not refusal:
+            if patch not in self._gate.waivers:
+                refusal = "its waiver has been removed"
+            elif found := against_waiver(self._all, patch, self._receipt.binding.commit):
+                refusal = f"its waiver is refused, since a gate at this pin found it {found}"
+        return Traffic(verdict, entry.reason or "", refusal)
 
-    def changes_since(receipt: Receipt) -> list[str]:
-        probes = [probe.name for probe in setup.gate.probes]
-        return changes(receipt.binding, now, departed=setup.ledger.departures(), configured=probes)
+    def _first_that_holds(
+        self, receipts: Sequence[tuple[Event, Receipt]], commit: str
+    ) -> tuple[Event, Receipt]:
+        now, removed = binding_of(self._gate, commit), self._gate.ledger.departures()
+        probes = [probe.name for probe in self._gate.settings.probes]
+        for event, receipt in receipts:
+            if not (stale := changes(receipt.binding, now, removed=removed, configured=probes)):
+                return event, receipt
+        raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
 
-    newest_tried = next((each for each in receipts if each[1].candidate.was_tried), receipts[0])
-    for event, receipt in (newest_tried, receipts[0]):
-        if not (stale := changes_since(receipt)):
-            return CurrentReceipt(event, receipt, receipts)
-    raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
-
-
-def candidate_refusal(setup: GateConfig, clearance: CurrentReceipt) -> str | None:
-    """Why this receipt lets nothing go and nothing out."""
-    _, receipt, receipts = clearance
-    if receipt.missing:
-        return f"the newest gate has no result for {', '.join(receipt.missing)}"
-    if failures := receipt.candidate.failures:
-        return f"the candidate failed the newest gate: {failures[0]}"
-    proposed = [patch.name for patch in receipt.binding.proposed]
-    # A run that was interrupted, or merged in from another branch, may have seen more.
-    for name, sighting in failures_that_stick(setup, receipt.candidate, proposed, receipts).items():
-        return f"{name} has shown its bug on this same build: {sighting.reason}"
-    return None if receipt.candidate_passed else "the candidate failed the newest gate"
+    def _candidate_refusal(self) -> str | None:
+        receipt = self._receipt
+        if receipt.missing:
+            return f"the newest gate has no result for {', '.join(receipt.missing)}"
+        if failures := receipt.candidate.failures:
+            return f"the candidate failed the newest gate: {failures[0]}"
+        proposed = [patch.name for patch in receipt.binding.proposed]
+        # A run that was interrupted, or merged in from another branch, may have seen more.
+        stuck = failures_that_stick(self._gate, receipt.candidate, proposed, self._all)
+        for name, failure in stuck.items():
+            return f"{name} has shown its bug on this same build: {failure.reason}"
+        return None if receipt.candidate_passed else "the candidate failed the newest gate"

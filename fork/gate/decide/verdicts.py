@@ -90,7 +90,7 @@ def exit_code(
             codes.add(Exit.NO)
         elif is_proposed and verdict is Verdict.INCONCLUSIVE:
             codes.add(Exit.UNDETERMINED)
-    return Exit.NO if is_stuck or Exit.NO in codes else max(codes)
+    return Exit.NO if is_stuck else Exit.worst(codes)
 
 
 def candidate_exit(arm: ArmResult) -> Exit:
@@ -159,9 +159,9 @@ def _failed(rate: Rate) -> str:
     return f"failed {rate.shown:,} of {rate.tried:,}" if rate.shown else "crashed at boot"
 
 
-def _earlier(sighting: PastFailure) -> str:
-    when = sighting.time[:16].replace("T", " ")
-    return f"showed the bug on this same build at {when} UTC: {sighting.reason}"
+def _earlier(past: PastFailure) -> str:
+    when = past.time[:16].replace("T", " ")
+    return f"showed the bug on this same build at {when} UTC: {past.reason}"
 
 
 def _unguarded(case: Case) -> str:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from fork import __version__
+from fork.gate.http.endpoint import Endpoint
 from fork.gate.http.messages import HttpRequest, Reply
 from fork.gate.probes.protocol import EndedEarly, Fault, StepResult, Target, Wrong
 from fork.limits import MIB, REPLY_BYTES
@@ -80,16 +81,16 @@ class Body:
             self.spread = time.monotonic() - self._started
 
 
-def exchange(port: int, request: HttpRequest, timeout: float, cancelled: Event) -> Reply:
+def exchange(endpoint: Endpoint, request: HttpRequest, timeout: float, cancelled: Event) -> Reply:
     reply, body = Reply(), Body()
     with _DeadlineSocket(timeout, cancelled) as connected:
         try:
             connected.settimeout(timeout)
-            connected.connect(("127.0.0.1", port))
+            connected.connect(endpoint)
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             # A server may answer, say with 413, and hang up before it has read everything.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
-                _send(connected, port, request)
+                _send(connected, endpoint, request)
             with http.client.HTTPResponse(connected, method=request.method) as response:
                 _receive_head(response, reply)
                 if connected.has_ended:  # http.client takes that for the end of the headers
@@ -118,14 +119,14 @@ def read_reply(received: bytes) -> Reply:
     return reply
 
 
-def _send(connected: socket.socket, port: int, request: HttpRequest) -> None:
-    writer = http.client.HTTPConnection("127.0.0.1", port)
+def _send(connected: socket.socket, endpoint: Endpoint, request: HttpRequest) -> None:
+    writer = http.client.HTTPConnection(*endpoint)
     writer.sock = connected
     path = quote(request.path, _KEPT_IN_A_PATH, errors="replace")
     writer.putrequest(request.method, path, skip_host=True, skip_accept_encoding=True)
     given = {name.lower(): value for name, value in request.headers}
     usual = {
-        "Host": f"127.0.0.1:{port}",
+        "Host": endpoint.authority,
         "User-Agent": f"forkgate/{__version__}",
         "Accept": "*/*",
         "Connection": "close",
@@ -207,7 +208,7 @@ class Caller(NamedTuple):
         self, request: HttpRequest, check: Callable[[Reply], None], label: str, cancelled: Event
     ) -> StepResult:
         """`check` sees only whole replies, and raises Wrong."""
-        reply = exchange(self.target.port, request, self.timeout, cancelled)
+        reply = exchange(self.target.endpoint, request, self.timeout, cancelled)
         if reply.unfinished:
             fault = Fault((label, reply.unfinished), False, reply.transcript(), reply.timed_out)
             return StepResult(1, 0, [fault])

@@ -46,35 +46,35 @@ class Verified(NamedTuple):
 class Images:
     """Safe from any thread."""
 
-    def __init__(self, setup: GateConfig, run: GateRun, engine: Engine) -> None:
-        assert setup.overlay.config.image is not None and setup.dockerfile is not None
-        self._setup, self._run, self._engine = setup, run, engine
-        self._image, self._dockerfile = setup.overlay.config.image, setup.dockerfile
-        self._commit = overlay_commit(setup)
+    def __init__(self, gate: GateConfig, run: GateRun, engine: Engine) -> None:
+        assert gate.overlay.config.image is not None and gate.dockerfile is not None
+        self._gate, self._run, self._engine = gate, run, engine
+        self._image, self._dockerfile = gate.overlay.config.image, gate.dockerfile
+        self._commit = overlay_commit(gate)
         self._platform = platform_arguments(engine)
 
-    def arguments(self, recipe: BuildSpec) -> dict[str, str]:
+    def arguments(self, spec: BuildSpec) -> dict[str, str]:
         """The variables that its FROM lines can use. Secrets are not filled in."""
-        return self._platform | self._build_args(recipe)
+        return self._platform | self._build_args(spec)
 
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> BuiltImage:
-        recipe, text = arm.recipe, arm.recipe.files[self._dockerfile]
-        named = dockerfile.base_of(text, secrets.expand_within(self.arguments(recipe)))
+        spec, text = arm.spec, arm.spec.files[self._dockerfile]
+        named = dockerfile.base_of(text, secrets.expand_within(self.arguments(spec)))
         try:
             base = find_base(self._engine, named) if named else None
         except Undetermined:
-            self._run_builder(recipe, text, folder, output)  # it knows best what is wrong
+            self._run_builder(spec, text, folder, output)  # it knows best what is wrong
             raise
         if arm.role == CANDIDATE:
-            text = dockerfile.with_labels(text, self._labels(recipe, base))
-        if (facts := self._engine.image(self._run_builder(recipe, text, folder, output))) is None:
+            text = dockerfile.with_labels(text, self._labels(spec, base))
+        if (facts := self._engine.image(self._run_builder(spec, text, folder, output))) is None:
             hint = "build with the engine's own builder: `docker buildx use default`"
             raise Undetermined("the image that was built is not in the engine", hint=hint)
         if base:
             base.require_below(facts["RootFS"].get("Layers") or [])
         return BuiltImage(
             arm.name,
-            recipe.source,
+            spec.source,
             facts["Id"],
             f"{self._image.name}:{_tag(arm, facts['Id'])}",
             base=base.id if base else None,
@@ -83,48 +83,48 @@ class Images:
 
     def verify(self, arm: Arm, image: str) -> Verified:
         """Raises `Mismatched` if the image holds other patches, or another release."""
-        recipe, doubt = arm.recipe, None
+        spec, doubt = arm.spec, None
         comparable = [
             path
-            for path in recipe.paths
-            if installed_at(path, recipe.installed)
-            and recipe.patched.get(path, File(b"")).mode in (REGULAR, EXECUTABLE)
+            for path in spec.paths
+            if installed_at(path, spec.installed)
+            and spec.patched.get(path, File(b"")).mode in (REGULAR, EXECUTABLE)
         ]
         with self._engine.container(self._run, image, entrypoint=["-"]) as container:
-            read = partial(self._read, container, recipe)
+            read = partial(self._read, container, spec)
             found = {path: read(path) for path in comparable}
-            if wrong := {p: how for p, data in found.items() if (how := _fault(recipe, p, data))}:
+            if wrong := {p: how for p, data in found.items() if (how := _fault(spec, p, data))}:
                 hint = "check the Dockerfile, .dockerignore and `image.installed`"
                 message = "the image does not hold this arm's files"
-                error = Mismatched(message, details=_placed(recipe, wrong), hint=hint)
+                error = Mismatched(message, details=_placed(spec, wrong), hint=hint)
                 error.paths = [path for path in wrong if found[path] is not None]
                 raise error
             if arm.patch is None:  # an arm that lacks a patch has the base of the one that has it
-                wrong, doubt = read_release(recipe.telltales, read, comparable)
+                wrong, doubt = read_release(spec.release_files, read, comparable)
         if wrong:
             error = Mismatched(
-                f"the image does not hold {recipe.tag}",
-                details=_placed(recipe, wrong)[:_FILES_SHOWN],
-                hint=f"build on {recipe.tag}'s own image: check FROM, and any digest beside its "
+                f"the image does not hold {spec.tag}",
+                details=_placed(spec, wrong)[:_FILES_SHOWN],
+                hint=f"build on {spec.tag}'s own image: check FROM, and any digest beside its "
                 "tag, and `docker pull` it",
             )
             error.paths = list(wrong)[:_FILES_SHOWN]
             raise error
-        return Verified(comparable, [path for path in recipe.paths if path not in found], doubt)
+        return Verified(comparable, [path for path in spec.paths if path not in found], doubt)
 
-    def _read(self, container: str, recipe: BuildSpec, path: str) -> bytes | None:
-        place = installed_at(path, recipe.installed)
+    def _read(self, container: str, spec: BuildSpec, path: str) -> bytes | None:
+        place = installed_at(path, spec.installed)
         return self._engine.read_file(container, place) if place else None
 
-    def _build_args(self, recipe: BuildSpec) -> dict[str, str]:
-        return {name: pins.fill(value, recipe.tag) for name, value in self._image.args.items()}
+    def _build_args(self, spec: BuildSpec) -> dict[str, str]:
+        return {name: pins.fill(value, spec.tag) for name, value in self._image.args.items()}
 
-    def _run_builder(self, recipe: BuildSpec, text: bytes, folder: Path, output: IO[bytes]) -> str:
+    def _run_builder(self, spec: BuildSpec, text: bytes, folder: Path, output: IO[bytes]) -> str:
         """The image's temporary name. `--iidfile` may hold an id that the engine cannot resolve."""
         context, name = folder / "context", temporary_name(self._run)
-        write_context(self._setup.overlay, recipe, context, {self._dockerfile: text})
+        write_context(self._gate.overlay, spec, context, {self._dockerfile: text})
         # A secret goes by the environment, since anyone can read a command line.
-        args = self._build_args(recipe)
+        args = self._build_args(spec)
         hidden = {name: secrets.expand(value) for name, value in args.items() if "${" in value}
         flags = [f"--build-arg={n}" + ("" if n in hidden else f"={v}") for n, v in args.items()]
         command = ["docker", "build", "--force-rm", f"--tag={name}", *flags]
@@ -136,42 +136,42 @@ class Images:
                 raise _build_error(status, output)
         return name
 
-    def _labels(self, recipe: BuildSpec, base: BaseImage | None) -> dict[str, str]:
-        name = dockerfile.base_image(recipe.files[self._dockerfile], self.arguments(recipe))
-        url = without_credentials(self._setup.overlay.config.upstream.url)
+    def _labels(self, spec: BuildSpec, base: BaseImage | None) -> dict[str, str]:
+        name = dockerfile.base_image(spec.files[self._dockerfile], self.arguments(spec))
+        url = without_credentials(self._gate.overlay.config.upstream.url)
         labels = {
-            "org.opencontainers.image.version": recipe.tag,
+            "org.opencontainers.image.version": spec.tag,
             "org.opencontainers.image.revision": self._commit,
             "org.opencontainers.image.base.name": name or "scratch",
             "org.opencontainers.image.base.digest": base.digest if base else None,
-            "dev.forkgate.upstream.tag": recipe.tag,
-            "dev.forkgate.upstream.commit": recipe.commit,
+            "dev.forkgate.upstream.tag": spec.tag,
+            "dev.forkgate.upstream.commit": spec.commit,
             "dev.forkgate.upstream.url": url if url.startswith("http") else None,
-            "dev.forkgate.series.digest": f"sha256:{recipe.series_digest}",
+            "dev.forkgate.series.digest": f"sha256:{spec.series_digest}",
         }
         # A label cannot be removed, so the base's own is blanked rather than passed off as ours.
         inherited = base.labels if base else {}
         return {key: value or "" for key, value in labels.items() if value or key in inherited}
 
 
-def _placed(recipe: BuildSpec, faults: dict[str, str]) -> list[str]:
-    return [f"{installed_at(path, recipe.installed)} {how}" for path, how in faults.items()]
+def _placed(spec: BuildSpec, faults: dict[str, str]) -> list[str]:
+    return [f"{installed_at(path, spec.installed)} {how}" for path, how in faults.items()]
 
 
-def _fault(recipe: BuildSpec, path: str, found: bytes | None) -> str | None:
-    wanted, stock = (f.data if (f := t.get(path)) else None for t in (recipe.patched, recipe.stock))
+def _fault(spec: BuildSpec, path: str, found: bytes | None) -> str | None:
+    wanted, stock = (f.data if (f := t.get(path)) else None for t in (spec.patched, spec.stock))
     if found == wanted:
         return None
     if found == stock:
-        skipped = ", ".join(patch.name for patch in recipe.patches if path in patch.paths)
+        skipped = ", ".join(patch.name for patch in spec.patches if path in patch.paths)
         return f"is as upstream has it: the build skipped {skipped}"
     if found is None or wanted is None:
         return "is missing" if found is None else "should not be there"
-    return f"is not {recipe.tag}'s with this series: another base, or other patches"
+    return f"is not {spec.tag}'s with this series: another base, or other patches"
 
 
 def _tag(arm: Arm, artifact: str) -> str:
-    release = re.sub(r"^[.-]|[^\w.-]", "_", arm.recipe.tag, flags=re.ASCII)[:100]
+    release = re.sub(r"^[.-]|[^\w.-]", "_", arm.spec.tag, flags=re.ASCII)[:100]
     return f"{release}-{'cand' if arm.role == CANDIDATE else 'arm'}-{artifact[7:19]}"
 
 
@@ -185,12 +185,12 @@ def _build_error(status: int, output: IO[bytes]) -> Undetermined | Unbuilt:
     return Unbuilt(f"docker build ended with status {status}", hint="read its log")
 
 
-def overlay_commit(setup: GateConfig) -> str | None:
+def overlay_commit(gate: GateConfig) -> str | None:
     """HEAD, if a fresh clone of it would give the same build. Else no commit can be claimed."""
-    overlay, build_files = setup.overlay, setup.build_files()
+    overlay, build_files = gate.overlay, gate.build_files()
     needed = [CONFIG_NAME, overlay.paths.series, *build_files]
     needed += map(overlay.patch_path, overlay.series.entries)
-    copied = copied_files.paths(overlay, build_files.get(setup.dockerfile or "", b""))
+    copied = copied_files.paths(overlay, build_files.get(gate.dockerfile or "", b""))
     try:
         tree = UserRepo(overlay.root)
         commit = tree.head()

@@ -19,7 +19,7 @@ _LEFT_OUT = (WORK, ".git", EVENTS_FOLDER)
 
 
 def write_context(
-    overlay: Overlay, recipe: BuildSpec, folder: Path, extra: Mapping[str, bytes]
+    overlay: Overlay, spec: BuildSpec, folder: Path, extra: Mapping[str, bytes]
 ) -> None:
     """Patches that the arm lacks are taken out too, for a Dockerfile that applies `patches/*`."""
 
@@ -30,12 +30,12 @@ def write_context(
         return closed + (at_top if Path(parent) == overlay.root else [])
 
     shutil.copytree(overlay.root, folder, symlinks=True, ignore=left_out, copy_function=_share)
-    entries = [SeriesEntry(patch.name, patch.strip, patch.reverse) for patch in recipe.patches]
+    entries = [SeriesEntry(patch.name, patch.strip, patch.reverse) for patch in spec.patches]
     changes: dict[str, bytes | None] = {overlay.patch_path(n): None for n in overlay.series.entries}
-    changes |= {overlay.patch_path(patch.name): patch.data for patch in recipe.patches}
+    changes |= {overlay.patch_path(patch.name): patch.data for patch in spec.patches}
     changes |= dict.fromkeys(_asked_for_by_name(overlay, changes, extra.values()), b"")
     changes[overlay.paths.series] = os.fsencode("".join(f"{e.render()}\n" for e in entries))
-    for path, data in {**changes, **recipe.files, **extra}.items():
+    for path, data in {**changes, **spec.files, **extra}.items():
         _replace(folder, path, data, overlay.root / path)
     (folder / overlay.paths.patches).mkdir(parents=True, exist_ok=True)
 

@@ -17,6 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from fork.errors import Refused, Undetermined
 from fork.gate.run.cleanup import GateRun, is_dead
+from fork.gate.run.logs import log_command
 from fork.ledger.receipts import BuiltImage
 
 RUN_LABEL = "dev.forkgate.run"
@@ -30,7 +31,12 @@ _NO_SUCH_IMAGE = re.compile(
 
 
 @contextmanager
-def asking(doing: str, hint: str = "check that `docker info` works") -> Iterator[None]:
+def asking(
+    doing: str, hint: str = "check that `docker info` works", *, is_polling: bool = False
+) -> Iterator[None]:
+    """Around a call of the engine."""
+    if not is_polling:
+        log_command(f"docker: {doing}")
     try:
         yield
     except (DockerException, RequestException, HTTPError) as error:

@@ -57,16 +57,15 @@ class ReleaseCheck(NamedTuple):
 
 
 def release_files_of(
-    setup: GateConfig, repository: Repository, tag: str, commit: str
+    gate: GateConfig, repository: Repository, tag: str, commit: str
 ) -> ReleaseFiles:
-    image = setup.overlay.config.image
-    if setup.runtime != "docker" or image is None:
+    if (image := gate.image) is None:
         return ReleaseFiles()
     folders = [posixpath.normpath(key).strip("/") or "." for key in image.installed]
     if not folders:
         return ReleaseFiles()
     earlier, later = _neighbours(repository, tag, commit)
-    events = reversed(setup.ledger.events)
+    events = reversed(gate.ledger.events)
     pins = {e.before.commit: e.before.tag for e in events if e.before and e.before.commit != commit}
     pins = {known: pins[known] for known in repository.find_commits(pins)}
     releases = earlier | later | dict(islice(pins.items(), _EARLIER_RELEASES))
@@ -101,23 +100,23 @@ def installed_at(path: str, installed: Mapping[str, str]) -> str | None:
 
 
 def read_release(
-    telltales: ReleaseFiles, read: Callable[[str], bytes | None], patched: Collection[str]
+    release_files: ReleaseFiles, read: Callable[[str], bytes | None], patched: Collection[str]
 ) -> ReleaseCheck:
     """`read` gives an upstream file as the image has it. `patched` files are known to be right."""
-    image = _ImageFiles(telltales, read, patched)
-    ruled_out = {other.tag for other in telltales.others if image.differs_from(other)}
-    undecided = [other for other in telltales.others if other.tag not in ruled_out]
+    image = _ImageFiles(release_files, read, patched)
+    ruled_out = {other.tag for other in release_files.others if image.differs_from(other)}
+    undecided = [other for other in release_files.others if other.tag not in ruled_out]
     wrong = dict(image.of_other_releases())
     for other in () if wrong else undecided:
         wrong = dict(image.added_or_removed_as_in(other)) | wrong
     if wrong:
         return ReleaseCheck(wrong, None)
-    if not telltales.pinned:
+    if not release_files.pinned:
         return ReleaseCheck({}, "`image.installed` names none of upstream's files")
-    if telltales.before is None:
+    if release_files.before is None:
         return ReleaseCheck({}, None if image.has_any() else "it has none of upstream's files")
-    if telltales.before not in ruled_out:
-        return ReleaseCheck({}, f"none of its installed files tells it from {telltales.before}")
+    if release_files.before not in ruled_out:
+        return ReleaseCheck({}, f"none of its installed files tells it from {release_files.before}")
     return ReleaseCheck({}, None)
 
 
@@ -125,9 +124,12 @@ class _ImageFiles:
     """An image's copies of upstream's files, as blob ids. Each is read once, when it is needed."""
 
     def __init__(
-        self, telltales: ReleaseFiles, read: Callable[[str], bytes | None], patched: Collection[str]
+        self,
+        release_files: ReleaseFiles,
+        read: Callable[[str], bytes | None],
+        patched: Collection[str],
     ) -> None:
-        self._telltales, self._pinned = telltales, telltales.pinned
+        self._telltales, self._pinned = release_files, release_files.pinned
         self._read, self._patched = read, set(patched)
         self._found: dict[str, str | None] = {}
 

@@ -30,7 +30,7 @@ class BuildSpec:
     patched: Tree = field(repr=False)  # and with `patches` applied
     installed: Mapping[str, str] = field(default_factory=dict)  # where to find them in an image
     # No part of `source` or of an arm's key: a new tag upstream changes no build.
-    telltales: ReleaseFiles = field(default_factory=ReleaseFiles, repr=False)
+    release_files: ReleaseFiles = field(default_factory=ReleaseFiles, repr=False)
     context_above_base: str = ""  # like `context`, less build arguments that only name the base
 
     @cached_property
@@ -47,7 +47,7 @@ class BuildSpec:
         return sorted({path for patch in self.watched for path in patch.paths})
 
     def without(self, name: str) -> tuple["BuildSpec", list[str]]:
-        """The recipe without one patch, and the later patches that cannot apply without it."""
+        """The spec without one patch, and the later patches that cannot apply without it."""
         reduced = without(self.patches, self.stock, [name])
         return replace(self, patches=reduced.patches, patched=reduced.tree), reduced.dependents
 
@@ -56,22 +56,22 @@ class BuildSpec:
 class Arm:
     name: str
     role: Role
-    recipe: BuildSpec
-    checks: Sequence[ReadyProbe]
+    spec: BuildSpec
+    probes: Sequence[ReadyProbe]
     patch: str | None = None  # the one that it lacks
     left_out: Sequence[str] = ()
 
     @cached_property
     def key(self) -> str:
-        checks = [check.digest for check in self.checks]
-        verified = (self.recipe.paths, self.recipe.installed)
-        return digest(self.role, self.recipe.source, verified, checks, self.patch)
+        probes = [probe.digest for probe in self.probes]
+        verified = (self.spec.paths, self.spec.installed)
+        return digest(self.role, self.spec.source, verified, probes, self.patch)
 
     def result(self, state: ArmState, *faults: str) -> ArmResult:
         return ArmResult(
             self.name,
             self.role,
-            self.recipe.tag,
+            self.spec.tag,
             self.key,
             state,
             patch=self.patch,

@@ -50,40 +50,40 @@ class Plan:
         fresh = [observe(patch, p, key, having, lacking) for p, key in comparison.keys.items()]
         return fresh + comparison.recorded
 
-    def rounds(self, check: ReadyProbe, results: Mapping[str, ArmResult]) -> RoundBudget:
+    def rounds(self, probe: ReadyProbe, results: Mapping[str, ArmResult]) -> RoundBudget:
         """For the candidate, given the arms that have finished."""
-        least, boots, spare = check.probe.repeat, check.probe.boots, 0
-        comparisons = {p: self.comparisons[p] for p in check.guards if p in self.comparisons}
+        least, boots, spare = probe.config.repeat, probe.config.boots, 0
+        comparisons = {p: self.comparisons[p] for p in probe.guards if p in self.comparisons}
         for patch, comparison in comparisons.items():
             if comparison.having == CANDIDATE:
                 continue
-            controls = [c for c in self.controls(patch, results) if c.probe == check.name]
+            controls = [c for c in self.controls(patch, results) if c.probe == probe.name]
             if comparison.lacking and not {comparison.having, comparison.lacking} <= set(results):
-                spare = rounds_needed(1, check.probe.repeat) or MOST_ROUNDS
+                spare = rounds_needed(1, probe.config.repeat) or MOST_ROUNDS
                 continue
             if (rate := rate_of(controls)) and rate.shown:
                 least = max(least, rounds_needed(*rate) or 0)
             needed = (by_boot := boot_rate_of(controls)) and rounds_needed(*by_boot)
-            if needed and needed <= _MOST_BOOTS_FACTOR * check.probe.boots:
+            if needed and needed <= _MOST_BOOTS_FACTOR * probe.config.boots:
                 boots = max(boots, needed)
         return RoundBudget(least, boots, max(spare - least, 0), bool(comparisons))
 
-    def add(self, words: list[str], role: Role, recipe: BuildSpec, checks: list[ReadyProbe]) -> str:
+    def add(self, words: list[str], role: Role, spec: BuildSpec, probes: list[ReadyProbe]) -> str:
         name = arm_name(words, self.arms)
-        self.arms[name] = Arm(name, role, recipe, checks)
+        self.arms[name] = Arm(name, role, spec, probes)
         return name
 
-    def add_without(self, having: str, role: Role, patch: str, checks: list[ReadyProbe]) -> str:
+    def add_without(self, having: str, role: Role, patch: str, probes: list[ReadyProbe]) -> str:
         name = arm_name(
             ["minus", patch] if role == "minus" else [having, "minus", patch], self.arms
         )
-        recipe, left_out = self.arms[having].recipe.without(patch)
-        self.arms[name] = Arm(name, role, recipe, checks, patch, left_out)
+        spec, left_out = self.arms[having].spec.without(patch)
+        self.arms[name] = Arm(name, role, spec, probes, patch, left_out)
         return name
 
 
 def make_plan(
-    setup: GateConfig,
+    gate: GateConfig,
     candidate: BuildSpec,
     old_pins: Mapping[str, BuildSpec | str],
     recorded: Mapping[str, list[Control]],
@@ -91,35 +91,35 @@ def make_plan(
 ) -> Plan:
     """`old_pins` has, for each guarded proposal, the build that last carried it, or why not."""
     plan = Plan()
-    plan.add([CANDIDATE], "candidate", candidate, setup.checks)
+    plan.add([CANDIDATE], "candidate", candidate, gate.probes)
     for patch in (patch.name for patch in candidate.patches):
-        if guards := setup.guarding(patch):
-            checks = with_preceding(guards, setup.checks)
-            lacking = plan.add_without(CANDIDATE, "minus", patch, checks)
-            own_keys = keys.of(candidate, patch, setup)
+        if guards := gate.guarding(patch):
+            probes = with_preceding(guards, gate.probes)
+            lacking = plan.add_without(CANDIDATE, "minus", patch, probes)
+            own_keys = keys.of(candidate, patch, gate)
             plan.comparisons[patch] = Comparison(own_keys, having=CANDIDATE, lacking=lacking)
     last_carried: dict[str, tuple[BuildSpec, list[str]]] = {}
-    for patch, recipe in old_pins.items():
-        if isinstance(recipe, str):
-            plan.no_control[patch] = recipe
+    for patch, spec in old_pins.items():
+        if isinstance(spec, str):
+            plan.no_control[patch] = spec
         else:
-            last_carried.setdefault(recipe.source, (recipe, []))[1].append(patch)
-    for recipe, patches in last_carried.values():
-        _add_controls(plan, setup.on_pin(recipe.tag), recipe, patches, recorded, keys)
+            last_carried.setdefault(spec.source, (spec, []))[1].append(patch)
+    for spec, patches in last_carried.values():
+        _add_controls(plan, gate.on_pin(spec.tag), spec, patches, recorded, keys)
     return plan
 
 
 def _add_controls(
     plan: Plan,
-    setup: GateConfig,
-    recipe: BuildSpec,
+    gate: GateConfig,
+    spec: BuildSpec,
     patches: list[str],
     recorded: Mapping[str, list[Control]],
     keys: ControlKeys,
 ) -> None:
     to_run = []
     for patch in patches:
-        own_keys = keys.of(recipe, patch, setup)
+        own_keys = keys.of(spec, patch, gate)
         known = [control for key in own_keys.values() for control in recorded.get(key, ())]
         plan.comparisons[patch] = Comparison(own_keys, known)
         if not all(key in recorded for key in own_keys.values()) or not rate_of(known):
@@ -127,11 +127,11 @@ def _add_controls(
     if not to_run:
         return
     # Machines differ on which controls they can reuse, yet must agree on what this arm is sent.
-    served = [patch for patch in patches if patch in to_run or keys.is_local(patch, setup)]
-    guards = (check for patch in served for check in setup.guarding(patch))
-    checks = with_preceding(guards, setup.checks)
-    having = plan.add(["control", recipe.tag], "control-with", recipe, checks)
+    served = [patch for patch in patches if patch in to_run or keys.is_local(patch, gate)]
+    guards = (probe for patch in served for probe in gate.guarding(patch))
+    probes = with_preceding(guards, gate.probes)
+    having = plan.add(["control", spec.tag], "control-with", spec, probes)
     for patch in to_run:
-        checks = with_preceding(setup.guarding(patch), setup.checks)
-        lacking = plan.add_without(having, "control-without", patch, checks)
+        probes = with_preceding(gate.guarding(patch), gate.probes)
+        lacking = plan.add_without(having, "control-without", patch, probes)
         plan.comparisons[patch].having, plan.comparisons[patch].lacking = having, lacking

@@ -32,8 +32,8 @@ _OUR_OUTPUT = (b'"forkgate_arms"', b'<testsuites name="fork gate"')
 _KEY_BYTES = 32
 
 
-def binding_of(setup: GateConfig, commit: str) -> Binding:
-    overlay, config = setup.overlay, setup.overlay.config
+def binding_of(gate: GateConfig, commit: str) -> Binding:
+    overlay, config = gate.overlay, gate.overlay.config
 
     def stored(entries: Iterable[SeriesEntry]) -> list[StoredPatch]:
         return [
@@ -41,33 +41,33 @@ def binding_of(setup: GateConfig, commit: str) -> Binding:
             for name, strip, reverse, *_ in entries
         ]
 
-    dockerfile = overlay.read(setup.dockerfile or "Dockerfile")
+    dockerfile = overlay.read(gate.dockerfile or "Dockerfile")
     files = named_files.of_dockerfile(overlay, dockerfile or b"")
-    files |= {path: digest_of(data) for path, data in setup.build_files().items()}
+    files |= {path: digest_of(data) for path, data in gate.build_files().items()}
     if dockerfile is not None:
-        files[setup.dockerfile or "Dockerfile"] = digest_of(dockerfile)
+        files[gate.dockerfile or "Dockerfile"] = digest_of(dockerfile)
     if (ignored := overlay.read(".dockerignore")) is not None:
         files[".dockerignore"] = digest_of(ignored)
     # Probes are bound one by one, so that dropping a patch can stop its probe and void nothing.
-    rest = replace(setup.gate, probes=[], waivers={})
+    rest = replace(gate.settings, probes=[], waivers={})
     return Binding(
         commit=commit,
-        runtime=setup.runtime,
+        runtime=gate.runtime,
         carried=stored(overlay.series.carried),
         proposed=stored(overlay.series.retiring),
         files=files,
         settings=digest(config.upstream.tag, config.image, rest),
-        probes={check.name: digest(check.digest, check.probe.guarded) for check in setup.checks},
-        waivers=setup.waivers,
-        scripts=scripts_digest(setup),
+        probes={probe.name: digest(probe.digest, probe.config.guarded) for probe in gate.probes},
+        waivers=gate.waivers,
+        scripts=scripts_digest(gate),
     )
 
 
 def changes(
-    then: Binding, now: Binding, *, departed: Collection[str], configured: Collection[str]
+    then: Binding, now: Binding, *, removed: Collection[str], configured: Collection[str]
 ) -> list[str]:
-    """`departed` are the patches that left on the record; `configured`, all probes' names."""
-    found = list(_series_changes(then, now, departed))
+    """`removed` are the patches that left on the record; `configured`, all probes' names."""
+    found = list(_series_changes(then, now, removed))
     if then.commit != now.commit:
         return [f"the pin was {then.commit[:9]}, and is now {now.commit[:9]}"]
     if then.runtime != now.runtime:
@@ -88,14 +88,14 @@ def changes(
     return found + [f"the waiver of {name} is new or changed" for name in new_waivers]
 
 
-def _series_changes(then: Binding, now: Binding, departed: Collection[str]) -> Iterator[str]:
+def _series_changes(then: Binding, now: Binding, removed: Collection[str]) -> Iterator[str]:
     before = {patch.name: patch for patch in (*then.carried, *then.proposed)}
     after = {patch.name: patch for patch in (*now.carried, *now.proposed)}
     was_carried = [patch.name for patch in then.carried]
     is_carried = [patch.name for patch in now.carried]
     for name in before | after:
         if name not in after:
-            if name in was_carried or name not in departed:
+            if name in was_carried or name not in removed:
                 yield f"{name} left the series"
         elif name not in before:
             yield f"{name} joined the series"
@@ -115,29 +115,29 @@ class ControlKeys:
     `environment` is None where this is not the machine that runs the candidate.
     """
 
-    def __init__(self, setup: GateConfig, environment: Mapping[str, str] | None) -> None:
-        self._setup, self._environment = setup, environment
+    def __init__(self, gate: GateConfig, environment: Mapping[str, str] | None) -> None:
+        self._gate, self._environment = gate, environment
 
-    def of(self, with_patch: BuildSpec, patch: str, setup: GateConfig) -> dict[str, str]:
+    def of(self, with_patch: BuildSpec, patch: str, gate: GateConfig) -> dict[str, str]:
         """For each probe that guards it. The same for a carried patch now as for its control at
         the next bump."""
         return {
             guard.name: digest(with_patch.source, patch, self._of_traffic(sent))
-            for guard in setup.guarding(patch)
-            for sent in [with_preceding([guard], setup.checks)]
+            for guard in gate.guarding(patch)
+            for sent in [with_preceding([guard], gate.probes)]
         }
 
     def of_arm(self, arm: Arm) -> str:
-        return digest(arm.key, self._of_traffic(arm.checks))
+        return digest(arm.key, self._of_traffic(arm.probes))
 
-    def is_local(self, patch: str, setup: GateConfig) -> bool:
+    def is_local(self, patch: str, gate: GateConfig) -> bool:
         """Whether another machine might not come to the same keys for this patch."""
-        sent = with_preceding(setup.guarding(patch), setup.checks)
-        return bool(self._variables(sent)) or any(check.reaches_overlay for check in sent)
+        sent = with_preceding(gate.guarding(patch), gate.probes)
+        return bool(self._variables(sent)) or any(probe.reaches_overlay for probe in sent)
 
     def _of_traffic(self, sent: Sequence[ReadyProbe]) -> str:
-        names, reads = self._variables(sent), any(check.reaches_overlay for check in sent)
-        questions = [check.question for check in sent]
+        names, reads = self._variables(sent), any(probe.reaches_overlay for probe in sent)
+        questions = [probe.question for probe in sent]
         if not names and not reads:
             return digest(questions)
         if self._environment is None or not all(name in self._environment for name in names):
@@ -147,15 +147,16 @@ class ControlKeys:
         return digest(questions, shared, self._keyed(values, private) if values or private else "")
 
     def _variables(self, sent: Sequence[ReadyProbe]) -> list[str]:
-        image = self._setup.overlay.config.image if self._setup.runtime == "docker" else None
-        return secrets.named_in([image, *((check.launch, check.probe) for check in sent)])
+        return secrets.named_in(
+            [self._gate.image, *((probe.launch, probe.config) for probe in sent)]
+        )
 
     @cached_property
     def _files(self) -> tuple[dict[str, str], dict[str, str]]:
         """Those that every clone has, and those that git ignores."""
-        overlay = self._setup.overlay
-        files = {path: named_files.file_digest(overlay.root / path) for path in _walk(self._setup)}
-        for path, data in self._setup.build_files().items():
+        overlay = self._gate.overlay
+        files = {path: named_files.file_digest(overlay.root / path) for path in _walk(self._gate)}
+        for path, data in self._gate.build_files().items():
             for pin in (p for p in overlay.config.pins if posixpath.normpath(p.file) == path):
                 data = pins.repin(pin, data, [overlay.config.upstream.tag], "0")
             files[path] = digest_of(data)
@@ -163,17 +164,17 @@ class ControlKeys:
         return files, private
 
     def _keyed(self, *values: object) -> str:
-        key = _checkout_key(self._setup.overlay.root)
+        key = _checkout_key(self._gate.overlay.root)
         return hmac.digest(key, digest(*values).encode(), "sha256").hex()
 
 
-def scripts_digest(setup: GateConfig) -> str | None:
+def scripts_digest(gate: GateConfig) -> str | None:
     """A command may import or source any of them. Other files may be its output, so a receipt
     cannot be bound to those."""
-    if not any(check.reaches_overlay for check in setup.checks):
+    if not any(probe.reaches_overlay for probe in gate.probes):
         return None
-    root = setup.overlay.root
-    scripts = {path for path in _walk(setup) if path.endswith(_SCRIPTS)}
+    root = gate.overlay.root
+    scripts = {path for path in _walk(gate) if path.endswith(_SCRIPTS)}
     shared = scripts - ignored(root, scripts)
     return digest({path: named_files.file_digest(root / path) for path in shared})
 
@@ -199,9 +200,9 @@ def _checkout_key(root: Path) -> bytes:
     return key
 
 
-def _walk(setup: GateConfig) -> Iterator[str]:
+def _walk(gate: GateConfig) -> Iterator[str]:
     """The user's own files. What forkgate keeps is bound by its meaning, not by its bytes."""
-    overlay = setup.overlay
+    overlay = gate.overlay
     ours = named_files.own_files(overlay)
     for parent, folders, names in os.walk(overlay.root):
         here = Path(parent).relative_to(overlay.root)

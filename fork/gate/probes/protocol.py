@@ -1,20 +1,24 @@
 """What the gate asks of a probe, and what it gets back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
+
+from fork.gate.http.endpoint import Endpoint
 
 
 class Target(NamedTuple):
-    """A running arm on 127.0.0.1."""
+    """A running arm."""
 
-    port: int
+    endpoint: Endpoint
     tree: Path | None  # for {tree}; the docker runtime has none
     is_alive: Callable[[], bool]  # so that a probe stops sending to a server that has died
     redact: Callable[[str], str] = str  # the config's Redactor: a reply may echo `gate.env`
     ready_path: str | None = None  # a command that asks for nothing else guards nothing
+    env: Mapping[str, str] = MappingProxyType({})  # marks a command's processes as this run's
 
 
 class Failure(NamedTuple):

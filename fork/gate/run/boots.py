@@ -11,17 +11,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import IO
 
-from fork import progress
 from fork.gate.config.launch import Launch
 from fork.gate.config.probes import ReadyProbe
-from fork.gate.config.secrets import Redactor
 from fork.gate.decide.probe_outcome import Observed, score
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import RoundBudget
 from fork.gate.probes.protocol import Tally, Target
 from fork.gate.run import health
+from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import ArmLog, Matches
-from fork.gate.runtimes.protocol import Built, Runtime, Server
+from fork.gate.run.processes import MARKER
+from fork.gate.runtimes.protocol import Built, Launcher, Server
 from fork.ledger.receipts import CANDIDATE
 
 _SPARE_SECONDS = 30
@@ -31,14 +31,14 @@ class Boots:
     def __init__(
         self,
         arm: Arm,
-        runtime: Runtime,
+        launcher: Launcher,
+        run: GateRun,
         log: ArmLog,
-        redact: Redactor,
         owed: Callable[[ReadyProbe], RoundBudget],
     ) -> None:
-        self._arm, self._runtime, self._log = arm, runtime, log
-        self._redact, self._owed = redact, owed
-        self._patterns = [c.probe.signature for c in arm.checks if c.probe.signature]
+        self._arm, self._launcher, self._run = arm, launcher, run
+        self._log, self._owed = log, owed
+        self._patterns = [c.config.signature for c in arm.probes if c.config.signature]
         self._logged = Matches()  # on all boots
         self._topped_up: set[str] = set()
         self.seen: dict[str, list[Observed]] = defaultdict(list)  # by probe, one for each boot
@@ -46,15 +46,15 @@ class Boots:
         self.last_words: list[str] = []  # the end of the first log that went wrong
 
     def send_all(self, built: Built) -> None:
-        for profile in dict.fromkeys(check.probe.profile for check in self._arm.checks):
-            checks = [check for check in self._arm.checks if check.probe.profile == profile]
-            while due := [index for index, check in enumerate(checks) if self._is_due(check)]:
-                self._send_in_order(built, checks[: due[-1] + 1])
+        for profile in dict.fromkeys(probe.config.profile for probe in self._arm.probes):
+            probes = [probe for probe in self._arm.probes if probe.config.profile == profile]
+            while due := [index for index, probe in enumerate(probes) if self._is_due(probe)]:
+                self._send_in_order(built, probes[: due[-1] + 1])
 
-    def total(self, check: ReadyProbe) -> Observed:
+    def total(self, probe: ReadyProbe) -> Observed:
         """Over all boots. In an arm that should be free of the bug, a signature counts wherever
         it was logged; in one that should show it, only where this probe set it off."""
-        boots, signature = self.seen[check.name], check.probe.signature or ""
+        boots, signature = self.seen[probe.name], probe.config.signature or ""
         own_hits = sum(boot.log_hits for boot in boots)
         return Observed(
             _sum([boot.tally for boot in boots]),
@@ -64,115 +64,116 @@ class Boots:
             next((boot.cut_off_by for boot in boots if boot.cut_off_by), None),
         )
 
-    def _is_due(self, check: ReadyProbe) -> bool:
-        if not (boots := self.seen[check.name]):
+    def _is_due(self, probe: ReadyProbe) -> bool:
+        if not (boots := self.seen[probe.name]):
             return True
-        outcomes = {score(check.probe, boot).outcome for boot in boots}
-        is_wanted = self._arm.patch in check.guards or self._arm.role == "control-with"
+        outcomes = {score(probe.config, boot).outcome for boot in boots}
+        is_wanted = self._arm.patch in probe.guards or self._arm.role == "control-with"
         if "failed" in outcomes or ("bug" in outcomes and self._arm.patch is None):
             return False
         if not is_wanted and self._arm.role != CANDIDATE:
             return False  # it is sent here only because it comes before another
-        return len(boots) < self._owed(check).boots or self._lacks_rounds(check)
+        return len(boots) < self._owed(probe).boots or self._lacks_rounds(probe)
 
-    def _lacks_rounds(self, check: ReadyProbe) -> bool:
-        owed, sent = self._owed(check), sum(boot.tally.rounds for boot in self.seen[check.name])
-        is_open = self._arm.role == CANDIDATE and check.name not in self._topped_up
+    def _lacks_rounds(self, probe: ReadyProbe) -> bool:
+        owed, sent = self._owed(probe), sum(boot.tally.rounds for boot in self.seen[probe.name])
+        is_open = self._arm.role == CANDIDATE and probe.name not in self._topped_up
         return is_open and sent < owed.least + owed.spare
 
-    def _send_in_order(self, built: Built, checks: list[ReadyProbe]) -> None:
+    def _send_in_order(self, built: Built, probes: list[ReadyProbe]) -> None:
         """A crash costs the probe that met it. A fresh server then gets the others."""
         found: dict[str, Observed] = {}
         crash_logs: dict[str, Matches] = {}
-        while len(found) < len(checks):
-            surviving = [check for check in checks if check.name not in crash_logs]
-            profile = checks[0].probe.profile or "default"
+        while len(found) < len(probes):
+            surviving = [probe for probe in probes if probe.name not in crash_logs]
+            profile = probes[0].config.profile or "default"
             with self._log.section(f"server, profile {profile}") as output:
                 observed = self._serve(built, surviving, output)
                 logged = Matches().search(output, self._patterns)
                 self._logged.search(output, self._patterns)
-            for check in (c for c in surviving if c.name in observed and c.name not in found):
-                signature, seen = check.probe.signature or "", observed[check.name]
+            for probe in (c for c in surviving if c.name in observed and c.name not in found):
+                signature, seen = probe.config.signature or "", observed[probe.name]
                 # A crash that showed this probe's own bug is no other traffic: it is the bug.
                 crashed = (name for name, log in crash_logs.items() if not log.counts[signature])
-                found[check.name] = seen._replace(cut_off_by=next(crashed, seen.cut_off_by))
-                self.seen[check.name].append(found[check.name])
+                found[probe.name] = seen._replace(cut_off_by=next(crashed, seen.cut_off_by))
+                self.seen[probe.name].append(found[probe.name])
             crash_logs |= {name: logged for name, seen in observed.items() if seen.trouble}
             is_bad = any(seen.trouble or seen.tally.failed_rounds for seen in observed.values())
             if is_bad and not self.last_words:
                 self.last_words = self._log.tail
 
     def _serve(
-        self, built: Built, checks: list[ReadyProbe], output: IO[bytes]
+        self, built: Built, probes: list[ReadyProbe], output: IO[bytes]
     ) -> dict[str, Observed]:
         """One boot. It ends at the first probe that the server does not outlive."""
-        launch = checks[0].launch
-        with self._runtime.start(built, launch, output) as server:
-            with progress.step(f"{self._arm.name}: waiting for the server"):
+        launch = probes[0].launch
+        with self._launcher.start(built, launch, output) as server:
+            with self._run.progress(f"{self._arm.name}: waiting for the server"):
                 trouble = health.wait_until_up(server, launch.ready)
-            at_boot = {check.name: self._hits(check, server, output) for check in checks}
-            observed = {c.name: Observed(Tally(), trouble) for c in checks if trouble}
+            at_boot = {probe.name: self._hits(probe, server, output) for probe in probes}
+            observed = {c.name: Observed(Tally(), trouble) for c in probes if trouble}
             by_others: dict[str, int] = {}
             cut_off_by = None
-            for index, check in enumerate(() if trouble else checks):
-                by_others[check.name] = self._hits(check, server, output) - at_boot[check.name]
-                tally = self._send(check, checks[index + 1 :], server, built)
+            for index, probe in enumerate(() if trouble else probes):
+                by_others[probe.name] = self._hits(probe, server, output) - at_boot[probe.name]
+                tally = self._send(probe, probes[index + 1 :], server, built)
                 # A crash, or the signature in the log, may come a moment after the last reply.
-                is_decided = tally.wrong_rounds > 0 and check.probe.signature is None
-                is_last = check is checks[-1] and not is_decided
+                is_decided = tally.wrong_rounds > 0 and probe.config.signature is None
+                is_last = probe is probes[-1] and not is_decided
                 trouble = health.afterwards(
                     server,
                     launch.ready,
-                    speaks_http=check.probe.kind != "command",
+                    speaks_http=probe.config.kind != "command",
                     settle=is_last or tally.completed < tally.requests,
                 )
-                observed[check.name] = Observed(tally, trouble, cut_off_by=cut_off_by)
+                observed[probe.name] = Observed(tally, trouble, cut_off_by=cut_off_by)
                 if trouble:
                     break
-                if tally.rounds < check.probe.rounds_per_boot:
-                    cut_off_by = cut_off_by or check.name
+                if tally.rounds < probe.config.rounds_per_boot:
+                    cut_off_by = cut_off_by or probe.name
             server.flush_log()
             if self._arm.role == CANDIDATE:
-                is_first = not self.seen[checks[0].name]  # only that boot gets every probe
+                is_first = not self.seen[probes[0].name]  # only that boot gets every probe
                 self._apply_rules(launch, output, got_all=is_first and not trouble)
-            for check in (check for check in checks if check.name in observed):
-                hits = self._hits(check, server, output) - by_others.get(check.name, 0)
-                observed[check.name] = observed[check.name]._replace(log_hits=hits)
+            for probe in (probe for probe in probes if probe.name in observed):
+                hits = self._hits(probe, server, output) - by_others.get(probe.name, 0)
+                observed[probe.name] = observed[probe.name]._replace(log_hits=hits)
         return observed
 
-    def _hits(self, check: ReadyProbe, server: Server, output: IO[bytes]) -> int:
+    def _hits(self, probe: ReadyProbe, server: Server, output: IO[bytes]) -> int:
         """How often the log holds its signature so far. Only a control needs to know when."""
-        if (signature := check.probe.signature) is None or self._arm.patch not in check.guards:
+        if (signature := probe.config.signature) is None or self._arm.patch not in probe.guards:
             return 0
         server.flush_log()
         return Matches().search(output, [signature]).counts[signature]
 
     def _send(
-        self, check: ReadyProbe, later: Sequence[ReadyProbe], server: Server, built: Built
+        self, probe: ReadyProbe, later: Sequence[ReadyProbe], server: Server, built: Built
     ) -> Tally:
         target = Target(
-            server.port,
+            server.endpoint,
             built.tree,
             lambda: health.is_alive(server),
-            self._redact,
-            check.launch.ready.path,
+            self._run.redact,
+            probe.launch.ready.path,
+            {MARKER: self._run.id},
         )
-        owed, earlier = self._owed(check), self.seen[check.name]
-        rounds, spare = check.probe.rounds_per_boot, 0
+        owed, earlier = self._owed(probe), self.seen[probe.name]
+        rounds, spare = probe.config.rounds_per_boot, 0
         is_last_boot = len(earlier) + 1 >= owed.boots
         would_disturb = any(self._owed(other).is_compared for other in later)
-        if is_last_boot and not would_disturb and self._lacks_rounds(check):
-            self._topped_up.add(check.name)
+        if is_last_boot and not would_disturb and self._lacks_rounds(probe):
+            self._topped_up.add(probe.name)
             rounds = max(rounds, owed.least - sum(boot.tally.rounds for boot in earlier))
             spare = owed.spare
         times = "once" if rounds == 1 else f"{rounds:,} times"
-        with progress.step(f"{self._arm.name}: sending {check.name}, {times}"):
-            tally = check.prepared.send(target, rounds)
+        with self._run.progress(f"{self._arm.name}: sending {probe.name}, {times}"):
+            tally = probe.prepared.send(target, rounds)
             deadline = time.monotonic() + _SPARE_SECONDS
             while spare and not tally.failed_rounds and time.monotonic() < deadline:
                 fitting = (deadline - time.monotonic()) * tally.rounds / max(tally.seconds, 1e-6)
                 batch = max(min(spare, tally.rounds, int(fitting)), 1)
-                tally = _sum([tally, check.prepared.send(target, batch)])
+                tally = _sum([tally, probe.prepared.send(target, batch)])
                 spare -= batch
         return tally
 

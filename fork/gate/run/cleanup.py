@@ -18,8 +18,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
 
+from fork.context import Context
 from fork.errors import Undetermined
+from fork.gate.config.secrets import Redactor
 from fork.gate.run import processes
+from fork.gate.run.logs import ArmLog, log_command, log_path, logging_without
 from fork.gate.run.processes import MARKER
 from fork.ledger.ledger import digest_of
 from fork.overlay.transaction import work_folder
@@ -54,15 +57,16 @@ class Child:
 
 
 class GateRun:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, context: Context) -> None:
         pid = os.getpid()
+        self.root, self.progress = context.root, context.progress
+        self.redact = Redactor(context.overlay.config)
         self.id = f"{_machine()}-{pid}-{processes.started_at(pid)}-{uuid.uuid4().hex[:8]}"
-        self.folder = work_folder(root) / "arms" / self.id
+        self.folder = work_folder(self.root) / "arms" / self.id
         self.is_stopping = False
         self._lock = threading.Lock()
         self._children: set[Child] = set()
         self._numbers = itertools.count()
-        self._outer_marker = os.environ.get(MARKER)
 
     def open(self) -> None:
         _kill_marked(is_dead)
@@ -70,7 +74,11 @@ class GateRun:
         for folder in self.folder.parent.iterdir():
             if is_dead(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
-        os.environ[MARKER] = self.id  # for the tools that `command` probes start
+
+    def open_log(self, arm_name: str) -> ArmLog:
+        folder = self.folder / arm_name
+        places = {"{overlay}": self.root, "{arm}": folder, "{tree}": folder / "tree"}
+        return ArmLog(self.root / log_path(arm_name), self.redact, places)
 
     def stop(self) -> None:
         with self._lock:
@@ -81,9 +89,6 @@ class GateRun:
         _kill_marked(lambda run_id: run_id == self.id)
 
     def close(self) -> None:
-        os.environ.pop(MARKER, None)
-        if self._outer_marker is not None:
-            os.environ[MARKER] = self._outer_marker
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextmanager
@@ -98,6 +103,7 @@ class GateRun:
     def child(
         self, command: Sequence[str], folder: Path, env: Mapping[str, str], output: IO[bytes]
     ) -> Iterator[Child]:
+        log_command(f"in {folder}", command)
         with self.starting():
             marker = f"{self.id}/{next(self._numbers)}"
             try:
@@ -192,14 +198,15 @@ class WorkerPool:
 
 
 @contextmanager
-def worker_pool(root: Path) -> Iterator[WorkerPool]:
-    team = WorkerPool(GateRun(root))
+def worker_pool(context: Context) -> Iterator[WorkerPool]:
+    pool = WorkerPool(GateRun(context))
     try:
-        team.run.open()
-        yield team
+        pool.run.open()
+        with logging_without(pool.run.redact):
+            yield pool
     finally:
         with _undisturbed():
-            team.stop()
+            pool.stop()
 
 
 @contextmanager

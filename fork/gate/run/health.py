@@ -6,11 +6,11 @@ import socket
 import time
 from contextlib import closing
 
+from fork.gate.http.endpoint import Endpoint
 from fork.gate.runtimes.protocol import Server
 from fork.overlay.config.model import Ready
 
-_HOST = "127.0.0.1"
-_IMPOSTOR = "another process listens on its port"
+_PORT_TAKEN = "another process listens on its port"
 _CLOSED = "nothing answers on its port"
 _LONGEST_PAUSE = 0.5
 _LONGEST_ANSWER = 30
@@ -23,18 +23,20 @@ def wait_until_up(server: Server, ready: Ready) -> str | None:
     deadline, pause = time.monotonic() + ready.timeout, 0.02
     while (ending := _ending(server)) is None:
         patience = min(max(deadline - time.monotonic(), _SETTLE_SECONDS), _LONGEST_ANSWER)
-        if server.has_impostor():
-            obstacle: str | None = _IMPOSTOR
+        if server.port_taken_by_other():
+            obstacle: str | None = _PORT_TAKEN
         elif ready.path is None:
-            obstacle = _not_listening(server.port, _PROXY_SECONDS if server.is_proxied else 0.01)
+            obstacle = _not_listening(
+                server.endpoint, _PROXY_SECONDS if server.is_proxied else 0.01
+            )
         else:
-            obstacle = _not_ready(server.port, ready.path, patience)
-        if obstacle is None and not server.has_impostor():
+            obstacle = _not_ready(server.endpoint, ready.path, patience)
+        if obstacle is None and not server.port_taken_by_other():
             return None
         if time.monotonic() >= deadline:
             if server.is_proxied and obstacle == _CLOSED:
                 obstacle += " (in a container it must listen on 0.0.0.0, at `gate.port`)"
-            return f"the server was not ready after {ready.timeout:g} s: {obstacle or _IMPOSTOR}"
+            return f"the server was not ready after {ready.timeout:g} s: {obstacle or _PORT_TAKEN}"
         time.sleep(pause)
         pause = min(pause * 1.2, _LONGEST_PAUSE)
     return f"the server {ending} before it was ready"
@@ -56,16 +58,18 @@ def afterwards(server: Server, ready: Ready, *, speaks_http: bool, settle: bool)
 
 def _silence(server: Server, ready: Ready, speaks_http: bool) -> str | None:
     patience = min(ready.timeout, _LONGEST_ANSWER)
-    if server.has_impostor():
-        return _IMPOSTOR
+    if server.port_taken_by_other():
+        return _PORT_TAKEN
     if ready.path is not None:
-        return _not_ready(server.port, ready.path, patience)
+        return _not_ready(server.endpoint, ready.path, patience)
     # Any reply shows that it has not hung. OPTIONS is the least likely to do anything, but a
     # server may leave a method that it does not know unanswered.
     tries = (("OPTIONS", min(patience, _BRIEF_ANSWER)), ("GET", patience))
-    if speaks_http and all(_status(server.port, m, "/", wait) is TimeoutError for m, wait in tries):
+    if speaks_http and all(
+        _status(server.endpoint, m, "/", wait) is TimeoutError for m, wait in tries
+    ):
         return f"no reply in {patience:g} s"
-    return _not_listening(server.port, 0.05)
+    return _not_listening(server.endpoint, 0.05)
 
 
 def _ending(server: Server, within: float = 0) -> str | None:
@@ -79,16 +83,16 @@ def _ending(server: Server, within: float = 0) -> str | None:
     return f"exited with status {status}"
 
 
-def _not_ready(port: int, path: str, patience: float) -> str | None:
-    status = _status(port, "GET", path, patience)
+def _not_ready(endpoint: Endpoint, path: str, patience: float) -> str | None:
+    status = _status(endpoint, "GET", path, patience)
     if isinstance(status, int):
         return None if 200 <= status < 400 else f"{path} answered {status}"
     return f"{path} gave no reply" if status is TimeoutError else _CLOSED
 
 
-def _status(port: int, method: str, path: str, patience: float) -> int | type[Exception]:
+def _status(endpoint: Endpoint, method: str, path: str, patience: float) -> int | type[Exception]:
     try:
-        with closing(http.client.HTTPConnection(_HOST, port, timeout=patience)) as connection:
+        with closing(http.client.HTTPConnection(*endpoint, timeout=patience)) as connection:
             connection.request(method, path)
             with connection.getresponse() as reply:
                 reply.read1(65_536)  # a server that is cut off in mid-reply may log an error
@@ -97,10 +101,10 @@ def _status(port: int, method: str, path: str, patience: float) -> int | type[Ex
         return type(error)
 
 
-def _not_listening(port: int, wait: float) -> str | None:
+def _not_listening(endpoint: Endpoint, wait: float) -> str | None:
     """The engine's proxy accepts for a container that does not listen yet, then hangs up."""
     try:
-        with socket.create_connection((_HOST, port), timeout=1) as connection:
+        with socket.create_connection(endpoint, timeout=1) as connection:
             connection.settimeout(wait)
             try:
                 if connection.recv(1):

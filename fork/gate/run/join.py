@@ -42,9 +42,9 @@ def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], l
     ignored = list(offered.unreadable)
     for path, record in offered.files.items():
         for arm in record.arms:
-            past_failures.note(planned.setup.overlay.root, arm)
-            if objection := _objection(planned, record.binding, arm):
-                ignored.append(f"{path}: {arm.name} {objection}")
+            past_failures.note(planned.gate.overlay.root, arm)
+            if refusal := _refusal(planned, record.binding, arm):
+                ignored.append(f"{path}: {arm.name} {refusal}")
             else:
                 usable.append((path, arm))
     # Of several attempts the last counts, but no later pass makes up for a failed candidate.
@@ -63,7 +63,7 @@ def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], l
     return results, ignored
 
 
-def _objection(planned: Planned, binding: str, result: ArmResult) -> str | None:
+def _refusal(planned: Planned, binding: str, result: ArmResult) -> str | None:
     arm = planned.plan.arms.get(result.name)
     if binding != digest(planned.binding):
         return "ran for another overlay or runtime, or before this one changed"

@@ -1,21 +1,52 @@
-"""An arm's log: searched as the server wrote it, and kept with its secrets taken out."""
+"""An arm's log: searched as the server wrote it, and kept with its secrets taken out. And the
+lines of `--verbose`."""
 
+import json
+import logging
 import os
 import re
 import sys
 import tempfile
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from fork.limits import MIB
+from fork.overlay.transaction import WORK
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _BLOCK = 4 * MIB
 _TAIL_LINES = 25
 _LINE_LENGTH = 300
+
+
+_LOGGER = logging.getLogger("fork")
+
+
+def log_path(arm_name: str) -> str:
+    return f"{WORK}/logs/{arm_name}.log"
+
+
+def log_command(doing: str, command: Sequence[str] = ()) -> None:
+    """For `--verbose`. As JSON, since that is a spelling in which secrets are recognised."""
+    _LOGGER.debug("%s", f"{doing}: {json.dumps(list(command))}" if command else doing)
+
+
+@contextmanager
+def logging_without(redact: Callable[[str], str]) -> Iterator[None]:
+    """Takes secrets out of all that is logged meanwhile."""
+
+    def clean(record: logging.LogRecord) -> bool:
+        record.msg, record.args = redact(record.getMessage()), ()
+        return True
+
+    _LOGGER.addFilter(clean)
+    try:
+        yield
+    finally:
+        _LOGGER.removeFilter(clean)
 
 
 class ArmLog:

@@ -1,14 +1,15 @@
 """Runs a plan's arms on this machine, taking up those that an earlier run finished."""
 
 import os
+import pkgutil
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
+from fork.context import Context
 from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.probes import ReadyProbe
@@ -16,15 +17,13 @@ from fork.gate.decide import past_failures
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import Plan, RoundBudget
 from fork.gate.plan.inputs import ControlKeys
-from fork.gate.run.arm import ArmRun
+from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun, worker_pool
-from fork.gate.run.logs import ArmLog
 from fork.gate.run.result_files import Saved
-from fork.gate.runtimes.process import ProcessRuntime
+from fork.gate.runtimes import RUNTIMES
 from fork.gate.runtimes.protocol import Runtime
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import CANDIDATE, ArmResult, BuiltImage
-from fork.overlay.transaction import WORK
 
 # Controls first, since they say how many requests the candidate needs.
 _ORDER = ("control-with", "control-without", "candidate", "minus")
@@ -32,16 +31,16 @@ _ORDER = ("control-with", "control-without", "candidate", "minus")
 
 @dataclass
 class Runner:
-    setup: GateConfig
+    context: Context
+    gate: GateConfig
     plan: Plan
-    trees: Trees
     prebuilt: Mapping[str, BuiltImage] | None = None
     results: dict[str, ArmResult] = field(default_factory=dict)
     resumed: list[str] = field(default_factory=list)
 
     def resume(self, arms: Sequence[Arm]) -> None:
-        saved = Saved(self.setup.overlay.root)
-        keys = ControlKeys(self.setup, os.environ)
+        saved = Saved(self.gate.overlay.root)
+        keys = ControlKeys(self.gate, os.environ)
         for arm in _in_order(arms):
             if (result := saved.get(keys.of_arm(arm))) and self._still_serves(arm, result):
                 self.results[arm.name] = msgspec.structs.replace(result, name=arm.name)
@@ -53,26 +52,25 @@ class Runner:
             return
         self._require_secrets(arms)
         controls = {arm.name: threading.Event() for arm in arms if arm.role.startswith("control")}
-        with worker_pool(self.setup.overlay.root) as team:
-            runtime = self._runtime(team.run)
-            team.on_stop += [runtime.close, *(done.set for done in controls.values())]
-            team.do([partial(self._run, arm, runtime, team.run, controls) for arm in arms], jobs)
+        with worker_pool(self.context) as pool:
+            make = pkgutil.resolve_name(RUNTIMES[self.gate.runtime].location)
+            runtime = make(self.gate, pool.run, Trees(self.context.upstream), self.prebuilt)
+            pool.on_stop += [runtime.close, *(done.set for done in controls.values())]
+            pool.do([partial(self._run, arm, runtime, pool.run, controls) for arm in arms], jobs)
 
     def _run(
         self, arm: Arm, runtime: Runtime, run: GateRun, controls: Mapping[str, threading.Event]
     ) -> None:
-        def rounds(check: ReadyProbe) -> RoundBudget:
+        def rounds(probe: ReadyProbe) -> RoundBudget:
             if arm.role != CANDIDATE:
-                return RoundBudget(check.probe.repeat, check.probe.boots)
+                return RoundBudget(probe.config.repeat, probe.config.boots)
             for done in controls.values():
                 done.wait()
-            return self.plan.rounds(check, self.results)
+            return self.plan.rounds(probe, self.results)
 
-        root, folder = self.setup.overlay.root, run.folder / arm.name
-        redact = secrets.Redactor(self.setup.overlay.config)
-        log = open_log(root, arm.name, folder, redact)
-        key = ControlKeys(self.setup, os.environ).of_arm(arm)
-        result = ArmRun(arm, runtime, log, redact, rounds).run(folder)
+        root = run.root
+        key = ControlKeys(self.gate, os.environ).of_arm(arm)
+        result = run_arm(arm, runtime, run, rounds)
         if run.is_stopping:
             return  # what it saw last was our own clearing up
         past_failures.note(root, result)
@@ -81,20 +79,13 @@ class Runner:
         if arm.name in controls:
             controls[arm.name].set()
 
-    def _runtime(self, run: GateRun) -> Runtime:
-        if self.setup.runtime == "process":
-            return ProcessRuntime(self.setup, run, self.trees)
-        from fork.gate.runtimes.docker import DockerRuntime
-
-        return DockerRuntime(self.setup, run, self.trees, self.prebuilt)
-
     def _still_serves(self, arm: Arm, result: ArmResult) -> bool:
         """An arm that could not be judged gets another try, as does one that now falls short."""
         if result.state != "ran" or any(probe.outcome == "failed" for probe in result.probes):
             return False
-        if self.prebuilt and self.prebuilt[arm.recipe.source].artifact != result.artifact:
+        if self.prebuilt and self.prebuilt[arm.spec.source].artifact != result.artifact:
             return False
-        owed = {check.name: self.plan.rounds(check, self.results) for check in arm.checks}
+        owed = {probe.name: self.plan.rounds(probe, self.results) for probe in arm.probes}
         return arm.role != CANDIDATE or all(
             probe.rounds >= owed[probe.name].least and probe.boots >= owed[probe.name].boots
             for probe in result.probes
@@ -102,19 +93,10 @@ class Runner:
 
     def _require_secrets(self, arms: Sequence[Arm]) -> None:
         """Before an hour of building, not after it."""
-        needed: list[object] = [(c.launch, c.probe) for arm in arms for c in arm.checks]
-        if self.setup.runtime == "docker" and self.prebuilt is None:
-            needed.append(self.setup.overlay.config.image)
+        needed: list[object] = [(c.launch, c.config) for arm in arms for c in arm.probes]
+        if self.prebuilt is None:
+            needed.append(self.gate.image)
         secrets.expand_within(msgspec.json.decode(msgspec.json.encode(needed)))
-
-
-def log_path(arm_name: str) -> str:
-    return f"{WORK}/logs/{arm_name}.log"
-
-
-def open_log(root: Path, arm_name: str, folder: Path, redact: secrets.Redactor) -> ArmLog:
-    places = {"{overlay}": root, "{arm}": folder, "{tree}": folder / "tree"}
-    return ArmLog(root / log_path(arm_name), redact, places)
 
 
 def _in_order(arms: Sequence[Arm]) -> list[Arm]:

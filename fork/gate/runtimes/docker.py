@@ -8,18 +8,23 @@ from typing import IO, Any
 
 from docker.types import DeviceRequest, LogConfig
 
-from fork.errors import Undetermined
+from fork.errors import BadInput, Undetermined
 from fork.gate.config.gate import GateConfig
-from fork.gate.config.launch import Launch, fill
+from fork.gate.config.launch import Launch, all_launches, fill
 from fork.gate.decide import past_failures
+from fork.gate.http.endpoint import LOOPBACK, Endpoint
 from fork.gate.images import dockerfile
 from fork.gate.images.build import Images
 from fork.gate.images.engine import Engine, asking
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.run.cleanup import GateRun
+from fork.gate.run.logs import log_command
 from fork.gate.runtimes.protocol import Built, Unread
 from fork.gate.runtimes.source_tree import Trees
-from fork.ledger.receipts import CANDIDATE, BuiltImage, Receipt, details, digest
+from fork.ledger.receipts import CANDIDATE, BuiltImage, digest, receipts_in
+from fork.overlay import pins
+from fork.overlay.config.model import Gate
+from fork.overlay.overlay import Overlay
 
 _USUAL_PORT = 8000
 
@@ -32,19 +37,19 @@ class ContainerServer:
         self._inner_port, self._port = inner_port, 0
 
     @property
-    def port(self) -> int:
-        """0 until the engine has published it, and for a container that ended before that."""
+    def endpoint(self) -> Endpoint:
+        """Its port is 0 until the engine publishes it, or if the container ended before that."""
         if not self._port:
             ports = self._inspect()["NetworkSettings"]["Ports"] or {}
             published = ports.get(f"{self._inner_port}/tcp") or ()
             self._port = next((int(each["HostPort"]) for each in published), 0)
-        return self._port
+        return Endpoint(LOOPBACK, self._port)
 
     def exit_status(self) -> int | None:
         state = self._inspect()["State"]
         return None if state["Running"] else int(state["ExitCode"])
 
-    def has_impostor(self) -> bool:
+    def port_taken_by_other(self) -> bool:
         """The engine holds the port for as long as the container runs."""
         return False
 
@@ -56,7 +61,7 @@ class ContainerServer:
             self._output.flush()
 
     def _inspect(self) -> dict[str, Any]:
-        with asking("inspect a container"):
+        with asking("inspect a container", is_polling=True):
             return dict(self._engine.api.inspect_container(self._container))
 
 
@@ -65,37 +70,67 @@ class DockerRuntime:
 
     def __init__(
         self,
-        setup: GateConfig,
+        gate: GateConfig,
         run: GateRun,
         trees: Trees,
         prebuilt: Mapping[str, BuiltImage] | None,
     ) -> None:
-        self._setup, self._run, self._trees, self._prebuilt = setup, run, trees, prebuilt
+        self._gate, self._run, self._trees, self._prebuilt = gate, run, trees, prebuilt
         self._engine = Engine()
         self._engine.require_local()
         self._engine.clear_up()
-        self._images = Images(setup, run, self._engine)
+        self._images = Images(gate, run, self._engine)
         self._local_ids: dict[str, str] = {}
-        receipts = (receipt for _, receipt in details(setup.ledger, "gated", Receipt))
-        self._sighted = {each.content for each in past_failures.known(setup.overlay.root, receipts)}
+        receipts = (receipt for _, receipt in receipts_in(gate.ledger))
+        self._failed_before = {
+            each.content for each in past_failures.known(gate.overlay.root, receipts)
+        }
+
+    @staticmethod
+    def problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+        config, error = overlay.config, overlay.config_file.error
+        if (image := config.image) is None:
+            hint = "add `image: {name: REGISTRY/NAME}`, or set `runtime: process`"
+            yield error("the docker runtime needs `image`", "gate", "runtime", hint=hint)
+            return
+        if overlay.read(image.dockerfile) is None:
+            hint = "write it, or correct `image.dockerfile`"
+            yield error(f"{image.dockerfile} does not exist", "image", "dockerfile", hint=hint)
+        pinned = {overlay.root / pin.file for pin in config.pins}
+        in_args = any(pins.fill(value, "") != value for value in image.args.values())
+        if overlay.root / image.dockerfile not in pinned and not in_args:
+            pin = f'{{file: {image.dockerfile}, pattern: "ARG BASE_TAG={{tag}}"}}'
+            hint = f"add {pin} to `pins`, or put {{tag}} in `image.args`"
+            yield error("nothing tells the image which tag to build on", "image", hint=hint)
+        volumes = {
+            volume
+            for _, launch in all_launches(gate, overlay.config.upstream.tag)
+            for volume in launch.volumes
+        }
+        for volume in sorted(volumes):
+            mount = volume.split(":")[1].rstrip("/") + "/"
+            if any(f"{place}/".startswith(mount) for place in image.installed.values()):
+                problem = f"the volume {volume} hides the image's own copy of the patched files"
+                yield error(problem, "gate", "volumes", hint="mount it somewhere else")
 
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
         if self._prebuilt is None:
             image = self._images.build(arm, folder, output)
         else:
-            image = self._prebuilt[arm.recipe.source]
+            image = self._prebuilt[arm.spec.source]
         local = self._local_ids[image.artifact] = self._engine.fetch(image)
         verified = self._images.verify(arm, local)
         if arm.role == CANDIDATE:
             self._engine.tag(local, image.name)
-        content = self._content(arm.recipe, image)
+        content = self._content(arm.spec, image)
         return Built(image.artifact, content, None, *verified)
 
     @contextmanager
     def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ContainerServer]:
         image = self._local_ids[built.artifact]
         port = launch.port or self._exposed_port(image)
-        options = container_options(launch, port, self._setup.overlay.root)
+        options = container_options(launch, port, self._gate.overlay.root)
+        log_command(f"docker run {image}", options["command"] or ())
         options["host_config"] = self._engine.api.create_host_config(**options["host_config"])
         with self._engine.container(self._run, image, **options) as container:
             with asking("start a container", "check `command`, `gpus` and `volumes` in fork.yaml"):
@@ -108,19 +143,19 @@ class DockerRuntime:
     def close(self) -> None:
         self._engine.clear_up(self._run)
 
-    def _content(self, recipe: BuildSpec, image: BuiltImage) -> str:
+    def _content(self, spec: BuildSpec, image: BuiltImage) -> str:
         """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
-        tree, path = self._trees.id_of(recipe), self._setup.dockerfile or ""
+        tree, path = self._trees.id_of(spec), self._gate.dockerfile or ""
 
-        def content(instructions: object, base: str | None, context: str = recipe.context) -> str:
-            return digest(tree, {**recipe.files, path: instructions}, context, base)
+        def content(instructions: object, base: str | None, context: str = spec.context) -> str:
+            return digest(tree, {**spec.files, path: instructions}, context, base)
 
         # Older receipts know a base by its id, or not at all. What they saw must still count.
-        text = recipe.files[path]
+        text = spec.files[path]
         by_id = [content(dockerfile.essentials(text), base) for base in (image.base, None)]
-        above_base = dockerfile.essentials_above_base(text, self._images.arguments(recipe))
-        by_layers = content(above_base, image.base_layers or image.base, recipe.context_above_base)
-        return next((each for each in by_id if each in self._sighted), by_layers)
+        above_base = dockerfile.essentials_above_base(text, self._images.arguments(spec))
+        by_layers = content(above_base, image.base_layers or image.base, spec.context_above_base)
+        return next((each for each in by_id if each in self._failed_before), by_layers)
 
     def _exposed_port(self, image: str) -> int:
         exposed = (self._engine.image(image) or {}).get("Config", {}).get("ExposedPorts") or {}
@@ -137,7 +172,7 @@ def container_options(launch: Launch, port: int, root: Path) -> dict[str, Any]:
         "environment": {"PYTHONUNBUFFERED": "1"} | env,
         "ports": [port],
         "host_config": {
-            "port_bindings": {port: ("127.0.0.1",)},
+            "port_bindings": {port: (LOOPBACK,)},
             "binds": [_bind(fill(volume, values), root) for volume in launch.volumes],
             "shm_size": launch.shm_size and launch.shm_size.lower(),
             "device_requests": [_gpus(launch.gpus)] if launch.gpus else None,

@@ -1,13 +1,16 @@
 """What the gate asks of a runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
-from fork.errors import Refused
+from fork.errors import BadInput, Refused
 from fork.gate.config.launch import Launch
+from fork.gate.http.endpoint import Endpoint
 from fork.gate.plan.arms import Arm
+from fork.overlay.config.model import Gate
+from fork.overlay.overlay import Overlay
 
 
 class Unbuilt(Refused):
@@ -40,30 +43,39 @@ class Server(Protocol):
     is_proxied: bool  # then its port takes connections before the server itself does
 
     @property
-    def port(self) -> int:
-        """On 127.0.0.1."""
+    def endpoint(self) -> Endpoint: ...
 
     def exit_status(self) -> int | None:
         """None while it runs."""
 
-    def has_impostor(self) -> bool:
+    def port_taken_by_other(self) -> bool:
         """Whether some other process listens on its port."""
 
     def flush_log(self) -> None:
         """Bring the output file up to date."""
 
 
-class Runtime(Protocol):
+class Builder(Protocol):
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
         """`folder` is the arm's own, and does not exist yet."""
 
+    def unread(self, arm: Arm, built: Built) -> Unread:
+        """After the traffic: what the server is known never to have loaded."""
+
+
+class Launcher(Protocol):
     def start(
         self, built: Built, launch: Launch, output: IO[bytes]
     ) -> AbstractContextManager[Server]:
         """A fresh server, which is gone afterwards."""
 
-    def unread(self, arm: Arm, built: Built) -> Unread:
-        """After the traffic: what the server is known never to have loaded."""
+
+class Runtime(Builder, Launcher, Protocol):
+    """Made with the GateConfig, the GateRun, the Trees, and any images that were built before."""
+
+    @staticmethod
+    def problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+        """What in fork.yaml keeps it from working. Needs no engine and no secret."""
 
     def close(self) -> None:
         """Remove whatever of this run is left. Servers may still be in use by other threads."""

@@ -23,11 +23,11 @@ class Trees:
         self._repository = repository
         self._lock = threading.Lock()
 
-    def id_of(self, recipe: BuildSpec) -> str:
+    def id_of(self, spec: BuildSpec) -> str:
         """What `git write-tree` would say."""
-        entries = self._untouched(recipe) | {
+        entries = self._untouched(spec) | {
             path: TreeEntry(file.mode, self._hash("blob", file.data))
-            for path, file in recipe.patched.items()
+            for path, file in spec.patched.items()
         }
         top: dict[bytes, Any] = {}
         for path, entry in entries.items():
@@ -38,10 +38,10 @@ class Trees:
             level[name] = entry
         return self._tree_id(top)
 
-    def write(self, recipe: BuildSpec, folder: Path) -> None:
+    def write(self, spec: BuildSpec, folder: Path) -> None:
         folder.mkdir(parents=True)
         links = []
-        for path, file in self._files(recipe):
+        for path, file in self._files(spec):
             if {"", ".", ".."} & set(path.split("/")):
                 raise Refused(f"upstream's tree holds the path {path}", hint="tell upstream")
             if file.mode == SYMLINK:
@@ -52,9 +52,9 @@ class Trees:
             if not obstacle_above(folder, path):
                 _create(folder / path, file)
 
-    def _files(self, recipe: BuildSpec) -> Iterator[tuple[str, File]]:
-        yield from recipe.patched.items()
-        untouched = self._untouched(recipe)
+    def _files(self, spec: BuildSpec) -> Iterator[tuple[str, File]]:
+        yield from spec.patched.items()
+        untouched = self._untouched(spec)
         with self._lock:
             self._repository.fetch_blobs(blob_ids([untouched]))
         entries = list(untouched.items())
@@ -63,10 +63,10 @@ class Trees:
                 batch = self._repository.read_entries([dict(entries[start:][:_BLOBS_AT_ONCE])])
             yield from batch[0].items()
 
-    def _untouched(self, recipe: BuildSpec) -> dict[str, TreeEntry]:
+    def _untouched(self, spec: BuildSpec) -> dict[str, TreeEntry]:
         with self._lock:
-            listing = self._repository.list_tree(recipe.commit)
-        return {path: entry for path, entry in listing.items() if path not in recipe.stock}
+            listing = self._repository.list_tree(spec.commit)
+        return {path: entry for path, entry in listing.items() if path not in spec.stock}
 
     def _tree_id(self, level: dict[bytes, Any]) -> str:
         rows = []

@@ -7,7 +7,9 @@ import typer
 
 from fork.cli.app import command
 from fork.cli.options import ControlDockerfile, Jobs, Offline
+from fork.context import Context
 from fork.errors import BadInput
+from fork.progress import step
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
@@ -64,18 +66,18 @@ def gate(
     for path in (out, junit):
         if path and path.is_dir():
             raise BadInput("is a folder", hint="name a file to write", file=path)
-    root = find_root(Path.cwd())
+    context = Context(find_root(Path.cwd()), offline, step)
     options = operation.GateOptions(
-        offline, prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
+        prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
     )
     if list_arms:
-        return list_report(operation.list_arms(root, options))
+        return list_report(operation.list_arms(context, options))
     if arm:
-        ran = operation.run_arms(root, arm, out, options)
+        ran = operation.run_arms(context, arm, out, options)
         if junit:
             write_junit(junit, ran.arms)
         return arms_report(ran)
-    gated = operation.gate(root, options)
+    gated = operation.gate(context, options)
     if junit:
         write_junit(junit, gated.judged.receipt.arms, gated.judged)
     return gate_report(gated)

@@ -31,24 +31,25 @@ def next_step(gated: Gated) -> str:
                 return way_out.format(name)
     if not receipt.candidate_passed:
         return "put right what stopped the candidate, then `fork gate`"
-    if gated.is_stale or receipt.binding.runtime != gated.setup.gate.runtime:
+    if gated.is_stale or receipt.binding.runtime != gated.gate.settings.runtime:
         return "`fork gate`"
     if unreleased := [name for name in proposed if not gated.findings[name].history.landed]:
         return f"`fork restore {unreleased[0]}`, since history does not release it"
     if proposed:
         return "`fork retire`"
-    has_image = receipt.binding.runtime == "docker"
-    return "commit the receipt" + (", then `fork promote --to IMAGE:TAG`" if has_image else "")
+    return "commit the receipt" + (
+        ", then `fork promote --to IMAGE:TAG`" if gated.gate.image else ""
+    )
 
 
 def notices(gated: Gated) -> Iterator[Notice]:
     receipt = gated.judged.receipt
     if gated.ignored:
         yield Notice("warning", "some results were not joined", details=gated.ignored)
-    for sighting in receipt.sightings if not receipt.candidate.failures else ():
-        message = f"{sighting.probe} passed this time, but has shown its bug on this same build"
+    for past in receipt.sightings if not receipt.candidate.failures else ():
+        message = f"{past.probe} passed this time, but has shown its bug on this same build"
         hint = "running again proves nothing: change the series, or the release"
-        yield Notice("error", message, hint, details=[sighting.reason])
+        yield Notice("error", message, hint, details=[past.reason])
     if receipt.candidate_passed and (failure := gated.judged.earlier_failure):
         hint = "make sure that you know why it passes now"
         yield Notice("warning", "this same build failed an earlier gate", hint, details=[failure])
@@ -59,7 +60,7 @@ def notices(gated: Gated) -> Iterator[Notice]:
     yield from _about_patches(gated)
     yield from _about_the_build(gated)
     yield from _about_the_launch(gated)
-    if receipt.binding.runtime != (named := gated.setup.gate.runtime):
+    if receipt.binding.runtime != (named := gated.gate.settings.runtime):
         yield Notice("warning", f"fork.yaml names the {named} runtime, so this run retires nothing")
     if gated.is_stale:
         message = "the overlay changed while the gate ran, so this receipt is already stale"
@@ -101,7 +102,7 @@ def _about_the_build(gated: Gated) -> Iterator[Notice]:
         message = "the server never read the arm's own copy of what these patches change"
         hint = 'it may be running an installed copy: set `env: {PYTHONPATH: "{tree}"}` or the like'
         yield Notice("warning", message, hint, details=candidate.unreached[:10])
-    elif candidate.unverified and receipt.binding.runtime == "docker":
+    elif candidate.unverified and gated.gate.image:
         message = (
             f"{count(len(candidate.unverified), 'patched file')} could not be verified in the image"
         )
@@ -110,7 +111,7 @@ def _about_the_build(gated: Gated) -> Iterator[Notice]:
 
 
 def _about_the_launch(gated: Gated) -> Iterator[Notice]:
-    receipt, gate, pin = gated.judged.receipt, gated.setup.gate, gated.event.tag
+    receipt, gate, pin = gated.judged.receipt, gated.gate.settings, gated.event.tag
     holders = [gate, *gate.profiles.values()]
     for tag in sorted({control.tag for control in receipt.controls}):
         if any(until_entries(each, tag) != until_entries(each, pin) for each in holders):

@@ -7,7 +7,7 @@ from typing import Any
 from fork.cli.commands.gate.advice import next_step, notices
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
 from fork.gate.plan.arms import Arm
-from fork.gate.run.runner import log_path
+from fork.gate.run.logs import log_path
 from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
 from fork.operations.gate import ArmsRun, Gated
 
@@ -91,8 +91,8 @@ def arms_report(ran: ArmsRun) -> Report:
 
 def list_report(arms: Sequence[Arm]) -> Report:
     listed = [
-        {"name": arm.name, "role": arm.role, "tag": arm.recipe.tag, "patch": arm.patch}
-        | {"probes": [{"name": check.name} for check in arm.checks]}
+        {"name": arm.name, "role": arm.role, "tag": arm.spec.tag, "patch": arm.patch}
+        | {"probes": [{"name": probe.name} for probe in arm.probes]}
         for arm in arms
     ]
     names = [arm.name for arm in arms]

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -17,8 +17,10 @@ from typing import IO, NamedTuple
 from fork.errors import BadInput
 from fork.gate.config.launch import fill
 from fork.gate.config.named_files import NamedFiles
+from fork.gate.http.endpoint import LOOPBACK
 from fork.gate.probes.command.proxy import CountingProxy, Counts
 from fork.gate.probes.protocol import Fault, ProbeStep, StepResult, Target
+from fork.gate.run.logs import log_command
 from fork.limits import MIB, REPLY_BYTES
 from fork.overlay.config.probes import Probe
 
@@ -48,11 +50,13 @@ class Invocation(NamedTuple):
         return asyncio.run(self._run(cancelled))
 
     async def _run(self, cancelled: Event) -> CommandResult:
-        proxy = CountingProxy(self.target.port, self.target.ready_path)
+        proxy = CountingProxy(self.target.endpoint, self.target.ready_path)
         async with proxy.listening() as port:
             with tempfile.TemporaryFile() as output, contextlib.ExitStack() as cleanup:
                 try:
-                    process = cleanup.enter_context(_started(self.words(port), self.folder, output))
+                    process = cleanup.enter_context(
+                        _started(self.words(port), self.folder, self.target.env, output)
+                    )
                 except (OSError, ValueError) as error:
                     return CommandResult(None, f"could not start: {error}", proxy.counts, "")
                 unfinished = await self._wait(process, output, cancelled)
@@ -86,14 +90,15 @@ def _is_too_long(output: IO[bytes]) -> bool:
 
 @contextlib.contextmanager
 def _started(
-    words: list[str], folder: Path, output: IO[bytes]
+    words: list[str], folder: Path, marks: Mapping[str, str], output: IO[bytes]
 ) -> Iterator[subprocess.Popen[bytes]]:
     env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    log_command("probe", words)
     with subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) as guard:
         process = subprocess.Popen(
             words,
             cwd=folder,
-            env=env,
+            env={**env, **marks},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -133,11 +138,11 @@ class CommandSender:
         return [partial(self._step, invocation)]
 
     def _fill(self, target: Target, port: int) -> list[str]:
-        url = f"http://127.0.0.1:{port}"
+        url = f"http://{LOOPBACK}:{port}"
         values = {"url": url, "port": port, "tree": target.tree, "overlay": self._overlay}
         return [fill(word, values) for word in self._words]
 
-    def _step(self, invocation: "Invocation", cancelled: Event) -> StepResult:
+    def _step(self, invocation: Invocation, cancelled: Event) -> StepResult:
         run = invocation.run(cancelled)
         fault = _fault(run, guards=bool(self._probe.guarded))
         if fault and fault.completed:
@@ -147,7 +152,7 @@ class CommandSender:
         return StepResult(counts.requests, counts.answered, faults, counts.to_ready_path, only_5xx)
 
 
-def _fault(run: "CommandResult", *, guards: bool) -> Fault | None:
+def _fault(run: CommandResult, *, guards: bool) -> Fault | None:
     counts, said = run.counts, run.output.strip()
     ending = run.unfinished or f"exited with {run.code}"
     reached = bool(counts.requests or counts.broken)

@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 
 from fork.gate.http.client import read_reply
+from fork.gate.http.endpoint import LOOPBACK, Endpoint
 from fork.gate.http.streams import require_no_error
 from fork.gate.probes.protocol import Wrong
 from fork.limits import REPLY_BYTES
@@ -77,16 +78,16 @@ class Counts:
 
 
 class CountingProxy:
-    def __init__(self, server_port: int, ready_path: str | None) -> None:
+    def __init__(self, server: Endpoint, ready_path: str | None) -> None:
         self.counts = Counts()
-        self._server_port = server_port
+        self._endpoint = server
         self._ready_path = (ready_path or "").partition("?")[0].encode()
         self._relays: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
     async def listening(self) -> AsyncIterator[int]:
         """Gives the port."""
-        server = await asyncio.start_server(self._accept, "127.0.0.1", 0, backlog=socket.SOMAXCONN)
+        server = await asyncio.start_server(self._accept, LOOPBACK, 0, backlog=socket.SOMAXCONN)
         try:
             yield server.sockets[0].getsockname()[1]
         finally:
@@ -123,9 +124,7 @@ class CountingProxy:
         with contextlib.closing(to_client), contextlib.ExitStack() as at_the_end:
             at_the_end.callback(listener.finish)
             try:
-                from_server, to_server = await asyncio.open_connection(
-                    "127.0.0.1", self._server_port
-                )
+                from_server, to_server = await asyncio.open_connection(*self._endpoint)
             except OSError:
                 self.counts.broken += 1
                 return

@@ -1,0 +1,14 @@
+"""Where a server takes connections."""
+
+from typing import NamedTuple
+
+LOOPBACK = "127.0.0.1"
+
+
+class Endpoint(NamedTuple):
+    host: str
+    port: int
+
+    @property
+    def authority(self) -> str:
+        return f"{self.host}:{self.port}"
