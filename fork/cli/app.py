@@ -14,7 +14,6 @@ from fork.errors import BadInput
 
 if TYPE_CHECKING:
     from fork.formats.report import Report
-    from fork.overlay.overlay import Overlay
 
 
 Arguments = ParamSpec("Arguments")
@@ -59,10 +58,8 @@ def _with_json_flag(function: Callable[..., "Report"]) -> Callable[..., "Report"
     def run(*, as_json: bool, **arguments: Any) -> "Report":
         from fork import progress
         from fork.cli.output import Activity
-        from fork.overlay import derived
 
         progress.show_with(Activity())
-        derived.updaters.add(_keep_page_current)
         return function(**arguments)
 
     flag = inspect.Parameter(
@@ -72,16 +69,6 @@ def _with_json_flag(function: Callable[..., "Report"]) -> Callable[..., "Report"
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
-
-
-def _keep_page_current(overlay: "Overlay") -> None:
-    from fork.formats.fork_md import marked_page
-
-    if page := marked_page(overlay):
-        from fork.formats.fork_md import section_lines
-        from fork.series.publish import keep_current
-
-        keep_current(overlay, page, section_lines)
 
 
 def _print_version(asked: bool) -> None:

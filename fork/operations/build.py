@@ -16,6 +16,7 @@ from fork.gate.run.cleanup import GateRun, worker_pool
 from fork.gate.run.logs import log_path
 from fork.ledger.events import Event
 from fork.ledger.receipts import CANDIDATE, Build, BuiltImage
+from fork.series.publish import publish
 
 _LAST_WORDS = 12
 
@@ -52,7 +53,7 @@ def build(
     )
     with context.editing() as locked:
         event = locked.ledger.append(event)
-        locked.overlay.publish()
+        publish(locked.overlay)
     return event
 
 

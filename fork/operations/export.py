@@ -46,6 +46,7 @@ from fork.series.branch.state import (
     rescue,
 )
 from fork.series.patches import next_name, patches_of, remove_patch
+from fork.series.publish import publish
 
 _PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{7,64})\)$", re.MULTILINE)
 
@@ -172,7 +173,7 @@ def export(overlay: Overlay, folder: Path, *, reason: str | None) -> Exported:
     rows = record(overlay, ledger, state.pin, entries, leaving, reason)
     known = [known_as(entry.patch, entry.commit) for entry in entries]
     prepare_state(workspace, CheckoutState(state.tag, state.pin, known))
-    written = overlay.publish()
+    written = publish(overlay)
     confirm_state(workspace)
     return Exported(rows, written, untracked)
 

@@ -23,6 +23,7 @@ from fork.history.model import Finding
 from fork.ledger.events import Event
 from fork.ledger.receipts import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
 from fork.series.fixes import entry_for, find_patch_fixes
+from fork.series.publish import publish
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def gate(context: Context, options: GateOptions) -> Gated:
     with context.editing() as locked:
         judged = make_receipt(gate, plan, planned.binding, results, planned.receipts)
         event = locked.ledger.append(_event(gate, commit, judged, findings))
-        locked.overlay.publish()
+        publish(locked.overlay)
         is_stale = _has_changed(planned, locked)
     result_files.Saved(context.root).clear()
     return Gated(gate, event, judged, findings, resumed, ignored, is_stale)

@@ -13,6 +13,7 @@ from fork.overlay.upstream_map import Ref, check_refs, parse_ref
 from fork.patching.model import Patch
 from fork.series.own_changes.mapped_commits import stray_refs
 from fork.series.patches import patches_of
+from fork.series.publish import publish
 
 
 class Mapped(NamedTuple):
@@ -35,7 +36,7 @@ def map_patch(root: Path, patch: str, words: Sequence[str], *, offline: bool) ->
         before = overlay.map.refs(name)
         overlay.map.set(name, refs)
         found, strays = _look_up(overlay, name, [r for r in refs if r.kind != "none"], offline)
-        overlay.publish()
+        publish(overlay)
     is_retiring = overlay.series.entries[name].retiring
     return Mapped(name, overlay.map.label, before, refs, found, is_retiring, strays)
 

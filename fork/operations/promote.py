@@ -18,6 +18,7 @@ from fork.overlay.config.model import REPOSITORY
 from fork.overlay.wholeness import require_whole
 from fork.progress import Progress
 from fork.series.fixes import regressions
+from fork.series.publish import publish
 
 _TARGET = re.compile(REPOSITORY + r":\w[\w.-]{0,127}", re.ASCII)
 # Such a name says that the tag moves, even with a digit in it, as in latest-cuda12 or stable-arm64.
@@ -158,5 +159,5 @@ def _record(context: Context, receipt: Event, published: list[Published]) -> Eve
     )
     with context.editing() as locked:
         event = locked.ledger.append(event)
-        locked.overlay.publish()
+        publish(locked.overlay)
     return event

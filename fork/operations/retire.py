@@ -18,6 +18,7 @@ from fork.overlay.wholeness import require_whole
 from fork.series.fixes import entry_for, find_patch_fixes
 from fork.series.own_changes.rule import given_up_detail, own_changes
 from fork.series.patches import patches_of, remove_patch
+from fork.series.publish import publish
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
             require_whole(overlay)
         for decision in released:
             _remove(context, receipt.event, decision)
-        overlay.publish()
+        publish(overlay)
         event, has_image = receipt.event, gate.image is not None
         return Retirement(tag, decisions, _pending(context), event.id, event.artifact, has_image)
 

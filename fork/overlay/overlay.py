@@ -8,7 +8,7 @@ from pathlib import Path
 from fork import locks
 from fork.errors import BadInput, Refused
 from fork.limits import CONFIG_BYTES, PATCH_BYTES
-from fork.overlay import derived, transaction
+from fork.overlay import transaction
 from fork.overlay.config.file import ConfigFile
 from fork.overlay.config.model import Config, Paths
 from fork.overlay.series import Series
@@ -93,9 +93,8 @@ class Overlay:
             self.write(path, change(self.read(path) or b""))
 
     def publish(self) -> list[str]:
-        """Make every change at once, inside `editing`. Returns the paths that changed."""
-        for update in derived.updaters if self._config_file else ():
-            update(self)
+        """Make every change at once, inside `editing`. Returns the paths that changed.
+        Operations call `series.publish.publish`, which keeps FORK.md in step."""
         self.write(self.paths.series, self.series.render())
         if self.map.render() != (self.read(self.paths.map) or b""):
             self.write(self.paths.map, self.map.render())

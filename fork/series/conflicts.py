@@ -21,6 +21,7 @@ from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
 from fork.patching.rebase.series import RebaseResult
 from fork.series import conflict_folder
+from fork.series.publish import publish
 
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"
@@ -129,9 +130,9 @@ class ConflictSession:
     def publish(self) -> list[str]:
         """Publish the overlay, and in the same step forget the conflict."""
         if self._other:
-            return self._overlay.publish()
+            return publish(self._overlay)
         self._overlay.write(_STATE, None)
-        changed = self._overlay.publish()
+        changed = publish(self._overlay)
         self._tidy_up()
         return [path for path in changed if path != _STATE]
 

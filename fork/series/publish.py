@@ -7,13 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from fork.errors import BadInput, ForkError, Refused
-from fork.formats.fork_md import END, PAGE_NAME, START, Page, read_page
+from fork.formats.fork_md import END, PAGE_NAME, START, Page, marked_page, read_page, section_lines
 from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import BadNews, PatchLog, bad_news, patch_logs
 from fork.overlay.overlay import Overlay, editing
 
 # The section's lines, for these patches at this pin, under this news.
 Render = Callable[[Sequence[PatchLog], str, BadNews], list[str]]
+
+
+def publish(overlay: Overlay) -> list[str]:
+    """Write a command's changes, with FORK.md brought up to date, in one step. Returns the paths
+    that changed."""
+    if page := marked_page(overlay):
+        with suppress(BadInput):  # a damaged ledger must not stop a command that does not need it
+            _stage(overlay, page, section_lines)
+    return overlay.publish()
 
 
 def update_page(root: Path, render: Render) -> bool:
@@ -25,12 +34,6 @@ def update_page(root: Path, render: Render) -> bool:
             raise BadInput("has no section for the ledger", hint=hint, file=PAGE_NAME)
         _stage(overlay, page, render)
         return PAGE_NAME in overlay.publish()
-
-
-def keep_current(overlay: Overlay, page: Page, render: Render) -> None:
-    """A damaged ledger must not stop a command that has no other need of it."""
-    with suppress(BadInput):
-        _stage(overlay, page, render)
 
 
 def has_section(overlay: Overlay) -> bool:

@@ -1,4 +1,6 @@
+from fork.formats.fork_md import END, START
 from fork.ledger.ledger import Ledger
+from fork.operations.drop import drop
 from fork.overlay.overlay import editing
 from fork.series.fixes import entry_for
 from fork.series.patches import remove_patch
@@ -32,6 +34,15 @@ def test_a_dropped_patch_comes_back_in_its_place(story):
     assert (restored["undoes"], restored["reason"]) == (dropped["id"], "used after all")
     story.fork("check")
     assert "already carried" in story.fork("restore", "0001", expect=2).err
+
+
+def test_a_drop_called_from_python_updates_the_page(story):
+    story.carry("0001.patch", {"a.py": "import os\n" + source("a")})
+    story.write()
+    write_files(story.folder, {"FORK.md": f"{START}\n{END}\n"})
+    drop(story.folder, "0001", "no longer used", resume=False, offline=False)
+    assert "no longer used" in story.read("FORK.md")
+    story.fork("check")
 
 
 def test_dropping_what_another_patch_builds_on_opens_a_conflict(story):

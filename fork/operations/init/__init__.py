@@ -18,6 +18,7 @@ from fork.overlay.overlay import CONFIG_NAME, Overlay, write_lock
 from fork.overlay.pins import disagreements
 from fork.overlay.textfile import TextFile
 from fork.overlay.transaction import is_unfinished
+from fork.series.publish import publish
 
 # Each file's template in fork/templates, and what it is for.
 _PAGES = {
@@ -79,7 +80,7 @@ def _publish(overlay: Overlay, above: Mapping[str, bytes]) -> None:
     try:
         for path, data in above.items():
             write_new(overlay.root / path, data)
-        overlay.publish()
+        publish(overlay)
     except BaseException:
         if not (is_unfinished(overlay.root) or (overlay.root / CONFIG_NAME).exists()):
             for path in above:
