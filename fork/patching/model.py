@@ -1,4 +1,4 @@
-"""A patch as data: sections, one for each file, made of hunks."""
+"""A patch as data: diffs, one for each file, made of hunks."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -56,7 +56,7 @@ class BinaryBlock(NamedTuple):
 
 
 class Side(NamedTuple):
-    """What a section says of its file before, or after."""
+    """What a diff says of its file before, or after."""
 
     path: str | None  # None: the file does not exist
     mode: int | None = None
@@ -99,20 +99,20 @@ class Patch:
     strip: int
     reverse: bool
     file: str  # how messages name it
-    sections: Sequence[FileDiff] = field(repr=False, compare=False)  # as applied: -R is done
+    diffs: Sequence[FileDiff] = field(repr=False, compare=False)  # as applied: -R is done
 
     @cached_property
-    def undoing(self) -> Sequence[FileDiff]:
-        return [section.flipped() for section in reversed(self.sections)]
+    def reversed_diffs(self) -> Sequence[FileDiff]:
+        return [diff.flipped() for diff in reversed(self.diffs)]
 
     @cached_property
     def paths(self) -> frozenset[str]:
         """Every path that it may read or write."""
-        return frozenset(path for section in self.sections for path in section.paths)
+        return frozenset(path for diff in self.diffs for path in diff.paths)
 
     @property
     def raw_header(self) -> bytes:
-        return self.data[: min(section.span[0] for section in self.sections)]
+        return self.data[: min(diff.span[0] for diff in self.diffs)]
 
     @property
     def header(self) -> str:
@@ -126,9 +126,9 @@ class Patch:
     def edits(self) -> dict[str, tuple[list[bytes], list[bytes]]]:
         """For each file, the lines added and the lines removed."""
         edits: dict[str, tuple[list[bytes], list[bytes]]] = {}
-        for section in self.sections:
-            added, removed = edits.setdefault(section.paths[0], ([], []))
-            for hunk in section.hunks:
+        for diff in self.diffs:
+            added, removed = edits.setdefault(diff.paths[0], ([], []))
+            for hunk in diff.hunks:
                 added += hunk.added
                 removed += hunk.removed
         return edits

@@ -80,22 +80,20 @@ _INDEX_LINE = re.compile(rb"^index [^\r\n]*", re.MULTILINE)
 
 def renumber(patch: Patch, places: Sequence[Sequence[int]]) -> bytes:
     """The patch with only the numbers in its @@ lines changed."""
-    pairs = zip(patch.sections, places, strict=True)
+    pairs = zip(patch.diffs, places, strict=True)
     return _edited(patch.data, [edit for pair in pairs for edit in _renumbering(patch, *pair)])
 
 
 def places_for(patch: Patch, before: Tree, after: Tree) -> list[list[int]] | None:
     """Places at which the hunks, as they are, turn `before` into `after`."""
-    places = [_likely_places(section, before, after) for section in patch.sections]
-    sections = [
-        section._replace(
-            hunks=[
-                hunk._replace(old_start=at) for hunk, at in zip(section.hunks, found, strict=True)
-            ]
+    places = [_likely_places(diff, before, after) for diff in patch.diffs]
+    diffs = [
+        diff._replace(
+            hunks=[hunk._replace(old_start=at) for hunk, at in zip(diff.hunks, found, strict=True)]
         )
-        for section, found in zip(patch.sections, places, strict=True)
+        for diff, found in zip(patch.diffs, places, strict=True)
     ]
-    return places if is_exact(replace(patch, sections=sections), before, after) else None
+    return places if is_exact(replace(patch, diffs=diffs), before, after) else None
 
 
 def is_exact(patch: Patch, before: Tree, after: Tree) -> bool:
@@ -103,86 +101,88 @@ def is_exact(patch: Patch, before: Tree, after: Tree) -> bool:
     return bool(applied and not applied.offsets and updated(before, applied.changes) == after)
 
 
-def suits_gnu_patch(section: FileDiff, places: Sequence[int], before: Tree) -> bool:
+def suits_gnu_patch(diff: FileDiff, places: Sequence[int], before: Tree) -> bool:
     """It needs hunks in order, and takes one with little context below for the file's end."""
-    lines = Text(before.get(source_of(section, before) or "", File(b"")).data)
+    lines = Text(before.get(source_of(diff, before) or "", File(b"")).data)
     return list(places) == sorted(places) and all(
         hunk.trailing >= hunk.leading or lines.ends_at(at + len(hunk.old))
-        for hunk, at in zip(section.hunks, places, strict=True)
+        for hunk, at in zip(diff.hunks, places, strict=True)
     )
 
 
 def regenerate(patch: Patch, before: Tree, after: Tree) -> bytes:
     """The patch as the step from `before` to `after`, which must differ. Its text around the
     diffs stays, and so does each file's diff that is still right."""
-    uses = Counter(path for section in patch.sections for path in section.paths)
+    uses = Counter(path for diff in patch.diffs for path in diff.paths)
     edits: list[Splice] = []
     stale, kept = [], set()
-    for section in patch.sections:
-        sides = part_of(before, section.paths), part_of(after, section.paths)
-        is_alone = all(uses[path] == 1 for path in section.paths)
-        places = places_for(replace(patch, sections=[section]), *sides) if is_alone else None
-        if places and suits_gnu_patch(section, places[0], before):
-            edits += _renumbering(patch, section, places[0])
-            kept.update(section.paths)
+    for diff in patch.diffs:
+        sides = part_of(before, diff.paths), part_of(after, diff.paths)
+        is_alone = all(uses[path] == 1 for path in diff.paths)
+        places = places_for(replace(patch, diffs=[diff]), *sides) if is_alone else None
+        if places and suits_gnu_patch(diff, places[0], before):
+            edits += _renumbering(patch, diff, places[0])
+            kept.update(diff.paths)
         else:
-            stale.append(section)
+            stale.append(diff)
     rest = (before.keys() | after.keys()) - kept
-    edits += _replacing(patch, stale, _diff(patch, part_of(before, rest), part_of(after, rest)))
+    edits += _replacing(
+        patch, stale, _diff_text(patch, part_of(before, rest), part_of(after, rest))
+    )
     data = _edited(patch.data, edits)
     try:
         if is_exact(reread(patch, data), before, after):
             return data
     except BadInput:
         pass  # say, a last hunk that lost its blank lines, and now has a diff after it
-    end = max(section.span[1] for section in patch.sections)
-    return patch.raw_header + _diff(patch, before, after) + patch.data[end:]
+    end = max(diff.span[1] for diff in patch.diffs)
+    return patch.raw_header + _diff_text(patch, before, after) + patch.data[end:]
 
 
-def _diff(patch: Patch, before: Tree, after: Tree) -> bytes:
+def _diff_text(patch: Patch, before: Tree, after: Tree) -> bytes:
     return diff_trees(*((after, before) if patch.reverse else (before, after)), strip=patch.strip)
 
 
-def _replacing(patch: Patch, stale: list[FileDiff], diff: bytes) -> list[Splice]:
+def _replacing(patch: Patch, stale: list[FileDiff], text: bytes) -> list[Splice]:
     """Each file's new diff takes the place of its old one; the others go last."""
-    end = max(section.span[1] for section in patch.sections)
-    slots = {path: section for section in stale for path in section.paths}
-    texts = {section.span: b"" for section in stale} | {(end, end): b""}
-    fresh = read_patch(diff, name=patch.name, strip=patch.strip).sections if diff else []
-    for section in fresh:
-        slot = next((slots[path] for path in section.paths if path in slots), None)
-        if slot and _only_edits(slot) and _only_edits(section):
-            texts[slot.span] += _under_old_head(patch, slot, diff, section)
+    end = max(diff.span[1] for diff in patch.diffs)
+    slots = {path: diff for diff in stale for path in diff.paths}
+    texts = {diff.span: b"" for diff in stale} | {(end, end): b""}
+    fresh = read_patch(text, name=patch.name, strip=patch.strip).diffs if text else []
+    for diff in fresh:
+        slot = next((slots[path] for path in diff.paths if path in slots), None)
+        if slot and _only_edits(slot) and _only_edits(diff):
+            texts[slot.span] += _under_old_head(patch, slot, text, diff)
         else:
-            texts[slot.span if slot else (end, end)] += diff[slice(*section.span)]
+            texts[slot.span if slot else (end, end)] += text[slice(*diff.span)]
     return list(texts.items())
 
 
-def _only_edits(section: FileDiff) -> bool:
-    old, new = section.old, section.new
-    is_same_file = old.path and new.path and not (section.is_rename or section.is_copy)
+def _only_edits(diff: FileDiff) -> bool:
+    old, new = diff.old, diff.new
+    is_same_file = old.path and new.path and not (diff.is_rename or diff.is_copy)
     may_create = old.may_be_absent or new.may_be_absent
-    return bool(section.hunks and is_same_file and old.mode == new.mode and not may_create)
+    return bool(diff.hunks and is_same_file and old.mode == new.mode and not may_create)
 
 
-def _under_old_head(patch: Patch, old: FileDiff, diff: bytes, new: FileDiff) -> bytes:
+def _under_old_head(patch: Patch, old: FileDiff, text: bytes, new: FileDiff) -> bytes:
     """New hunks under the file names as the patch spelled them."""
     head = patch.data[old.span[0] : min(hunk.offset for hunk in old.hunks)]
-    if index := _INDEX_LINE.search(diff, new.span[0], new.hunks[0].offset):
+    if index := _INDEX_LINE.search(text, new.span[0], new.hunks[0].offset):
         head = _INDEX_LINE.sub(index[0], head)
-    hunks = diff[new.hunks[0].offset : new.span[1]]
+    hunks = text[new.hunks[0].offset : new.span[1]]
     if old.hides_line_ends:
         hunks = hunks.replace(b"\r\n", b"\n")
     return head + (hunks.replace(b"\n", b"\r\n") if head.endswith(b"\r\n") else hunks)
 
 
-def _likely_places(section: FileDiff, before: Tree, after: Tree) -> list[int]:
-    source = source_of(section, before) or ""
-    target = section.paths[0] if section.paths[0] in after else source
+def _likely_places(diff: FileDiff, before: Tree, after: Tree) -> list[int]:
+    source = source_of(diff, before) or ""
+    target = diff.paths[0] if diff.paths[0] in after else source
     old, new = Text(before.get(source, File(b"")).data), Text(after.get(target, File(b"")).data)
     places: list[int] = []
     growth = 0
-    for hunk in hunks_for(section, old.data):
+    for hunk in hunks_for(diff, old.data):
         start = places[-1] + 1 if places else 0
         stated = [hunk.old_start] * (hunk.old_start >= start and fits(old, hunk, hunk.old_start))
         matches = chain(stated, candidates(old, hunk, start))
@@ -193,12 +193,12 @@ def _likely_places(section: FileDiff, before: Tree, after: Tree) -> list[int]:
     return places
 
 
-def _renumbering(patch: Patch, section: FileDiff, places: Sequence[int]) -> list[Splice]:
-    if list(places) == [hunk.old_start for hunk in section.hunks]:
+def _renumbering(patch: Patch, diff: FileDiff, places: Sequence[int]) -> list[Splice]:
+    if list(places) == [hunk.old_start for hunk in diff.hunks]:
         return []
     edits: list[Splice] = []
     growth = 0
-    for at, hunk in sorted(zip(places, section.hunks, strict=True), key=lambda pair: pair[0]):
+    for at, hunk in sorted(zip(places, diff.hunks, strict=True), key=lambda pair: pair[0]):
         starts = [at + bool(hunk.old), at + growth + bool(hunk.new)]
         ranges = RANGES.match(patch.data, hunk.offset)
         assert ranges, "the reader found it here"

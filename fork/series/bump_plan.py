@@ -144,7 +144,9 @@ class BumpPlanner:
         landed = {name for name, finding in self.findings.items() if finding.history.landed}
         while True:
             outcomes = self._rebase(lambda *pair: is_carried(self._signs(*pair)), landed, resolved)
-            faint = {outcome.patch.name for outcome in outcomes if outcome.fit.is_faint}
+            faint = {
+                outcome.patch.name for outcome in outcomes if outcome.fit.only_stray_lines_missing
+            }
             checked = self._landed_whole((faint & landed) - self._whole.keys())
             self._whole |= checked
             if all(checked.values()):  # as `_signs` had assumed
@@ -190,7 +192,9 @@ class BumpPlanner:
         the same in the real rebase is simply not worked out twice."""
         landed = {step.patch.name for step in self._steps}
         for _ in range(2):
-            outcomes = self._rebase(lambda _, fit: fit.missing and not fit.is_faint, landed, {})
+            outcomes = self._rebase(
+                lambda _, fit: fit.missing and not fit.only_stray_lines_missing, landed, {}
+            )
             landed = {outcome.patch.name for outcome in outcomes if not outcome.carried}
         if history and history.is_busy and all(outcome.how != "conflict" for outcome in outcomes):
             self.proof.problems(outcomes)
@@ -202,7 +206,7 @@ class BumpPlanner:
     def _signs(self, patch: Patch, fit: Fit) -> PatchFacts:
         landed = self.findings[patch.name].history.landed
         missing = fit.missing and not (
-            landed and fit.is_faint and self._whole.get(patch.name, True)
+            landed and fit.only_stray_lines_missing and self._whole.get(patch.name, True)
         )
         choice, own = self._choices.get(patch.name), self.own[patch.name]
         return PatchFacts(landed, fit.content, missing, choice, own.hold_it_back)

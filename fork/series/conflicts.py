@@ -266,7 +266,7 @@ def _natural_markers(file: File | None) -> int:
 
 
 def _removed_by(patch: Patch) -> set[str]:
-    moves = (section for section in patch.sections if section.old.path != section.new.path)
+    moves = (section for section in patch.diffs if section.old.path != section.new.path)
     return {section.old.path for section in moves if section.old.path and not section.is_copy}
 
 

@@ -89,7 +89,7 @@ def _find_strip_levels(overlay: Overlay, upstream_files: set[str]) -> None:
                 [patch] = patches_of(overlay, [entry._replace(strip=strip)])
             except BadInput:
                 continue
-            if all(not s.old.path or upstream_files.intersection(s.paths) for s in patch.sections):
+            if all(not s.old.path or upstream_files.intersection(s.paths) for s in patch.diffs):
                 overlay.series.replace(entry._replace(strip=strip))
                 upstream_files |= patch.paths
                 break

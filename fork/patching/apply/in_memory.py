@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fork.errors import Refused
 from fork.git.files import REGULAR, SUBMODULE, SYMLINK, File, Tree
 from fork.patching.apply.line_ends import hunks_for
-from fork.patching.apply.placement import Misfit, Text, looks_applied, place, splice, why_not
+from fork.patching.apply.placement import HunkFailed, Text, looks_applied, place, splice, why_not
 from fork.patching.model import FileDiff, Patch
 from fork.patching.parse.binary import expand, is_blob
 from fork.patching.paths import parents
@@ -24,7 +24,7 @@ class Offset(NamedTuple):
 class Applied(NamedTuple):
     changes: FileEdits
     offsets: list[Offset]
-    places: list[list[int]]  # for each section, the line at which each hunk went
+    places: list[list[int]]  # for each diff, the line at which each hunk went
 
 
 class Rejected(Refused):
@@ -37,7 +37,7 @@ class Rejected(Refused):
         self.already = already  # all of it is there
 
 
-class _Unfit(Exception):
+class _DiffFailed(Exception):
     """The cause is a function where wording it is work that most callers can do without."""
 
     def __init__(self, cause: str | Callable[[], str], line: int) -> None:
@@ -50,12 +50,12 @@ def apply_patch(
 ) -> Applied:
     """Unless `wary`, a hunk is placed even where it also looks already applied."""
     try:
-        return _apply(patch.undoing if reverse else patch.sections, tree, wary)
-    except _Unfit as unfit:
+        return _apply(patch.reversed_diffs if reverse else patch.diffs, tree, wary)
+    except _DiffFailed as failure:
         if try_patch(patch, tree, reverse=not reverse):
-            raise Rejected(patch, already_done(reverse), unfit.line, already=True) from None
-        cause = unfit.cause if isinstance(unfit.cause, str) else unfit.cause()
-        raise Rejected(patch, cause, unfit.line) from None
+            raise Rejected(patch, already_done(reverse), failure.line, already=True) from None
+        cause = failure.cause if isinstance(failure.cause, str) else failure.cause()
+        raise Rejected(patch, cause, failure.line) from None
 
 
 def already_done(reverse: bool) -> str:
@@ -67,8 +67,8 @@ def try_patch(
 ) -> Applied | None:
     """`apply_patch` for callers that need no reason."""
     try:
-        return _apply(patch.undoing if reverse else patch.sections, tree, wary)
-    except _Unfit:
+        return _apply(patch.reversed_diffs if reverse else patch.diffs, tree, wary)
+    except _DiffFailed:
         return None
 
 
@@ -102,114 +102,116 @@ def changes_between(before: Mapping[str, File], after: Mapping[str, File]) -> Fi
     return {path: after.get(path) for path in paths if before.get(path) != after.get(path)}
 
 
-def source_of(section: FileDiff, tree: Mapping[str, File]) -> str | None:
-    """The file that a section reads. A plain diff's two names are two guesses at one file."""
-    old, new = section.old.path, section.new.path
-    if old is None or new is None or section.is_rename or section.is_copy or old in tree:
+def source_of(diff: FileDiff, tree: Mapping[str, File]) -> str | None:
+    """The file that a diff reads. A plain diff's two names are two guesses at one file."""
+    old, new = diff.old.path, diff.new.path
+    if old is None or new is None or diff.is_rename or diff.is_copy or old in tree:
         return old
-    return old if section.is_flipped and new not in tree else new
+    return old if diff.is_flipped and new not in tree else new
 
 
-def _apply(sections: Sequence[FileDiff], tree: Mapping[str, File], wary: bool) -> Applied:
-    before = part_of(tree, (path for section in sections for path in section.paths))
+def _apply(diffs: Sequence[FileDiff], tree: Mapping[str, File], wary: bool) -> Applied:
+    before = part_of(tree, (path for diff in diffs for path in diff.paths))
     files, offsets, all_places = dict(before), [], []
     uncopied = []
-    for section in sections:
-        source, target = _ends(section, files)
+    for diff in diffs:
+        source, target = _ends(diff, files)
         # git describes a copy by the source as it was before the patch.
-        from_start = section.is_copy and not section.is_flipped and source in before
-        result, places = _edit(section, (before if from_start else files).get(source or ""), wary)
-        if source and (section.is_flipped or not section.is_copy):
+        from_start = diff.is_copy and not diff.is_flipped and source in before
+        result, places = _edit(diff, (before if from_start else files).get(source or ""), wary)
+        if source and (diff.is_flipped or not diff.is_copy):
             files.pop(source, None)
-        if section.is_copy and section.is_flipped:
-            uncopied.append((section, result, files.get(target or "")))
-        elif target and (result.data or not section.new.may_be_absent):
+        if diff.is_copy and diff.is_flipped:
+            uncopied.append((diff, result, files.get(target or "")))
+        elif target and (result.data or not diff.new.may_be_absent):
             files[target] = result
         all_places.append(places)
         offsets += [
-            Offset(source or section.paths[0], number, at - hunk.old_start, hunk.line)
-            for number, (hunk, at) in enumerate(zip(section.hunks, places, strict=True), 1)
+            Offset(source or diff.paths[0], number, at - hunk.old_start, hunk.line)
+            for number, (hunk, at) in enumerate(zip(diff.hunks, places, strict=True), 1)
             if at != hunk.old_start
         ]
-    for section, copy, original in uncopied:
-        if copy not in (original, files.get(section.paths[0])):
-            raise _Unfit(f"{section.old.path} is not a copy of {section.new.path}", section.line)
+    for diff, copy, original in uncopied:
+        if copy not in (original, files.get(diff.paths[0])):
+            raise _DiffFailed(f"{diff.old.path} is not a copy of {diff.new.path}", diff.line)
     changes = changes_between(before, files)
     for path, cause in collisions(changes, tree).items():
-        raise _Unfit(f"{path} {cause}", next(s.line for s in sections if path in s.paths))
+        raise _DiffFailed(f"{path} {cause}", next(d.line for d in diffs if path in d.paths))
     return Applied(changes, offsets, all_places)
 
 
-def _ends(section: FileDiff, files: Tree) -> tuple[str | None, str | None]:
+def _ends(diff: FileDiff, files: Tree) -> tuple[str | None, str | None]:
     """The path read and the path written, once the files are seen to allow both."""
-    old, new = section.old.path, section.new.path
-    source = source_of(section, files)
-    moves = section.is_rename or section.is_copy
+    old, new = diff.old.path, diff.new.path
+    source = source_of(diff, files)
+    moves = diff.is_rename or diff.is_copy
     if not moves and old != new and old in files and new in files:
-        raise _Unfit(f"ambiguous: the diff names {old} and {new}, and both exist", section.line)
-    starts_empty = not section.is_git and not any(hunk.old for hunk in section.hunks)
+        raise _DiffFailed(f"ambiguous: the diff names {old} and {new}, and both exist", diff.line)
+    starts_empty = not diff.is_git and not any(hunk.old for hunk in diff.hunks)
     if source and source not in files and not starts_empty:
-        raise _Unfit(f"{source} does not exist", section.line)
-    creates = source is None or (moves and not (section.is_copy and section.is_flipped))
+        raise _DiffFailed(f"{source} does not exist", diff.line)
+    creates = source is None or (moves and not (diff.is_copy and diff.is_flipped))
     if creates and new in files:
-        raise _Unfit(f"{new} already exists", section.line)
+        raise _DiffFailed(f"{new} already exists", diff.line)
     return source, new if moves or source is None or new is None else source
 
 
-def _edit(section: FileDiff, file: File | None, wary: bool) -> tuple[File, list[int]]:
-    old, new, path = section.old, section.new, section.paths[0]
-    mode = (new.mode or REGULAR) if file is None else _new_mode(section, file)
+def _edit(diff: FileDiff, file: File | None, wary: bool) -> tuple[File, list[int]]:
+    old, new, path = diff.old, diff.new, diff.paths[0]
+    mode = (new.mode or REGULAR) if file is None else _new_mode(diff, file)
     data = file.data if file else b""
     if old.may_be_absent and data:
-        raise _Unfit(f"{path} already exists", section.line)
+        raise _DiffFailed(f"{path} already exists", diff.line)
     places: list[int] = []
     if new.binary:
         made = expand(new.binary, data) if file is None or is_blob(data, old.blob) else None
         if made is None or (new.path and not is_blob(made, new.blob)):
-            raise _Unfit(f"{path} is not the binary file that the patch changes", section.line)
+            raise _DiffFailed(f"{path} is not the binary file that the patch changes", diff.line)
         data = made
-    elif section.hunks:
-        data, places = _edit_lines(section, Text(data), wary)
+    elif diff.hunks:
+        data, places = _edit_lines(diff, Text(data), wary)
     if new.path is None and data:
-        raise _Unfit(f"{path} holds more than the patch deletes", section.line)
+        raise _DiffFailed(f"{path} holds more than the patch deletes", diff.line)
     if new.path and mode == SYMLINK and (not data or b"\0" in data):
-        raise _Unfit(f"the symlink {path} would have no valid target", section.line)
+        raise _DiffFailed(f"the symlink {path} would have no valid target", diff.line)
     return File(data, mode), places
 
 
-def _new_mode(section: FileDiff, file: File) -> int:
-    old, new, path = section.old, section.new, section.paths[0]
-    only_moves = not section.hunks and not section.is_binary and old.mode is None and new.path
+def _new_mode(diff: FileDiff, file: File) -> int:
+    old, new, path = diff.old, diff.new, diff.paths[0]
+    only_moves = not diff.hunks and not diff.is_binary and old.mode is None and new.path
     if file.mode == SUBMODULE:
-        raise _Unfit(f"{path} is a submodule, not a file", section.line)
+        raise _DiffFailed(f"{path} is a submodule, not a file", diff.line)
     if (file.mode == SYMLINK) != (old.mode == SYMLINK) and not only_moves:
         found = "a symlink, not a regular file" if file.mode == SYMLINK else "not a symlink"
-        raise _Unfit(f"{path} is {found}", section.line)
+        raise _DiffFailed(f"{path} is {found}", diff.line)
     if new.mode is None or new.mode == old.mode:
         return file.mode
     if new.mode == file.mode:
-        raise _Unfit(f"{path} already has mode {new.mode & 0o777:o}", section.line)
+        raise _DiffFailed(f"{path} already has mode {new.mode & 0o777:o}", diff.line)
     return new.mode
 
 
-def _edit_lines(section: FileDiff, text: Text, wary: bool) -> tuple[bytes, list[int]]:
-    hunks = hunks_for(section, text.data)
+def _edit_lines(diff: FileDiff, text: Text, wary: bool) -> tuple[bytes, list[int]]:
+    hunks = hunks_for(diff, text.data)
     try:
         places = [place(text, hunk) for hunk in hunks]
         moved = any(at != hunk.old_start for hunk, at in zip(hunks, places, strict=True))
         for hunk, at in zip(hunks, places, strict=True):
             if moved and not hunk.old:
-                raise Misfit(hunk, "has no context to find its place by, and the file has shifted")
+                raise HunkFailed(
+                    hunk, "has no context to find its place by, and the file has shifted"
+                )
             if wary and looks_applied(text, hunk, at):
                 # Where lines repeat, git's id for the file tells what the lines cannot.
-                if not is_blob(text.data, section.old.blob):
-                    raise Misfit(hunk, "looks already applied")
+                if not is_blob(text.data, diff.old.blob):
+                    raise HunkFailed(hunk, "looks already applied")
                 wary = False
         return splice(text, hunks, places), places
-    except Misfit as misfit:
-        hunk, cause = misfit.hunk, misfit.cause
-        which = f"hunk {hunks.index(hunk) + 1} of {section.paths[0]}"
-        raise _Unfit(lambda: f"{which} {cause or why_not(text, hunk)}", hunk.line) from None
+    except HunkFailed as failure:
+        hunk, cause = failure.hunk, failure.cause
+        which = f"hunk {hunks.index(hunk) + 1} of {diff.paths[0]}"
+        raise _DiffFailed(lambda: f"{which} {cause or why_not(text, hunk)}", hunk.line) from None
 
 
 def collisions(changes: FileEdits, tree: Mapping[str, File]) -> dict[str, str]:

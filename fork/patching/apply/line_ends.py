@@ -3,37 +3,37 @@
 import re
 from collections.abc import Sequence
 
-from fork.patching.apply.placement import Misfit, Text, place
+from fork.patching.apply.placement import HunkFailed, Text, place
 from fork.patching.model import FileDiff, Hunk
 from fork.patching.parse.binary import is_blob
 
 LF, CRLF = b"\n", b"\r\n"
 
 
-def hunks_for(section: FileDiff, data: bytes) -> Sequence[Hunk]:
-    """The section's hunks, ending their lines as the file `data` does where they have to guess."""
-    if not section.hides_line_ends:
-        return section.hunks
+def hunks_for(diff: FileDiff, data: bytes) -> Sequence[Hunk]:
+    """The diff's hunks, ending their lines as the file `data` does where they have to guess."""
+    if not diff.hides_line_ends:
+        return diff.hunks
     if CRLF not in data:
-        return _restoring(section) if section.is_flipped and not data else section.hunks
+        return _restoring(diff) if diff.is_flipped and not data else diff.hunks
     usual = CRLF if 2 * data.count(CRLF) >= data.count(LF) else LF
     lines, plain = Text(data).lines, Text(data.replace(CRLF, LF))
     hunks = []
-    for hunk in section.hunks:
+    for hunk in diff.hunks:
         try:
             at = place(plain, hunk)
-        except Misfit:
+        except HunkFailed:
             hunks.append(_all_ending(hunk, usual))
         else:
             hunks.append(_ending_like(hunk, lines[at : at + len(hunk.old)], usual))
     return hunks
 
 
-def _restoring(section: FileDiff) -> Sequence[Hunk]:
+def _restoring(diff: FileDiff) -> Sequence[Hunk]:
     """Only git's id for a deleted file still knows how its lines ended."""
-    hunks = [_all_ending(hunk, CRLF) for hunk in section.hunks]
+    hunks = [_all_ending(hunk, CRLF) for hunk in diff.hunks]
     data = b"".join(line for hunk in hunks for line in hunk.new)
-    return hunks if is_blob(data, section.new.blob) else section.hunks
+    return hunks if is_blob(data, diff.new.blob) else diff.hunks
 
 
 def _all_ending(hunk: Hunk, end: bytes) -> Hunk:

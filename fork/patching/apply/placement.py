@@ -102,7 +102,7 @@ class Text:
             found = data.find(needle, data.find(b"\n", found) + 1 or len(data))
 
 
-class Misfit(Exception):
+class HunkFailed(Exception):
     """Without a cause, the hunk matches nowhere, and `why_not` can say more at some cost."""
 
     def __init__(self, hunk: Hunk, cause: str | None = None) -> None:
@@ -127,8 +127,8 @@ def place(text: Text, hunk: Hunk) -> int:
         return found[0]
     if found:
         twins = f"lines {found[0] + 1} and {found[1] + 1}"
-        raise Misfit(hunk, f"is ambiguous: it matches at {twins}, but not at its stated line")
-    raise Misfit(hunk)
+        raise HunkFailed(hunk, f"is ambiguous: it matches at {twins}, but not at its stated line")
+    raise HunkFailed(hunk)
 
 
 def is_inside_result(text: Text, hunk: Hunk, at: int) -> bool:
@@ -157,7 +157,7 @@ def splice(text: Text, hunks: Sequence[Hunk], places: Sequence[int]) -> bytes:
     changed_to = read_to = 0
     for at, hunk in sorted(zip(places, hunks, strict=True), key=lambda pair: pair[0]):
         if at < changed_to or at + hunk.leading < read_to:
-            raise Misfit(hunk, "overlaps another hunk")
+            raise HunkFailed(hunk, "overlaps another hunk")
         pieces.append(text.data[text.start_of(changed_to) : text.start_of(at + hunk.leading)])
         pieces += hunk.new[hunk.leading : len(hunk.new) - hunk.trailing]
         read_to = at + len(hunk.old)

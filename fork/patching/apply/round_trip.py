@@ -86,8 +86,8 @@ def _batches(patches: Sequence[Patch], undo: bool) -> Iterator[tuple[int, bool, 
     ordered = patches[::-1] if undo else patches
     for patch, following in zip(ordered, [*ordered[1:], None], strict=True):
         if undo:
-            diffs = (patch.data[slice(*section.span)] for section in patch.undoing)
-            texts += [diff if diff.endswith(b"\n") else diff + b"\n" for diff in diffs]
+            parts = (patch.data[slice(*diff.span)] for diff in patch.reversed_diffs)
+            texts += [part if part.endswith(b"\n") else part + b"\n" for part in parts]
         else:
             texts.append(patch.data)
         is_alike = following and (following.strip, following.reverse) == (

@@ -20,7 +20,7 @@ _LABELS = re.compile(rb"--- .*\n\+\+\+ ")
 NamePair = tuple[bytes | None, bytes | None]
 
 
-def read_plain_section(cursor: Cursor, strip: int, start: int) -> FileDiff:
+def read_plain_diff(cursor: Cursor, strip: int, start: int) -> FileDiff:
     line = cursor.line
     labels, hunks, hides_line_ends = _read_text(cursor)
     old, new = _plain_paths(labels, strip)
@@ -29,7 +29,7 @@ def read_plain_section(cursor: Cursor, strip: int, start: int) -> FileDiff:
     return FileDiff(*sides, hunks, line, (start, cursor.offset), hides_line_ends=hides_line_ends)
 
 
-def read_git_section(cursor: Cursor, strip: int) -> FileDiff:
+def read_git_diff(cursor: Cursor, strip: int) -> FileDiff:
     line, start = cursor.line, cursor.offset
     pair = names_in_git_line(cursor.take().removeprefix(b"diff --git "), strip)
     facts = {}
@@ -59,8 +59,8 @@ def read_git_section(cursor: Cursor, strip: int) -> FileDiff:
         raise cursor.error("the changes to this file are missing", line=line)
     if forward and not index:
         raise cursor.error("the binary patch lacks its index line", line=line)
-    section = FileDiff(old, new, hunks, line, (start, cursor.offset), True, is_rename, is_copy)
-    return section._replace(hides_line_ends=hides_line_ends)
+    diff = FileDiff(old, new, hunks, line, (start, cursor.offset), True, is_rename, is_copy)
+    return diff._replace(hides_line_ends=hides_line_ends)
 
 
 def binary_stub(cursor: Cursor) -> Exception:

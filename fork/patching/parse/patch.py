@@ -6,7 +6,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from fork import limits
 from fork.errors import BadInput
 from fork.patching.model import FileDiff, Patch
-from fork.patching.parse.files import binary_stub, read_git_section, read_plain_section
+from fork.patching.parse.files import binary_stub, read_git_diff, read_plain_diff
 from fork.patching.parse.hunks import Cursor
 from fork.patching.paths import BadName
 
@@ -48,8 +48,8 @@ def read_patch(
             file=file,
             line=1,
         )
-    sections = _read_sections(Cursor(data, file), strip)
-    if not sections:
+    diffs = _read_diffs(Cursor(data, file), strip)
+    if not diffs:
         raise BadInput(
             "the patch holds no unified diff"
             if data.removeprefix(BOM_UTF8)
@@ -59,8 +59,8 @@ def read_patch(
             line=1,
         )
     if reverse:
-        sections = [section.flipped() for section in reversed(sections)]
-    return Patch(name, data, strip, reverse, file, [_recounted(section) for section in sections])
+        diffs = [diff.flipped() for diff in reversed(diffs)]
+    return Patch(name, data, strip, reverse, file, [_recounted(diff) for diff in diffs])
 
 
 def reread(patch: Patch, data: bytes) -> Patch:
@@ -72,29 +72,29 @@ def reread(patch: Patch, data: bytes) -> Patch:
     )
 
 
-def _read_sections(cursor: Cursor, strip: int) -> list[FileDiff]:
-    sections = []
+def _read_diffs(cursor: Cursor, strip: int) -> list[FileDiff]:
+    diffs = []
     while found := _LANDMARK.search(cursor.data, cursor.offset):
         kind = str(found.lastgroup)
         cursor.offset = found.start(kind)
         line = cursor.line
         try:
             if kind == "git":
-                sections.append(read_git_section(cursor, strip))
+                diffs.append(read_git_diff(cursor, strip))
             elif kind == "plain":
-                sections.append(read_plain_section(cursor, strip, found.start()))
+                diffs.append(read_plain_diff(cursor, strip, found.start()))
             else:
                 raise binary_stub(cursor) if kind == "stub" else cursor.error(*_REFUSALS[kind])
         except BadName as fault:
             raise cursor.error(fault.message, fault.hint, line) from None
-    return sections
+    return diffs
 
 
-def _recounted(section: FileDiff) -> FileDiff:
+def _recounted(diff: FileDiff) -> FileDiff:
     """Hunks in order, each knowing where it ends up: in an edited patch that number is stale."""
     hunks, growth = [], 0
-    for hunk in sorted(section.hunks, key=lambda hunk: hunk.old_start):
+    for hunk in sorted(diff.hunks, key=lambda hunk: hunk.old_start):
         new_start = max(hunk.old_start + growth, 0)
         hunks.append(hunk if hunk.new_start == new_start else hunk._replace(new_start=new_start))
         growth += len(hunk.new) - len(hunk.old)
-    return section._replace(hunks=hunks)
+    return diff._replace(hunks=hunks)

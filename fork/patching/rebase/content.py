@@ -15,7 +15,7 @@ from fork.patching.apply.line_ends import hunks_for
 from fork.patching.apply.placement import Text, candidates, is_inside_result
 from fork.patching.model import Hunk, Patch
 from fork.patching.rebase.copies import OldAndNew
-from fork.patching.rebase.merge import Merge, mark_misfits, merge, merge_file
+from fork.patching.rebase.merge import Merge, merge, merge_file, merge_without_base
 from fork.patching.write import places_for
 
 
@@ -75,7 +75,9 @@ class Content(StrEnum):
 class Fit(NamedTuple):
     content: Content
     missing: bool  # the patch, or some hunk of it, is plainly not there
-    is_faint: bool = False  # only stray lines are, which a later edit may well have made needless
+    only_stray_lines_missing: bool = (
+        False  # only stray lines are, which a later edit may well have made needless
+    )
 
 
 class PatchOnTree:
@@ -107,7 +109,7 @@ class PatchOnTree:
             result = updated(self.files, self._sure.changes)
             return Merge(result, result)
         if self._base is None or self._patched is None:
-            return mark_misfits(self.patch, self.files)
+            return merge_without_base(self.patch, self.files)
         return merge(self.patch, self._base, self._patched, self.files)
 
     @cached_property
@@ -152,12 +154,12 @@ class PatchOnTree:
     @cached_property
     def _hunks_in_changed_files(self) -> list[tuple[str, Hunk, OldAndNew]]:
         found = []
-        for section in self.patch.sections:
-            path = source_of(section, self.files) or ""
+        for diff in self.patch.diffs:
+            path = source_of(diff, self.files) or ""
             then, now = (self._base or {}).get(path), self.files.get(path)
             if then and now and then.data != now.data:
                 versions = OldAndNew(Text(then.data), Text(now.data))
-                found += [(path, hunk, versions) for hunk in hunks_for(section, then.data)]
+                found += [(path, hunk, versions) for hunk in hunks_for(diff, then.data)]
         return found
 
     def _has_candidates(self) -> bool:
@@ -185,17 +187,17 @@ class PatchOnTree:
             lacks_lines(base[path], patched[path], self.files[path], lines)
             for path, lines in suspects.items()
         )
-        return Fit(Content.CHANGED, missing=strays, is_faint=strays)
+        return Fit(Content.CHANGED, missing=strays, only_stray_lines_missing=strays)
 
 
 def matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
     """Does every hunk have a place, near or far, that is more than a part of its own result?"""
     if not (applied := try_patch(patch, files, reverse=reverse, wary=False)):
         return False
-    sections = patch.undoing if reverse else patch.sections
-    for section, places in zip(sections, applied.places, strict=True):
-        text = Text(files.get(source_of(section, files) or "", File(b"")).data)
-        pairs = zip(hunks_for(section, text.data), places, strict=True)
+    diffs = patch.reversed_diffs if reverse else patch.diffs
+    for diff, places in zip(diffs, applied.places, strict=True):
+        text = Text(files.get(source_of(diff, files) or "", File(b"")).data)
+        pairs = zip(hunks_for(diff, text.data), places, strict=True)
         if any(is_inside_result(text, *pair) for pair in pairs):
             return try_patch(patch, files, reverse=reverse) is not None
     return True

@@ -10,7 +10,7 @@ from pathlib import Path
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
 from fork.patching.apply.in_memory import FileEdits, part_of, source_of, try_patch, update
 from fork.patching.apply.line_ends import hunks_for
-from fork.patching.apply.placement import Misfit, Text, fits, looks_applied, place, splice
+from fork.patching.apply.placement import HunkFailed, Text, fits, looks_applied, place, splice
 from fork.patching.model import FileDiff, Hunk, Patch
 from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.copies import OldAndNew, unmarked
@@ -56,10 +56,10 @@ def merge(patch: Patch, base: Tree, patched: Tree, upstream: Mapping[str, File])
     base, ours = dict(base), dict(upstream)
     _follow_own_renames(patch, base, patched, ours)
     merged = Merge()
-    sections = {section.paths[0]: section for section in patch.sections}
+    diffs = {diff.paths[0]: diff for diff in patch.diffs}
     for path in sorted(patch.paths):
         sides = base.get(path), ours.get(path), patched.get(path)
-        merge_file(merged, path, patch.name, *sides, section=sections.get(path))
+        merge_file(merged, path, patch.name, *sides, diff=diffs.get(path))
     return merged
 
 
@@ -74,9 +74,9 @@ def conflict_region(ours: bytes, theirs: bytes, name: str) -> bytes:
 
 def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> None:
     """Upstream's edits follow a file that the patch renames."""
-    for section in patch.sections:
-        old, new = section.old.path or "", section.new.path or ""
-        if section.is_rename and old in base and old not in patched and new not in base:
+    for diff in patch.diffs:
+        old, new = diff.old.path or "", diff.new.path or ""
+        if diff.is_rename and old in base and old not in patched and new not in base:
             if old in ours and new not in ours:
                 ours[new] = ours.pop(old)
             if old not in ours:
@@ -91,9 +91,9 @@ def merge_file(
     ours: File | None,
     theirs: File | None,
     *,
-    section: FileDiff | None = None,
+    diff: FileDiff | None = None,
 ) -> None:
-    """`section` is the diff of a patch that made `theirs`; its changes keep to their own blocks."""
+    """`diff` is the diff of a patch that made `theirs`; its changes keep to their own blocks."""
     if theirs in (base, ours):
         merged.settle(path, ours)
     elif ours == base:
@@ -105,7 +105,7 @@ def merge_file(
         note = "upstream changed this file, which the patch deletes"
         merged.contest(path, note, shown=ours, result=None, ours=ours)
     else:
-        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs, section)
+        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs, diff)
 
 
 def _merge_contents(
@@ -115,7 +115,7 @@ def _merge_contents(
     base: File,
     ours: File,
     theirs: File,
-    section: FileDiff | None,
+    diff: FileDiff | None,
 ) -> None:
     mode = ours.mode if theirs.mode == base.mode else theirs.mode
     regular = all(file.mode in (REGULAR, EXECUTABLE) for file in (base, ours, theirs))
@@ -129,16 +129,16 @@ def _merge_contents(
         note = f"both changed this {kind}; the patch's version is shown"
         merged.contest(path, note, shown=theirs, result=theirs, ours=ours)
     else:
-        _merge_lines(merged, path, name, sides, mode, section and _marked(sides, section))
+        _merge_lines(merged, path, name, sides, mode, diff and _marked(sides, diff))
 
 
-def _marked(sides: Sides, section: FileDiff) -> Sides | None:
+def _marked(sides: Sides, diff: FileDiff) -> Sides | None:
     ours, base, theirs = sides
     then = Text(base)
-    hunks = hunks_for(section, base)
+    hunks = hunks_for(diff, base)
     if not _leads_to(then, hunks, theirs):  # it has an offset, or is one of several for this file
-        diff = diff_trees({"file": File(base)}, {"file": File(theirs)})
-        hunks = read_patch(diff, name="file").sections[0].hunks
+        text = diff_trees({"file": File(base)}, {"file": File(theirs)})
+        hunks = read_patch(text, name="file").diffs[0].hunks
     return OldAndNew(then, Text(ours)).marked(hunks)
 
 
@@ -147,7 +147,7 @@ def _leads_to(text: Text, hunks: Sequence[Hunk], result: bytes) -> bool:
         return False
     try:
         return splice(text, hunks, [hunk.old_start for hunk in hunks]) == result
-    except Misfit:
+    except HunkFailed:
         return False
 
 
@@ -204,37 +204,33 @@ def _run_merge_file(sides: Sides) -> bytes:
         return scratch().run("merge-file", *options, *map(str, paths), ok=range(128)).stdout
 
 
-def mark_misfits(patch: Patch, upstream: Tree) -> Merge:
+def merge_without_base(patch: Patch, upstream: Tree) -> Merge:
     """Apply what fits exactly. Every other hunk becomes a conflict where it most nearly fits."""
     merged = Merge(dict(upstream), dict(upstream))
-    for section in patch.sections:
-        alone = replace(patch, sections=[section])
-        files = part_of(merged.result, section.paths)
-        path = source_of(section, merged.result) or section.paths[0]
+    for diff in patch.diffs:
+        alone = replace(patch, diffs=[diff])
+        files = part_of(merged.result, diff.paths)
+        path = source_of(diff, merged.result) or diff.paths[0]
         if path in merged.conflicts:
-            merged.notes.append(f"{path}: also make the change at line {section.line} of the patch")
+            merged.notes.append(f"{path}: also make the change at line {diff.line} of the patch")
         elif applied := try_patch(alone, files):
             update(merged.result, applied.changes)
             update(merged.cautious, applied.changes)
         elif not try_patch(alone, files, reverse=True):
-            _contest(merged, path, section, patch.name)
+            _contest(merged, path, diff, patch.name)
     return merged
 
 
-def _contest(merged: Merge, path: str, section: FileDiff, name: str) -> None:
+def _contest(merged: Merge, path: str, diff: FileDiff, name: str) -> None:
     file = merged.result.get(path)
-    edits_in_place = (
-        section.hunks and section.new.path and not (section.is_rename or section.is_copy)
-    )
+    edits_in_place = diff.hunks and diff.new.path and not (diff.is_rename or diff.is_copy)
     if file is None or file.mode not in (REGULAR, EXECUTABLE) or not edits_in_place:
         state = "does not exist" if file is None else "is not what the patch expects"
-        note = f"this file {state}; make the change at line {section.line} of the patch by hand"
+        note = f"this file {state}; make the change at line {diff.line} of the patch by hand"
         merged.contest(path, note, shown=file, result=file, ours=file)
         return
-    mode = (
-        section.new.mode if section.new.mode and section.new.mode != section.old.mode else file.mode
-    )
-    shown, result, cautious = (File(data, mode) for data in _weave(Text(file.data), section, name))
+    mode = diff.new.mode if diff.new.mode and diff.new.mode != diff.old.mode else file.mode
+    shown, result, cautious = (File(data, mode) for data in _weave(Text(file.data), diff, name))
     if shown == result:
         merged.settle(path, result)
     else:
@@ -242,14 +238,14 @@ def _contest(merged: Merge, path: str, section: FileDiff, name: str) -> None:
         merged.contest(path, note, shown=shown, result=result, ours=cautious)
 
 
-def _weave(text: Text, section: FileDiff, name: str) -> list[bytes]:
+def _weave(text: Text, diff: FileDiff, name: str) -> list[bytes]:
     """The file with markers, with every hunk, and with only the hunks that fit."""
     spots = []
     where = defaultdict(list)
     for number, line in enumerate(text.lines):
         where[line.strip()].append(number)
-    for hunk in hunks_for(section, text.data):
-        if (at := _exact_place(text, hunk)) is not None and section.old.path:
+    for hunk in hunks_for(diff, text.data):
+        if (at := _exact_place(text, hunk)) is not None and diff.old.path:
             spots.append((at, True, hunk))
         elif _exact_place(text, hunk.flipped()) is None:
             spots.append((_nearest(text, where, hunk), False, hunk))
@@ -273,7 +269,7 @@ def _weave(text: Text, section: FileDiff, name: str) -> list[bytes]:
 def _exact_place(text: Text, hunk: Hunk) -> int | None:
     try:
         at = place(text, hunk)
-    except Misfit:
+    except HunkFailed:
         return None
     return None if looks_applied(text, hunk, at) else at
 

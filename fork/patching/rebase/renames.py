@@ -171,7 +171,7 @@ def follow(
 ) -> tuple[Patch, Tree | None]:
     """The patch and its base under the new names. A rename of the patch's own is left to it, and
     so is a landed patch's deletion, which may be the half of that very rename which we carry."""
-    deleted = {s.old.path for s in patch.sections if s.new.path is None} if has_landed else set()
+    deleted = {d.old.path for d in patch.diffs if d.new.path is None} if has_landed else set()
     moves = {
         old: renames[old]
         for old in patch.paths

@@ -207,10 +207,10 @@ def _usable_places(step: PatchWithBase, meeting: PatchOnTree) -> list[list[int]]
     """Where the hunks go as they are, unless that would newly put them beyond GNU patch."""
     if meeting.places is None or step.base is None:
         return meeting.places
-    for section, places in zip(step.patch.sections, meeting.places, strict=True):
-        stated = [hunk.old_start for hunk in section.hunks]
-        if not suits_gnu_patch(section, places, meeting.files) and (
-            places != stated or suits_gnu_patch(section, stated, step.base)
+    for diff, places in zip(step.patch.diffs, meeting.places, strict=True):
+        stated = [hunk.old_start for hunk in diff.hunks]
+        if not suits_gnu_patch(diff, places, meeting.files) and (
+            places != stated or suits_gnu_patch(diff, stated, step.base)
         ):
             return None
     return meeting.places
@@ -236,7 +236,7 @@ def without(patches: Sequence[Patch], tree: Mapping[str, File], names: Collectio
             reduced.dependents.append(patch.name)
             continue
         before, after = meeting.files, meeting.merged.result
-        pairs = zip(patch.sections, places, strict=True)
+        pairs = zip(patch.diffs, places, strict=True)
         is_usable = before in (base, after) or all(suits_gnu_patch(*pair, before) for pair in pairs)
         data = renumber(patch, places) if is_usable else regenerate(patch, before, after)
         reduced.patches.append(reread(patch, data))

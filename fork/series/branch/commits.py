@@ -83,7 +83,7 @@ def revised_patch(step: PatchWithBase, known: Known, work: Work, files: Tree) ->
     is_same_change = applied and updated(before, applied.changes) == after
     if not (is_same_change and before == step.base):
         _require_change(work)
-        pairs = zip(patch.sections, applied.places if applied else [], strict=False)
+        pairs = zip(patch.diffs, applied.places if applied else [], strict=False)
         if applied and is_same_change and all(suits_gnu_patch(*pair, before) for pair in pairs):
             patch = reread(patch, renumber(patch, applied.places))
         else:

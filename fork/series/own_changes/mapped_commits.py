@@ -65,7 +65,7 @@ class MappedCommits:
     def share_with(self, patch: Patch, oids: Iterable[str]) -> bool:
         """Whether any of the commits changes a file of the patch. Every commit may touch the
         release notes, so those count only for a patch that has nothing else."""
-        sections = [s for s in patch.sections if not is_note(s.paths[0])] or patch.sections
+        sections = [s for s in patch.diffs if not is_note(s.paths[0])] or patch.diffs
         pairs = [(section, oid) for oid in oids for section in sections]
         return any(
             path in self._changes[oid] for section, oid in pairs for path in section.paths

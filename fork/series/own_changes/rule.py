@@ -201,7 +201,7 @@ def _certain(
 
 
 def _accounts(commits: MappedCommits, patch: Patch, oids: Sequence[str]) -> list[_Account]:
-    accounts = [_Account(section) for section in patch.sections]
+    accounts = [_Account(section) for section in patch.diffs]
     for account in accounts:
         section, files = account.section, []
         for oid in oids:
