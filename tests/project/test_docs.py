@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import typer
+import yaml
 
 from fork.cli.app import build_app
 from fork.gate.config import problems
@@ -36,17 +37,17 @@ def pattern_of(shown):
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks(text, "console")])
 def test_a_transcript_is_what_the_commands_print(page, tmp_path):
-    """Each page runs in a folder beside the sample upstream; the README, in the sample overlay."""
+    """Each page runs beside the sample upstream, in the sample overlay unless it starts its own."""
     folder, upstream = tmp_path / "fork", tmp_path / "parrot.git"
     subprocess.run([sys.executable, ROOT / "tools/sample-upstream", upstream], check=True)
     folder.mkdir()
-    if page == "README.md":
+    transcript = "".join(blocks(PAGES[page], "console"))
+    if not re.search(r"(?m)^\$ fork (init|adopt) ", transcript):
         names = ("patches", "series", "upstream.map", "Dockerfile")
         subprocess.run(["cp", "-r", *(ROOT / name for name in names), folder], check=True)
         config = (ROOT / "fork.yaml").read_text().replace("runtime: docker", "runtime: process")
         (folder / "fork.yaml").write_text(config.replace(".sample/upstream.git", str(upstream)))
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    transcript = "".join(blocks(PAGES[page], "console"))
     for typed, shown in re.findall(r"(?m)^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", transcript):
         command = typed.replace("\n> ", "\n")
         done = subprocess.run(
@@ -72,6 +73,17 @@ def test_commands_flags_and_links_exist(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_gate_and_probe_pages_open_with_the_example_that_the_first_bump_runs():
+    settings = re.findall(r"(?ms)^> gate:.*?(?=^> END)", PAGES["docs/bump.md"])[0]
+    tried = yaml.safe_load(re.sub(r"(?m)^> ", "", settings))
+    assert yaml.safe_load(blocks(PAGES["docs/gate.md"], "yaml")[0]) == tried
+    assert yaml.safe_load(blocks(PAGES["docs/probes.md"], "yaml")[0]) == tried["gate"]["probes"]
+
+
+def test_the_readme_links_every_page():
+    assert [p for p in PAGES if p != "README.md" and f"]({p})" not in PAGES["README.md"]] == []
 
 
 def test_the_gpu_example_is_accepted(tmp_path):
