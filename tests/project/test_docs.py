@@ -22,6 +22,11 @@ PAGES = {
     for path in [ROOT / "README.md", ROOT / "FORK.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 COMMANDS = typer.main.get_command(build_app()).commands
+READER = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in {"NAME": "Reader", "EMAIL": "reader@example.com"}.items()
+}
 
 
 def blocks(text, language):
@@ -47,7 +52,8 @@ def test_a_transcript_is_what_the_commands_print(page, tmp_path):
         subprocess.run(["cp", "-r", *(ROOT / name for name in names), folder], check=True)
         config = (ROOT / "fork.yaml").read_text().replace("runtime: docker", "runtime: process")
         (folder / "fork.yaml").write_text(config.replace(".sample/upstream.git", str(upstream)))
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | READER | {"PATH": path}
     for typed, shown in re.findall(r"(?m)^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", transcript):
         command = typed.replace("\n> ", "\n")
         done = subprocess.run(
