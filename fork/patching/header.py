@@ -3,7 +3,7 @@
 import re
 from email.utils import mktime_tz, parseaddr, parsedate_tz
 
-_SEARCHED = 65536
+_SEARCHED = 65536  # a subject is near the top, and a header can be of any size
 _TITLE_FIELD = re.compile(r"^(?:Subject|Description):[ \t]*(.*(?:\n[ \t]+\S.*)*)", re.I | re.M)
 _PATCH_TAG = re.compile(r"^\[[^]]*\bPATCH[^]]*\]\s*")
 _NOT_A_TITLE = re.compile(
@@ -12,8 +12,8 @@ _NOT_A_TITLE = re.compile(
     r"|Upstream[\w -]*|CVE|[\w-]+-by):",
     re.IGNORECASE,
 )
-TRAILER = "Fork-Patch"
-_TRAILER_LINE = re.compile(rf"^{TRAILER}:[ \t]*(\S+)[ \t]*\n?", re.MULTILINE)
+_TRAILER = "Fork-Patch"
+_TRAILER_LINE = re.compile(rf"^{_TRAILER}:[ \t]*(\S+)[ \t]*\n?", re.MULTILINE)
 _MAIL = re.compile(
     r"(?P<above>(?:(?:From |[\w-]+:|[ \t]+\S).*\n)*?Subject:[ \t]*(?:\[[^]\n]*PATCH[^]\n]*\] ?)?)"
     r".*\n(?:[ \t]+\S.*\n)*"
@@ -34,26 +34,13 @@ def subject_of(header: str) -> str:
     if field := _TITLE_FIELD.search(header):
         is_mail = field[0].lower().startswith("subject")
         title = field[1] if is_mail else field[1].strip().partition("\n")[0]
-        return _PATCH_TAG.sub("", decoded(" ".join(title.split())))
+        return _PATCH_TAG.sub("", _decoded(" ".join(title.split())))
     lines = (line.strip("# \t") for line in header.split("\n") if not line.startswith("#!"))
     return next((line for line in lines if line and not _NOT_A_TITLE.match(line)), "")
 
 
-def decoded(field: str) -> str:
-    """Mail spells what is not ASCII as =?UTF-8?q?...?=."""
-    if "=?" not in field:
-        return field
-    from email.errors import MessageError
-    from email.header import decode_header, make_header
-
-    try:
-        return str(make_header(decode_header(field))).encode(errors="replace").decode()
-    except (MessageError, LookupError, ValueError):
-        return field
-
-
 def message_of(header: str, name: str) -> str:
-    """All of a plain header; of a mail, its subject and what stands above the `---`."""
+    """The commit message for a header: all of a plain one, or a mail's subject and body."""
     subject, mail = subject_of(header) or name, _MAIL.fullmatch(header)
     body = (mail["body"] if mail else header).strip("\n")
     if not mail and body.partition("\n")[0].strip() == subject:
@@ -62,15 +49,17 @@ def message_of(header: str, name: str) -> str:
 
 
 def with_trailer(message: str, name: str) -> str:
-    return f"{message}\n{TRAILER}: {name}\n"
+    """The message with a trailer that names the patch which the commit stands for."""
+    return f"{message}\n{_TRAILER}: {name}\n"
 
 
 def names_in(message: str) -> list[str]:
+    """The patches that a commit message's trailers name."""
     return _TRAILER_LINE.findall(message)
 
 
 def says_the_same(one: str, other: str) -> bool:
-    """git drops comment lines and tidies blanks in any message that passes through an editor."""
+    """Are two messages equal, but for trailers and what git tidies: comments and blanks?"""
     first, second = (re.sub(r"(?m)^#.*", "", _TRAILER_LINE.sub("", text)) for text in (one, other))
     return first.split() == second.split()
 
@@ -91,7 +80,7 @@ def author_of(header: str) -> tuple[str | None, int | None]:
     """Who wrote it, as "Name <address>", and when, as far as the header says."""
     who = re.search(r"^(?:From|Author):(.*)", header, re.MULTILINE)
     name, address = (
-        re.sub(r"[<>\0\r\n]", "", decoded(part)).strip()
+        re.sub(r"[<>\0\r\n]", "", _decoded(part)).strip()
         for part in parseaddr(who[1] if who else "")
     )
     when = re.search(r"^Date:(.*)", header, re.MULTILINE)
@@ -100,7 +89,21 @@ def author_of(header: str) -> tuple[str | None, int | None]:
     return f"{name or address} <{address}>" if "@" in address else None, time
 
 
+def _decoded(field: str) -> str:
+    """Mail spells what is not ASCII as =?UTF-8?q?...?=."""
+    if "=?" not in field:
+        return field
+    from email.errors import MessageError
+    from email.header import decode_header, make_header
+
+    try:
+        return str(make_header(decode_header(field))).encode(errors="replace").decode()
+    except (MessageError, LookupError, ValueError):
+        return field
+
+
 def _is_plausible(date: tuple[int | None, ...]) -> bool:
+    """Is this a date that git would accept for a commit?"""
     year, *clock = date[:6]
     return (
         year in range(1971, 2100)

@@ -1,4 +1,4 @@
-"""A patch as data: diffs, one for each file, made of hunks."""
+"""A patch as data: one diff for each file, each made of hunks."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ _FLIP = str.maketrans("-+", "+-")
 
 
 class Hunk(NamedTuple):
-    """Lines keep their line ends, and positions count from 0."""
+    """One @@ block of a diff. Lines keep their line ends, and positions count from 0."""
 
     old_start: int
     new_start: int
@@ -50,13 +50,15 @@ class Hunk(NamedTuple):
 
 
 class BinaryBlock(NamedTuple):
+    """One direction of a git binary patch: the whole file, or a delta from the other side."""
+
     is_delta: bool
     size: int
     deflated: bytes
 
 
 class Side(NamedTuple):
-    """What a diff says of its file before, or after."""
+    """What a diff says of its file before the change, or after it."""
 
     path: str | None  # None: the file does not exist
     mode: int | None = None
@@ -66,6 +68,8 @@ class Side(NamedTuple):
 
 
 class FileDiff(NamedTuple):
+    """The part of a patch that changes one file."""
+
     old: Side
     new: Side
     hunks: Sequence[Hunk]
@@ -74,7 +78,7 @@ class FileDiff(NamedTuple):
     is_git: bool = False
     is_rename: bool = False
     is_copy: bool = False
-    is_flipped: bool = False
+    is_flipped: bool = False  # reversed: `old` and `new` have changed places
     hides_line_ends: bool = False  # saved with CRLF throughout; its hunks hold LF instead
 
     @property
@@ -94,6 +98,8 @@ class FileDiff(NamedTuple):
 
 @dataclass(frozen=True)
 class Patch:
+    """A parsed patch file, with the -pN and -R that the series gives it."""
+
     name: str
     data: bytes = field(repr=False)
     strip: int
@@ -103,6 +109,7 @@ class Patch:
 
     @cached_property
     def reversed_diffs(self) -> Sequence[FileDiff]:
+        """The diffs that take the patch off again, in the order to apply them."""
         return [diff.flipped() for diff in reversed(self.diffs)]
 
     @cached_property

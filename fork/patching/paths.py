@@ -12,10 +12,12 @@ _DATE_AFTER_SPACES = re.compile(
 _NEAR_EPOCH = re.compile(
     rb"(1970-01-01|1969-12-31) (\d\d):(\d\d):00(?:\.0+)?(?: ([-+]\d\d):?(\d\d))?$"
 )
-_LONGEST_PATH = 4096
+_LONGEST_PATH = 4096  # Linux's PATH_MAX
 
 
 class BadName(Exception):
+    """A file name that cannot be used. The parser adds the patch's file and line."""
+
     def __init__(self, message: str, hint: str) -> None:
         self.message = message
         self.hint = hint
@@ -35,8 +37,8 @@ def name_in_label(label: bytes) -> bytes | None:
 
 
 def names_in_git_line(pair: bytes, strip: int) -> tuple[bytes, bytes] | None:
-    """The two names after `diff --git`. With spaces in them, only their likeness parts them."""
-    if len(pair) > 8 * _LONGEST_PATH:
+    """The two names after `diff --git`. Names with spaces are split where the halves agree."""
+    if len(pair) > 8 * _LONGEST_PATH:  # two names, with up to four characters for a quoted byte
         return None
     if plain := re.fullmatch(rb"(%s|[^ ]+) (%s|[^ ]+)" % (_QUOTED, _QUOTED), pair):
         return unquote(plain[1]), unquote(plain[2])

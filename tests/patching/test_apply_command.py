@@ -12,8 +12,8 @@ from itertools import count
 import pytest
 
 from fork.git.files import EXECUTABLE, SYMLINK, File
+from fork.patching.apply.gnu_patch import lay_out, read_back
 from fork.patching.apply.on_disk import STAGING
-from fork.patching.apply.round_trip import lay_out, read_back
 from tests.patching.trees import series_through, tree
 from tests.support.cli import FORK, fork
 from tests.support.repo import write_files

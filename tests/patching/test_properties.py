@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 from fork.errors import BadInput
 from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
+from fork.patching.apply.gnu_patch import lay_out, read_back
 from fork.patching.apply.in_memory import Rejected, apply_patch, apply_series, updated
 from fork.patching.apply.placement import Text
-from fork.patching.apply.round_trip import lay_out, read_back, round_trip
+from fork.patching.apply.round_trip import round_trip
 from fork.patching.parse.patch import reread
 from fork.patching.rebase.series import PatchWithBase, rebase_series
 from fork.patching.write import diff_trees

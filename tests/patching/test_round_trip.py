@@ -3,7 +3,8 @@
 import pytest
 
 from fork.git.files import EXECUTABLE, File
-from fork.patching.apply.round_trip import find_program, round_trip
+from fork.patching.apply.gnu_patch import find_program
+from fork.patching.apply.round_trip import round_trip
 from tests.patching.trees import patch, patch_between, series_through, tree
 
 pytestmark = pytest.mark.skipif(not find_program(), reason="GNU patch is not installed")
@@ -35,9 +36,9 @@ BINARY = patch_between({"bin": File(b"\0")}, {"bin": File(b"\0\1")}).data
 )
 def test_the_one_patch_to_blame_is_named(text, kind, words):
     patches = series_through(*STAGES)
-    patches.insert(3, patch(text, "culprit"))
+    patches.insert(3, patch(text, "faulty"))
     [problem] = round_trip(patches, FILES)
-    assert (problem.patch.name, problem.kind) == ("culprit", kind)
+    assert (problem.patch.name, problem.kind) == ("faulty", kind)
     assert words in problem.message
 
 

@@ -15,6 +15,8 @@ FileEdits = dict[str, File | None]  # None: the file is gone
 
 
 class Offset(NamedTuple):
+    """A hunk that matched somewhere other than at its stated line."""
+
     path: str
     hunk: int  # counted from 1 within its file
     lines: int  # how far below its stated line it was found
@@ -22,6 +24,8 @@ class Offset(NamedTuple):
 
 
 class Applied(NamedTuple):
+    """What a patch does to some files, and where its hunks went."""
+
     changes: FileEdits
     offsets: list[Offset]
     places: list[list[int]]  # for each diff, the line at which each hunk went
@@ -38,7 +42,7 @@ class Rejected(Refused):
 
 
 class _DiffFailed(Exception):
-    """The cause is a function where wording it is work that most callers can do without."""
+    """One file's diff does not apply. A cause that is slow to work out comes as a function."""
 
     def __init__(self, cause: str | Callable[[], str], line: int) -> None:
         self.cause = cause
@@ -48,7 +52,8 @@ class _DiffFailed(Exception):
 def apply_patch(
     patch: Patch, tree: Mapping[str, File], *, reverse: bool = False, wary: bool = True
 ) -> Applied:
-    """Unless `wary`, a hunk is placed even where it also looks already applied."""
+    """Raises `Rejected` if it does not apply. With `wary` off, a hunk is placed even where it also
+    looks already applied."""
     try:
         return _apply(patch.reversed_diffs if reverse else patch.diffs, tree, wary)
     except _DiffFailed as failure:
@@ -65,7 +70,7 @@ def already_done(reverse: bool) -> str:
 def try_patch(
     patch: Patch, tree: Mapping[str, File], *, reverse: bool = False, wary: bool = True
 ) -> Applied | None:
-    """`apply_patch` for callers that need no reason."""
+    """Like `apply_patch`, but returns None if it does not apply, and is quicker about it."""
     try:
         return _apply(patch.reversed_diffs if reverse else patch.diffs, tree, wary)
     except _DiffFailed:
@@ -108,6 +113,23 @@ def source_of(diff: FileDiff, tree: Mapping[str, File]) -> str | None:
     if old is None or new is None or diff.is_rename or diff.is_copy or old in tree:
         return old
     return old if diff.is_flipped and new not in tree else new
+
+
+def collisions(changes: FileEdits, tree: Mapping[str, File]) -> dict[str, str]:
+    """The new files that cannot exist, since a name would be both a file and a folder, and why."""
+    new = [path for path, file in changes.items() if file and path not in tree]
+    if not new:
+        return {}
+    after = updated(tree, changes)
+    nearest = {path.rpartition("/")[0] for path in after}
+    folders = nearest.union(*map(parents, nearest))
+    found = {path: "is a folder" for path in new if path in folders}
+    for path in new:
+        for parent in filter(after.__contains__, parents(path)):
+            kinds = {SYMLINK: "a symlink", SUBMODULE: "a submodule"}
+            kind = kinds.get(after[parent].mode, "not a folder")
+            found[path] = f"lies under {parent}, which is {kind}"
+    return found
 
 
 def _apply(diffs: Sequence[FileDiff], tree: Mapping[str, File], wary: bool) -> Applied:
@@ -212,20 +234,3 @@ def _edit_lines(diff: FileDiff, text: Text, wary: bool) -> tuple[bytes, list[int
         hunk, cause = failure.hunk, failure.cause
         which = f"hunk {hunks.index(hunk) + 1} of {diff.paths[0]}"
         raise _DiffFailed(lambda: f"{which} {cause or why_not(text, hunk)}", hunk.line) from None
-
-
-def collisions(changes: FileEdits, tree: Mapping[str, File]) -> dict[str, str]:
-    """The new files that cannot exist, since a name would be both a file and a folder, and why."""
-    new = [path for path, file in changes.items() if file and path not in tree]
-    if not new:
-        return {}
-    after = updated(tree, changes)
-    nearest = {path.rpartition("/")[0] for path in after}
-    folders = nearest.union(*map(parents, nearest))
-    found = {path: "is a folder" for path in new if path in folders}
-    for path in new:
-        for parent in filter(after.__contains__, parents(path)):
-            kinds = {SYMLINK: "a symlink", SUBMODULE: "a submodule"}
-            kind = kinds.get(after[parent].mode, "not a folder")
-            found[path] = f"lies under {parent}, which is {kind}"
-    return found

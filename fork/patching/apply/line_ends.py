@@ -7,17 +7,17 @@ from fork.patching.apply.placement import HunkFailed, Text, place
 from fork.patching.model import FileDiff, Hunk
 from fork.patching.parse.binary import is_blob
 
-LF, CRLF = b"\n", b"\r\n"
+_LF, _CRLF = b"\n", b"\r\n"
 
 
 def hunks_for(diff: FileDiff, data: bytes) -> Sequence[Hunk]:
-    """The diff's hunks, ending their lines as the file `data` does where they have to guess."""
+    """The diff's hunks. If saving hid their line ends, they take those of the file `data`."""
     if not diff.hides_line_ends:
         return diff.hunks
-    if CRLF not in data:
+    if _CRLF not in data:
         return _restoring(diff) if diff.is_flipped and not data else diff.hunks
-    usual = CRLF if 2 * data.count(CRLF) >= data.count(LF) else LF
-    lines, plain = Text(data).lines, Text(data.replace(CRLF, LF))
+    usual = _CRLF if 2 * data.count(_CRLF) >= data.count(_LF) else _LF
+    lines, plain = Text(data).lines, Text(data.replace(_CRLF, _LF))
     hunks = []
     for hunk in diff.hunks:
         try:
@@ -30,26 +30,26 @@ def hunks_for(diff: FileDiff, data: bytes) -> Sequence[Hunk]:
 
 
 def _restoring(diff: FileDiff) -> Sequence[Hunk]:
-    """Only git's id for a deleted file still knows how its lines ended."""
-    hunks = [_all_ending(hunk, CRLF) for hunk in diff.hunks]
+    """Hunks that bring a deleted file back. Only git's id for it tells how its lines ended."""
+    hunks = [_all_ending(hunk, _CRLF) for hunk in diff.hunks]
     data = b"".join(line for hunk in hunks for line in hunk.new)
     return hunks if is_blob(data, diff.new.blob) else diff.hunks
 
 
 def _all_ending(hunk: Hunk, end: bytes) -> Hunk:
-    old, new = ([line.replace(LF, end) for line in side] for side in (hunk.old, hunk.new))
+    old, new = ([line.replace(_LF, end) for line in side] for side in (hunk.old, hunk.new))
     return hunk._replace(old=old, new=new)
 
 
 def _ending_like(hunk: Hunk, old: list[bytes], usual: bytes) -> Hunk:
     """A new line ends like the line that it replaces, or else like the one above it."""
-    ends = [CRLF if line.endswith(CRLF) else LF if line.endswith(LF) else usual for line in old]
+    ends = [_CRLF if line.endswith(_CRLF) else _LF if line.endswith(_LF) else usual for line in old]
     new: list[bytes] = []
     at = 0
     for run in re.findall(r" |[-+]+", hunk.tags):
         following = at + len(run) - run.count("+")
         for number in range(len(run) - run.count("-")):
             model = max(min(at + number, following - 1), 0)
-            new.append(hunk.new[len(new)].replace(LF, ends[model] if ends else usual))
+            new.append(hunk.new[len(new)].replace(_LF, ends[model] if ends else usual))
         at = following
     return hunk._replace(old=old, new=new)

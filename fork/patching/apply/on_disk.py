@@ -38,7 +38,7 @@ def read_files(folder: Path, paths: Collection[str]) -> Tree:
                 f"{path} lies under {obstacle}, which is {kind}",
                 hint="name the folder that really holds the files; nothing was changed",
             )
-        mode = mode_of(folder / path)
+        mode = _mode_of(folder / path)
         if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             tree[path] = read_file(folder / path, mode)
         elif mode and not (stat.S_ISDIR(mode) and any(p.startswith(f"{path}/") for p in paths)):
@@ -47,8 +47,36 @@ def read_files(folder: Path, paths: Collection[str]) -> Tree:
     return tree
 
 
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Keep other commands out, and first undo what a killed one had begun."""
+    with locks.on_folder(folder, shared=False):
+        _undo(folder)
+        yield
+
+
+def change_files(folder: Path, changes: Mapping[str, File | None]) -> None:
+    """Write `changes`, in which None deletes a file. The caller must be `holding` the folder."""
+    staging = folder / STAGING
+    if any(path.partition("/")[0] == STAGING for path in changes):
+        raise Refused(f"a patch writes to {STAGING}", hint="give that folder another name")
+    staging.mkdir()
+    try:
+        for number, (path, file) in enumerate(changes.items()):
+            if file:
+                _stage(staging / f"{number}.new", file, folder, path)
+        journal = [(path, file and _digest(file)) for path, file in changes.items()]
+        (staging / "draft").write_text(json.dumps(journal))
+        flush(staging)
+        (staging / "draft").rename(staging / "journal")
+        _swap(folder, changes)
+        (staging / "journal").unlink()
+    finally:
+        _undo(folder)
+
+
 def read_file(path: Path, mode: int) -> File:
-    """`mode` is what lstat says of it."""
+    """A file or link, whose `mode` the caller has from lstat."""
     if stat.S_ISLNK(mode):
         return File(os.readlink(bytes(path)), SYMLINK)  # noqa: PTH115 (Path tidies the target)
     return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
@@ -67,45 +95,9 @@ def create_file(path: Path, file: File) -> None:
 def obstacle_above(folder: Path, path: str) -> str | None:
     """The first thing on the way to `path` that exists and is not a real folder."""
     for parent in parents(path):
-        if not stat.S_ISDIR(mode := mode_of(folder / parent)):
+        if not stat.S_ISDIR(mode := _mode_of(folder / parent)):
             return parent if mode else None
     return None
-
-
-def mode_of(path: Path) -> int:
-    """0 where there is nothing."""
-    try:
-        return path.lstat().st_mode
-    except (FileNotFoundError, NotADirectoryError):
-        return 0
-
-
-@contextmanager
-def holding(folder: Path) -> Iterator[None]:
-    """Keep other commands out, and first undo what a killed one had begun."""
-    with locks.on_folder(folder, shared=False):
-        _undo(folder)
-        yield
-
-
-def change_files(folder: Path, changes: Mapping[str, File | None]) -> None:
-    """None deletes a file. The caller is `holding` the folder."""
-    staging = folder / STAGING
-    if any(path.partition("/")[0] == STAGING for path in changes):
-        raise Refused(f"a patch writes to {STAGING}", hint="give that folder another name")
-    staging.mkdir()
-    try:
-        for number, (path, file) in enumerate(changes.items()):
-            if file:
-                _stage(staging / f"{number}.new", file, folder, path)
-        journal = [(path, file and _digest(file)) for path, file in changes.items()]
-        (staging / "draft").write_text(json.dumps(journal))
-        flush(staging)
-        (staging / "draft").rename(staging / "journal")
-        _swap(folder, changes)
-        (staging / "journal").unlink()
-    finally:
-        _undo(folder)
 
 
 def _stage(staged: Path, file: File, folder: Path, path: str) -> None:
@@ -136,20 +128,21 @@ def _swap(folder: Path, changes: Mapping[str, File | None]) -> None:
 
 
 def _undo(folder: Path) -> None:
+    """Take back the change that the journal describes, if there is one, and clear the staging."""
     staging = folder / STAGING
-    if not stat.S_ISDIR(mode_of(staging)):
+    if not stat.S_ISDIR(_mode_of(staging)):
         return
     if (staging / "journal").is_file():
         journal = list(enumerate(_read_journal(staging / "journal")))
         for number, (path, digest) in journal:
-            if digest and not mode_of(staging / f"{number}.new") and _is_file(folder, path):
-                if _digest(read_file(folder / path, mode_of(folder / path))) != digest:
+            if digest and not _mode_of(staging / f"{number}.new") and _is_file(folder, path):
+                if _digest(read_file(folder / path, _mode_of(folder / path))) != digest:
                     raise _edited_since(path)
                 (folder / path).rename(staging / f"{number}.new")
-            if digest and not mode_of(staging / f"{number}.old"):
+            if digest and not _mode_of(staging / f"{number}.old"):
                 _prune(folder, path)
         for number, (path, _) in journal:
-            if mode_of(staging / f"{number}.old"):
+            if _mode_of(staging / f"{number}.old"):
                 _move_in(staging / f"{number}.old", folder, path)
         (staging / "journal").unlink()
     shutil.rmtree(staging, ignore_errors=True)  # the change stands; a later command can tidy up
@@ -178,8 +171,16 @@ def _prune(folder: Path, path: str) -> None:
                 (folder / parent).rmdir()
 
 
+def _mode_of(path: Path) -> int:
+    """What lstat says of `path`; 0 where there is nothing."""
+    try:
+        return path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+
+
 def _is_file(folder: Path, path: str) -> bool:
-    mode = _stays_inside(path) and not obstacle_above(folder, path) and mode_of(folder / path)
+    mode = _stays_inside(path) and not obstacle_above(folder, path) and _mode_of(folder / path)
     return bool(mode) and not stat.S_ISDIR(mode)
 
 

@@ -1,4 +1,4 @@
-"""Where a hunk goes in a file: exact context, no fuzz, and no guess between twins."""
+"""Where a hunk goes in a file: exact context, no fuzz, and no guess between two matches."""
 
 from bisect import bisect, bisect_left, insort
 from collections import defaultdict
@@ -11,6 +11,7 @@ from fork.patching.model import Hunk
 
 _SCANS_BEFORE_INDEXING = 64  # an index costs about as much as this many scans of the file
 _INDEXED_LINES = 6  # a hunk's usual context; fewer lines together may be common
+_USUAL_LINE_BYTES = 64  # a first guess at how far to read; it grows if it falls short
 
 
 class Text:
@@ -35,7 +36,7 @@ class Text:
         if line in self._starts or line < 0:
             return self._starts.get(line)
         above = self._known[bisect(self._known, line) - 1]
-        offset, window = self._starts[above], 64 * (line - above)
+        offset, window = self._starts[above], _USUAL_LINE_BYTES * (line - above)
         while True:
             # The quickest way to the Nth line end is to blank out those before it.
             chunk = self.data[offset : offset + window]
@@ -50,6 +51,7 @@ class Text:
         return self.start_of(line) == len(self.data)
 
     def has(self, block: list[bytes], at: int) -> bool:
+        """Do the lines of `block` stand at line `at`?"""
         offset = self.start_of(at)
         if offset is None or not self.data.startswith(needle := b"".join(block), offset):
             return False
@@ -103,7 +105,7 @@ class Text:
 
 
 class HunkFailed(Exception):
-    """Without a cause, the hunk matches nowhere, and `why_not` can say more at some cost."""
+    """A hunk has no place. With no cause it matches nowhere, and `why_not` can say more."""
 
     def __init__(self, hunk: Hunk, cause: str | None = None) -> None:
         self.hunk = hunk
@@ -115,6 +117,7 @@ def fits(text: Text, hunk: Hunk, at: int) -> bool:
 
 
 def candidates(text: Text, hunk: Hunk, start: int = 0) -> Iterator[int]:
+    """Each line from `start` on at which the hunk could go."""
     return (at for at in text.find(hunk.old, start) if _keeps_lines_apart(text, hunk, at))
 
 
@@ -126,8 +129,8 @@ def place(text: Text, hunk: Hunk) -> int:
     if len(found) == 1:
         return found[0]
     if found:
-        twins = f"lines {found[0] + 1} and {found[1] + 1}"
-        raise HunkFailed(hunk, f"is ambiguous: it matches at {twins}, but not at its stated line")
+        both = f"lines {found[0] + 1} and {found[1] + 1}"
+        raise HunkFailed(hunk, f"is ambiguous: it matches at {both}, but not at its stated line")
     raise HunkFailed(hunk)
 
 
@@ -165,14 +168,8 @@ def splice(text: Text, hunks: Sequence[Hunk], places: Sequence[int]) -> bytes:
     return b"".join([*pieces, text.data[text.start_of(changed_to) :]])
 
 
-def _keeps_lines_apart(text: Text, hunk: Hunk, at: int) -> bool:
-    """A line without a line end must stay the last, or two lines would run together."""
-    if not hunk.old and text.data[-1:] not in b"\n" and text.ends_at(at):
-        return False
-    return not hunk.new or hunk.new[-1].endswith(b"\n") or text.ends_at(at + len(hunk.old))
-
-
 def why_not(text: Text, hunk: Hunk) -> str:
+    """The likeliest reason why a hunk matches nowhere, in words for the user."""
     wanted = b"".join(hunk.old)
     if not wanted:
         return "does not fit at its stated line, and has no context to find another by"
@@ -191,3 +188,10 @@ def why_not(text: Text, hunk: Hunk) -> str:
             f"does not match: the file has no line '{gone.strip()[:80].decode(errors='replace')}'"
         )
     return f"does not match at line {hunk.old_start + 1} or anywhere else"
+
+
+def _keeps_lines_apart(text: Text, hunk: Hunk, at: int) -> bool:
+    """A line without a line end must stay the last, or two lines would run together."""
+    if not hunk.old and text.data[-1:] not in b"\n" and text.ends_at(at):
+        return False
+    return not hunk.new or hunk.new[-1].endswith(b"\n") or text.ends_at(at + len(hunk.old))

@@ -1,7 +1,9 @@
 """git's binary patches: deflated data in base 85, whole or as a delta."""
 
+import hashlib
 import re
 import zlib
+from base64 import b85decode
 from collections.abc import Iterator
 from itertools import islice
 
@@ -11,12 +13,11 @@ from fork.patching.parse.hunks import Cursor
 
 _BLOCK = re.compile(rb"(literal|delta) (\d{1,12})\r?$")
 _LINE_LENGTHS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+_SHORTEST_ID = 7  # git's own default; a shorter id could match by chance
 _HINT = "make the patch again with `git diff --binary`"
 
 
 def read_block(cursor: Cursor) -> BinaryBlock:
-    from base64 import b85decode
-
     if not (start := _BLOCK.match(cursor.peek())):
         raise cursor.error("the binary patch lacks its data for one direction", _HINT)
     if int(start[2]) > limits.PATCH_BYTES:
@@ -48,11 +49,9 @@ def expand(block: BinaryBlock, source: bytes) -> bytes | None:
 
 def is_blob(data: bytes, blob: str) -> bool:
     """Is `blob`, perhaps cut short, git's id for `data`?"""
-    import hashlib
-
     stored = b"blob %d\0%s" % (len(data), data)
     ids = (hashlib.new(kind, stored, usedforsecurity=False) for kind in ("sha1", "sha256"))
-    return len(blob) >= 7 and any(known.hexdigest().startswith(blob) for known in ids)
+    return len(blob) >= _SHORTEST_ID and any(known.hexdigest().startswith(blob) for known in ids)
 
 
 def _inflate(block: BinaryBlock) -> bytes:

@@ -15,9 +15,7 @@ _GIT_FACT = re.compile(
 )
 _INDEX = re.compile(rb"([0-9a-f]+)\.\.([0-9a-f]+)(?: ([0-7]+))?")
 _LABELS = re.compile(rb"--- .*\n\+\+\+ ")
-
-
-NamePair = tuple[bytes | None, bytes | None]
+_NamePair = tuple[bytes | None, bytes | None]
 
 
 def read_plain_diff(cursor: Cursor, strip: int, start: int) -> FileDiff:
@@ -35,7 +33,7 @@ def read_git_diff(cursor: Cursor, strip: int) -> FileDiff:
     facts = {}
     while fact := _GIT_FACT.match(cursor.peek()):
         facts[fact[1].decode()] = cursor.take()[fact.end() :]
-    labels: NamePair | None = None
+    labels: _NamePair | None = None
     hunks: Sequence[Hunk] = ()
     forward = backward = None
     hides_line_ends = False
@@ -64,13 +62,14 @@ def read_git_diff(cursor: Cursor, strip: int) -> FileDiff:
 
 
 def binary_stub(cursor: Cursor) -> Exception:
+    """The error for a "Binary files ... differ" line, which stands where the data should be."""
     return cursor.error(
         "the patch says that binary files differ, but does not hold their data",
         "make the patch again with `git diff --binary`",
     )
 
 
-def _read_text(cursor: Cursor) -> tuple[NamePair, list[Hunk], bool]:
+def _read_text(cursor: Cursor) -> tuple[_NamePair, list[Hunk], bool]:
     """The two names, the hunks, and whether saving them has hidden their lines' own ends."""
     line = cursor.line
     old = name_in_label(cursor.take()[4:])
@@ -85,7 +84,7 @@ def _read_text(cursor: Cursor) -> tuple[NamePair, list[Hunk], bool]:
     return (old, new), hunks, strip_cr and not any(text.endswith(b"\r\n") for text in lines)
 
 
-def _plain_paths(labels: NamePair, strip: int) -> tuple[str | None, str | None]:
+def _plain_paths(labels: _NamePair, strip: int) -> tuple[str | None, str | None]:
     """Either name may be that of a backup copy somewhere else, so one usable name is enough."""
     paths, faults = [], []
     for name in filter(None, labels):
@@ -99,7 +98,7 @@ def _plain_paths(labels: NamePair, strip: int) -> tuple[str | None, str | None]:
 
 
 def _git_paths(
-    facts: dict[str, bytes], pair: NamePair | None, strip: int
+    facts: dict[str, bytes], pair: _NamePair | None, strip: int
 ) -> tuple[str | None, str | None]:
     for kind in ("rename", "copy"):
         ends = [facts[key] for key in (f"{kind} from", f"{kind} to") if key in facts]

@@ -7,7 +7,7 @@ from itertools import compress
 from fork.errors import BadInput
 from fork.patching.model import Hunk
 
-REGENERATE = "make the patch again with `git diff` or `diff -u`, or correct that line"
+_REGENERATE = "make the patch again with `git diff` or `diff -u`, or correct that line"
 RANGES = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _RECOUNT = "correct the counts in the @@ line (`recountdiff` does), or make the patch again"
 _BLANKS_THEN_HUNK = re.compile(rb"(?:\r?\n)*+(?=@@ -)")
@@ -15,10 +15,12 @@ _BLANKS_THEN_HUNK = re.compile(rb"(?:\r?\n)*+(?=@@ -)")
 # a rule of dashes and the next file's labels are not that.
 _UNCOUNTED_CHANGE = re.compile(rb"(?: .*\n|\r?\n)*+(?!--+ ?\r?$|--- .*\n\+\+\+ )[-+]", re.M)
 _TIDY_BODY = re.compile(rb"(?:[-+ ].*\n)*+(?!\\)")
-_MOST_TRIMMED_BLANKS = 3
+_MOST_TRIMMED_BLANKS = 3  # a hunk's usual context, all of which an editor may have trimmed
 
 
 class Cursor:
+    """A position in a patch's bytes, which can say its line number for an error."""
+
     def __init__(self, data: bytes, file: str) -> None:
         self.data = data
         self.file = file
@@ -44,7 +46,7 @@ class Cursor:
     def sees(self, *prefixes: bytes) -> bool:
         return self.data.startswith(prefixes, self.offset)
 
-    def error(self, message: str, hint: str = REGENERATE, line: int | None = None) -> BadInput:
+    def error(self, message: str, hint: str = _REGENERATE, line: int | None = None) -> BadInput:
         return BadInput(message, hint=hint, file=self.file, line=line or self.line)
 
 
@@ -105,6 +107,7 @@ def _read_tidy_body(
 def _read_body(
     cursor: Cursor, old_left: int, new_left: int, strip_cr: bool, hunk_line: int
 ) -> tuple[str, list[bytes]]:
+    """The tags and texts of a hunk's lines, read one by one, forgiving what editors do."""
     tags, texts = [], []
     while old_left or new_left:
         raw = cursor.peek()

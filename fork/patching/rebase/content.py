@@ -15,73 +15,35 @@ from fork.patching.apply.line_ends import hunks_for
 from fork.patching.apply.placement import Text, candidates, is_inside_result
 from fork.patching.model import Hunk, Patch
 from fork.patching.rebase.copies import OldAndNew
-from fork.patching.rebase.merge import Merge, merge, merge_file, merge_without_base
+from fork.patching.rebase.merge import Merge, merge, merge_file
+from fork.patching.rebase.without_base import merge_without_base
 from fork.patching.write import places_for
 
 
-def lacks_file_change(base: Tree, patched: Tree, upstream: Tree, path: str) -> bool:
-    """The file is still as it was, or still exists, or still has its old mode."""
-    old, new, now = base.get(path), patched.get(path), upstream.get(path)
-    if old and new and now and now.mode == old.mode != new.mode:
-        return True
-    return now == old != new or bool(old and now and not new)
-
-
-def doubtful_lines(hunk: Hunk, text: Text) -> Iterator[bytes]:
-    """A quick test that spares most merges. It gives the lines of each run of changes that still
-    has its two neighbours, with nothing foreign between them, yet is not as the patch has it."""
-    for old_at, old_end, added in hunk.runs():
-        familiar = [*hunk.old[old_at:old_end], *added]
-        at_edge = old_at == 0 or old_end == len(hunk.old)  # of the file, with one neighbour only
-        if at_edge or _is_unmade(text, hunk.old[old_at - 1], hunk.old[old_end], added, familiar):
-            yield from (line for line in familiar if re.search(rb"\w", line))
-
-
-def _is_unmade(
-    text: Text, above: bytes, below: bytes, added: list[bytes], familiar: list[bytes]
-) -> bool:
-    known = set(familiar)
-    for at in (at for line in known | {below} for at in text.find([above, line])):
-        if not text.has([*added, below], at + 1):
-            nearby = text.lines[at + 1 : at + len(familiar) + 2]
-            if next((x for x in nearby if x == below or x not in known), None) == below:
-                return True
-    return False
-
-
-def lacks_lines(base: File, patched: File, now: File, doubtful: Container[bytes]) -> bool:
-    """Does a merge cleanly add one of these lines that the file lacks, or remove one that it should
-    not have? It may also add again what upstream has a few lines away."""
-
-    def counted(file: File) -> Counter[bytes]:
-        return Counter(filter(doubtful.__contains__, BytesIO(file.data)))
-
-    has, wants = counted(now), counted(patched)
-    if has == wants:
-        return False
-    merged = Merge()
-    merge_file(merged, "", "", base, now, patched)
-    gets = counted(merged.cautious[""])
-    return bool((gets - has) & (wants - has) or (has - gets) & (has - wants))
-
-
 class Content(StrEnum):
-    APPLIES = "applies"
-    PRESENT = "present"
-    AMBIGUOUS = "ambiguous"
-    CHANGED = "changed"
+    """What matching a patch's lines against some files shows."""
+
+    APPLIES = "applies"  # it goes on, perhaps at other lines
+    PRESENT = "present"  # the files already have all of it
+    AMBIGUOUS = "ambiguous"  # it matches both forward and in reverse
+    CHANGED = "changed"  # it matches neither way
 
 
 class Fit(NamedTuple):
+    """How a patch matches some files, and whether they lack any of it."""
+
     content: Content
     missing: bool  # the patch, or some hunk of it, is plainly not there
-    only_stray_lines_missing: bool = (
-        False  # only stray lines are, which a later edit may well have made needless
-    )
+    # All that is missing is single lines, which a later edit may well have made needless.
+    only_stray_lines_missing: bool = False
 
 
 class PatchOnTree:
-    """Each answer is worked out when first asked for, so git runs only if a merge is needed."""
+    """One patch against some files: how it fits, where its hunks go, and what a merge gives.
+
+    `base` is the files that it was written for, if known. Each answer is worked out when first
+    asked for, so git runs only if a merge is needed.
+    """
 
     def __init__(self, patch: Patch, base: Mapping[str, File] | None, tree: Mapping[str, File]):
         self.patch = patch
@@ -105,8 +67,8 @@ class PatchOnTree:
 
     @cached_property
     def merged(self) -> Merge:
-        if self._sure:
-            result = updated(self.files, self._sure.changes)
+        if self._unmistaken:
+            result = updated(self.files, self._unmistaken.changes)
             return Merge(result, result)
         if self._base is None or self._patched is None:
             return merge_without_base(self.patch, self.files)
@@ -114,9 +76,9 @@ class PatchOnTree:
 
     @cached_property
     def places(self) -> list[list[int]] | None:
-        """Where the hunks go as they are, if they can. Between twins the merge has chosen."""
-        if self._sure:
-            return self._sure.places
+        """Where the hunks go as they are, if they can. Between two matches, the merge chooses."""
+        if self._unmistaken:
+            return self._unmistaken.places
         if not (self._forward or self._has_candidates()) or self.merged.conflicts:
             return None
         if self._forward and updated(self.files, self._forward.changes) == self.merged.result:
@@ -142,12 +104,12 @@ class PatchOnTree:
         return updated(self._base, applied.changes)
 
     @cached_property
-    def _sure(self) -> Applied | None:
-        """The patch applied, unless a twin of some hunk, then or now, could have misled it."""
+    def _unmistaken(self) -> Applied | None:
+        """The patch applied, unless a second match of a hunk, then or now, could have misled it."""
         if not self._forward or self._base is None or self._base == self.files:
             return self._forward
         for _, hunk, versions in self._hunks_in_changed_files:
-            if not _is_unmistakable(hunk, versions) or versions.has_strayed(hunk):
+            if not _is_unmistakable(hunk, versions) or versions.may_match_a_copy(hunk):
                 return self._forward if self._patched is None else None
         return self._forward
 
@@ -169,10 +131,11 @@ class PatchOnTree:
         )
 
     def _changed(self) -> Fit:
+        """The fit of a patch that matches neither way, judged hunk by hunk."""
         base, patched = self._base, self._patched
         if base is None or patched is None:
             return Fit(Content.CHANGED, missing=self.merged.cautious != self.files)
-        if any(lacks_file_change(base, patched, self.files, path) for path in self.patch.paths):
+        if any(_lacks_file_change(base, patched, self.files, path) for path in self.patch.paths):
             return Fit(Content.CHANGED, missing=True)
         suspects: dict[str, set[bytes]] = {}
         for path, hunk, versions in self._hunks_in_changed_files:
@@ -181,10 +144,10 @@ class PatchOnTree:
                 continue
             if _is_unmistakable(hunk, versions):
                 return Fit(Content.CHANGED, missing=True)
-            if path in patched and (lines := set(doubtful_lines(hunk, now))):
+            if path in patched and (lines := set(_doubtful_lines(hunk, now))):
                 suspects.setdefault(path, set()).update(lines)
         strays = any(
-            lacks_lines(base[path], patched[path], self.files[path], lines)
+            _lacks_lines(base[path], patched[path], self.files[path], lines)
             for path, lines in suspects.items()
         )
         return Fit(Content.CHANGED, missing=strays, only_stray_lines_missing=strays)
@@ -207,6 +170,52 @@ def _is_unmistakable(hunk: Hunk, versions: OldAndNew) -> bool:
     """One match in each file, which cannot be the edge of an edited copy of the hunk's result."""
     old, new = b"".join(hunk.old), b"".join(hunk.new)
     return _count(versions.then, hunk) == _count(versions.now, hunk) == 1 and old not in new
+
+
+def _lacks_file_change(base: Tree, patched: Tree, upstream: Tree, path: str) -> bool:
+    """Is upstream's file still as it was, still there though deleted, or still of its old mode?"""
+    old, new, now = base.get(path), patched.get(path), upstream.get(path)
+    if old and new and now and now.mode == old.mode != new.mode:
+        return True
+    return now == old != new or bool(old and now and not new)
+
+
+def _doubtful_lines(hunk: Hunk, text: Text) -> Iterator[bytes]:
+    """The hunk's changed lines that the file may lack: a quick test that spares most merges."""
+    for old_at, old_end, added in hunk.runs():
+        familiar = [*hunk.old[old_at:old_end], *added]
+        at_edge = old_at == 0 or old_end == len(hunk.old)  # of the file, with one neighbour only
+        if at_edge or _is_unmade(text, hunk.old[old_at - 1], hunk.old[old_end], added, familiar):
+            yield from (line for line in familiar if re.search(rb"\w", line))
+
+
+def _is_unmade(
+    text: Text, above: bytes, below: bytes, added: list[bytes], familiar: list[bytes]
+) -> bool:
+    """Do `above` and `below` stand with only `familiar` lines between them, but not `added`?"""
+    known = set(familiar)
+    for at in (at for line in known | {below} for at in text.find([above, line])):
+        if not text.has([*added, below], at + 1):
+            nearby = text.lines[at + 1 : at + len(familiar) + 2]
+            if next((x for x in nearby if x == below or x not in known), None) == below:
+                return True
+    return False
+
+
+def _lacks_lines(base: File, patched: File, now: File, doubtful: Container[bytes]) -> bool:
+    """Does a merge cleanly add one of these lines that the file lacks, or remove one that it should
+    not have? It may also add again what upstream has a few lines away."""
+
+    def counted(file: File) -> Counter[bytes]:
+        return Counter(filter(doubtful.__contains__, BytesIO(file.data)))
+
+    has, wants = counted(now), counted(patched)
+    if has == wants:
+        return False
+    merged = Merge()
+    merge_file(merged, "", "", base, now, patched)
+    gets = counted(merged.cautious[""])
+    return bool((gets - has) & (wants - has) or (has - gets) & (has - wants))
 
 
 def _count(text: Text, hunk: Hunk) -> int:

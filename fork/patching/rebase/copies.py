@@ -17,7 +17,7 @@ from fork.patching.model import Hunk
 
 _SECTION_DEPTH = -1  # an ini or TOML section holds lines that are not indented
 _SECTION = re.compile(rb"\[\[?[^][,]+\]\]?\s*(?:[#;].*)?$")
-# Comments, closing brackets and lines without a word neither open a block nor end one.
+# Comments, closing brackets and lines without a word neither open a scope nor end one.
 _STATEMENT = re.compile(rb"([ \t]*+)(?!#|//|/\*|\*[ /]|;|[])}]|</)\W*\w")
 _CALLED = re.compile(rb"\b\w++(?=\()")
 # Code moves in and out of these without being copied, so they only tell copies apart.
@@ -28,28 +28,29 @@ _LOOSE = re.compile(
 _WORD = re.compile(rb"\w")
 _LAST_LINE_WITHIN = rb"(?s).*\n(([ \t]{0,%d})(?:[\w\"'.@$<[]|- )[^\n]*)"
 _LABEL = re.compile(rb"\w+:")
-_MOST_QUICK_TESTS = 32
+_MOST_QUICK_TESTS = 32  # past this many hunks, one outline of the file costs less
 # With no heading to go by, this many unrepeated lines in a row above a change vouch for its place.
 _LANDMARKS = 8
 _LOOK_BACK = 200  # lines in which to find them; bounded, so that many hunks cost linear time
+_CONTEXT_LINES = 3  # a hunk's usual context, which may begin above its scope
 _MARK = b"\x01block %d\x02"
 _MARKS = re.compile(rb"(?m)^\x01block \d+\x02")
 
 
 @dataclass(eq=False)
-class Scope:
-    """A line and all that lies under it. The outermost block is the file, and has no heading."""
+class _Scope:
+    """A line and all that lies under it. The outermost scope is the file, and has no heading."""
 
     heading: bytes
     depth: int
     start: int
     end: int
-    parent: "Scope | None" = None
-    children: list["Scope"] = field(default_factory=list)
+    parent: "_Scope | None" = None
+    children: list["_Scope"] = field(default_factory=list)
 
     @cached_property
-    def named(self) -> dict[bytes, list["Scope"]]:
-        """The blocks directly inside, by heading and also by name."""
+    def named(self) -> dict[bytes, list["_Scope"]]:
+        """The scopes directly inside, by heading and also by name."""
         found = defaultdict(list)
         for child in self.children:
             for key in child.keys:
@@ -64,10 +65,12 @@ class Scope:
         return self.heading, b"\n" + name
 
 
-class Outline:
+class _Outline:
+    """A file's scopes, read from its indentation, so that it needs no parser for each language."""
+
     def __init__(self, lines: Sequence[bytes]) -> None:
-        self.file = inner = Scope(b"", _SECTION_DEPTH - 1, -1, len(lines))
-        self._blocks = [inner]
+        self.file = inner = _Scope(b"", _SECTION_DEPTH - 1, -1, len(lines))
+        self._scopes = [inner]
         labels = {name + b":" for name in re.findall(rb"goto (\w+);", b"".join(lines))}
         in_string = False
         for number, line in enumerate(lines):
@@ -76,37 +79,22 @@ class Outline:
                 and (indent := _STATEMENT.match(line))
                 and (heading := line.strip()) not in labels
             ):
-                depth = len(indent[1].expandtabs()) or depth_of(line)
+                depth = len(indent[1].expandtabs()) or _depth_of(line)
                 while inner.depth >= depth and inner.parent:
                     inner.end, inner = number, inner.parent
-                inner.children.append(Scope(heading, depth, number, len(lines), inner))
-                self._blocks.append(inner := inner.children[-1])
+                inner.children.append(_Scope(heading, depth, number, len(lines), inner))
+                self._scopes.append(inner := inner.children[-1])
             in_string ^= line.count(b'"""') % 2 == 1
-        self._starts = [block.start for block in self._blocks]
+        self._starts = [scope.start for scope in self._scopes]
 
-    def around(self, at: int, depth: int) -> list[Scope]:
-        """The blocks that would hold a line of that depth at `at`, outermost first."""
-        block = self._blocks[bisect_left(self._starts, at) - 1]
-        blocks = []
-        while block.parent:
-            blocks += [block] if block.depth < depth else []
-            block = block.parent
-        return blocks[::-1]
-
-
-def depth_of(line: bytes) -> int:
-    if line.startswith(b"[") and _SECTION.match(line):
-        return _SECTION_DEPTH
-    return len(line[: len(line) - len(line.lstrip(b" \t"))].expandtabs())
-
-
-def counterpart(block: Scope, inside: Scope) -> Scope | None:
-    """The one block directly `inside` that is `block` in another version of the file."""
-    assert block.parent, "a file's counterpart is the other file"
-    for key in block.keys:
-        if len(block.parent.named[key]) == 1 and len(found := inside.named.get(key, [])) == 1:
-            return found[0]
-    return None
+    def around(self, at: int, depth: int) -> list[_Scope]:
+        """The scopes that would hold a line of that depth at `at`, outermost first."""
+        scope = self._scopes[bisect_left(self._starts, at) - 1]
+        scopes = []
+        while scope.parent:
+            scopes += [scope] if scope.depth < depth else []
+            scope = scope.parent
+        return scopes[::-1]
 
 
 class _ChangedRun(NamedTuple):
@@ -118,8 +106,8 @@ class _ChangedRun(NamedTuple):
     added: list[bytes]
 
 
-class _Home(NamedTuple):
-    """The lines that hold a change in the old file, and the same block's lines in the new one."""
+class _Enclosure(NamedTuple):
+    """The lines of the scope that holds a change: in the old file, and in the new one."""
 
     then: range
     now: range
@@ -135,39 +123,42 @@ class OldAndNew:
         self.then, self.now = then, now
         self._quick_tests = 0
 
-    def has_strayed(self, hunk: Hunk) -> bool:
+    def may_match_a_copy(self, hunk: Hunk) -> bool:
         """The hunk matches once in each file. Might the new match be a copy of the old one?"""
         at_then, at_now = (next(candidates(text, hunk)) for text in (self.then, self.now))
         hunk = hunk._replace(old_start=at_then)
-        if self._is_plainly_home(hunk, at_then, at_now):
+        if self._is_plainly_original(hunk, at_then, at_now):
             return False
         return not all(
-            (home := self._home(change)) and home.holds(change.start + at_now - at_then)
+            (enclosure := self._enclosure(change))
+            and enclosure.holds(change.start + at_now - at_then)
             for change in _changes(hunk)
         )
 
     def marked(self, hunks: Sequence[Hunk]) -> tuple[bytes, bytes, bytes] | None:
         """Upstream's file, the base and the patched base, for a merge. Where a change could go
-        astray, its block's lines bear a mark, so that they line up with no others; a change
-        whose block is in doubt bears one that upstream's side lacks, and so conflicts.
+        astray, its scope's lines bear a mark, so that they line up with no others; a change
+        whose scope is in doubt bears one that upstream's side lacks, and so conflicts.
         None if no change could go astray."""
         changes = [change for hunk in hunks for change in _changes(hunk)]
-        homes = set()
+        enclosures = set()
         for change in changes:
             core = range(max(change.start - 1, 0), min(change.end + 1, len(self.then.lines)))
             found = list(islice(self.now.find(self.then.lines[core.start : core.stop]), 2))
             if len(found) < 2 and all(
-                self._is_plainly_home(change.hunk, core.start, at) for at in found
+                self._is_plainly_original(change.hunk, core.start, at) for at in found
             ):
                 continue
-            home = self._home(change) or _Home(core, range(0))
-            if home != self._whole and self._matches_outside(core, change, home):
-                homes.add(home)
-        if not homes:
+            enclosure = self._enclosure(change) or _Enclosure(core, range(0))
+            if enclosure != self._whole and self._matches_outside(core, change, enclosure):
+                enclosures.add(enclosure)
+        if not enclosures:
             return None
         base, upstream = [b""] * len(self.then.lines), [b""] * len(self.now.lines)
-        for number, home in enumerate(sorted(homes, key=lambda home: -len(home.then))):
-            for marks, lines in ((base, home.then), (upstream, home.now)):
+        for number, enclosure in enumerate(
+            sorted(enclosures, key=lambda enclosure: -len(enclosure.then))
+        ):
+            for marks, lines in ((base, enclosure.then), (upstream, enclosure.now)):
                 marks[lines.start : lines.stop] = [_MARK % number] * len(lines)
         old = list(map(bytes.__add__, base, self.then.lines))
         patched, done = [], 0
@@ -179,63 +170,74 @@ class OldAndNew:
         return b"".join(new), b"".join(old), b"".join(patched + old[done:])
 
     @cached_property
-    def _outlines(self) -> tuple[Outline, Outline]:
-        return Outline(self.then.lines), Outline(self.now.lines)
+    def _outlines(self) -> tuple[_Outline, _Outline]:
+        return _Outline(self.then.lines), _Outline(self.now.lines)
 
     @cached_property
-    def _whole(self) -> _Home:
-        return _Home(range(len(self.then.lines)), range(len(self.now.lines)))
+    def _whole(self) -> _Enclosure:
+        return _Enclosure(range(len(self.then.lines)), range(len(self.now.lines)))
 
-    def _home(self, change: _ChangedRun) -> _Home | None:
-        """None if upstream copied the change's lines, and nothing tells which are the original."""
+    def _enclosure(self, change: _ChangedRun) -> _Enclosure | None:
+        """The change's scope; None if upstream copied it, and nothing tells which is the
+        original."""
         then, now = self._outlines
         changed = [*self.then.lines[change.start : change.end], *change.added]
-        depth = min((depth_of(line) for line in changed if line.strip()), default=0)
-        has_twins = self._is_copied(change.hunk, self._whole) or not self._rare(
+        depth = min((_depth_of(line) for line in changed if line.strip()), default=0)
+        is_repeated = self._is_copied(change.hunk, self._whole) or not self._rare(
             change.hunk, self._whole.then
         )
-        home, inside = self._whole, now.file
-        for block in then.around(change.start, depth):
-            if not (found := counterpart(block, inside)):
+        enclosure, inside = self._whole, now.file
+        for scope in then.around(change.start, depth):
+            if not (found := _counterpart(scope, inside)):
                 break
             inside = found
-            if has_twins or not _LOOSE.match(block.heading):
-                home = _Home(_lines_of(block), _lines_of(found))
-        return self._original(change, home) if self._is_copied(change.hunk, home) else home
+            if is_repeated or not _LOOSE.match(scope.heading):
+                enclosure = _Enclosure(_lines_of(scope), _lines_of(found))
+        return (
+            self._original(change, enclosure)
+            if self._is_copied(change.hunk, enclosure)
+            else enclosure
+        )
 
-    def _original(self, change: _ChangedRun, home: _Home) -> _Home | None:
-        """The one match in `home` above which nothing has changed for a long way."""
+    def _original(self, change: _ChangedRun, enclosure: _Enclosure) -> _Enclosure | None:
+        """The one match in `enclosure` above which nothing has changed for a long way."""
         lines, hunk = self.then.lines, change.hunk
         top, landmarks = hunk.old_start, 0
-        while top > home.then.start and landmarks < _LANDMARKS:
+        while top > enclosure.then.start and landmarks < _LANDMARKS:
             top -= 1
             if hunk.old_start - top > _LOOK_BACK:
                 return None
             if _WORD.search(lines[top]):
-                landmarks = landmarks + 1 if _count(self.now, lines[top], home.now) == 1 else 0
+                landmarks = landmarks + 1 if _count(self.now, lines[top], enclosure.now) == 1 else 0
         then = range(min(top, change.start), min(change.end + 1, len(lines)))
-        at = next(self.now.find(lines[then.start : then.stop], max(home.now.start - 3, 0)), None)
-        if at is None or not home.holds(at + change.start - then.start):
+        at = next(
+            self.now.find(
+                lines[then.start : then.stop], max(enclosure.now.start - _CONTEXT_LINES, 0)
+            ),
+            None,
+        )
+        if at is None or not enclosure.holds(at + change.start - then.start):
             return None
-        if landmarks < _LANDMARKS and at - then.start != home.now.start - home.then.start:
+        if landmarks < _LANDMARKS and at - then.start != enclosure.now.start - enclosure.then.start:
             return None
-        return _Home(then, range(at, at + len(then)))
+        return _Enclosure(then, range(at, at + len(then)))
 
     def _rare(self, hunk: Hunk, within: range) -> list[bytes]:
         """The hunk's lines that the old file had only there."""
         return [x for x in hunk.old if _WORD.search(x) and _count(self.then, x, within) == 1]
 
-    def _is_copied(self, hunk: Hunk, home: _Home) -> bool:
+    def _is_copied(self, hunk: Hunk, enclosure: _Enclosure) -> bool:
         """One repeated line is chance; a third of the hunk's own, and two at least, are a copy."""
-        repeated = [x for x in hunk.old if _WORD.search(x) and _count(self.now, x, home.now) > 1]
+        repeated = [
+            x for x in hunk.old if _WORD.search(x) and _count(self.now, x, enclosure.now) > 1
+        ]
         if len(repeated) < 2:
             return False
-        rare = self._rare(hunk, home.then)
+        rare = self._rare(hunk, enclosure.then)
         return sum(map(set(repeated).__contains__, rare)) >= max(2, len(rare) / 3)
 
-    def _is_plainly_home(self, hunk: Hunk, at_then: int, at_now: int) -> bool:
-        """Is it under the same headings, with no copy? This spares most outlines. It looks back
-        from the hunk, so for many hunks one outline is cheaper."""
+    def _is_plainly_original(self, hunk: Hunk, at_then: int, at_now: int) -> bool:
+        """Is the match under the same headings as before, with no copy? A yes spares an outline."""
         self._quick_tests += 1
         if self._quick_tests > _MOST_QUICK_TESTS:
             return False
@@ -247,13 +249,13 @@ class OldAndNew:
             and not self._is_copied(hunk, self._whole)
         )
 
-    def _matches_outside(self, core: range, change: _ChangedRun, home: _Home) -> bool:
-        """A merge puts a change only where its lines and their two neighbours are unchanged."""
+    def _matches_outside(self, core: range, change: _ChangedRun, enclosure: _Enclosure) -> bool:
+        """Could a merge put the change elsewhere? It needs its lines and their two neighbours."""
         lines, inset = self.then.lines[core.start : core.stop], change.start - core.start
-        if not home.now:
+        if not enclosure.now:
             return any(True for _ in self.now.find(lines))
-        above = takewhile(lambda at: at + inset < home.now.start, self.now.find(lines))
-        below = self.now.find(lines, home.now.stop - inset + 1)
+        above = takewhile(lambda at: at + inset < enclosure.now.start, self.now.find(lines))
+        below = self.now.find(lines, enclosure.now.stop - inset + 1)
         return any(True for matches in (above, below) for _ in matches)
 
 
@@ -261,14 +263,29 @@ def unmarked(merged: bytes) -> bytes:
     return _MARKS.sub(b"", merged)
 
 
+def _depth_of(line: bytes) -> int:
+    if line.startswith(b"[") and _SECTION.match(line):
+        return _SECTION_DEPTH
+    return len(line[: len(line) - len(line.lstrip(b" \t"))].expandtabs())
+
+
+def _counterpart(scope: _Scope, inside: _Scope) -> _Scope | None:
+    """The one scope directly `inside` that is `scope` in another version of the file."""
+    assert scope.parent, "a file's _counterpart is the other file"
+    for key in scope.keys:
+        if len(scope.parent.named[key]) == 1 and len(found := inside.named.get(key, [])) == 1:
+            return found[0]
+    return None
+
+
 def _changes(hunk: Hunk) -> Iterator[_ChangedRun]:
     for start, end, added in hunk.runs():
         yield _ChangedRun(hunk, hunk.old_start + start, hunk.old_start + end, added)
 
 
-def _lines_of(block: Scope) -> range:
-    """Without its heading, so that a change just above the block is not in it."""
-    return range(block.start + 1, block.end)
+def _lines_of(scope: _Scope) -> range:
+    """Without its heading, so that a change just above the scope is not in it."""
+    return range(scope.start + 1, scope.end)
 
 
 def _headings_above(text: Text, at: int, depth: int) -> list[bytes]:

@@ -2,26 +2,26 @@
 
 import re
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
-from fork.patching.apply.in_memory import FileEdits, part_of, source_of, try_patch, update
+from fork.patching.apply.in_memory import FileEdits, update
 from fork.patching.apply.line_ends import hunks_for
-from fork.patching.apply.placement import HunkFailed, Text, fits, looks_applied, place, splice
+from fork.patching.apply.placement import HunkFailed, Text, fits, splice
 from fork.patching.model import FileDiff, Hunk, Patch
 from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.copies import OldAndNew, unmarked
 from fork.patching.write import diff_trees, scratch
 
-Sides = tuple[bytes, bytes, bytes]  # upstream's file, the base, and the patched base
+_Sides = tuple[bytes, bytes, bytes]  # upstream's file, the base, and the patched base
 
 # Longer than any marker that a source file would hold by chance.
-_WIDTH = 41
+_MARKER_WIDTH = 41
 _REGION = re.compile(
-    b"<" * _WIDTH  # a literal start lets the search skip ahead
+    b"<" * _MARKER_WIDTH  # a literal start lets the search skip ahead
     + rb"(?<![^\n]<{41}) [^\n]*\n(.*?)^\|{41} [^\n]*\n(.*?)^={41}\r?\n(.*?)^>{41} [^\n]*\n",
     re.M | re.S,
 )
@@ -30,21 +30,24 @@ _BINARY_SNIFF = 8000  # as far as git looks for a NUL
 
 @dataclass
 class Merge:
-    """`result` lets the patch win each conflict, so that later patches find its lines;
-    `cautious` lets upstream win, and so holds only what merged cleanly."""
+    """The merged files. In `result` the patch wins each conflict, so that later patches find its
+    lines. In `cautious` upstream wins, so it holds only what merged cleanly."""
 
     result: Tree = field(default_factory=dict)
     cautious: Tree = field(default_factory=dict)
-    conflicts: FileEdits = field(default_factory=dict)
+    conflicts: FileEdits = field(default_factory=dict)  # as the user gets them, with markers
     notes: list[str] = field(default_factory=list)
+    deletable: set[str] = field(default_factory=set)  # the conflicts that one side deleted
 
     def settle(self, path: str, file: File | None) -> None:
+        """Record a file that merged cleanly."""
         update(self.result, {path: file})
         update(self.cautious, {path: file})
 
     def contest(
         self, path: str, note: str, *, shown: File | None, result: File | None, ours: File | None
     ) -> None:
+        """Record a conflict: the file as `shown` to the user, and as each side would have it."""
         update(self.result, {path: result})
         update(self.cautious, {path: ours})
         self.conflicts[path] = shown
@@ -61,6 +64,34 @@ def merge(patch: Patch, base: Tree, patched: Tree, upstream: Mapping[str, File])
         sides = base.get(path), ours.get(path), patched.get(path)
         merge_file(merged, path, patch.name, *sides, diff=diffs.get(path))
     return merged
+
+
+def merge_file(
+    merged: Merge,
+    path: str,
+    name: str,
+    base: File | None,
+    ours: File | None,
+    theirs: File | None,
+    *,
+    diff: FileDiff | None = None,
+) -> None:
+    """Merge one file into `merged`. `ours` is upstream's version, and `theirs` the patched base.
+    Given the `diff` that made `theirs`, no change can land in a copy of its function."""
+    if theirs in (base, ours):
+        merged.settle(path, ours)
+    elif ours == base:
+        merged.settle(path, theirs)
+    elif ours is None:
+        note = "upstream deleted this file, which the patch changes; left here, it comes back"
+        merged.contest(path, note, shown=theirs, result=None, ours=None)
+        merged.deletable.add(path)
+    elif theirs is None:
+        note = "upstream changed this file, which the patch deletes"
+        merged.contest(path, note, shown=ours, result=None, ours=ours)
+        merged.deletable.add(path)
+    else:
+        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs, diff)
 
 
 def conflict_region(ours: bytes, theirs: bytes, name: str) -> bytes:
@@ -81,31 +112,6 @@ def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> 
                 ours[new] = ours.pop(old)
             if old not in ours:
                 base[new] = base.pop(old)
-
-
-def merge_file(
-    merged: Merge,
-    path: str,
-    name: str,
-    base: File | None,
-    ours: File | None,
-    theirs: File | None,
-    *,
-    diff: FileDiff | None = None,
-) -> None:
-    """`diff` is the diff of a patch that made `theirs`; its changes keep to their own blocks."""
-    if theirs in (base, ours):
-        merged.settle(path, ours)
-    elif ours == base:
-        merged.settle(path, theirs)
-    elif ours is None:
-        note = "upstream deleted this file, which the patch changes; left here, it comes back"
-        merged.contest(path, note, shown=theirs, result=None, ours=None)
-    elif theirs is None:
-        note = "upstream changed this file, which the patch deletes"
-        merged.contest(path, note, shown=ours, result=None, ours=ours)
-    else:
-        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs, diff)
 
 
 def _merge_contents(
@@ -132,7 +138,8 @@ def _merge_contents(
         _merge_lines(merged, path, name, sides, mode, diff and _marked(sides, diff))
 
 
-def _marked(sides: Sides, diff: FileDiff) -> Sides | None:
+def _marked(sides: _Sides, diff: FileDiff) -> _Sides | None:
+    """The sides with lines marked by scope, if a change could otherwise land in a copy."""
     ours, base, theirs = sides
     then = Text(base)
     hunks = hunks_for(diff, base)
@@ -152,7 +159,7 @@ def _leads_to(text: Text, hunks: Sequence[Hunk], result: bytes) -> bool:
 
 
 def _merge_lines(
-    merged: Merge, path: str, name: str, sides: Sides, mode: int, marked: Sides | None
+    merged: Merge, path: str, name: str, sides: _Sides, mode: int, marked: _Sides | None
 ) -> None:
     text = unmarked(_run_merge_file(marked)) if marked else _run_merge_file(sides)
     regions = list(_REGION.finditer(text))
@@ -195,90 +202,11 @@ def _took_part(region: re.Match[bytes]) -> bool:
     )
 
 
-def _run_merge_file(sides: Sides) -> bytes:
+def _run_merge_file(sides: _Sides) -> bytes:
+    """git's merge, with diff3 markers. Its exit code counts conflicts, up to 127."""
     with tempfile.TemporaryDirectory(dir=scratch().git_dir) as folder:
         paths = [Path(folder, side) for side in ("ours", "base", "theirs")]
         for path, data in zip(paths, sides, strict=True):
             path.write_bytes(data)
-        options = ("--stdout", "--diff3", f"--marker-size={_WIDTH}")
+        options = ("--stdout", "--diff3", f"--marker-size={_MARKER_WIDTH}")
         return scratch().run("merge-file", *options, *map(str, paths), ok=range(128)).stdout
-
-
-def merge_without_base(patch: Patch, upstream: Tree) -> Merge:
-    """Apply what fits exactly. Every other hunk becomes a conflict where it most nearly fits."""
-    merged = Merge(dict(upstream), dict(upstream))
-    for diff in patch.diffs:
-        alone = replace(patch, diffs=[diff])
-        files = part_of(merged.result, diff.paths)
-        path = source_of(diff, merged.result) or diff.paths[0]
-        if path in merged.conflicts:
-            merged.notes.append(f"{path}: also make the change at line {diff.line} of the patch")
-        elif applied := try_patch(alone, files):
-            update(merged.result, applied.changes)
-            update(merged.cautious, applied.changes)
-        elif not try_patch(alone, files, reverse=True):
-            _contest(merged, path, diff, patch.name)
-    return merged
-
-
-def _contest(merged: Merge, path: str, diff: FileDiff, name: str) -> None:
-    file = merged.result.get(path)
-    edits_in_place = diff.hunks and diff.new.path and not (diff.is_rename or diff.is_copy)
-    if file is None or file.mode not in (REGULAR, EXECUTABLE) or not edits_in_place:
-        state = "does not exist" if file is None else "is not what the patch expects"
-        note = f"this file {state}; make the change at line {diff.line} of the patch by hand"
-        merged.contest(path, note, shown=file, result=file, ours=file)
-        return
-    mode = diff.new.mode if diff.new.mode and diff.new.mode != diff.old.mode else file.mode
-    shown, result, cautious = (File(data, mode) for data in _weave(Text(file.data), diff, name))
-    if shown == result:
-        merged.settle(path, result)
-    else:
-        note = "the patch's context is not there; check the place of each marked hunk"
-        merged.contest(path, note, shown=shown, result=result, ours=cautious)
-
-
-def _weave(text: Text, diff: FileDiff, name: str) -> list[bytes]:
-    """The file with markers, with every hunk, and with only the hunks that fit."""
-    spots = []
-    where = defaultdict(list)
-    for number, line in enumerate(text.lines):
-        where[line.strip()].append(number)
-    for hunk in hunks_for(diff, text.data):
-        if (at := _exact_place(text, hunk)) is not None and diff.old.path:
-            spots.append((at, True, hunk))
-        elif _exact_place(text, hunk.flipped()) is None:
-            spots.append((_nearest(text, where, hunk), False, hunk))
-    rows: list[tuple[bytes, ...]] = []
-    done = 0
-    for at, is_exact, hunk in sorted(spots, key=lambda spot: spot[0]):
-        start = max(at + hunk.leading, done)
-        end = max(at + len(hunk.old) - hunk.trailing, start) if hunk.old else len(text.lines)
-        end = start if is_exact and not hunk.old else end
-        ours = b"".join(text.lines[start:end])
-        theirs = b"".join(hunk.new[hunk.leading : len(hunk.new) - hunk.trailing])
-        rows.append((b"".join(text.lines[done:start]),) * 3)
-        rows.append(
-            (theirs,) * 3 if is_exact else (conflict_region(ours, theirs, name), theirs, ours)
-        )
-        done = end
-    rows.append((b"".join(text.lines[done:]),) * 3)
-    return [b"".join(column) for column in zip(*rows, strict=True)]
-
-
-def _exact_place(text: Text, hunk: Hunk) -> int | None:
-    try:
-        at = place(text, hunk)
-    except HunkFailed:
-        return None
-    return None if looks_applied(text, hunk, at) else at
-
-
-def _nearest(text: Text, where: dict[bytes, list[int]], hunk: Hunk) -> int:
-    """Each line of the hunk votes for the starts that would match it; a rare line counts more."""
-    votes = Counter({min(hunk.old_start, len(text.lines)): 0})
-    for index, line in enumerate(hunk.old):
-        found = where[line.strip()][:1000]
-        for number in found:
-            votes[number - index] += 1000 // len(found)
-    return max(votes, key=lambda at: (votes[at], -abs(at - hunk.old_start)))

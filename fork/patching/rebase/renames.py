@@ -15,22 +15,26 @@ from fork.patching.parse.patch import reread
 from fork.patching.paths import parents
 from fork.patching.write import regenerate
 
-Listing = dict[str, TreeEntry]
+_Listing = dict[str, TreeEntry]
 _FOLDER_MODE = 0o40000
 
 
 class Move(NamedTuple):
+    """The files that a series touches, at the old commit and at the new, and their renames."""
+
     old: Tree
     new: Tree
     renames: dict[str, str]
 
 
 class _Listings(NamedTuple):
-    old: Listing
-    new: Listing
-    lost: Listing  # gone from the new commit, and the series needs to know where to
-    deleted: Listing  # with `added`, what must be compared to find that out
-    added: Listing
+    """The tree entries, by path, whose blobs `read_move` has to read."""
+
+    old: _Listing
+    new: _Listing
+    lost: _Listing  # gone from the new commit, and the series needs to know where to
+    deleted: _Listing  # with `added`, what must be compared to find that out
+    added: _Listing
 
 
 def expect_move(
@@ -44,6 +48,7 @@ def expect_move(
 def read_move(
     repository: Repository, patches: Sequence[Patch], old_commit: str, new_commit: str
 ) -> Move:
+    """Read the files that `patches` touch at both commits, following renames to the new one."""
     paths = paths_of(patches)
     listings, gone_folders = _list(repository, paths, old_commit, new_commit)
     renames: dict[str, str] = {}
@@ -64,6 +69,28 @@ def read_move(
         arrived = repository.list_with_obstacles(new_commit, paths.union(renames.values()))
     old, new = repository.read_entries([listings.old, arrived])
     return Move(old, new, renames)
+
+
+def follow(
+    patch: Patch, base: Tree | None, renames: Mapping[str, str], has_landed: bool
+) -> tuple[Patch, Tree | None]:
+    """The patch and its base under upstream's new file names.
+
+    A file that the patch itself renames is left alone. So is one that a landed patch deletes: that
+    deletion may be half of the very rename that upstream took.
+    """
+    deleted = {d.old.path for d in patch.diffs if d.new.path is None} if has_landed else set()
+    moves = {
+        old: renames[old]
+        for old in patch.paths
+        if old in renames and renames[old] not in patch.paths and old not in deleted
+    }
+    if not moves or base is None or not (applied := try_patch(patch, base, wary=False)):
+        return patch, base
+    before, after = _moved(base, moves), _moved(updated(base, applied.changes), moves)
+    if before == after:
+        return patch, base
+    return reread(patch, regenerate(patch, before, after)), before
 
 
 @lru_cache(maxsize=2)
@@ -87,12 +114,12 @@ def _list(
 
 def _deleted_and_added(
     repository: Repository, old_commit: str, new_commit: str
-) -> tuple[Listing, Listing, set[str]]:
+) -> tuple[_Listing, _Listing, set[str]]:
     """The files deleted, the files added, and the folders deleted."""
     options = ("-r", "-t", "-z", "--no-renames", "--diff-filter=AD")
     fields = os.fsdecode(repository.run("diff-tree", *options, old_commit, new_commit)).split("\0")
-    deleted: Listing = {}
-    added: Listing = {}
+    deleted: _Listing = {}
+    added: _Listing = {}
     folders = set()
     for facts, path in zip(fields[:-1:2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, status = facts[1:].split()
@@ -125,7 +152,7 @@ def _find_renames(repository: Repository, listings: _Listings) -> dict[str, str]
     return found
 
 
-def _pair(repository: Repository, sources: Listing, targets: Listing) -> dict[str, str]:
+def _pair(repository: Repository, sources: _Listing, targets: _Listing) -> dict[str, str]:
     """git's renames from `sources` to `targets`, with no limit on how many it compares."""
     if not (sources and targets):
         return {}
@@ -136,7 +163,7 @@ def _pair(repository: Repository, sources: Listing, targets: Listing) -> dict[st
     return dict(zip(fields[1::3], fields[2::3], strict=False))
 
 
-def _write_tree(repository: Repository, listing: Listing) -> str:
+def _write_tree(repository: Repository, listing: _Listing) -> str:
     rows = "".join(f"{mode:o} {oid}\t{path}\0" for path, (mode, oid) in listing.items())
     sandbox = repository.sandbox
     with tempfile.TemporaryDirectory(dir=sandbox.git_dir) as folder:
@@ -164,25 +191,6 @@ def _with_their_folders(
             if 2 * count > places.total():
                 moved[path] = place + path[len(gone[-1]) + 1 :]
     return moved
-
-
-def follow(
-    patch: Patch, base: Tree | None, renames: Mapping[str, str], has_landed: bool
-) -> tuple[Patch, Tree | None]:
-    """The patch and its base under the new names. A rename of the patch's own is left to it, and
-    so is a landed patch's deletion, which may be the half of that very rename which we carry."""
-    deleted = {d.old.path for d in patch.diffs if d.new.path is None} if has_landed else set()
-    moves = {
-        old: renames[old]
-        for old in patch.paths
-        if old in renames and renames[old] not in patch.paths and old not in deleted
-    }
-    if not moves or base is None or not (applied := try_patch(patch, base, wary=False)):
-        return patch, base
-    before, after = _moved(base, moves), _moved(updated(base, applied.changes), moves)
-    if before == after:
-        return patch, base
-    return reread(patch, regenerate(patch, before, after)), before
 
 
 def _moved(files: Mapping[str, File], moves: Mapping[str, str]) -> Tree:

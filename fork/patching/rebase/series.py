@@ -23,6 +23,8 @@ from fork.patching.rebase.content import Content, Fit, PatchOnTree, matches
 from fork.patching.rebase.renames import follow
 from fork.patching.write import regenerate, renumber, suits_gnu_patch
 
+# What became of a patch. "moved": only its line numbers changed. "rest": upstream has a part of it.
+# "empty": upstream has all of it. "left": the caller chose not to carry it.
 How = Literal["unchanged", "moved", "merged", "rest", "empty", "conflict", "left"]
 _BLOCKED = (
     "{path}: the patch adds this file, but it {cause}; once deleted here, it leaves the patch. "
@@ -31,18 +33,23 @@ _BLOCKED = (
 
 
 class PatchWithBase(NamedTuple):
+    """A patch, and the base that a three-way merge of it needs."""
+
     patch: Patch
     base: Tree | None  # the files that it was written for; None if they are unknown
 
 
 @dataclass(frozen=True)
 class RebaseResult:
+    """What a rebase made of one patch. `data` is its new bytes."""
+
     patch: Patch
     fit: Fit
     how: How
     data: bytes = field(repr=False)  # the old bytes where it is empty, in conflict or left
     conflicts: FileEdits = field(default_factory=dict)
     conflict_notes: Sequence[str] = ()
+    deletable: Collection[str] = ()  # the conflicts that deleting the file may resolve
     waits_for: str | None = None  # it builds on this conflicting patch, so `how` is a forecast
 
     @property
@@ -51,22 +58,31 @@ class RebaseResult:
 
 
 class Memo:
-    """What one rebase found out, for the next of the same steps onto the same tree."""
+    """Keeps merges between the rebases of one series onto one tree. Replaying resolved conflicts
+    rebases once for each of them, and would otherwise repeat every merge each time."""
 
     def __init__(self) -> None:
-        self._meetings: dict[Patch, PatchOnTree] = {}
+        self._on_trees: dict[Patch, PatchOnTree] = {}
         self._revertible: dict[tuple[Patch, ...], set[str]] = {}
 
-    def meeting(self, step: PatchWithBase, files: Mapping[str, File]) -> PatchOnTree:
-        known = self._meetings.get(step.patch)
+    def on_tree(self, step: PatchWithBase, files: Mapping[str, File]) -> PatchOnTree:
+        known = self._on_trees.get(step.patch)
         if known is None or known.files != part_of(files, step.patch.paths):
-            known = self._meetings[step.patch] = PatchOnTree(step.patch, step.base, files)
+            known = self._on_trees[step.patch] = PatchOnTree(step.patch, step.base, files)
         return known
 
     def revertible(self, steps: Sequence[PatchWithBase], tree: Mapping[str, File]) -> set[str]:
         if (key := tuple(step.patch for step in steps)) not in self._revertible:
             self._revertible[key] = _revertible(steps, tree)
         return self._revertible[key]
+
+
+class Reduced(NamedTuple):
+    """A series with some of its patches taken out."""
+
+    patches: list[Patch]  # what is left, each applying at its stated lines
+    dependents: list[str]  # the later patches that had to go too
+    tree: Tree  # with `patches` applied
 
 
 def steps_on(patches: Iterable[Patch], pin_tree: Mapping[str, File]) -> list[PatchWithBase]:
@@ -89,21 +105,50 @@ def rebase_series(
     landed: Collection[str] = (),
     memo: Memo | None = None,
 ) -> list[RebaseResult]:
-    """`resolved` holds the user's final files for patches that were in conflict."""
+    """Put each patch for which `carry` says yes on `tree`, in order.
+
+    `renames` are upstream's. `resolved` holds the user's final files for patches that were in
+    conflict. `landed` names the patches whose fixes history has found in the tree.
+    """
     followed = [PatchWithBase(*follow(*step, renames, step.patch.name in landed)) for step in steps]
     memo = memo or Memo()
     series = _TreeSoFar(followed, tree, set(landed), memo)
-    outcomes = []
+    results = []
     for (original, _), step in zip(steps, followed, strict=True):
-        meeting = memo.meeting(step, series.files)
-        fit = series.fit_of(step, meeting)
+        on_tree = memo.on_tree(step, series.files)
+        fit = series.fit_of(step, on_tree)
         if not carry(original, fit):
-            outcomes.append(RebaseResult(original, fit, "left", original.data))
+            results.append(RebaseResult(original, fit, "left", original.data))
         elif fit.content is Content.PRESENT:
-            outcomes.append(RebaseResult(original, fit, "empty", original.data))
+            results.append(RebaseResult(original, fit, "empty", original.data))
         else:
-            outcomes.append(series.take(original, step, meeting, fit, resolved.get(original.name)))
-    return outcomes
+            results.append(series.take(original, step, on_tree, fit, resolved.get(original.name)))
+    return results
+
+
+def without(patches: Sequence[Patch], tree: Mapping[str, File], names: Collection[str]) -> Reduced:
+    """The series less the patches in `names`, and less those that depend on them.
+
+    A patch that stays changes the same lines as in the whole series, never a second match. One that
+    applies neither with nor without the others raises `Rejected`.
+    """
+    reduced = Reduced([], [], dict(tree))
+    for patch, base in steps_on(patches, tree):
+        if patch.name in names:
+            continue
+        if base is None:
+            apply_patch(patch, reduced.tree)
+        on_tree = PatchOnTree(patch, base, reduced.tree)
+        if (places := on_tree.places) is None:
+            reduced.dependents.append(patch.name)
+            continue
+        before, after = on_tree.files, on_tree.merged.result
+        pairs = zip(patch.diffs, places, strict=True)
+        is_usable = before in (base, after) or all(suits_gnu_patch(*pair, before) for pair in pairs)
+        data = renumber(patch, places) if is_usable else regenerate(patch, before, after)
+        reduced.patches.append(reread(patch, data))
+        update(reduced.tree, changes_between(before, after))
+    return reduced
 
 
 class _TreeSoFar:
@@ -119,35 +164,37 @@ class _TreeSoFar:
         # For each path in conflict: the first patch to blame, and the file without its side.
         self._contested: dict[str, tuple[str, File | None]] = {}
 
-    def fit_of(self, step: PatchWithBase, meeting: PatchOnTree) -> Fit:
-        """A patch under a later one shows only once that one is taken off."""
-        name, present = meeting.patch.name, Fit(Content.PRESENT, missing=False)
-        if meeting.fit.content is Content.CHANGED and name in self._unstacked:
+    def fit_of(self, step: PatchWithBase, on_tree: PatchOnTree) -> Fit:
+        """How the patch fits. One that a later patch edits shows only once that one is taken
+        off."""
+        name, present = on_tree.patch.name, Fit(Content.PRESENT, missing=False)
+        if on_tree.fit.content is Content.CHANGED and name in self._revertible_stacked:
             return present
         # Where a later patch undoes it, only history tells both landed from neither.
-        is_doubtful = meeting.fit.content is Content.APPLIES and name in self._landed
-        if is_doubtful and name in self._unstacked_landed:
+        is_doubtful = on_tree.fit.content is Content.APPLIES and name in self._landed
+        if is_doubtful and name in self._revertible_landed:
             return present
         # An unresolved conflict's forecast brings back old lines that the tag itself is rid of.
         if name in self._landed and (contested := step.patch.paths & self._contested.keys()):
-            upstreams = updated(meeting.files, {p: self._contested[p][1] for p in contested})
+            upstreams = updated(on_tree.files, {p: self._contested[p][1] for p in contested})
             return PatchOnTree(step.patch, step.base, upstreams).fit
-        return meeting.fit
+        return on_tree.fit
 
     def take(
         self,
         original: Patch,
         step: PatchWithBase,
-        meeting: PatchOnTree,
+        on_tree: PatchOnTree,
         fit: Fit,
         resolution: Mapping[str, File | None] | None,
     ) -> RebaseResult:
-        merged = meeting.merged
-        before = meeting.files | part_of(self.files, resolution or ())
+        """Merge the patch, or the user's `resolution` of its conflict, into the files."""
+        merged = on_tree.merged
+        before = on_tree.files | part_of(self.files, resolution or ())
         after = updated(
-            updated(before, changes_between(meeting.files, merged.result)), resolution or {}
+            updated(before, changes_between(on_tree.files, merged.result)), resolution or {}
         )
-        waits_for = self._blocker(step, meeting)
+        waits_for = self._blocker(step, on_tree)
         changes = changes_between(before, after)
         blocked = collisions(changes, self.files)
         update(self.files, changes)
@@ -157,36 +204,37 @@ class _TreeSoFar:
             for path in conflicts:
                 upstreams = None if path in blocked else merged.cautious.get(path)
                 self._contested.setdefault(path, (original.name, upstreams))
+            notes, deletable = merged.notes + notes, merged.deletable | blocked.keys()
             return RebaseResult(
-                original, fit, "conflict", original.data, conflicts, merged.notes + notes
+                original, fit, "conflict", original.data, conflicts, notes, deletable
             )
         how: How
         if before == after:
             how, data = "empty", original.data
-        elif resolution is None and (places := _usable_places(step, meeting)) is not None:
+        elif resolution is None and (places := _usable_places(step, on_tree)) is not None:
             data = renumber(step.patch, places)
             how = "unchanged" if data == original.data else "moved"
             how = how if step.patch is original else "merged"
         else:
             data = regenerate(step.patch, before, after)
-            how = "rest" if resolution is None and meeting.lost_part() else "merged"
+            how = "rest" if resolution is None and on_tree.lost_part() else "merged"
         return RebaseResult(original, fit, how, data, waits_for=waits_for)
 
-    def _blocker(self, step: PatchWithBase, meeting: PatchOnTree) -> str | None:
+    def _blocker(self, step: PatchWithBase, on_tree: PatchOnTree) -> str | None:
         """The conflicting patch, if any, whose side of the conflict this one needs."""
         for path in sorted(step.patch.paths & self._contested.keys()):
             name, without = self._contested[path]
-            other = PatchOnTree(step.patch, step.base, updated(meeting.files, {path: without}))
+            other = PatchOnTree(step.patch, step.base, updated(on_tree.files, {path: without}))
             if path in other.merged.conflicts:
                 return name
         return None
 
     @cached_property
-    def _unstacked(self) -> set[str]:
+    def _revertible_stacked(self) -> set[str]:
         return self._memo.revertible(self._stacked, self._tree)
 
     @cached_property
-    def _unstacked_landed(self) -> set[str]:
+    def _revertible_landed(self) -> set[str]:
         return self._memo.revertible(
             [s for s in self._stacked if s.patch.name in self._landed], self._tree
         )
@@ -203,42 +251,14 @@ def _revertible(steps: Sequence[PatchWithBase], tree: Mapping[str, File]) -> set
     return names
 
 
-def _usable_places(step: PatchWithBase, meeting: PatchOnTree) -> list[list[int]] | None:
+def _usable_places(step: PatchWithBase, on_tree: PatchOnTree) -> list[list[int]] | None:
     """Where the hunks go as they are, unless that would newly put them beyond GNU patch."""
-    if meeting.places is None or step.base is None:
-        return meeting.places
-    for diff, places in zip(step.patch.diffs, meeting.places, strict=True):
+    if on_tree.places is None or step.base is None:
+        return on_tree.places
+    for diff, places in zip(step.patch.diffs, on_tree.places, strict=True):
         stated = [hunk.old_start for hunk in diff.hunks]
-        if not suits_gnu_patch(diff, places, meeting.files) and (
+        if not suits_gnu_patch(diff, places, on_tree.files) and (
             places != stated or suits_gnu_patch(diff, stated, step.base)
         ):
             return None
-    return meeting.places
-
-
-class Reduced(NamedTuple):
-    patches: list[Patch]  # what is left, each applying at its stated lines
-    dependents: list[str]  # the later patches that had to go too
-    tree: Tree  # with `patches` applied
-
-
-def without(patches: Sequence[Patch], tree: Mapping[str, File], names: Collection[str]) -> Reduced:
-    """Each patch that is left hits the place that it hits in the whole series, never a twin.
-    One that applies neither with nor without the others is `Rejected`."""
-    reduced = Reduced([], [], dict(tree))
-    for patch, base in steps_on(patches, tree):
-        if patch.name in names:
-            continue
-        if base is None:
-            apply_patch(patch, reduced.tree)
-        meeting = PatchOnTree(patch, base, reduced.tree)
-        if (places := meeting.places) is None:
-            reduced.dependents.append(patch.name)
-            continue
-        before, after = meeting.files, meeting.merged.result
-        pairs = zip(patch.diffs, places, strict=True)
-        is_usable = before in (base, after) or all(suits_gnu_patch(*pair, before) for pair in pairs)
-        data = renumber(patch, places) if is_usable else regenerate(patch, before, after)
-        reduced.patches.append(reread(patch, data))
-        update(reduced.tree, changes_between(before, after))
-    return reduced
+    return on_tree.places
