@@ -16,7 +16,7 @@ from fork.progress import Progress
 
 @dataclass(frozen=True)
 class Context:
-    """Each property is read when it is first needed, and then stays as it was."""
+    """Each property is read when it is first needed, and is kept until `editing`."""
 
     root: Path
     offline: bool = False
@@ -39,35 +39,30 @@ class Context:
 
     @cached_property
     def pin(self) -> str:
-        """The pinned commit."""
-        return pinned_commit(self.overlay, self.upstream)
+        """The pinned commit. Refuses if upstream has moved the tag since it was pinned."""
+        pin, config_file = self.overlay.config.upstream, self.overlay.config_file
+        label = config_file.label
+        commit = find_tag(self.upstream, pin.tag, label, config_file.line("upstream", "tag"))
+        if pin.commit and not commit.startswith(pin.commit.lower()):
+            raise Refused(
+                f"upstream has moved the tag {pin.tag}",
+                details=[f"pinned  {pin.commit.lower()}", f"now     {commit}"],
+                hint="find out why; to accept it, write the new `commit`, then run `fork refresh`",
+                file=label,
+                line=config_file.line("upstream", "commit"),
+            )
+        return commit
 
     @contextmanager
     def editing(self) -> Iterator["Context"]:
-        """A context that is read afresh, under the overlay's write lock."""
+        """A context that is read afresh, under the overlay's write lock. This one forgets what it
+        has read, so that the next operation sees the edit."""
+        for name in ("overlay", "ledger", "upstream", "pin"):
+            vars(self).pop(name, None)
         with editing(self.root, self.progress) as overlay:
             locked = replace(self)
             vars(locked)["overlay"] = overlay
             yield locked
-
-
-def upstream_of(overlay: Overlay, *, offline: bool) -> Repository:
-    return open_upstream(overlay.config.upstream.url, relative_to=overlay.root, offline=offline)
-
-
-def pinned_commit(overlay: Overlay, repository: Repository) -> str:
-    """Refuses if upstream has moved the tag since it was pinned."""
-    pin, config_file = overlay.config.upstream, overlay.config_file
-    commit = find_tag(repository, pin.tag, config_file.label, config_file.line("upstream", "tag"))
-    if pin.commit and not commit.startswith(pin.commit.lower()):
-        raise Refused(
-            f"upstream has moved the tag {pin.tag}",
-            details=[f"pinned  {pin.commit.lower()}", f"now     {commit}"],
-            hint="find out why; to accept it, write the new `commit`, then run `fork refresh`",
-            file=config_file.label,
-            line=config_file.line("upstream", "commit"),
-        )
-    return commit
 
 
 def find_tag(

@@ -1,18 +1,86 @@
-"""The entry point: runs a command, and turns however it ends into a report and an exit code."""
+"""The entry point: the table of commands, and how a run ends in a report and an exit code."""
 
 import errno
 import gc
 import os
 import signal
 import sys
-from types import FrameType
+from importlib import import_module
+from inspect import signature
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
+from fork import __version__
 from fork.cli import streams
-from fork.cli.app import build_app
+from fork.cli.options import flag, with_parameters
+from fork.cli.output import CommandLog, emit
 from fork.errors import BadInput, Exit, ForkError, Undetermined
 from fork.formats.report import Report, error_report
+
+
+class Command(NamedTuple):
+    """What `fork --help` says of a command, which it can do without loading it."""
+
+    panel: Literal["Start", "Look", "Bump", "Edit patches"]
+    summary: str
+
+
+# The command NAME is the function `run` of the module fork.cli.commands.NAME.
+COMMANDS = {
+    "init": Command(
+        "Start", "Start an overlay in this folder, with a Dockerfile, FORK.md and workflows."
+    ),
+    "adopt": Command(
+        "Start", "Start an overlay in this folder from a patch folder, and work out upstream.map."
+    ),
+    "schema": Command("Start", "Print the JSON Schema of fork.yaml, for your editor."),
+    "status": Command(
+        "Look", "Show each patch against a tag, and what a bump would do. Changes nothing."
+    ),
+    "check": Command("Look", "List every problem of the overlay at once. For CI."),
+    "contains": Command(
+        "Look",
+        "Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay.",
+    ),
+    "ledger": Command("Look", "Show what was carried, when and why."),
+    "releases": Command(
+        "Look", "List upstream's tags newer than the pin, and how many patches each would let go."
+    ),
+    "build": Command("Bump", "Build the arms' images without running them, for `gate --prebuilt`."),
+    "bump": Command("Bump", "Move the pins, refresh what is carried, and propose retirements."),
+    "drop": Command(
+        "Bump", "Give a patch up without the witnesses, on the record. Needs --reason."
+    ),
+    "gate": Command("Bump", "Build the arms, send the traffic, and write a receipt."),
+    "promote": Command("Bump", "Publish the very image that passed the gate."),
+    "restore": Command(
+        "Bump", "Cancel a proposal, or bring back a retired or dropped patch, merged onto the pin."
+    ),
+    "retire": Command("Bump", "Remove the proposed patches that both history and traffic release."),
+    "sync": Command(
+        "Bump", "Merge the pinned tag into a fork that holds upstream's tree, and commit."
+    ),
+    "add": Command(
+        "Edit patches", "Backport an upstream commit or pull request onto the pin, as a new patch."
+    ),
+    "apply": Command("Edit patches", "Apply the series to a plain folder, all or nothing."),
+    "revert": Command("Edit patches", "Take the series off a plain folder, all or nothing."),
+    "checkout": Command(
+        "Edit patches", "Lay the series out as git commits on the pin, to edit with git."
+    ),
+    "export": Command("Edit patches", "Write a checkout's commits back as the series."),
+    "map": Command("Edit patches", "Set the upstream commits that a patch stands for."),
+    "refresh": Command(
+        "Edit patches",
+        "Regenerate the series, so that each patch applies to the pin at its stated lines.",
+    ),
+}
+# Parts of a command that are slow to load, and that only some of its runs need.
+_PARTS = {"bump --gate": "bump.with_gate"}
 
 
 class Interrupted(BaseException):
@@ -32,12 +100,101 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    """Run one command line in this process. Returns the exit code."""
+    with CommandLog() as log:
+        return _run(arguments, log)
+
+
+def load(name: str) -> ModuleType:
+    """The module of a command, or of a part of one. A run loads no other command's."""
+    return import_module(f"fork.cli.commands.{_PARTS.get(name, name)}")
+
+
+def load_command(name: str) -> Any:
+    """The command as Typer runs it, with the options that every command has."""
+    function = load(name).run
+
+    def call(*, as_json: bool, verbose: bool, **arguments: Any) -> Any:
+        return function(**arguments)
+
+    common = flag("as_json", _Json), flag("verbose", _Verbose)
+    app = typer.Typer(add_completion=False, rich_markup_mode="markdown")
+    app.command(name, help=COMMANDS[name].summary, rich_help_panel=COMMANDS[name].panel)(
+        with_parameters(call, [*signature(function).parameters.values(), *common])
+    )
+    return typer.main.get_command(app)
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="fork", cls=_LazyGroup, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+    )
+    app.callback()(_global_options)
+    return app
+
+
+class _LazyGroup(TyperGroup):
+    """Lists the commands from the table, and loads one only when it is named."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, (panel, summary) in COMMANDS.items():
+            self.add_command(TyperCommand(name, help=summary, rich_help_panel=panel))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in COMMANDS:
+            self.add_command(load_command(args[0]))
+        return super().resolve_command(ctx, args)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"forkgate {__version__}")
+        raise typer.Exit
+
+
+def _start_log(context: typer.Context, asked: bool) -> None:
+    if asked and not context.resilient_parsing:  # not while a shell completes the line
+        context.obj.start()
+
+
+_Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+_Verbose = Annotated[
+    bool,
+    typer.Option(
+        "--verbose",
+        callback=_start_log,
+        help="Log each git, Docker and server command on standard error.",
+    ),
+]
+
+
+def _global_options(
+    folder: Annotated[
+        Path | None, typer.Option("-C", metavar="DIR", help="Run as if started in DIR.")
+    ] = None,
+    verbose: _Verbose = False,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Keep a patch series on upstream release tags, and retire a patch only when history and
+    live traffic agree that it can go."""
+    if folder is not None:
+        if not folder.is_dir():
+            raise BadInput(f"{folder} is not a folder", hint="give -C a folder that exists")
+        os.chdir(folder)
+
+
+def _run(arguments: list[str], log: CommandLog) -> int:
     signalled = None
     outcome: Report | ForkError | int
     try:
-        named = arguments[2:3] if arguments[:1] == ["-C"] else arguments[:1]
-        outcome = build_app(*named)(
-            arguments or ["--help"], prog_name="fork", standalone_mode=False
+        outcome = build_app()(
+            arguments or ["--help"], prog_name="fork", standalone_mode=False, obj=log
         )
     except Interrupted as interruption:
         signalled = 128 + int(interruption.args[0])
@@ -46,9 +203,6 @@ def run(arguments: list[str]) -> int:
         outcome = _explain(error)
     if isinstance(outcome, int) and not streams.failure():  # --help and --version
         return outcome
-
-    from fork.cli.output import emit
-
     if isinstance(outcome, int):
         outcome = Report("")
     report = error_report(outcome) if isinstance(outcome, ForkError) else outcome

@@ -1,26 +1,21 @@
-"""The options that several commands share."""
+"""The options that several commands share, and the Context that a command runs in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.errors import BadInput
-from fork.formats.report import Notice, Report
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
-
+from fork.cli.output import Activity
+from fork.context import Context
+from fork.formats.report import Report
+from fork.overlay.overlay import find_root
 
 Offline = Annotated[bool, typer.Option("--offline", help="Use the cached mirror; fetch nothing.")]
-Continue = Annotated[bool, typer.Option("--continue", help="Go on after resolving a conflict.")]
-Abort = Annotated[bool, typer.Option("--abort", help="Give up at a conflict; change nothing.")]
 PatchName = Annotated[
     str, typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
 ]
-
-
 OptionalPatch = Annotated[
     str | None, typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
 ]
@@ -33,24 +28,24 @@ ControlDockerfile = Annotated[
 ]
 
 
-def abort(root: Path, command: str, *, also_continue: bool) -> "Report":
-    from fork.series import conflicts
-
-    if also_continue:
-        raise BadInput("--continue and --abort exclude each other", hint="give one of them")
-    return aborted_report(command, conflicts.abort(root, command))
+def overlay_context(offline: bool = False, *, config_optional: bool = False) -> Context:
+    """For the overlay at or above the working directory."""
+    return Context(find_root(Path.cwd(), config_optional=config_optional), offline, Activity())
 
 
-def required(value: str | None, name: str, command: str, *, resuming: bool) -> str:
-    """An argument that only --continue can do without."""
-    if not value and not resuming:
-        raise BadInput(f"{name} is missing", hint=f"see `fork {command} --help`")
-    return value or ""
+def folder_context(offline: bool) -> Context:
+    """For a command that needs no overlay yet."""
+    return Context(Path.cwd(), offline, Activity())
 
 
-def aborted_report(command: str, kept: Sequence[Path]) -> Report:
-    return Report(
-        f"Aborted `fork {command}`; the overlay is as it was",
-        [Notice("note", f"your edits are kept in {folder}") for folder in kept],
-        {"aborted": True, "kept": list(map(str, kept))},
-    )
+def with_parameters(
+    wrapper: Callable[..., Report], parameters: Sequence[Parameter]
+) -> Callable[..., Report]:
+    """Make Typer see these parameters on a function that takes `**arguments`."""
+    vars(wrapper)["__signature__"] = Signature(parameters)
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper
+
+
+def flag(name: str, annotation: object) -> Parameter:
+    return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=False, annotation=annotation)

@@ -1,17 +1,19 @@
 """Sends a command's report where it belongs, and shows what the command is busy with."""
 
 import json
+import logging
 import os
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
 from fork.cli import streams
+from fork.cli.github import tell_runner
 from fork.errors import Exit
 from fork.formats import terminal
 from fork.formats.report import Notice, Report
@@ -41,8 +43,6 @@ def emit(report: Report, *, as_json: bool) -> Exit:
         terminal.show(report, sys.stdout if report.title else sys.stderr)
     problem = streams.failure()
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        from fork.cli.github import tell_runner
-
         told = replace(report, exit=Exit.UNDETERMINED) if problem else report
         try:
             tell_runner(told, _json(report), sys.stderr if is_for_a_program else sys.stdout)
@@ -80,8 +80,7 @@ class Activity:
     @contextmanager
     def __call__(self, doing: str) -> Iterator[None]:
         if not sys.stderr.isatty():
-            sys.stderr.write(escape_line(f"... {doing}") + "\n")
-            sys.stderr.flush()
+            _log_line(f"... {doing}")
             yield
             return
         with self._guard:
@@ -95,6 +94,32 @@ class Activity:
                 if not spinners.tasks:
                     spinners.stop()
                     self._spinners = None
+
+
+class CommandLog(logging.Handler):
+    """Once started, shows each command that forkgate runs, as `sh -x` would, until the end of
+    its `with` block."""
+
+    def __enter__(self) -> Self:
+        self._logger = logging.getLogger("fork")
+        self._former_level = self._logger.level
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._logger.removeHandler(self)
+        self._logger.setLevel(self._former_level)
+
+    def start(self) -> None:
+        self._logger.addHandler(self)
+        self._logger.setLevel(logging.DEBUG)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _log_line(f"+ {record.getMessage()}")
+
+
+def _log_line(text: str) -> None:
+    sys.stderr.write(escape_line(text) + "\n")
+    sys.stderr.flush()
 
 
 def _start_spinners() -> "Progress":

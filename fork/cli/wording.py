@@ -33,7 +33,7 @@ def outcome_fields(outcomes: Iterable[RebaseResult]) -> list[dict[str, Any]]:
     return [{"name": outcome.patch.name, "result": outcome.how} for outcome in outcomes]
 
 
-def _fields(event: Event, carried: Carried) -> dict[str, Any]:
+def event_fields(event: Event, carried: Carried) -> dict[str, Any]:
     return {
         "patch": event.patch,
         "tag": event.tag,

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -14,7 +14,7 @@ from fork import locks
 from fork.errors import Undetermined
 from fork.git import access
 from fork.git.runner import Result, complaint, run_git, without_credentials
-from fork.progress import Progress, step
+from fork.progress import Progress
 
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 # A stalled server ends the fetch, rather than the CI job hours later.
@@ -32,7 +32,7 @@ def cache_dir() -> Path:
 class Remote:
     """A server, and the folder that keeps what came from it."""
 
-    def __init__(self, url: str, kind: str = "mirrors", progress: Progress = step) -> None:
+    def __init__(self, url: str, kind: str = "mirrors", progress: Progress = nullcontext) -> None:
         self._url, self._progress = url, progress
         self.url = without_credentials(url)
         name = re.sub(r"[^\w.-]+", "-", self.url.rstrip("/").rpartition("/")[2])[:40]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from fork.errors import BadInput, Undetermined
 from fork.git.mirror import Remote
 from fork.git.repository import Repository
 from fork.git.runner import complaint, run_git
-from fork.progress import Progress, step
+from fork.progress import Progress
 
 
 def is_url(location: str) -> bool:
@@ -18,7 +19,7 @@ def is_url(location: str) -> bool:
 
 
 def open_upstream(
-    location: str, *, relative_to: Path, offline: bool = False, progress: Progress = step
+    location: str, *, relative_to: Path, offline: bool = False, progress: Progress = nullcontext
 ) -> Repository:
     """Unless offline, a mirror is brought up to date first: stale history could miss a revert."""
     if not is_url(location):
@@ -50,7 +51,11 @@ def open_upstream(
 
 
 def open_clone(
-    folder: Path, *, offline: bool = False, search_upward: bool = False, progress: Progress = step
+    folder: Path,
+    *,
+    offline: bool = False,
+    search_upward: bool = False,
+    progress: Progress = nullcontext,
 ) -> Repository:
     """`search_upward` takes the clone that holds `folder`; otherwise it must be the clone."""
     if not folder.is_dir():

@@ -4,12 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from fork.context import pinned_commit, upstream_of
+from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.files import SUBMODULE, Tree
 from fork.git.repository import Repository
@@ -18,7 +17,7 @@ from fork.history.model import Finding, Question
 from fork.history.refs.resolve import Resolved, resolve
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.overlay.overlay import Overlay, editing
+from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.apply.in_memory import Rejected, apply_series
@@ -33,7 +32,7 @@ from fork.series.conflicts import ConflictSession
 from fork.series.fixes import edits_of, entry_for
 from fork.series.own_changes.rule import adaptation_detail
 from fork.series.patches import next_name, patches_of
-from fork.series.rewrite import Carried, Proof, carry_all, sharing_files, write_patches
+from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
 
 _MAIL = (
     "--format=From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%n"
@@ -58,13 +57,14 @@ class Added:
     suppliers: dict[BlamedCommit, list[str]]
 
 
-def add(root: Path, request: AddOptions, *, resume: bool, offline: bool) -> Added:
-    with editing(root) as overlay:
-        session = ConflictSession.open(overlay, "add", msgspec.to_builtins(request), resume=resume)
+def add(context: Context, request: AddOptions, *, resume: bool = False) -> Added:
+    with context.editing() as context:
+        overlay = context.overlay
+        session = ConflictSession.open(context, "add", msgspec.to_builtins(request), resume=resume)
         request = msgspec.convert(session.arguments, AddOptions)
-        ledger, ref = Ledger(overlay), _ref(request.ref)
-        repository = upstream_of(overlay, offline=offline)
-        pin, tag = pinned_commit(overlay, repository), overlay.config.upstream.tag
+        ledger, ref = context.ledger, _ref(request.ref)
+        repository = context.upstream
+        pin, tag = context.pin, overlay.config.upstream.tag
         change = resolve(repository, ref)
         if ref.kind == "commit":
             ref = parse_ref(change.head)
@@ -95,7 +95,7 @@ def add(root: Path, request: AddOptions, *, resume: bool, offline: bool) -> Adde
         if outcomes[0].how == "empty":
             message = f"the change of {request.ref} is already in {tag} or in the series"
             raise Refused(message, hint="there is nothing to backport; see `fork status`")
-        carried = write_patches(overlay, ledger, outcomes, Proof(tree))
+        carried = write_patches(overlay, ledger, outcomes, tree)
         overlay.series.insert(SeriesEntry(name))
         overlay.map.set(name, [ref])
         mention = entry_for(overlay, name, finding)

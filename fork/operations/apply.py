@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.files import Tree
-from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name
 from fork.patching.apply.in_memory import (
     Applied,
@@ -31,8 +31,9 @@ class FolderChange(NamedTuple):
 
 
 def apply_to_folder(
-    overlay: Overlay, folder: Path, *, skip: Sequence[str] = (), reverse: bool = False
+    context: Context, folder: Path, *, skip: Sequence[str] = (), reverse: bool = False
 ) -> FolderChange:
+    overlay = context.overlay
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder", hint="name the top of the tree to patch")
     left_out = list(dict.fromkeys(find_name(text, overlay.series.entries) for text in skip))

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fork import locks, progress
-from fork.context import pinned_commit, upstream_of
+from fork import locks
+from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
 from fork.git.patch_branch import BRANCH, INCOMING, PIN_BRANCH, NewCommit, PatchBranch
@@ -40,14 +40,15 @@ class CheckedOut(NamedTuple):
     kept: list[str]  # new branches, for commits that would otherwise have been lost
 
 
-def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
+def check_out(context: Context, folder: Path) -> CheckedOut:
+    overlay = context.overlay
     if read_state(PatchBranch(folder / _UNFINISHED)):
         with locks.on_folder(folder, shared=False):
             _move_up(folder)
     _is_ours(folder)  # refuse before any fetch
     patches = patches_of(overlay, overlay.series.carried)
-    repository = upstream_of(overlay, offline=offline)
-    pin, tag = pinned_commit(overlay, repository), overlay.config.upstream.tag
+    repository = context.upstream
+    pin, tag = context.pin, overlay.config.upstream.tag
     commits = _commits_for(patches, repository, pin)
 
     kept: list[str] = []
@@ -56,7 +57,9 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
         kept.extend(map(workspace.keep, _only_copies(workspace, overlay, patches, pin)))
         workspace.copy_commit(repository, pin)
         oids = workspace.check_out(pin, tag if tag in repository.tags else None, commits)
-        made = read_commits(open_clone(workspace.folder, offline=True), oids)
+        made = read_commits(
+            open_clone(workspace.folder, offline=True, progress=context.progress), oids
+        )
         state = CheckoutState(
             tag, pin, [known_as(p, made[oid]) for p, oid in zip(patches, oids, strict=True)]
         )
@@ -66,7 +69,7 @@ def check_out(overlay: Overlay, folder: Path, *, offline: bool) -> CheckedOut:
         return state
 
     folder.mkdir(parents=True, exist_ok=True)
-    with locks.on_folder(folder, shared=False), progress.step(f"checking out {tag} in {folder}"):
+    with locks.on_folder(folder, shared=False), context.progress(f"checking out {tag} in {folder}"):
         state = fill(PatchBranch(folder)) if _is_ours(folder) else _start(folder, repository, fill)
     return CheckedOut(state, [entry.name for entry in overlay.series.retiring], kept)
 

@@ -1,8 +1,8 @@
-"""Asks the history witness about one fix, with or without an overlay."""
+"""`fork contains`: whether one fix is in one release, with or without an overlay."""
 
-from pathlib import Path
 from typing import NamedTuple
 
+from fork.context import Context, find_tag
 from fork.errors import BadInput
 from fork.git.repository import COMMIT_ID, Repository
 from fork.git.upstream import open_clone, open_upstream
@@ -20,16 +20,17 @@ class Containment(NamedTuple):
     finding: Finding
 
 
-def contains(
-    start: Path, word: str, tag: str, *, upstream: str | None, offline: bool
-) -> Containment:
+def contains(context: Context, word: str, tag: str, *, upstream: str | None = None) -> Containment:
+    """Here `context.root` is any folder: the search for an upstream starts there."""
     ref = parse_ref(word)
     if ref.watch:
         raise BadInput("watch= belongs in upstream.map", hint=f"ask about {ref.text} itself")
     if upstream is None:
-        repository = _nearest_upstream(start, tag, offline)
+        repository = _nearest_upstream(context, tag)
     else:
-        repository = open_upstream(upstream, relative_to=start, offline=offline)
+        repository = open_upstream(
+            upstream, relative_to=context.root, offline=context.offline, progress=context.progress
+        )
     if target := _find_target(repository, tag):
         [finding] = find_fixes(repository, [Question([ref])], target, fetches=_MOST_FETCHES)
         return Containment(ref, tag, target, finding)
@@ -41,15 +42,16 @@ def contains(
     )
 
 
-def _nearest_upstream(start: Path, tag: str, offline: bool) -> Repository:
+def _nearest_upstream(context: Context, tag: str) -> Repository:
     """An overlay's upstream or a clone, whichever of the two is nearer."""
+    start, offline, progress = context.root, context.offline, context.progress
     for folder in (start, *start.parents):
         if (folder / "fork.yaml").exists():
-            return _overlays_upstream(folder, tag, offline)
+            return _overlays_upstream(Context(folder, offline, progress), tag)
         if (folder / ".git").exists():
             break
     try:
-        return open_clone(start, offline=offline, search_upward=True)
+        return open_clone(start, offline=offline, search_upward=True, progress=progress)
     except BadInput as error:
         raise BadInput(
             f"{start} is in neither an overlay nor a git clone",
@@ -58,15 +60,10 @@ def _nearest_upstream(start: Path, tag: str, offline: bool) -> Repository:
         ) from None
 
 
-def _overlays_upstream(root: Path, tag: str, offline: bool) -> Repository:
-    from fork.context import pinned_commit, upstream_of
-    from fork.overlay.overlay import load
-
-    overlay = load(root)
-    repository = upstream_of(overlay, offline=offline)
-    if tag == overlay.config.upstream.tag:
-        pinned_commit(overlay, repository)  # refuses if upstream has moved it
-    return repository
+def _overlays_upstream(context: Context, tag: str) -> Repository:
+    if tag == context.overlay.config.upstream.tag:
+        _ = context.pin  # refuses if upstream has moved it
+    return context.upstream
 
 
 def _find_target(repository: Repository, tag: str) -> str | None:
@@ -77,6 +74,4 @@ def _find_target(repository: Repository, tag: str) -> str | None:
         repository.fetch_refs([tag.lower()])
     if repository.is_shallow or COMMIT_ID.fullmatch(tag):
         return repository.resolve(tag)
-    from fork.context import find_tag
-
     return find_tag(repository, tag)  # says which tags are near

@@ -1,23 +1,21 @@
 """`fork drop`: gives a patch up on the record, without calling it retired."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from fork.context import pinned_commit, upstream_of
+from fork.context import Context
 from fork.errors import BadInput
 from fork.ledger.events import Event
-from fork.ledger.ledger import Ledger
-from fork.overlay.overlay import Overlay, editing
+from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name
 from fork.patching.model import Patch, paths_of
 from fork.patching.rebase.series import steps_on
 from fork.series.conflicts import ConflictSession
 from fork.series.fixes import entry_for
 from fork.series.patches import patches_of, remove_patch
-from fork.series.rewrite import Carried, Proof, carry_all, sharing_files, write_patches
+from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
 
 
 class Dropped(NamedTuple):
@@ -25,15 +23,16 @@ class Dropped(NamedTuple):
     carried: Carried  # the patches that share files with it
 
 
-def drop(root: Path, text: str, reason: str, *, resume: bool, offline: bool) -> Dropped:
-    with editing(root) as overlay:
+def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> Dropped:
+    with context.editing() as context:
+        overlay = context.overlay
         session = ConflictSession.open(
-            overlay, "drop", {"patch": text, "reason": reason}, resume=resume
+            context, "drop", {"patch": text, "reason": reason}, resume=resume
         )
         text, reason = session.arguments["patch"], reason or session.arguments["reason"]
         if not reason.strip():
             raise BadInput("a drop needs a reason", hint="say why, with --reason TEXT")
-        ledger = Ledger(overlay)
+        ledger = context.ledger
         retired = {name: e for name, e in ledger.departures().items() if e.kind == "retired"}
         name = find_name(text, [*overlay.series.entries, *retired])
         pin = overlay.config.upstream
@@ -46,7 +45,7 @@ def drop(root: Path, text: str, reason: str, *, resume: bool, offline: bool) -> 
                 overlay, ledger, "dropped", mention, commit=pin.commit, reason=reason
             )
         else:
-            event, carried = _drop_carried(overlay, ledger, session, name, reason, offline)
+            event, carried = _drop_carried(context, session, name, reason)
         session.publish()
         return Dropped(event, carried)
 
@@ -69,22 +68,16 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
 
 
 def _drop_carried(
-    overlay: Overlay,
-    ledger: Ledger,
-    session: ConflictSession,
-    name: str,
-    reason: str,
-    offline: bool,
+    context: Context, session: ConflictSession, name: str, reason: str
 ) -> tuple[Event, Carried]:
-    repository = upstream_of(overlay, offline=offline)
-    commit = pinned_commit(overlay, repository)
+    overlay, ledger, commit = context.overlay, context.ledger, context.pin
     before = ledger.keep_snapshot(commit)
     affected = _sharing_files(overlay, name)
-    tree = repository.read_files(commit, paths_of(affected))
+    tree = context.upstream.read_files(commit, paths_of(affected))
     # One that did not apply before is left as it is, or two such could never be dropped.
     steps = [s for s in steps_on(affected, tree) if s.patch.name != name and s.base is not None]
     outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
-    carried = write_patches(overlay, ledger, outcomes, Proof(tree))
+    carried = write_patches(overlay, ledger, outcomes, tree)
     mention = entry_for(overlay, name)
     event = remove_patch(
         overlay, ledger, "dropped", mention, commit=commit, reason=reason, before=before

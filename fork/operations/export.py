@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.commits import Commit
 from fork.git.patch_branch import PatchBranch
@@ -57,7 +58,7 @@ class ExportRow(NamedTuple):
     reason: str
 
 
-class ExportedPatch(NamedTuple):
+class _ExportedPatch(NamedTuple):
     """A patch of the new series."""
 
     patch: Patch
@@ -66,11 +67,73 @@ class ExportedPatch(NamedTuple):
     split_from: str | None = None
 
 
-def record(
+class Exported(NamedTuple):
+    rows: list[ExportRow]
+    files: list[str]
+    untracked: list[str]
+
+
+def export(context: Context, folder: Path, *, reason: str | None = None) -> Exported:
+    """`reason` is why any patch whose commit is gone was given up."""
+    with context.editing() as context:
+        overlay, ledger, workspace = context.overlay, context.ledger, PatchBranch(folder)
+        old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
+        state = _agreed_state(workspace, overlay, old)
+        untracked = require_committed(workspace, folder)
+        repository = open_clone(folder, offline=True, progress=context.progress)
+        head = workspace.commit_of("HEAD")
+        entries, leaving = _plan(overlay, ledger, repository, state, old, head, folder)
+        rows = _record(overlay, ledger, state.pin, entries, leaving, reason)
+        known = [known_as(entry.patch, entry.commit) for entry in entries]
+        prepare_state(workspace, CheckoutState(state.tag, state.pin, known))
+        written = publish(overlay)
+        confirm_state(workspace)
+        return Exported(rows, written, untracked)
+
+
+def _plan(
+    overlay: Overlay,
+    ledger: Ledger,
+    repository: Repository,
+    state: CheckoutState,
+    old: Mapping[str, Patch],
+    head: str,
+    folder: Path,
+) -> tuple[list[_ExportedPatch], dict[str, str | None]]:
+    """The new series, and the patches that leave, each with the one that took it in."""
+    commits = read_series(repository, state.pin, head, folder)
+    files, works = read_work(repository, state.pin, commits, paths_of(old.values()))
+    marks = _footprints(old, works)
+    names = match_commits(commits, state.patches, marks)
+    if gone := [name for name in names.values() if name not in old]:
+        raise _stale(folder, [f"{name} is no longer carried" for name in gone])
+    steps = {step.patch.name: step for step in steps_on(old.values(), files)}
+    known = {each.name: each for each in state.patches}
+    taken = {*overlay.series.entries, *ledger.departures()}
+    entries = {}
+    for work in works:
+        commit = work.commit
+        if name := names.get(commit.oid):
+            patch = revised_patch(steps[name], known[name], work, files)
+            entries[commit.oid] = _ExportedPatch(patch, commit, old[name])
+        else:
+            taken.add(name := next_name(overlay, commit.subject, taken))
+            patch = new_patch(repository, work, name, overlay.patch_path(name))
+            sources = (source for source in old if holds_all(marks(source), marks(commit.oid)))
+            entries[commit.oid] = _ExportedPatch(patch, commit, None, next(sources, None))
+        advance(files, work)
+    hosts = {
+        name: squashed_into(name, commits, marks) for name in old if name not in names.values()
+    }
+    leaving = {name: oid and entries[oid].patch.name for name, oid in hosts.items()}
+    return list(entries.values()), leaving
+
+
+def _record(
     overlay: Overlay,
     ledger: Ledger,
     pin: str,
-    entries: Sequence[ExportedPatch],
+    entries: Sequence[_ExportedPatch],
     leaving: Mapping[str, str | None],
     reason: str | None,
 ) -> list[ExportRow]:
@@ -120,7 +183,7 @@ def _drop(
 
 
 def _add(
-    overlay: Overlay, ledger: Ledger, pin: str, entry: ExportedPatch, inherited: list[Ref]
+    overlay: Overlay, ledger: Ledger, pin: str, entry: _ExportedPatch, inherited: list[Ref]
 ) -> ExportRow:
     name, commit = entry.patch.name, entry.commit
     picked = [parse_ref(oid) for oid in _PICKED_FROM.findall(commit.body)[-1:]]
@@ -153,67 +216,6 @@ def _revised_row(old: Patch, new: Patch, moved: bool) -> ExportRow:
     }
     changes = ", ".join(word for word, shown in signs.items() if shown)
     return ExportRow(new.name, "changed" if changes else "unchanged", changes or "the same bytes")
-
-
-class Exported(NamedTuple):
-    rows: list[ExportRow]
-    files: list[str]
-    untracked: list[str]
-
-
-def export(overlay: Overlay, folder: Path, *, reason: str | None) -> Exported:
-    """`reason` is why any patch whose commit is gone was given up."""
-    workspace, ledger = PatchBranch(folder), Ledger(overlay)
-    old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
-    state = _agreed_state(workspace, overlay, old)
-    untracked = require_committed(workspace, folder)
-    repository = open_clone(folder, offline=True)
-    head = workspace.commit_of("HEAD")
-    entries, leaving = _plan(overlay, ledger, repository, state, old, head, folder)
-    rows = record(overlay, ledger, state.pin, entries, leaving, reason)
-    known = [known_as(entry.patch, entry.commit) for entry in entries]
-    prepare_state(workspace, CheckoutState(state.tag, state.pin, known))
-    written = publish(overlay)
-    confirm_state(workspace)
-    return Exported(rows, written, untracked)
-
-
-def _plan(
-    overlay: Overlay,
-    ledger: Ledger,
-    repository: Repository,
-    state: CheckoutState,
-    old: Mapping[str, Patch],
-    head: str,
-    folder: Path,
-) -> tuple[list[ExportedPatch], dict[str, str | None]]:
-    """The new series, and the patches that leave, each with the one that took it in."""
-    commits = read_series(repository, state.pin, head, folder)
-    files, works = read_work(repository, state.pin, commits, paths_of(old.values()))
-    marks = _footprints(old, works)
-    names = match_commits(commits, state.patches, marks)
-    if gone := [name for name in names.values() if name not in old]:
-        raise _stale(folder, [f"{name} is no longer carried" for name in gone])
-    steps = {step.patch.name: step for step in steps_on(old.values(), files)}
-    known = {each.name: each for each in state.patches}
-    taken = {*overlay.series.entries, *ledger.departures()}
-    entries = {}
-    for work in works:
-        commit = work.commit
-        if name := names.get(commit.oid):
-            patch = revised_patch(steps[name], known[name], work, files)
-            entries[commit.oid] = ExportedPatch(patch, commit, old[name])
-        else:
-            taken.add(name := next_name(overlay, commit.subject, taken))
-            patch = new_patch(repository, work, name, overlay.patch_path(name))
-            sources = (source for source in old if holds_all(marks(source), marks(commit.oid)))
-            entries[commit.oid] = ExportedPatch(patch, commit, None, next(sources, None))
-        advance(files, work)
-    hosts = {
-        name: squashed_into(name, commits, marks) for name in old if name not in names.values()
-    }
-    leaving = {name: oid and entries[oid].patch.name for name, oid in hosts.items()}
-    return list(entries.values()), leaving
 
 
 def _footprints(old: Mapping[str, Patch], works: Sequence[Work]) -> Callable[[str], Footprint]:

@@ -2,17 +2,17 @@
 
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
+from fork.context import Context
 from fork.errors import BadInput
 from fork.git.runner import without_credentials
 from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import LedgerView, PatchLog, bad_news, patch_logs, search
-from fork.overlay.overlay import Overlay, load
+from fork.overlay.overlay import Overlay
 
 
-def read_ledger(root: Path, text: str | None) -> LedgerView:
-    overlay = load(root)
+def read_ledger(context: Context, text: str | None = None) -> LedgerView:
+    overlay = context.overlay
     ledger = Ledger(overlay, tolerant=True)
     events, lives = ledger.events, patch_logs(overlay, ledger.events)
     chosen = list(lives.values())

@@ -1,13 +1,12 @@
 """Sets a patch's line in upstream.map, and says what upstream knows of each ref."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from fork.context import upstream_of
+from fork.context import Context
 from fork.errors import BadInput, Refused, Undetermined
 from fork.history.refs.resolve import Resolved, resolve_all
-from fork.overlay.overlay import Overlay, editing
+from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name
 from fork.overlay.upstream_map import Ref, check_refs, parse_ref
 from fork.patching.model import Patch
@@ -26,28 +25,29 @@ class Mapped(NamedTuple):
     strays: list[Refused]  # of the refs that share nothing with the patch
 
 
-def map_patch(root: Path, patch: str, words: Sequence[str], *, offline: bool) -> Mapped:
+def map_patch(context: Context, patch: str, words: Sequence[str]) -> Mapped:
     """A ref that cannot be found is still written: it may be pushed later, and it reads as
     `unknown` until then, which retires nothing."""
     refs = list(dict.fromkeys(map(parse_ref, words)))
     check_refs(refs)
-    with editing(root) as overlay:
+    with context.editing() as context:
+        overlay = context.overlay
         name = find_name(patch, overlay.series.entries)
         before = overlay.map.refs(name)
         overlay.map.set(name, refs)
-        found, strays = _look_up(overlay, name, [r for r in refs if r.kind != "none"], offline)
+        found, strays = _look_up(context, name, [r for r in refs if r.kind != "none"])
         publish(overlay)
     is_retiring = overlay.series.entries[name].retiring
     return Mapped(name, overlay.map.label, before, refs, found, is_retiring, strays)
 
 
 def _look_up(
-    overlay: Overlay, name: str, refs: list[Ref], offline: bool
+    context: Context, name: str, refs: list[Ref]
 ) -> tuple[dict[Ref, Resolved | Undetermined], list[Refused]]:
     if not refs:
         return {}, []
     try:
-        repository = upstream_of(overlay, offline=offline)
+        overlay, repository = context.overlay, context.upstream
         found = resolve_all(repository, refs)
         fixes = [fix for fix in found.values() if isinstance(fix, Resolved) and not fix.ref.watch]
         mapped = [(patch, fix) for patch in _readable(overlay, name) for fix in fixes]

@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import NamedTuple
 
-from fork import progress
-from fork.context import pinned_commit, upstream_of
+from fork.context import Context
 from fork.errors import BadInput, Undetermined
 from fork.git.repository import Repository
 from fork.history.tag_names import TagName, read_tag
-from fork.ledger.ledger import Ledger
-from fork.overlay.overlay import Overlay, load
+from fork.overlay.overlay import Overlay
 from fork.series.bump_plan import BumpPlan, BumpPlanner
 
 
@@ -32,11 +29,11 @@ class Releases:
 
 
 def releases(
-    root: Path, *, pattern: str | None, pre: bool, limit: int | None, offline: bool
+    context: Context, *, pattern: str | None = None, pre: bool = False, limit: int | None = None
 ) -> Releases:
-    overlay = load(root)
-    repository = upstream_of(overlay, offline=offline)
-    commit = pinned_commit(overlay, repository)
+    overlay = context.overlay
+    repository = context.upstream
+    commit = context.pin
     tags = _tags_beyond(repository, commit)
     pin = _pinned_version(overlay, repository, commit)
     # 38 follows 37.1 where 37 was a release; elsewhere a bare v2 is a tag that floats.
@@ -49,10 +46,10 @@ def releases(
     if repository.is_shallow and not newer.chosen:
         hint = "run `git fetch --unshallow --tags` in it"
         raise Undetermined(f"{repository.url} is shallow, so it may lack newer tags", hint=hint)
-    ledger, standings = Ledger(overlay), []
+    standings = []
     for tag in newer.chosen[-limit if limit else 0 :]:
-        with progress.step(f"judging the series on {tag}"):
-            survey = BumpPlanner(overlay, ledger, repository, tag)
+        with context.progress(f"judging the series on {tag}"):
+            survey = BumpPlanner(context, tag)
             standings.append(survey.standing(survey.rebase({})))
     return Releases(overlay.config.upstream.tag, newer, standings)
 

@@ -1,15 +1,13 @@
 """`fork restore`: cancels a proposal, or brings a retired or dropped patch back onto the pin."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import NamedTuple
 
-from fork.context import pinned_commit, upstream_of
+from fork.context import Context
 from fork.errors import BadInput, Refused
-from fork.git.repository import Repository
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.overlay.overlay import Overlay, editing
+from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry, find_name
 from fork.overlay.upstream_map import parse_ref
 from fork.patching.model import paths_of
@@ -19,7 +17,7 @@ from fork.series.blame import blame_conflicts, blame_lines
 from fork.series.conflicts import ConflictSession
 from fork.series.fixes import entry_for, find_patch_fixes
 from fork.series.patches import comments_in, patches_of
-from fork.series.rewrite import Carried, PastPins, Proof, carry_all, sharing_files, write_patches
+from fork.series.rewrite import Carried, PastPins, carry_all, sharing_files, write_patches
 
 
 class Restored(NamedTuple):
@@ -28,12 +26,15 @@ class Restored(NamedTuple):
     carried: Carried
 
 
-def restore(root: Path, text: str, reason: str | None, *, resume: bool, offline: bool) -> Restored:
-    with editing(root) as overlay:
+def restore(
+    context: Context, text: str, reason: str | None = None, *, resume: bool = False
+) -> Restored:
+    with context.editing() as context:
+        overlay = context.overlay
         session = ConflictSession.open(
-            overlay, "restore", {"patch": text, "reason": reason}, resume=resume
+            context, "restore", {"patch": text, "reason": reason}, resume=resume
         )
-        ledger = Ledger(overlay)
+        ledger = context.ledger
         gone = ledger.departures()
         name = _find(overlay, gone, session.arguments["patch"])
         undone = gone.get(name) or _proposal(ledger, name)
@@ -41,9 +42,9 @@ def restore(root: Path, text: str, reason: str | None, *, resume: bool, offline:
             _put_back(overlay, ledger, name, gone[name])
         overlay.series.set_retiring(name, False)
 
-        repository = upstream_of(overlay, offline=offline)
-        commit = pinned_commit(overlay, repository)
-        carried = _merge_onto_pin(overlay, ledger, repository, session, name, commit, gone)
+        repository = context.upstream
+        commit = context.pin
+        carried = _merge_onto_pin(context, session, name, gone)
         patch = patches_of(overlay, [overlay.series.entries[name]])[0]
         finding = find_patch_fixes(overlay, repository, [patch], commit)[name]
         event = ledger.append(
@@ -93,14 +94,10 @@ def _put_back(overlay: Overlay, ledger: Ledger, name: str, departure: Event) -> 
 
 
 def _merge_onto_pin(
-    overlay: Overlay,
-    ledger: Ledger,
-    repository: Repository,
-    session: ConflictSession,
-    name: str,
-    pin: str,
-    gone: Collection[str],
+    context: Context, session: ConflictSession, name: str, gone: Collection[str]
 ) -> Carried:
+    overlay, ledger, repository = context.overlay, context.ledger, context.upstream
+    pin = context.pin
     series = patches_of(overlay, overlay.series.carried)
     patch = next(patch for patch in series if patch.name == name)
     snapshot = ledger.last_carried(name)
@@ -135,4 +132,4 @@ def _merge_onto_pin(
     # A neighbour that the pin already made needless is for `check` to report, and no obstacle.
     pairs = zip(outcomes, steps, strict=True)
     outcomes = [outcome for outcome, step in pairs if outcome.how != "empty" or step.base]
-    return write_patches(overlay, ledger, outcomes, Proof(tree))
+    return write_patches(overlay, ledger, outcomes, tree)

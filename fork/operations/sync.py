@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from fork import progress
-from fork.context import pinned_commit, upstream_of
+from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.formats.fork_md import PAGE_NAME
 from fork.git.commits import common_ancestor
@@ -25,7 +24,7 @@ from fork.ledger.ledger import Ledger
 from fork.overlay import transaction
 from fork.overlay.alignment import Alignment
 from fork.overlay.config.file import ConfigFile
-from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, editing
+from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 from fork.patching.rebase.merge import Merge, merge_file
 from fork.series.alignment import TreeListing, read_alignment, stale, undeclared, violations
 from fork.series.conflicts import ConflictSession
@@ -46,16 +45,17 @@ class Sync:
     misaligned: Sequence[ForkError] = ()
 
 
-def sync(root: Path, *, resume: bool, offline: bool) -> Sync:
-    with editing(root) as overlay, _scratch(root) as scratch:
-        session = ConflictSession.open(overlay, "sync", {}, resume=resume)
-        alignment, checkout = read_alignment(overlay), UserRepo(root)
+def sync(context: Context, *, resume: bool = False) -> Sync:
+    with context.editing() as context, _scratch(context.root) as scratch:
+        overlay = context.overlay
+        session = ConflictSession.open(context, "sync", {}, resume=resume)
+        alignment, checkout = read_alignment(overlay), UserRepo(context.root)
         repository, head, tag = checkout.repository, checkout.head(), overlay.config.upstream.tag
         if operation := unfinished_operation(repository.git_dir):
             raise Refused(f"a git {operation} is under way", hint="finish it or abort it first")
-        upstream = upstream_of(overlay, offline=offline)
-        pin = pinned_commit(overlay, upstream)
-        _fetch(overlay, upstream, checkout, pin, offline=offline)
+        upstream = context.upstream
+        pin = context.pin
+        _fetch(context, checkout)
 
         former = former_pin(overlay, upstream, checkout, alignment, pin)
         base, committed, theirs = map(repository.list_tree, (former, head, pin))
@@ -67,12 +67,12 @@ def sync(root: Path, *, resume: bool, offline: bool) -> Sync:
         parents = [head] if checkout.reaches(head, pin) else [head, pin]
         commit, own = None, dict[str, TreeEntry | None]()
         if incoming or pin in parents:
-            # What the merge also changes is not taken, so that `land` refuses to overwrite it.
+            # What the merge also changes is not taken, so `move_branch` refuses to overwrite it.
             edited = [p for p in _edited_overlay_files(overlay, checkout) if p not in incoming]
             own = dict(staging.store_files(edited, committed))
             files = _edited(files, own)
             subject = f"Merge upstream {tag}" if pin in parents else f"Align with upstream {tag}"
-            with progress.step(f"merging {tag}"):
+            with context.progress(f"merging {tag}"):
                 commit = staging.commit(staging.write_tree(pin, files), parents, f"{subject}\n")
                 move_branch(checkout, staging, head, commit, taken=own, why=f"fork sync: {subject}")
         session.close()
@@ -100,18 +100,17 @@ def _scratch(root: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _fetch(
-    overlay: Overlay, upstream: Repository, checkout: UserRepo, pin: str, *, offline: bool
-) -> None:
+def _fetch(context: Context, checkout: UserRepo) -> None:
     """The mirror has no file contents, so the fork fetches for itself. It gains no ref."""
-    tag, location = overlay.config.upstream.tag, overlay.config.upstream.url
+    upstream, pin, config = context.upstream, context.pin, context.overlay.config
+    tag, location = config.upstream.tag, config.upstream.url
     is_whole = ("rev-list", "--quiet", "--objects", pin, f"^{checkout.head()}")
     if checkout.repository.sandbox.run(*is_whole, ok=None).status == 0:
         return
-    if offline and is_url(location):
+    if context.offline and is_url(location):
         hint = "run without --offline, or fetch the tag into it with git"
         raise Undetermined(f"this repository does not have {tag}", hint=hint)
-    with progress.step(f"fetching {tag} from {upstream.url}"):
+    with context.progress(f"fetching {tag} from {upstream.url}"):
         fetched = checkout.run(
             *("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
             *("--", location if is_url(location) else str(upstream.git_dir)),

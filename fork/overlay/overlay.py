@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from fork import locks
@@ -14,7 +14,7 @@ from fork.overlay.config.model import Config, Paths
 from fork.overlay.series import Series
 from fork.overlay.textfile import read_limited
 from fork.overlay.upstream_map import UpstreamMap
-from fork.progress import Progress, step
+from fork.progress import Progress
 
 CONFIG_NAME = "fork.yaml"
 EVENTS_FOLDER = "ledger"
@@ -129,7 +129,7 @@ def find_root(start: Path, *, config_optional: bool = False) -> Path:
     raise _no_overlay(start)
 
 
-def load(root: Path, progress: Progress = step) -> Overlay:
+def load(root: Path, progress: Progress = nullcontext) -> Overlay:
     """For a command that only reads. It does not wait for a writer that is still computing."""
     while True:
         with locks.on_folder(root, shared=True):
@@ -140,14 +140,14 @@ def load(root: Path, progress: Progress = step) -> Overlay:
 
 
 @contextmanager
-def editing(root: Path, progress: Progress = step) -> Iterator[Overlay]:
+def editing(root: Path, progress: Progress = nullcontext) -> Iterator[Overlay]:
     """For a command that writes. Nothing changes unless it calls `publish`."""
     with write_lock(root, progress):
         yield Overlay(root)
 
 
 @contextmanager
-def write_lock(root: Path, progress: Progress = step) -> Iterator[None]:
+def write_lock(root: Path, progress: Progress = nullcontext) -> Iterator[None]:
     with locks.exclusive(transaction.work_folder(root) / "lock", "this overlay", progress):
         transaction.finish(root)
         yield

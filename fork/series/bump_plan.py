@@ -1,26 +1,24 @@
 """Each patch against a tag: what history says, how it fits the files, and what a bump would do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from fork.background import Background
-from fork.context import find_tag, pinned_commit
-from fork.git.repository import MissingObjects, Repository
+from fork.context import Context, find_tag
+from fork.git.repository import MissingObjects
 from fork.history.model import Finding
-from fork.ledger.ledger import Ledger
-from fork.overlay.overlay import Overlay
+from fork.history.refs.by_content import Clues, find_origins
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
 from fork.patching.rebase.content import Content, Fit, PatchOnTree
 from fork.patching.rebase.renames import expect_move, read_move
-from fork.patching.rebase.series import Memo, RebaseResult, rebase_series
+from fork.patching.rebase.series import RebaseResult, rebase_series
 from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines
-from fork.series.fixes import FixFindings, edits_of, find_all_fixes
+from fork.series.fixes import edits_of, find_all_fixes
 from fork.series.own_changes.rule import OwnChanges, own_changes
 from fork.series.patches import patches_of
-from fork.series.rewrite import Proof, merge_bases
+from fork.series.rewrite import merge_bases
 
 Choice = Literal["propose", "keep"]
 
@@ -91,39 +89,26 @@ class BumpPlanner:
     """Reads history and files once; `rebase` may then run again after each resolved conflict."""
 
     def __init__(
-        self,
-        overlay: Overlay,
-        ledger: Ledger,
-        repository: Repository,
-        tag: str,
-        choices: Mapping[str, Choice] | None = None,
-        *,
-        will_prove: bool = False,
+        self, context: Context, tag: str, choices: Mapping[str, Choice] | None = None
     ) -> None:
+        overlay, ledger, repository = context.overlay, context.ledger, context.upstream
         self._repository = repository
         self._pin, self._tag = overlay.config.upstream.tag, tag
         self._retiring = [entry.name for entry in overlay.series.retiring]
         patches = patches_of(overlay, overlay.series.entries.values())
-        self.pin_commit = pinned_commit(overlay, repository)
+        self.pin_commit = context.pin
         self.commit = find_tag(repository, tag)
         self._whole: dict[str, bool] = {}
-        self._memo = Memo()
         if repository.remote:
             expect_move(repository, patches, self.pin_commit, self.commit)
-        # While blobs are missing, history goes first, so that one fetch serves both.
-        with Background(
-            lambda: find_all_fixes(overlay, ledger, repository, patches, self.commit),
-            wanted=len(patches) > 1 and not repository.lacks_expected_blobs(),
-        ) as history:
-            heard = None if history.is_busy else history.result()
-            self.move = read_move(repository, patches, self.pin_commit, self.commit)
-            self._steps, self.misfits = merge_bases(
-                overlay, ledger, repository, patches, self.move.old
-            )
-            self.proof = Proof(self.move.new)
-            if history.is_busy:
-                self._rehearse(history if will_prove else None)
-            self.findings, self._regressed = heard or history.result()
+        # History goes first, so that one fetch of blobs serves it and the rebase.
+        self.findings, self._regressed = find_all_fixes(
+            overlay, ledger, repository, patches, self.commit
+        )
+        self.move = read_move(repository, patches, self.pin_commit, self.commit)
+        self._steps, self.not_applying = merge_bases(
+            overlay, ledger, repository, patches, self.move.old
+        )
         self.own = own_changes(
             overlay,
             ledger,
@@ -143,7 +128,14 @@ class BumpPlanner:
     def rebase(self, resolved: Mapping[str, FileEdits]) -> list[RebaseResult]:
         landed = {name for name, finding in self.findings.items() if finding.history.landed}
         while True:
-            outcomes = self._rebase(lambda *pair: is_carried(self._signs(*pair)), landed, resolved)
+            outcomes = rebase_series(
+                self._steps,
+                self.move.new,
+                carry=lambda patch, fit: is_carried(self._signs(patch, fit)),
+                renames=self.move.renames,
+                resolved=resolved,
+                landed=landed,
+            )
             faint = {
                 outcome.patch.name for outcome in outcomes if outcome.fit.only_stray_lines_missing
             }
@@ -170,34 +162,6 @@ class BumpPlanner:
                 PatchPlan(name, self.findings[name], outcome, action, *found, self.own[name])
             )
         return BumpPlan(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
-
-    def _rebase(
-        self,
-        carry: Callable[[Patch, Fit], bool],
-        landed: set[str],
-        resolved: Mapping[str, FileEdits],
-    ) -> list[RebaseResult]:
-        return rebase_series(
-            self._steps,
-            self.move.new,
-            carry=carry,
-            renames=self.move.renames,
-            resolved=resolved,
-            landed=landed,
-            memo=self._memo,
-        )
-
-    def _rehearse(self, history: Background[FixFindings] | None) -> None:
-        """Use the wait for history on the likeliest series. It decides nothing: what comes out
-        the same in the real rebase is simply not worked out twice."""
-        landed = {step.patch.name for step in self._steps}
-        for _ in range(2):
-            outcomes = self._rebase(
-                lambda _, fit: fit.missing and not fit.only_stray_lines_missing, landed, {}
-            )
-            landed = {outcome.patch.name for outcome in outcomes if not outcome.carried}
-        if history and history.is_busy and all(outcome.how != "conflict" for outcome in outcomes):
-            self.proof.problems(outcomes)
 
     def _culprits(self, outcomes: Sequence[RebaseResult]) -> dict[str, list[BlamedCommit]]:
         # Both sides, since the target may be older than the pin or on another release branch.
@@ -237,8 +201,6 @@ class BumpPlanner:
         ]
         if not unexplained:
             return {}
-        from fork.history.refs.by_content import Clues, find_origins
-
         clues = [Clues(edits_of(patch), patch.subject) for patch in unexplained]
         origins = find_origins(self._repository, clues, self.pin_commit, until=self.commit)
         return {p.name: o.commits for p, o in zip(unexplained, origins, strict=True) if o}

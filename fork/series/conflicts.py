@@ -12,11 +12,11 @@ from typing import Any
 
 import msgspec
 
-from fork import progress
+from fork.context import Context
 from fork.errors import BadInput, Conflict
 from fork.git.files import File
 from fork.overlay import transaction
-from fork.overlay.overlay import Overlay, write_lock
+from fork.overlay.overlay import write_lock
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
 from fork.patching.rebase.series import RebaseResult
@@ -60,12 +60,13 @@ class StoppedAtConflict(Conflict):
 
 
 class ConflictSession:
-    """Make one inside `editing`, with `open`."""
+    """One run of a command that may stop at a conflict. Get it from `open`, in a context that
+    is editing."""
 
-    def __init__(self, overlay: Overlay, state: _SavedSession) -> None:
-        self._overlay = overlay
+    def __init__(self, context: Context, state: _SavedSession) -> None:
+        self._overlay, self._progress = context.overlay, context.progress
         self._state = state
-        self._folder = overlay.root / WORK_FOLDER
+        self._folder = context.root / WORK_FOLDER
         self._other: _SavedSession | None = None  # a command that was already waiting
         self._used: list[FileEdits] = []  # the resolutions that went into the result
 
@@ -75,15 +76,15 @@ class ConflictSession:
 
     @classmethod
     def open(
-        cls, overlay: Overlay, command: str, arguments: dict[str, Any], *, resume: bool
+        cls, context: Context, command: str, arguments: dict[str, Any], *, resume: bool
     ) -> "ConflictSession":
         """On `resume`, `arguments` gives way to those that the command first had."""
         if resume:
-            session = cls(overlay, _waiting_state(overlay.root, command))
+            session = cls(context, _waiting_state(context.root, command))
             session._take_resolution()
             return session
-        session = cls(overlay, _SavedSession(command, arguments))
-        session._other = _load(overlay.root)
+        session = cls(context, _SavedSession(command, arguments))
+        session._other = _load(context.root)
         # Giving a patch up is one way out of another command's conflict.
         if command != "drop" or (session._other and session._other.command == "drop"):
             session._yield_to_other()
@@ -138,7 +139,7 @@ class ConflictSession:
 
     def _tidy_up(self) -> None:
         for aside in _put_away(self._folder, self._state, self._used):
-            with progress.step(f"keeping your files that were not used in {aside}"):
+            with self._progress(f"keeping your files that were not used in {aside}"):
                 pass
 
     def _yield_to_other(self) -> None:
@@ -216,9 +217,10 @@ class ConflictSession:
         state.resolutions[state.shown] = files
 
 
-def abort(root: Path, command: str) -> list[Path]:
+def abort(context: Context, command: str) -> list[Path]:
     """Returns the folders in which the edits made so far are kept."""
-    with write_lock(root):
+    root = context.root
+    with write_lock(root, context.progress):
         try:
             state = _waiting_state(root, command)
         except _Damaged:

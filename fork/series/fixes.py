@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fork.git.repository import Repository
+from fork.history.find import find_fixes
 from fork.history.model import Edit, Finding, History, Question, short
 from fork.ledger.events import PatchEntry
 from fork.ledger.ledger import Ledger
@@ -30,8 +31,6 @@ def find_all_fixes(
     brief: bool = False,
 ) -> FixFindings:
     """Judges `patches`, and every patch that `ledger` retired, in one pass over the history."""
-    from fork.history.find import find_fixes
-
     asked = {patch.name: _question(overlay.map.refs(patch.name), patch) for patch in patches}
     retired = _retired(ledger) if ledger else {}
     questions = asked | retired

@@ -1,19 +1,16 @@
 """Keeps the marked section of FORK.md in step with the series, the map and the ledger."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
+from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused
 from fork.formats.fork_md import END, PAGE_NAME, START, Page, marked_page, read_page, section_lines
 from fork.ledger.ledger import Ledger
-from fork.ledger.patch_log import BadNews, PatchLog, bad_news, patch_logs
-from fork.overlay.overlay import Overlay, editing
-
-# The section's lines, for these patches at this pin, under this news.
-Render = Callable[[Sequence[PatchLog], str, BadNews], list[str]]
+from fork.ledger.patch_log import bad_news, patch_logs
+from fork.overlay.overlay import Overlay
 
 
 def publish(overlay: Overlay) -> list[str]:
@@ -21,18 +18,19 @@ def publish(overlay: Overlay) -> list[str]:
     that changed."""
     if page := marked_page(overlay):
         with suppress(BadInput):  # a damaged ledger must not stop a command that does not need it
-            _stage(overlay, page, section_lines)
+            _stage(overlay, page)
     return overlay.publish()
 
 
-def update_page(root: Path, render: Render) -> bool:
+def update_page(context: Context) -> bool:
     """`fork ledger --update`. Returns whether the page changed."""
-    with editing(root) as overlay:
+    with context.editing() as locked:
+        overlay = locked.overlay
         page = read_page(overlay)
         if page.line is None:
             hint = f"put the two lines {START} and {END} where the table belongs"
             raise BadInput("has no section for the ledger", hint=hint, file=PAGE_NAME)
-        _stage(overlay, page, render)
+        _stage(overlay, page)
         return PAGE_NAME in overlay.publish()
 
 
@@ -43,15 +41,13 @@ def has_section(overlay: Overlay) -> bool:
         return True
 
 
-def page_faults(
-    overlay: Overlay, ledger: Ledger, render: Render
-) -> tuple[list[ForkError], list[ForkError]]:
+def page_faults(overlay: Overlay, ledger: Ledger) -> tuple[list[ForkError], list[ForkError]]:
     """Problems and warnings. To lack a patch that was listed by hand, or the line on a failed
     gate, is only a warning."""
     page, tag = read_page(overlay), overlay.config.upstream.tag
     lives = list(patch_logs(overlay, ledger.events).values())
     news = bad_news(lives, ledger.events)
-    found, wanted = _meaning(page.section), _meaning(render(lives, tag, news))
+    found, wanted = _meaning(page.section), _meaning(section_lines(lives, tag, news))
     if found.keys() == wanted.keys():
         return [], []
     extra, lacking = found.keys() - wanted.keys(), wanted.keys() - found.keys()
@@ -60,19 +56,19 @@ def page_faults(
     fault = partial(Refused, hint="run `fork ledger --update`", file=PAGE_NAME, line=page.line)
     recorded = [life for life in lives if life.moments]
     of_patches = news._replace(failed_gate=None)
-    if extra or (recorded and lacking & _meaning(render(recorded, tag, of_patches)).keys()):
+    if extra or (recorded and lacking & _meaning(section_lines(recorded, tag, of_patches)).keys()):
         return [fault("the ledger's section is out of date", details=details)], []
-    if lacking - _meaning(render(lives, tag, of_patches)).keys():
+    if lacking - _meaning(section_lines(lives, tag, of_patches)).keys():
         return [], [fault("the ledger's section does not say that the newest gate failed")]
     return [], [
         fault("the ledger's section lacks patches that were listed by hand")
     ] if lives else []
 
 
-def _stage(overlay: Overlay, page: Page, render: Render) -> None:
+def _stage(overlay: Overlay, page: Page) -> None:
     events = Ledger(overlay).events
     lives = list(patch_logs(overlay, events).values())
-    lines = render(lives, overlay.config.upstream.tag, bad_news(lives, events))
+    lines = section_lines(lives, overlay.config.upstream.tag, bad_news(lives, events))
     if list(map(_plain, filter(str.strip, page.section))) != list(_meaning(lines)):
         overlay.write(PAGE_NAME, page.with_section(lines))
 

@@ -14,14 +14,14 @@ from fork.patching.apply.round_trip import Problem, round_trip
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import reread
 from fork.patching.paths import parents
-from fork.patching.rebase.series import Memo, PatchWithBase, RebaseResult, rebase_series, steps_on
+from fork.patching.rebase.series import PatchWithBase, RebaseResult, rebase_series, steps_on
 from fork.series.conflicts import ConflictSession
 from fork.series.patches import stored_patches
 
 
 class MergeBases(NamedTuple):
     steps: list[PatchWithBase]
-    misfits: list[str]  # listed as carried, yet they do not apply to the pin
+    not_applying: list[str]  # listed as carried, yet they do not apply to the pin
 
 
 def merge_bases(
@@ -69,20 +69,6 @@ class Carried(NamedTuple):
     unportable: list[Problem]
 
 
-class Proof:
-    """The round trip of what a rebase carries, on `tree`. A series is tried only once."""
-
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
-        self._tried: dict[tuple[tuple[Patch, bytes], ...], list[Problem]] = {}
-
-    def problems(self, outcomes: Sequence[RebaseResult]) -> list[Problem]:
-        series = tuple((outcome.patch, outcome.data) for outcome in outcomes if outcome.carried)
-        if series not in self._tried:
-            self._tried[series] = round_trip([reread(*each) for each in series], self._tree)
-        return self._tried[series]
-
-
 def carry_all(
     session: ConflictSession,
     steps: Sequence[PatchWithBase],
@@ -91,25 +77,24 @@ def carry_all(
     renames: Mapping[str, str] | None = None,
     explain: Callable[[RebaseResult], Sequence[str]] = lambda _: (),
 ) -> list[RebaseResult]:
-    memo = Memo()
     return session.replay(
         lambda resolved: rebase_series(
-            steps, tree, carry=lambda *_: True, renames=renames or {}, resolved=resolved, memo=memo
+            steps, tree, carry=lambda *_: True, renames=renames or {}, resolved=resolved
         ),
         explain,
     )
 
 
 def write_patches(
-    overlay: Overlay, ledger: Ledger, outcomes: list[RebaseResult], proof: Proof
+    overlay: Overlay, ledger: Ledger, outcomes: list[RebaseResult], tree: Tree
 ) -> Carried:
-    """Refuses unless the carried patches make an exact round trip."""
+    """Stage the rebased patches. Refuses unless they apply to `tree` exactly, and revert."""
     if emptied := [outcome.patch.name for outcome in outcomes if outcome.how == "empty"]:
         raise Refused(
             f"nothing would be left of {', '.join(emptied)}: the change is already there",
             hint=f"nothing was changed; give it up with `fork drop {emptied[0]} --reason TEXT`",
         )
-    problems = proof.problems(outcomes)
+    problems = round_trip([reread(o.patch, o.data) for o in outcomes if o.carried], tree)
     if faults := [problem for problem in problems if problem.kind != "not-portable"]:
         raise Refused(
             "the series would not make an exact round trip, so nothing was changed",

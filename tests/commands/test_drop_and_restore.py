@@ -1,6 +1,8 @@
+from fork.context import Context
 from fork.formats.fork_md import END, START
 from fork.ledger.ledger import Ledger
 from fork.operations.drop import drop
+from fork.operations.status import status
 from fork.overlay.overlay import editing
 from fork.series.fixes import entry_for
 from fork.series.patches import remove_patch
@@ -40,9 +42,18 @@ def test_a_drop_called_from_python_updates_the_page(story):
     story.carry("0001.patch", {"a.py": "import os\n" + source("a")})
     story.write()
     write_files(story.folder, {"FORK.md": f"{START}\n{END}\n"})
-    drop(story.folder, "0001", "no longer used", resume=False, offline=False)
+    drop(Context(story.folder), "0001", "no longer used")
     assert "no longer used" in story.read("FORK.md")
     story.fork("check")
+
+
+def test_a_context_sees_the_edit_that_was_made_through_it(story):
+    story.carry("0001.patch", {"a.py": "import os\n" + source("a")})
+    story.write()
+    context = Context(story.folder)
+    assert len(status(context).rows) == 1
+    drop(context, "0001", "no longer used")
+    assert status(context).rows == []
 
 
 def test_dropping_what_another_patch_builds_on_opens_a_conflict(story):

@@ -1,22 +1,22 @@
 """What every command has in common."""
 
 import json
+import logging
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import jsonschema
 import pytest
-import typer
 import yaml
 
 from fork import __version__
-from fork.cli.app import build_app
-from tests.support.cli import fork
+from fork.cli.main import COMMANDS
+from tests.support.cli import fork, write_overlay
 
 ROOT = Path(__file__).parents[2]
-COMMANDS = typer.main.get_command(build_app()).commands
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -40,6 +40,33 @@ def test_a_fault_of_ours_is_never_a_yes_or_a_no(story, monkeypatch):
     monkeypatch.delenv("FORK_DEBUG")
     monkeypatch.setattr("fork.operations.status.BumpPlanner", None)
     assert "bug" in story.fork("status", "--json", expect=3).json["error"]["hint"]
+
+
+@pytest.mark.parametrize("arguments", [["--verbose", "status"], ["status", "--verbose"]])
+def test_verbose_logs_git_for_that_run_alone(story, arguments):
+    story.write()
+    loud, quiet = story.fork(*arguments), story.fork("status")
+    assert "+ git " in loud.err
+    assert (quiet.out, quiet.err) == (loud.out, "")
+    logger = logging.getLogger("fork")
+    assert (logger.handlers, logger.level) == ([], logging.NOTSET)
+
+
+def test_verbose_shows_no_password(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{closed.getsockname()[1]}/upstream.git"
+        write_overlay(tmp_path, f"http://me:hunter2@{place}", "v1")
+        ran = fork(tmp_path, "--verbose", "status", expect=3)
+    assert any(line.startswith("+ git ") and place in line for line in ran.err.splitlines())
+    assert "hunter2" not in ran.text
+
+
+def test_verbose_escapes_what_would_steer_a_terminal(story):
+    story.write()
+    ran = story.fork("contains", story.start, "v1\x1b[2J", "--verbose", expect=None)
+    assert any(line.startswith("+ git ") and "[2J" in line for line in ran.err.splitlines())
+    assert "\x1b" not in ran.text
 
 
 def test_version(tmp_path):

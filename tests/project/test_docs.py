@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 import yaml
 
-from fork.cli.app import build_app
+from fork.cli import main
 from fork.gate.config import problems
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
@@ -21,7 +20,7 @@ PAGES = {
     str(path.relative_to(ROOT)): path.read_text()
     for path in [ROOT / "README.md", ROOT / "FORK.md", *sorted(ROOT.glob("docs/*.md"))]
 }
-COMMANDS = typer.main.get_command(build_app()).commands
+COMMANDS = {name: main.load_command(name) for name in main.COMMANDS}
 READER = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")

@@ -17,7 +17,7 @@ LAYERS = [
     {"history", "patching", "ledger"},
     {"overlay"},
     {"git"},
-    {"locks", "background"},
+    {"locks"},
     {"errors", "limits", "progress", "__version__", "__init__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -1,28 +1,23 @@
-"""`fork add`."""
+"""The arguments and the report of `fork add`."""
 
 import json
 import re
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
 
-from fork.cli import options
-from fork.cli.app import command
-from fork.cli.options import Abort, Continue, Offline
+from fork.cli.options import Offline, overlay_context
+from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import HOW, unportable_notices
 from fork.formats.report import Block, Excerpt, Notice, Report, Table, count
-from fork.operations.add import Added
+from fork.operations.add import Added, AddOptions, add
 from fork.series.own_changes.parts import part_lines
 from fork.series.own_changes.rule import adaptation_in
 
-if TYPE_CHECKING:
-    from fork.formats.report import Report
 
-
-@command("add", "Edit patches")
-def add(
+@resumable("add")
+def run(
     ref: Annotated[
         str | None, typer.Argument(metavar="REF", help="A commit id, pr:123, or a URL of either.")
     ] = None,
@@ -35,20 +30,11 @@ def add(
     ] = None,
     name: Annotated[str | None, typer.Option(metavar="FILE", help="The patch's file name.")] = None,
     resume: Continue = False,
-    abort: Abort = False,
     offline: Offline = False,
-) -> "Report":
-    """Backport an upstream commit or pull request onto the pin, as a new patch."""
-    from fork.operations.add import AddOptions, add
-    from fork.overlay.overlay import find_root
-
-    root = find_root(Path.cwd())
-    if abort:
-        return options.abort(root, "add", also_continue=resume)
-    request = AddOptions(
-        options.required(ref, "REF", "add", resuming=resume), reason, path or (), name
-    )
-    return add_report(add(root, request, resume=resume, offline=offline))
+) -> Report:
+    context = overlay_context(offline)
+    request = AddOptions(required(ref, "REF", "add", resuming=resume), reason, path or (), name)
+    return add_report(add(context, request, resume=resume))
 
 
 def add_report(added: Added) -> Report:

@@ -1,21 +1,16 @@
-"""`fork adopt`."""
+"""The arguments and the report of `fork adopt`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
 from fork.cli.commands.init import start_fields
-from fork.cli.options import Offline
+from fork.cli.options import Offline, folder_context
 from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_notice
 from fork.history.model import short
-from fork.operations.adopt import Adopted
+from fork.operations.adopt import Adopted, adopt
 from fork.overlay.upstream_map import Ref
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
-
 
 _FITS = {
     "exact": Cell("exact"),
@@ -27,8 +22,7 @@ _NEEDS_REPAIR = Cell("needs repair", "bad")
 _FUZZ = "no fuzz is allowed; `fork refresh` marks where each hunk nearly fits, for you to settle"
 
 
-@command("adopt", "Start")
-def adopt(
+def run(
     folder: Annotated[
         Path,
         typer.Argument(
@@ -41,11 +35,8 @@ def adopt(
         bool, typer.Option("--copy", help="Copy to patches/ even if DIR is inside this folder.")
     ] = False,
     offline: Offline = False,
-) -> "Report":
-    """Start an overlay in this folder from a patch folder, and work out upstream.map."""
-    from fork.operations.adopt import adopt
-
-    return adopt_report(adopt(Path.cwd(), folder, upstream, tag, copy=copy, offline=offline))
+) -> Report:
+    return adopt_report(adopt(folder_context(offline), folder, upstream, tag, copy=copy))
 
 
 def adopt_report(adopted: Adopted) -> Report:

@@ -1,19 +1,15 @@
-"""`fork apply` and `fork revert`."""
+"""The arguments and the report of `fork apply`, which `fork revert` shares."""
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
+from fork.cli.options import overlay_context
 from fork.formats.report import Cell, Report, Table, count
-from fork.operations.apply import FolderChange
+from fork.operations.apply import FolderChange, apply_to_folder
 from fork.patching.apply.in_memory import Applied
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
-
 
 Folder = Annotated[
     Path, typer.Argument(metavar="DIR", help="The top of the tree, such as site-packages.")
@@ -24,25 +20,9 @@ Without = Annotated[
 ]
 
 
-@command("apply", "Edit patches")
-def apply(folder: Folder, without: Without = None) -> "Report":
-    """Apply the series to a plain folder, all or nothing."""
-    return _run(folder, without or [], reverse=False)
-
-
-@command("revert", "Edit patches")
-def revert(folder: Folder, without: Without = None) -> "Report":
-    """Take the series off a plain folder, all or nothing."""
-    return _run(folder, without or [], reverse=True)
-
-
-def _run(folder: Path, without: list[str], *, reverse: bool) -> "Report":
-    from fork.operations.apply import apply_to_folder
-    from fork.overlay.overlay import find_root, load
-
-    overlay = load(find_root(Path.cwd(), config_optional=True))
-    change = apply_to_folder(overlay, folder, skip=without, reverse=reverse)
-    return apply_report(change, folder, reverse=reverse)
+def run(folder: Folder, without: Without = None) -> Report:
+    change = apply_to_folder(overlay_context(config_optional=True), folder, skip=without or ())
+    return apply_report(change, folder, reverse=False)
 
 
 def apply_report(change: FolderChange, folder: Path, *, reverse: bool) -> Report:

@@ -1,43 +1,25 @@
-"""`fork build`."""
+"""The arguments and the report of `fork build`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import ControlDockerfile, Jobs, Offline
+from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
 from fork.cli.wording import pin_doubt_notice
-from fork.context import Context
 from fork.formats.report import Block, Report, Table, count
 from fork.ledger.events import Event
 from fork.ledger.receipts import CANDIDATE, Build, detail_of
-from fork.progress import step
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.operations.build import build
 
 
-@command("build", "Bump")
-def build(
+def run(
     push: Annotated[bool, typer.Option("--push", help="Push them to `image.name`.")] = False,
     jobs: Jobs = 1,
     control_dockerfile: ControlDockerfile = None,
     offline: Offline = False,
-) -> "Report":
-    """Build the arms' images without running them, for `gate --prebuilt`."""
-    from fork.operations.build import build
-    from fork.overlay.overlay import find_root
-
-    root = find_root(Path.cwd())
-    return build_report(
-        build(
-            Context(root, offline, step),
-            push=push,
-            jobs=jobs,
-            control_dockerfile=control_dockerfile,
-        )
-    )
+) -> Report:
+    context = overlay_context(offline)
+    return build_report(build(context, push=push, jobs=jobs, control_dockerfile=control_dockerfile))
 
 
 def build_report(event: Event) -> Report:

@@ -1,19 +1,13 @@
-"""`fork check`."""
+"""The arguments and the report of `fork check`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline
+from fork.cli.options import Offline, overlay_context
 from fork.errors import Exit, ForkError
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice
-from fork.operations.check import Check, Checkup
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
-
+from fork.operations.check import Check, Checkup, check
 
 BaseRevision = Annotated[
     str | None,
@@ -23,14 +17,8 @@ BaseRevision = Annotated[
 ]
 
 
-@command("check", "Look")
-def check(base: BaseRevision = None, offline: Offline = False) -> "Report":
-    """List every problem of the overlay at once. For CI."""
-    from fork.formats.fork_md import section_lines
-    from fork.operations.check import check
-    from fork.overlay.overlay import find_root
-
-    return check_report(check(find_root(Path.cwd()), section_lines, base=base, offline=offline))
+def run(base: BaseRevision = None, offline: Offline = False) -> Report:
+    return check_report(check(overlay_context(offline), base=base))
 
 
 def check_report(checkup: Checkup) -> Report:

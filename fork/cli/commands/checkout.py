@@ -1,35 +1,23 @@
-"""`fork checkout`."""
+"""The arguments and the report of `fork checkout`."""
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline
-from fork.formats.report import Block, Notice, Report, Table, Tone, count
-from fork.operations.checkout import CheckedOut
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.cli.options import Offline, overlay_context
+from fork.formats.report import Block, Notice, Report, Table, count
+from fork.operations.checkout import CheckedOut, check_out
 
 
-_TONES: dict[str, Tone] = {"changed": "good", "added": "good", "dropped": "warn"}
-
-
-@command("checkout", "Edit patches")
-def checkout(
+def run(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A new or empty folder, or an earlier checkout.")
     ],
     offline: Offline = False,
-) -> "Report":
-    """Lay the series out as git commits on the pin, to edit with git."""
-    from fork.operations.checkout import check_out
-    from fork.overlay.overlay import find_root, load
-
-    return checkout_report(check_out(load(find_root(Path.cwd())), folder, offline=offline), folder)
+) -> Report:
+    return checkout_report(check_out(overlay_context(offline), folder), folder)
 
 
 def checkout_report(done: CheckedOut, folder: Path) -> Report:

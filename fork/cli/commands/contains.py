@@ -1,23 +1,17 @@
-"""`fork contains`."""
+"""The arguments and the report of `fork contains`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline
+from fork.cli.options import Offline, folder_context
 from fork.errors import Exit
 from fork.formats.report import Block, Excerpt, Notice, Report
 from fork.history.model import History
-from fork.operations.contains import Containment
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.operations.contains import Containment, contains
 
 
-@command("contains", "Look")
-def contains(
+def run(
     ref: Annotated[
         str, typer.Argument(metavar="REF", help="The fix: a commit id, pr:123, or a URL of either.")
     ],
@@ -30,11 +24,8 @@ def contains(
         ),
     ] = None,
     offline: Offline = False,
-) -> "Report":
-    """Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay."""
-    from fork.operations.contains import contains
-
-    return contains_report(contains(Path.cwd(), ref, tag, upstream=upstream, offline=offline))
+) -> Report:
+    return contains_report(contains(folder_context(offline), ref, tag, upstream=upstream))
 
 
 def contains_report(answer: Containment) -> Report:

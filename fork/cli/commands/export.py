@@ -1,34 +1,26 @@
-"""`fork export`."""
+"""The arguments and the report of `fork export`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.commands.checkout import _TONES
-from fork.formats.report import Block, Cell, Notice, Report, Table, count
-from fork.operations.export import Exported
+from fork.cli.options import overlay_context
+from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
+from fork.operations.export import Exported, export
 
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+_TONES: dict[str, Tone] = {"changed": "good", "added": "good", "dropped": "warn"}
 
 
-@command("export", "Edit patches")
-def export(
+def run(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `fork checkout` made.")],
     reason: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="Drop patches whose commits are gone, and why."),
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", hidden=True)] = False,  # it always is
-) -> "Report":
-    """Write a checkout's commits back as the series."""
-    from fork.operations.export import export
-    from fork.overlay.overlay import editing, find_root
-
-    with editing(find_root(Path.cwd())) as overlay:
-        return export_report(export(overlay, folder, reason=reason), folder)
+) -> Report:
+    return export_report(export(overlay_context(offline), folder, reason=reason), folder)
 
 
 def export_report(done: Exported, folder: Path) -> Report:

@@ -1,31 +1,22 @@
-"""`fork init`."""
+"""The arguments and the report of `fork init`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline
+from fork.cli.options import Offline, folder_context
 from fork.formats.report import Report, Table
-from fork.operations.init import Start
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.operations.init import Start, init
 
 
-@command("init", "Start")
-def init(
+def run(
     url: Annotated[
         str, typer.Argument(metavar="URL", help="The upstream: a URL or a local clone.")
     ],
     tag: Annotated[str, typer.Argument(metavar="TAG", help="The release tag to pin.")],
     offline: Offline = False,
-) -> "Report":
-    """Start an overlay in this folder, with a Dockerfile, FORK.md and workflows."""
-    from fork.operations.init import init
-
-    return init_report(init(Path.cwd(), url, tag, offline=offline))
+) -> Report:
+    return init_report(init(folder_context(offline), url, tag))
 
 
 def init_report(start: Start) -> Report:

@@ -1,25 +1,24 @@
-"""`fork ledger`."""
+"""The arguments and the report of `fork ledger`."""
 
 import json
 from collections.abc import Collection, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from msgspec.structs import asdict
 
-from fork.cli.app import command
+from fork.cli.options import overlay_context
 from fork.errors import BadInput
 from fork.formats import events, markdown
 from fork.formats.events import evidence, outcome, summary, toned, when
 from fork.formats.fork_md import origin, patch_table, state_label
+from fork.formats.html import ledger_page
+from fork.formats.in_toto import statement
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice, error_report
 from fork.ledger.events import Event
 from fork.ledger.patch_log import BadNews, LedgerView, PatchLog
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
-
+from fork.operations.ledger import read_ledger
+from fork.series.publish import update_page
 
 Which = Annotated[
     str | None,
@@ -37,19 +36,12 @@ ReceiptId = Annotated[
 Update = Annotated[bool, typer.Option("--update", help="Rewrite the marked section of FORK.md.")]
 
 
-@command("ledger", "Look")
-def ledger(
+def run(
     patch: Which = None,
     form: LedgerFormat = "text",
     receipt: ReceiptId = None,
     update: Update = False,
-) -> "Report":
-    """Show what was carried, when and why."""
-    from fork.formats.fork_md import section_lines
-    from fork.operations.ledger import read_ledger
-    from fork.overlay.overlay import find_root
-    from fork.series.publish import update_page
-
+) -> Report:
     if patch is not None and (update or form == "in-toto"):
         option = "--update" if update else "--format in-toto"
         raise BadInput(f"{option} is for the whole overlay", hint=f"leave out '{patch}'")
@@ -57,14 +49,14 @@ def ledger(
         raise BadInput("--update writes only FORK.md", hint="leave out --format")
     if receipt is not None and form != "in-toto":
         raise BadInput("--receipt chooses what to attest", hint="add --format in-toto")
-    root = find_root(Path.cwd())
+    context = overlay_context()
     if update:
-        return headed(update_report(update_page(root, section_lines)), read_ledger(root, None).news)
+        return headed(update_report(update_page(context)), read_ledger(context).news)
     if form == "in-toto":
-        from fork.formats.in_toto import statement
-
-        return headed(attestation_report(statement(root, receipt)), read_ledger(root, None).news)
-    return ledger_report(read_ledger(root, patch), form)
+        return headed(
+            attestation_report(statement(context.root, receipt)), read_ledger(context).news
+        )
+    return ledger_report(read_ledger(context, patch), form)
 
 
 def ledger_report(chronicle: LedgerView, form: str) -> Report:
@@ -88,8 +80,6 @@ def ledger_report(chronicle: LedgerView, form: str) -> Report:
         failed = error_report(chronicle.damage[0])
         report.exit, report.data = failed.exit, report.data | failed.data
     if form == "html":
-        from fork.formats.html import ledger_page
-
         report.document = ledger_page(chronicle)
     elif form == "markdown":
         patches = [patch_table(chronicle.lives, chronicle.tag)] if chronicle.is_whole else []

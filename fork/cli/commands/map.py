@@ -1,24 +1,18 @@
-"""`fork map`."""
+"""The arguments and the report of `fork map`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline, PatchName
+from fork.cli.options import Offline, PatchName, overlay_context
 from fork.errors import Undetermined
 from fork.formats.report import Block, Cell, Notice, Report, Table, error_notice
 from fork.history.model import short
 from fork.history.refs.resolve import Resolved
-from fork.operations.map import Mapped
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.operations.map import Mapped, map_patch
 
 
-@command("map", "Edit patches")
-def map_(
+def run(
     patch: PatchName,
     refs: Annotated[
         list[str],
@@ -29,12 +23,8 @@ def map_(
         ),
     ],
     offline: Offline = False,
-) -> "Report":
-    """Set the upstream commits that a patch stands for."""
-    from fork.operations.map import map_patch
-    from fork.overlay.overlay import find_root
-
-    return map_report(map_patch(find_root(Path.cwd()), patch, refs, offline=offline))
+) -> Report:
+    return map_report(map_patch(overlay_context(offline), patch, refs))
 
 
 def map_report(mapped: Mapped) -> Report:

@@ -1,24 +1,17 @@
-"""`fork promote`."""
+"""The arguments and the report of `fork promote`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline
-from fork.context import Context
+from fork.cli.options import Offline, overlay_context
 from fork.formats.report import Report, Table
 from fork.ledger.events import Event
 from fork.ledger.receipts import Promotion, detail_of
-from fork.progress import step
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.operations.promote import promote
 
 
-@command("promote", "Bump")
-def promote(
+def run(
     to: Annotated[list[str], typer.Option(metavar="IMAGE", help="A name and tag to publish as.")],
     more: Annotated[
         list[str] | None, typer.Argument(metavar="[IMAGE]...", help="More names and tags.")
@@ -27,13 +20,9 @@ def promote(
         bool, typer.Option("--replace", help="Overwrite a published tag that holds a version.")
     ] = False,
     offline: Offline = False,
-) -> "Report":
-    """Publish the very image that passed the gate."""
-    from fork.operations.promote import promote
-    from fork.overlay.overlay import find_root
-
-    root, targets = find_root(Path.cwd()), [*to, *(more or ())]
-    return promote_report(promote(Context(root, offline, step), targets, replace=replace))
+) -> Report:
+    targets = [*to, *(more or ())]
+    return promote_report(promote(overlay_context(offline), targets, replace=replace))
 
 
 def promote_report(event: Event) -> Report:

@@ -1,29 +1,16 @@
-"""`fork refresh`."""
+"""The arguments and the report of `fork refresh`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from fork.cli import options
-from fork.cli.app import command
-from fork.cli.options import Abort, Continue, Offline
+from fork.cli.options import Offline, overlay_context
+from fork.cli.resuming import Continue, resumable
 from fork.cli.wording import outcome_blocks, outcome_fields
 from fork.formats.report import Report, count
+from fork.operations.refresh import refresh
 from fork.series.rewrite import Carried
 
-if TYPE_CHECKING:
-    from fork.formats.report import Report
 
-
-@command("refresh", "Edit patches")
-def refresh(resume: Continue = False, abort: Abort = False, offline: Offline = False) -> "Report":
-    """Regenerate the series, so that each patch applies to the pin at its stated lines."""
-    from fork.operations.refresh import refresh
-    from fork.overlay.overlay import find_root
-
-    root = find_root(Path.cwd())
-    if abort:
-        return options.abort(root, "refresh", also_continue=resume)
-    return refresh_report(*refresh(root, resume=resume, offline=offline))
+@resumable("refresh")
+def run(resume: Continue = False, offline: Offline = False) -> Report:
+    return refresh_report(*refresh(overlay_context(offline), resume=resume))
 
 
 def refresh_report(tag: str, carried: Carried) -> Report:

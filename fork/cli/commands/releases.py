@@ -1,27 +1,20 @@
-"""`fork releases`."""
+"""The arguments and the report of `fork releases`."""
 
 import shlex
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline
+from fork.cli.options import Offline, overlay_context
 from fork.formats.report import Cell, Notice, Report, Table, count
-from fork.operations.releases import Releases
+from fork.operations.releases import Releases, releases
 from fork.series.bump_plan import Action, BumpPlan
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
-
 
 _NAMES_SHOWN = 3
 
 
-@command("releases", "Look")
-def releases(
+def run(
     pattern: Annotated[
         str | None,
         typer.Option(
@@ -33,13 +26,10 @@ def releases(
         int | None, typer.Option(metavar="N", min=1, help="Judge only the newest N.")
     ] = None,
     offline: Offline = False,
-) -> "Report":
-    """List upstream's tags newer than the pin, and how many patches each would let go."""
-    from fork.operations.releases import releases
-    from fork.overlay.overlay import find_root
-
-    root = find_root(Path.cwd())
-    return releases_report(releases(root, pattern=pattern, pre=pre, limit=limit, offline=offline))
+) -> Report:
+    return releases_report(
+        releases(overlay_context(offline), pattern=pattern, pre=pre, limit=limit)
+    )
 
 
 def releases_report(releases: Releases) -> Report:

@@ -1,36 +1,22 @@
-"""`fork restore`."""
+"""The arguments and the report of `fork restore`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from fork.cli import options
-from fork.cli.app import command
-from fork.cli.options import Abort, Continue, Offline, OptionalPatch, Reason
-from fork.cli.wording import _fields, outcome_blocks
+from fork.cli.options import Offline, OptionalPatch, Reason, overlay_context
+from fork.cli.resuming import Continue, required, resumable
+from fork.cli.wording import event_fields, outcome_blocks
 from fork.formats.report import Notice, Report
-from fork.operations.restore import Restored
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.operations.restore import Restored, restore
 
 
-@command("restore", "Bump")
-def restore(
+@resumable("restore")
+def run(
     patch: OptionalPatch = None,
     reason: Reason = None,
     resume: Continue = False,
-    abort: Abort = False,
     offline: Offline = False,
-) -> "Report":
-    """Cancel a proposal, or bring back a retired or dropped patch, merged onto the pin."""
-    from fork.operations.restore import restore
-    from fork.overlay.overlay import find_root
-
-    root = find_root(Path.cwd())
-    if abort:
-        return options.abort(root, "restore", also_continue=resume)
-    patch = options.required(patch, "PATCH", "restore", resuming=resume)
-    return restore_report(restore(root, patch, reason, resume=resume, offline=offline))
+) -> Report:
+    context = overlay_context(offline)
+    patch = required(patch, "PATCH", "restore", resuming=resume)
+    return restore_report(restore(context, patch, reason, resume=resume))
 
 
 def restore_report(restored: Restored) -> Report:
@@ -38,7 +24,7 @@ def restore_report(restored: Restored) -> Report:
     report = Report(
         f"Restored {event.patch}, which was {restored.was}, to the series on {event.tag}",
         outcome_blocks(restored.carried),
-        _fields(event, restored.carried) | {"was": restored.was},
+        event_fields(event, restored.carried) | {"was": restored.was},
         next="`fork gate`, since the candidate has changed",
     )
     if any(outcome.how == "empty" for outcome in restored.carried.outcomes):

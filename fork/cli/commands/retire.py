@@ -1,42 +1,30 @@
-"""`fork retire`."""
+"""The arguments and the report of `fork retire`."""
 
 import shlex
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
 
-from fork.cli.app import command
 from fork.cli.commands.gate.report import TONES
-from fork.cli.options import Offline
-from fork.context import Context
+from fork.cli.options import Offline, overlay_context
 from fork.errors import Exit
 from fork.formats.report import Block, Cell, Notice, Report, Table, count
 from fork.gate.decide.retirement import Decision
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
-from fork.operations.retire import Retirement
-from fork.progress import step
+from fork.operations.retire import Retirement, retire
 from fork.series.own_changes.parts import part_lines
 
-if TYPE_CHECKING:
-    from fork.formats.report import Report
 
-
-@command("retire", "Bump")
-def retire(
+def run(
     patches: Annotated[
         list[str] | None,
         typer.Argument(metavar="[PATCH]...", help="File names or prefixes. Default: all proposed."),
     ] = None,
     offline: Offline = False,
-) -> "Report":
-    """Remove the proposed patches that both history and traffic release."""
-    from fork.operations.retire import retire
-    from fork.overlay.overlay import find_root
-
-    return retire_report(retire(Context(find_root(Path.cwd()), offline, step), patches or ()))
+) -> Report:
+    return retire_report(retire(overlay_context(offline), patches or ()))
 
 
 def retire_report(retirement: Retirement) -> Report:

@@ -1,19 +1,10 @@
-"""`fork schema`."""
+"""The arguments and the report of `fork schema`."""
 
-from typing import TYPE_CHECKING
+import json
 
-from fork.cli.app import command
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.formats.report import Report
+from fork.overlay.config.model import config_schema
 
 
-@command("schema", "Start")
-def schema() -> "Report":
-    """Print the JSON Schema of fork.yaml, for your editor."""
-    import json
-
-    from fork.formats.report import Report
-    from fork.overlay.config.model import config_schema
-
+def run() -> Report:
     return Report("The schema of fork.yaml", document=json.dumps(config_schema(), indent=2) + "\n")

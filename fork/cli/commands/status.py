@@ -3,28 +3,22 @@
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import Offline
+from fork.cli.options import Offline, overlay_context
 from fork.cli.wording import HOW
 from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
 from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
 from fork.formats.terminal import escape_line
 from fork.history.model import Finding, History, short
+from fork.operations.status import status
 from fork.patching.rebase.content import Content
 from fork.series.blame import blame_lines
 from fork.series.bump_plan import Action, BumpPlan, PatchPlan
 from fork.series.own_changes.parts import part_lines
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
-    from fork.series.bump_plan import BumpPlan
-
 
 _TONES: dict[Action, Tone] = {
     Action.PROPOSE: "good",
@@ -46,25 +40,14 @@ Format = Annotated[
 ]
 
 
-def formatted(report: "Report", standing: "BumpPlan", form: Format) -> "Report":
-    if form != "text":
-        report.document = document(form, report, standing)
-    return report
-
-
-@command("status", "Look")
-def status(
+def run(
     tag: Annotated[
         str | None, typer.Argument(metavar="[TAG]", help="An upstream tag. Default: the pin.")
     ] = None,
     form: Format = "text",
     offline: Offline = False,
-) -> "Report":
-    """Show each patch against a tag, and what a bump would do. Changes nothing."""
-    from fork.operations.status import status
-    from fork.overlay.overlay import find_root
-
-    standing = status(find_root(Path.cwd()), tag, offline=offline)
+) -> Report:
+    standing = status(overlay_context(offline), tag)
     return formatted(status_report(standing), standing, form)
 
 
@@ -72,14 +55,14 @@ def status_report(standing: BumpPlan) -> Report:
     tag, pin = standing.tag, standing.pin
     subject = f"At the pin, {tag}" if tag == pin else f"{pin} -> {tag}"
     return Report(
-        f"{subject}: {_tally(standing)}",
-        _blocks(standing),
-        _fields(standing),
+        f"{subject}: {tally(standing)}",
+        plan_blocks(standing),
+        plan_fields(standing),
         _after_status(standing),
     )
 
 
-def _tally(standing: BumpPlan) -> str:
+def tally(standing: BumpPlan) -> str:
     counts = Counter(row.action for row in standing.rows)
     words = {
         Action.KEEP: "kept",
@@ -93,7 +76,7 @@ def _tally(standing: BumpPlan) -> str:
     return ", ".join([whole, *parts, *regressed])
 
 
-def _blocks(standing: BumpPlan, stop: Literal["error", "warning"] = "warning") -> list[Block]:
+def plan_blocks(standing: BumpPlan, stop: Literal["error", "warning"] = "warning") -> list[Block]:
     rows: list[tuple[str | Cell, ...]] = [
         (
             row.name,
@@ -194,15 +177,15 @@ def _after_status(standing: BumpPlan) -> str | None:
     if any(row.outcome.how not in ("unchanged", "left") for row in rows):
         return "`fork refresh`"
     settled = "`fork gate`, then `fork retire`" if proposed else "`fork releases` lists newer tags"
-    return _restore_first(standing) or settled
+    return restore_first(standing) or settled
 
 
-def _restore_first(standing: BumpPlan) -> str | None:
+def restore_first(standing: BumpPlan) -> str | None:
     names = (f"`fork restore {shlex.quote(name)}`" for name in standing.regressed)
     return f"{' and '.join(names)}, then `fork gate`" if standing.regressed else None
 
 
-def _fields(standing: BumpPlan) -> dict[str, Any]:
+def plan_fields(standing: BumpPlan) -> dict[str, Any]:
     return {
         "pin": standing.pin,
         "tag": standing.tag,
@@ -240,10 +223,14 @@ def _finding_fields(finding: Finding) -> dict[str, Any]:
     }
 
 
-def document(form: Literal["markdown", "commit"], report: Report, standing: BumpPlan) -> str:
+def formatted(report: Report, standing: BumpPlan, form: Format) -> Report:
+    """The report, with the document that --format asks for."""
     if form == "markdown":
-        return markdown_within(report, PULL_REQUEST_BODY)
-    return _commit_message(standing, report.data.get("retire", {}).get("retired", ()))
+        report.document = markdown_within(report, PULL_REQUEST_BODY)
+    elif form == "commit":
+        retired = report.data.get("retire", {}).get("retired", ())
+        report.document = _commit_message(standing, retired)
+    return report
 
 
 def _commit_message(standing: BumpPlan, retired: Collection[str]) -> str:

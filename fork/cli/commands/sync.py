@@ -1,30 +1,17 @@
-"""`fork sync`."""
+"""The arguments and the report of `fork sync`."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from fork.cli import options
-from fork.cli.app import command
-from fork.cli.options import Abort, Continue, Offline
+from fork.cli.options import Offline, overlay_context
+from fork.cli.resuming import Continue, resumable
 from fork.formats.report import Block, Notice, Report, Table, count, error_notice
 from fork.history.model import short
-from fork.operations.sync import Sync
-
-if TYPE_CHECKING:
-    from fork.formats.report import Report
+from fork.operations.sync import Sync, sync
 
 
-@command("sync", "Bump")
-def sync(resume: Continue = False, abort: Abort = False, offline: Offline = False) -> "Report":
-    """Merge the pinned tag into a fork that holds upstream's tree, and commit."""
-    from fork.operations.sync import sync
-    from fork.overlay.overlay import find_root
-
-    root = find_root(Path.cwd())
-    if abort:
-        return options.abort(root, "sync", also_continue=resume)
-    return sync_report(sync(root, resume=resume, offline=offline))
+@resumable("sync")
+def run(resume: Continue = False, offline: Offline = False) -> Report:
+    return sync_report(sync(overlay_context(offline), resume=resume))
 
 
 def sync_report(sync: Sync) -> Report:

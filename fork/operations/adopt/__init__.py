@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
@@ -31,13 +32,13 @@ class Adopted:
     fits: dict[str, tuple[str, ForkError]]  # for those that do not apply exactly: the kind, and why
 
 
-def adopt(root: Path, folder: Path, url: str, tag: str, *, copy: bool, offline: bool) -> Adopted:
-    """A folder inside `root` is used where it lies, unless `copy`."""
-    source = read_folder(folder.resolve(), tag)
+def adopt(context: Context, folder: Path, url: str, tag: str, *, copy: bool = False) -> Adopted:
+    """A folder inside `context.root` is used where it lies, unless `copy`."""
+    root, source = context.root, read_folder(folder.resolve(), tag)
     in_place = not copy and root.resolve() in source.folder.parents
     paths = _paths_in_place(root.resolve(), source) if in_place else Paths()
     files = _files(root, source, paths)
-    with starting(root, url, tag, paths, offline=offline, brought=files) as start:
+    with starting(context, url, tag, paths, brought=files) as start:
         overlay, repository = start.overlay, start.repository
         if source.series_file is None:
             _find_strip_levels(overlay, set(repository.list_tree(start.commit)))

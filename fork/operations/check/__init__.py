@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from fork.context import pinned_commit, upstream_of
+from fork.context import Context
 from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.gate.config.problems import problems
 from fork.git.repository import Repository
@@ -15,7 +14,7 @@ from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
 from fork.operations.check.base import BaseOverlay, off_the_record
 from fork.overlay import pins, wholeness
-from fork.overlay.overlay import Overlay, load
+from fork.overlay.overlay import Overlay
 from fork.overlay.pins import digest_warnings
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
@@ -23,7 +22,7 @@ from fork.series.alignment import check_alignment, read_alignment
 from fork.series.fixes import regressions
 from fork.series.own_changes.mapped_commits import stray_refs
 from fork.series.patches import patches_of
-from fork.series.publish import Render, has_section, page_faults
+from fork.series.publish import has_section, page_faults
 
 
 @dataclass
@@ -42,10 +41,9 @@ class Checkup:
 
     @property
     def exit(self) -> Exit:
-        exits = {problem.exit for check in self.checks for problem in check.problems}
-        if exits - {Exit.UNDETERMINED}:
-            return Exit.NO
-        return Exit.UNDETERMINED if exits else Exit.OK
+        """Any problem is a no, even bad input, except one that could not be found out."""
+        exits = (problem.exit for check in self.checks for problem in check.problems)
+        return Exit.worst(code if code is Exit.UNDETERMINED else Exit.NO for code in exits)
 
     @contextmanager
     def running(self, name: str, claim: str) -> Iterator[Check]:
@@ -57,8 +55,8 @@ class Checkup:
             check.problems.append(error)
 
 
-def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Checkup:
-    overlay = load(root)
+def check(context: Context, *, base: str | None = None) -> Checkup:
+    overlay = context.overlay
     tag = overlay.config.upstream.tag
     checkup, ledger = Checkup(tag), Ledger(overlay, tolerant=True)
     patches: list[Patch] = []
@@ -78,14 +76,13 @@ def check(root: Path, section: Render, *, base: str | None, offline: bool) -> Ch
         intact.problems += [*ledger.damage, *_lost_bytes(ledger)]
     if has_section(overlay):
         with checkup.running("page", "FORK.md agrees with the ledger") as page:
-            page.problems, page.warnings = page_faults(overlay, ledger, section)
+            page.problems, page.warnings = page_faults(overlay, ledger)
     if base is not None:
         checkup.checks.append(_since(overlay, ledger, base))
 
     upstream: tuple[Repository, str] | None = None
     with checkup.running("tag", f"{tag} has not moved"):
-        repository = upstream_of(overlay, offline=offline)
-        upstream = repository, pinned_commit(overlay, repository)
+        upstream = context.upstream, context.pin
     with checkup.running("round-trip", "the series applies exactly, and reverts") as trip:
         if upstream:
             carried = [p for p in patches if not overlay.series.entries[p.name].retiring]

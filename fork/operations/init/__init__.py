@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fork.context import find_tag
+from fork.context import Context, find_tag
 from fork.errors import BadInput
 from fork.git.repository import Repository
 from fork.git.runner import without_credentials
@@ -39,26 +39,22 @@ class Start:
     left_alone: list[str] = field(default_factory=list)
 
 
-def init(root: Path, url: str, tag: str, *, offline: bool) -> Start:
-    with starting(root, url, tag, Paths(), offline=offline) as start:
+def init(context: Context, url: str, tag: str) -> Start:
+    """`context.root` is where the overlay will be."""
+    with starting(context, url, tag, Paths()) as start:
         return start
 
 
 @contextmanager
 def starting(
-    root: Path,
-    url: str,
-    tag: str,
-    paths: Paths,
-    *,
-    offline: bool,
-    brought: Mapping[str, bytes] = {},
+    context: Context, url: str, tag: str, paths: Paths, brought: Mapping[str, bytes] = {}
 ) -> Iterator[Start]:
     """Holds the write lock, and publishes at the end. `brought` files stand in for the starting
     ones. A file that is already there is never replaced."""
-    repository = open_upstream(url, relative_to=root, offline=offline)
+    root, progress = context.root, context.progress
+    repository = open_upstream(url, relative_to=root, offline=context.offline, progress=progress)
     commit = find_tag(repository, tag)
-    with write_lock(root):
+    with write_lock(root, progress):
         if (root / CONFIG_NAME).exists():
             hint = "this is an overlay already; `fork bump TAG` moves its pin"
             raise BadInput("already exists", hint=hint, file=CONFIG_NAME)

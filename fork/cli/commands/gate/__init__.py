@@ -1,22 +1,19 @@
-"""`fork gate`."""
+"""The arguments and the report of `fork gate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from fork.cli.app import command
-from fork.cli.options import ControlDockerfile, Jobs, Offline
-from fork.context import Context
+from fork.cli.commands.gate.report import arms_report, gate_report, list_report
+from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
 from fork.errors import BadInput
-from fork.progress import step
+from fork.formats.junit import write_junit
+from fork.formats.report import Report
+from fork.operations import gate as operation
 
-if TYPE_CHECKING:
-    from fork.formats.report import Report
 
-
-@command("gate", "Bump")
-def gate(
+def run(
     results: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[FILE_OR_DIR]...", help="With `--join`: the arms' results."),
@@ -50,13 +47,7 @@ def gate(
         Path | None, typer.Option(metavar="FILE", help="Also write the run as JUnit XML.")
     ] = None,
     offline: Offline = False,
-) -> "Report":
-    """Build the arms, send the traffic, and write a receipt."""
-    from fork.cli.commands.gate.report import arms_report, gate_report, list_report
-    from fork.formats.junit import write_junit
-    from fork.operations import gate as operation
-    from fork.overlay.overlay import find_root
-
+) -> Report:
     if sum(map(bool, (list_arms, arm, join))) > 1:
         raise BadInput("--list-arms, --arm and --join are separate steps", hint="give one of them")
     if join != bool(results):
@@ -66,7 +57,7 @@ def gate(
     for path in (out, junit):
         if path and path.is_dir():
             raise BadInput("is a folder", hint="name a file to write", file=path)
-    context = Context(find_root(Path.cwd()), offline, step)
+    context = overlay_context(offline)
     options = operation.GateOptions(
         prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
     )

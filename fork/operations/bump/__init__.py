@@ -4,17 +4,16 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
-from fork.context import upstream_of
+from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import regressed_detail
 from fork.overlay import pins
-from fork.overlay.overlay import Overlay, editing
+from fork.overlay.overlay import Overlay
 from fork.overlay.pins import digest_warnings
 from fork.overlay.series import find_name, matches
 from fork.patching.apply.round_trip import Problem
@@ -49,22 +48,15 @@ class Bump:
         return any(row.stops_bump for row in self.standing.rows)
 
 
-def bump(root: Path, request: BumpOptions, *, resume: bool, offline: bool) -> Bump:
-    with editing(root) as overlay:
-        session = ConflictSession.open(overlay, "bump", msgspec.to_builtins(request), resume=resume)
+def bump(context: Context, request: BumpOptions, *, resume: bool = False) -> Bump:
+    with context.editing() as context:
+        overlay = context.overlay
+        session = ConflictSession.open(context, "bump", msgspec.to_builtins(request), resume=resume)
         if resume:
             request = _amended(overlay, msgspec.convert(session.arguments, BumpOptions), request)
             session.arguments.update(msgspec.to_builtins(request))
         choices = _choices(overlay, request)
-        ledger = Ledger(overlay)
-        survey = BumpPlanner(
-            overlay,
-            ledger,
-            upstream_of(overlay, offline=offline),
-            request.tag,
-            choices,
-            will_prove=True,
-        )
+        ledger, survey = context.ledger, BumpPlanner(context, request.tag, choices)
         _refuse_unlanded_proposals(survey, choices)
         _require_pins(overlay, request.tag)
 
@@ -77,7 +69,7 @@ def bump(root: Path, request: BumpOptions, *, resume: bool, offline: bool) -> Bu
             return result
 
         _record(overlay, ledger, survey, result.standing)
-        carried = write_patches(overlay, ledger, outcomes, survey.proof)
+        carried = write_patches(overlay, ledger, outcomes, survey.move.new)
         for row in result.standing.rows:
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
         _move_pins(overlay, request.tag, survey.commit)
@@ -174,7 +166,7 @@ def _record(overlay: Overlay, ledger: Ledger, survey: BumpPlanner, standing: Bum
         entry_for(overlay, row.name, row.finding, action=row.action.value) for row in standing.rows
     ]
     # A pin that a patch did not apply to never carried it, and would make a useless control.
-    before = ledger.keep_snapshot(survey.pin_commit, without=survey.misfits)
+    before = ledger.keep_snapshot(survey.pin_commit, without=survey.not_applying)
     detail = given_up_detail({name: survey.own[name].parts for name in proposed})
     detail |= regressed_detail(standing.regressed)
     ledger.append(
