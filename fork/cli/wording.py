@@ -46,3 +46,10 @@ def pin_doubt_notice(tag: str, doubt: str) -> Notice:
     message = f"could not check that the image holds {tag}: {doubt}"
     hint = "a stale base would go unseen; say in `image.installed` where upstream's files are"
     return Notice("warning", message, hint)
+
+
+def passed_over_notices(gate: Event | None) -> list[Notice]:
+    if gate is None:
+        return []
+    message = f"a newer gate could send no request, and was passed over: {gate.id}"
+    return [Notice("warning", message, "if the build was to blame, run `fork gate` again")]

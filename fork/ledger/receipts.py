@@ -48,6 +48,7 @@ class Binding(Record, frozen=True):
     probes: dict[str, str]
     waivers: dict[str, str]
     scripts: str | None = None  # one digest of the overlay's scripts, if a command could run them
+    copied: str | None = None  # one digest of what the Dockerfile copies besides `files`
 
 
 class ProbeResult(Record, frozen=True, omit_defaults=False):
@@ -158,6 +159,12 @@ class Receipt(Record, frozen=True):
     @property
     def candidate(self) -> ArmResult:
         return next(arm for arm in self.arms if arm.role == CANDIDATE)
+
+    @property
+    def says_nothing(self) -> bool:
+        """No request could be sent. A candidate that will not boot where others do says a lot."""
+        could_boot = self.candidate.state == "ran" and any(arm.was_tried for arm in self.arms)
+        return not (self.candidate.was_tried or could_boot)
 
     @property
     def missing(self) -> list[str]:

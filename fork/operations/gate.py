@@ -9,13 +9,13 @@ import msgspec
 
 from fork.context import Context
 from fork.errors import BadInput, Exit, ForkError, Refused, writing
-from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide.make_receipt import Judged, make_receipt
 from fork.gate.decide.verdicts import candidate_exit
+from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned, plan_gate
-from fork.gate.plan.inputs import binding_of, fingerprints
+from fork.gate.plan.inputs import binding_of, fingerprints, variables
 from fork.gate.run import result_files
 from fork.gate.run.join import collect, read_results
 from fork.gate.run.runner import Runner
@@ -103,12 +103,17 @@ def run_arms(
     runner = _runner(context, planned, arms, options)
     others = [arm for name, arm in known.items() if name not in names and arm.role != CANDIDATE]
     runner.resume([] if options.fresh else others)
+    reads = any(probe.reaches_overlay for probe in planned.gate.probes)
+    before = overlay_files.readable(planned.gate).shared if reads else {}
     runner.run(arms, options.jobs)
     results = [runner.results[arm.name] for arm in arms]
     if out is not None:
         binding = digest(planned.binding)
-        names = secrets.named_in([(c.launch, c.config) for arm in arms for c in arm.probes])
-        result_files.write(out, binding, results, fingerprints(names, os.environ, binding))
+        names = variables(planned.gate, (probe for arm in arms for probe in arm.probes))
+        after = overlay_files.readable(planned.gate).shared if reads else {}
+        unwritten = dict(before.items() & after.items())  # the rest is a probe's output
+        inputs = result_files.Inputs(fingerprints(names, os.environ, binding), unwritten)
+        result_files.write(out, binding, results, inputs)
     codes = [candidate_exit(each) for each in results if each.role == CANDIDATE]
     codes += [Exit.UNDETERMINED for each in results if each.state != "ran"]
     return ArmsRun(results, out, Exit.worst(codes))

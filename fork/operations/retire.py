@@ -29,6 +29,7 @@ class Retirement:
     receipt: str | None = None
     artifact: str | None = None
     has_image: bool = False
+    passed_over: Event | None = None  # a newer gate, which could send no request
 
     @property
     def retired(self) -> list[str]:
@@ -61,7 +62,15 @@ def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
             _remove(context, receipt.event, decision)
         publish(overlay)
         event, has_image = receipt.event, gate.image is not None
-        return Retirement(tag, decisions, _pending(context), event.id, event.artifact, has_image)
+        return Retirement(
+            tag,
+            decisions,
+            _pending(context),
+            event.id,
+            event.artifact,
+            has_image,
+            receipt.passed_over,
+        )
 
 
 def _pending(context: Context) -> list[str]:

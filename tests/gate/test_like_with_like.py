@@ -63,6 +63,19 @@ def test_a_signature_that_an_earlier_probe_set_off_is_not_the_guards(make_fork):
     assert fork.gate().verdicts == {PRICE: "disputed"}
 
 
+def test_a_signature_that_a_later_probe_set_off_is_not_the_guards(make_fork):
+    idle = general_probe(guards="0001", signature="total is off")
+    gated = make_fork(idle, price_probe(signature="total is off"), env={"QUIET": "1"}).gate()
+    assert "general adds nothing for" in gated.text
+
+
+def test_a_guard_whose_setup_failed_in_one_arm_has_not_seen_the_bug(make_fork):
+    setup = price_probe(name="setup", guards=[])
+    gated = make_fork(setup, price_probe()).gate()
+    assert gated.verdicts == {PRICE: "inconclusive"}
+    assert "setup, which is sent before it, failed there too" in gated.text
+
+
 def test_extra_rounds_never_come_before_a_probe_that_is_compared(make_fork):
     probes = (price_probe(repeat=20), name_probe())
     fork = make_fork(*probes, patches=(PRICE, NAME), env={"EVERY": "10"}, at="v2")
@@ -128,6 +141,24 @@ def test_a_commands_control_depends_on_every_file_that_it_could_read(with_comman
         edited = with_command.copy_to(tmp_path / f"edited-{name[-2:]}")
         write_files(edited.root, {name: 'PATH = "/any"\n'})
         assert arms(edited) == ["candidate", *CONTROLS]
+
+
+@pytest.mark.parametrize("is_link", [True, False])
+def test_that_includes_submodules_and_linked_folders(with_command, tmp_path, is_link):
+    write_files(cases := tmp_path / "cases", {".git": "gitdir: elsewhere", "list": "/price"})
+    place = with_command.root / "cases"
+    place.symlink_to(cases) if is_link else cases.rename(place)
+    with_command.gate()
+    assert arms(with_command) == ["candidate"]
+    write_files(place, {"list": "/any"})
+    assert arms(with_command) == ["candidate", *CONTROLS]
+
+
+def test_arms_that_could_read_other_files_are_not_joined(with_command):
+    for name in (*CONTROLS, "candidate"):
+        write_files(with_command.root, {"cases.txt": "b" if name == "candidate" else "a"})
+        with_command("gate", "--arm", name, "--out", f"results/{name}.json")
+    assert "ran with another cases.txt" in with_command.gate("--join", "results", expect=3).text
 
 
 def test_a_receipt_covers_the_scripts_that_a_command_could_import(with_command):

@@ -71,7 +71,20 @@ def test_a_run_that_could_send_no_request_neither_passes_nor_voids_a_pass(make_f
     (fork.weather / "no-gpu").touch()
     assert not fork.gate(expect=1).json["passed"]
     fork.gate("--join", tmp_path / "nothing.json", expect=3)
-    assert fork("retire", "--json").json["receipt"] == passed
+    retired = fork("retire", "--json")
+    assert retired.json["receipt"] == passed
+    assert "could send no request, and was passed over" in retired.err
+
+
+def test_a_candidate_that_will_not_boot_where_other_arms_do_voids_the_pass(make_fork):
+    is_spared = 'test ! -e "$WEATHER/crash" || grep -q shop shop/name.py'
+    start = f"{is_spared} && exec {sys.executable} -S -m shop {{port}}"
+    probes = (price_probe(), name_probe())
+    fork = make_fork(*probes, patches=(PRICE, NAME), command=["sh", "-c", start], at="v2")
+    fork.gate()
+    (fork.weather / "crash").touch()
+    fork.gate(expect=1)
+    fork.refuses("retire", saying="did not pass")
 
 
 def test_a_comment_does_not_make_it_stale(gated):

@@ -8,6 +8,7 @@ import typer
 
 from fork.cli.commands.gate.report import TONES
 from fork.cli.options import Offline, overlay_context
+from fork.cli.wording import passed_over_notices
 from fork.errors import Exit
 from fork.formats.report import Block, Cell, Notice, Report, Table, count
 from fork.gate.decide.retirement import Decision
@@ -73,6 +74,7 @@ def retire_report(retirement: Retirement) -> Report:
         for name, *_, own in decisions
         if name in retired and own.parts
     )
+    blocks += passed_over_notices(retirement.passed_over)
     title = f"Retired {count(len(retired), 'patch')} at {tag}" if retired else "Nothing was retired"
     return Report(title, blocks, data | error, _next(retirement), retirement.exit)
 

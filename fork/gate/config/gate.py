@@ -1,12 +1,13 @@
 """The gate that an overlay describes, read and checked without the upstream or any secret."""
 
 import posixpath
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from fork.errors import BadInput
 from fork.gate.config import problems
 from fork.gate.config.named_files import OWN_FILES
-from fork.gate.config.probes import ReadyProbe, ready_probe
+from fork.gate.config.probes import ReadyProbe, ready_probe, with_preceding
 from fork.gate.runtimes import RUNTIMES
 from fork.ledger.ledger import Ledger
 from fork.overlay.config.model import Gate, Image
@@ -24,6 +25,10 @@ class GateConfig:
 
     def guarding(self, patch: str) -> list[ReadyProbe]:
         return [probe for probe in self.probes if patch in probe.guards]
+
+    def sent_for(self, patches: Iterable[str]) -> list[ReadyProbe]:
+        """Their guards, with the probes that come before those."""
+        return with_preceding((p for patch in patches for p in self.guarding(patch)), self.probes)
 
     def on_pin(self, tag: str) -> "GateConfig":
         """With the probes launched as `until` and `{tag}` have it for that pin."""

@@ -84,7 +84,7 @@ def of_launch(overlay: Overlay, launch: Launch) -> dict[str, str]:
 
 
 def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:
-    """`COPY .` names nothing: any stray file would void the receipt. The image's id covers it."""
+    """`COPY .` names nothing; `overlay_files.copied` covers what it takes."""
     return _digests(overlay, copied_files.paths(overlay, data))
 
 

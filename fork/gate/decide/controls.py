@@ -22,8 +22,20 @@ class Rate(NamedTuple):
     tried: int
 
 
-def observe(patch: str, probe: str, key: str, having: ArmResult, lacking: ArmResult) -> Control:
+def observe(
+    patch: str,
+    probe: str,
+    key: str,
+    having: ArmResult,
+    lacking: ArmResult,
+    setting_up: Sequence[str] = (),
+) -> Control:
     sight, reason = _sight(probe, having, lacking)
+    if sight == "seen" and (failed := _failed_setup(probe, setting_up, having, lacking)):
+        cause = f"{failed}, which is sent before it, failed there too"
+        cure = f"list {probe} first, or give it a `signature`"
+        reason = f"{probe} failed in {lacking.name}, but {cause}; {cure}"
+        sight = "inconclusive"
     control = Control(patch, probe, key, lacking.tag, sight, reason, run=lacking.run)
     if sight == "inconclusive" or (tried := lacking.probe(probe)) is None:
         return control
@@ -75,6 +87,16 @@ def control_pin(ledger: Ledger, patch: str, commit: str) -> Snapshot | None:
     snapshots = (event.before for event in reversed(ledger.events) if event.before)
     earlier = (s for s in snapshots if s.commit != commit and patch in (p.name for p in s.series))
     return next(earlier, None) or ledger.last_carried(patch)
+
+
+def _failed_setup(
+    probe: str, setting_up: Sequence[str], having: ArmResult, lacking: ArmResult
+) -> str | None:
+    """A wrong reply may then come from the state that the server was left in, not from the bug."""
+    if any(tried.signature for tried in lacking.probes if tried.name == probe):
+        return None
+    passed = {tried.name for tried in having.probes if tried.passed}.intersection(setting_up)
+    return next((t.name for t in lacking.probes if t.name in passed and not t.passed), None)
 
 
 def _sight(probe: str, having: ArmResult, lacking: ArmResult) -> tuple[Sight, str]:

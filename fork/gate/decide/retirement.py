@@ -60,8 +60,9 @@ class CurrentReceipt:
         self._gate, self._all = gate, receipts_in(gate.ledger)
         if not self._all:
             raise Refused("no gate has run, so there is no receipt", hint="run `fork gate`")
-        tried = [each for each in self._all if each[1].candidate.was_tried]
+        tried = [each for each in self._all if not each[1].says_nothing]
         self.event, self._receipt = self._first_that_holds([*tried[:1], self._all[0]], commit)
+        self.passed_over = None if self.event is self._all[0][0] else self._all[0][0]
         self.refusal = self._candidate_refusal()  # why it lets nothing retire, and nothing ship
 
     def traffic(self, patch: str) -> Traffic:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.images.release_files import ReleaseFiles
+from fork.gate.plan.overlay_files import Digests
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
 from fork.ledger.receipts import ArmResult, ArmState, Role, digest
@@ -32,6 +33,7 @@ class BuildSpec:
     # No part of `source` or of an arm's key: a new tag upstream changes no build.
     release_files: ReleaseFiles = field(default_factory=ReleaseFiles, repr=False)
     context_above_base: str = ""  # like `context`, less build arguments that only name the base
+    copied: Digests = field(default_factory=lambda: Digests({}, {}))  # beyond those in `context`
 
     @cached_property
     def series_digest(self) -> str:
@@ -40,6 +42,7 @@ class BuildSpec:
     @cached_property
     def source(self) -> str:
         files = {path: digest_of(data) for path, data in self.files.items()}
+        files |= self.copied.shared
         return digest(self.tag, self.commit, self.series_digest, files, self.context)
 
     @cached_property

@@ -15,6 +15,7 @@ from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide import controls
 from fork.gate.images import dockerfile
 from fork.gate.images.release_files import release_files_of
+from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.plan.comparisons import Plan, make_plan
 from fork.gate.plan.inputs import ControlKeys, binding_of
@@ -80,12 +81,18 @@ def _spec(
     files: dict[str, bytes],
 ) -> BuildSpec:
     stock = repository.read_files(pin[1], {path for patch in watched for path in patch.paths})
-    context, patched = _context_digest(gate, files), apply_series(patches, stock)
-    installed = image.installed if (image := gate.overlay.config.image) else {}
-    release_files = release_files_of(gate, repository, *pin)
-    above_base = _context_digest(gate, files, above_base=True)
     return BuildSpec(
-        *pin, patches, files, context, watched, stock, patched, installed, release_files, above_base
+        *pin,
+        patches,
+        files,
+        _context_digest(gate, files),
+        watched,
+        stock,
+        apply_series(patches, stock),
+        installed=image.installed if (image := gate.overlay.config.image) else {},
+        release_files=release_files_of(gate, repository, *pin),
+        context_above_base=_context_digest(gate, files, above_base=True),
+        copied=overlay_files.copied(gate, files.get(gate.dockerfile or "", b"")),
     )
 
 

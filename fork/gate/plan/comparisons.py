@@ -1,6 +1,6 @@
 """Which arms a gate needs, and how many rounds its candidate must be sent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,7 +47,11 @@ class Plan:
         having, lacking = (results.get(n or "") for n in (comparison.having, comparison.lacking))
         if having is None or lacking is None:
             return comparison.recorded
-        fresh = [observe(patch, p, key, having, lacking) for p, key in comparison.keys.items()]
+        sent = self.arms[lacking.name].probes
+        fresh = [
+            observe(patch, name, key, having, lacking, _setting_up(patch, name, sent))
+            for name, key in comparison.keys.items()
+        ]
         return fresh + comparison.recorded
 
     def rounds(self, probe: ReadyProbe, results: Mapping[str, ArmResult]) -> RoundBudget:
@@ -82,6 +86,12 @@ class Plan:
         return name
 
 
+def _setting_up(patch: str, guard: str, sent: Sequence[ReadyProbe]) -> list[str]:
+    """The probes before a guard that are not meant to fail for lack of its patch."""
+    before = with_preceding([probe for probe in sent if probe.name == guard], sent)
+    return [probe.name for probe in before if patch not in probe.guards]
+
+
 def make_plan(
     gate: GateConfig,
     candidate: BuildSpec,
@@ -93,8 +103,7 @@ def make_plan(
     plan = Plan()
     plan.add([CANDIDATE], "candidate", candidate, gate.probes)
     for patch in (patch.name for patch in candidate.patches):
-        if guards := gate.guarding(patch):
-            probes = with_preceding(guards, gate.probes)
+        if probes := gate.sent_for([patch]):
             lacking = plan.add_without(CANDIDATE, "minus", patch, probes)
             own_keys = keys.of(candidate, patch, gate)
             plan.comparisons[patch] = Comparison(own_keys, having=CANDIDATE, lacking=lacking)
@@ -127,11 +136,10 @@ def _add_controls(
     if not to_run:
         return
     # Machines differ on which controls they can reuse, yet must agree on what this arm is sent.
-    served = [patch for patch in patches if patch in to_run or keys.is_local(patch, gate)]
-    guards = (probe for patch in served for probe in gate.guarding(patch))
-    probes = with_preceding(guards, gate.probes)
+    served = [p for p in patches if p in to_run or keys.is_local(spec, gate.sent_for([p]))]
+    probes = gate.sent_for(served)
     having = plan.add(["control", spec.tag], "control-with", spec, probes)
     for patch in to_run:
-        probes = with_preceding(gate.guarding(patch), gate.probes)
+        probes = gate.sent_for([patch])
         lacking = plan.add_without(having, "control-without", patch, probes)
         plan.comparisons[patch].having, plan.comparisons[patch].lacking = having, lacking

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import os
-import posixpath
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
@@ -14,21 +13,14 @@ from msgspec.structs import replace
 from fork.gate.config import named_files, secrets
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.probes import ReadyProbe, with_preceding
+from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm, BuildSpec
-from fork.git.user_repo import ignored
 from fork.ledger.events import StoredPatch
 from fork.ledger.ledger import digest_of
 from fork.ledger.receipts import Binding, digest
-from fork.overlay import pins
 from fork.overlay.series import SeriesEntry
-from fork.overlay.transaction import WORK, work_folder
+from fork.overlay.transaction import work_folder
 
-_SCRIPTS = (".py", ".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl", ".lua", ".php")
-_TOOL_FOLDERS = (".git", WORK, "__pycache__", "node_modules")
-# One of these marks a folder as another repository, a virtual environment or a cache.
-_NOT_OURS = (".git", "pyvenv.cfg", "CACHEDIR.TAG")
-# How the files of `--out` and `--junit` begin.
-_OUR_OUTPUT = (b'"forkgate_arms"', b'<testsuites name="fork gate"')
 _KEY_BYTES = 32
 
 
@@ -50,6 +42,7 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
         files[".dockerignore"] = digest_of(ignored)
     # Probes are bound one by one, so that dropping a patch can stop its probe and void nothing.
     rest = replace(gate.settings, probes=[], waivers={})
+    runs_commands = any(probe.reaches_overlay for probe in gate.probes)
     return Binding(
         commit=commit,
         runtime=gate.runtime,
@@ -59,7 +52,8 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
         settings=digest(config.upstream.tag, config.image, rest),
         probes={probe.name: digest(probe.digest, probe.config.guarded) for probe in gate.probes},
         waivers=gate.waivers,
-        scripts=scripts_digest(gate),
+        scripts=digest(overlay_files.scripts(gate)) if runs_commands else None,
+        copied=digest(overlay_files.copied(gate, dockerfile or b"").shared),
     )
 
 
@@ -84,6 +78,8 @@ def changes(
     found += [f"the probe {name} was removed" for name in then.probes if name not in configured]
     if not found and None not in (then.scripts, now.scripts) and then.scripts != now.scripts:
         found.append("a script in the overlay, which a probe or a server could run, changed")
+    if not found and then.copied not in (None, now.copied):
+        found.append("a file in a folder that the Dockerfile copies changed")
     new_waivers = (name for name, why in now.waivers.items() if then.waivers.get(name) != why)
     return found + [f"the waiver of {name} is new or changed" for name in new_waivers]
 
@@ -122,61 +118,41 @@ class ControlKeys:
         """For each probe that guards it. The same for a carried patch now as for its control at
         the next bump."""
         return {
-            guard.name: digest(with_patch.source, patch, self._of_traffic(sent))
+            guard.name: digest(patch, self._of(with_patch, with_preceding([guard], gate.probes)))
             for guard in gate.guarding(patch)
-            for sent in [with_preceding([guard], gate.probes)]
         }
 
     def of_arm(self, arm: Arm) -> str:
-        return digest(arm.key, self._of_traffic(arm.probes))
+        return digest(arm.key, self._of(arm.spec, arm.probes))
 
-    def is_local(self, patch: str, gate: GateConfig) -> bool:
-        """Whether another machine might not come to the same keys for this patch."""
-        sent = with_preceding(gate.guarding(patch), gate.probes)
-        return bool(self._variables(sent)) or any(probe.reaches_overlay for probe in sent)
+    def is_local(self, spec: BuildSpec, sent: Sequence[ReadyProbe]) -> bool:
+        """Whether another machine might come to other keys."""
+        reads = any(probe.reaches_overlay for probe in sent)
+        return reads or bool(variables(self._gate, sent) or spec.copied.private)
 
-    def _of_traffic(self, sent: Sequence[ReadyProbe]) -> str:
-        names, reads = self._variables(sent), any(probe.reaches_overlay for probe in sent)
-        questions = [probe.question for probe in sent]
-        if not names and not reads:
-            return digest(questions)
+    def _of(self, spec: BuildSpec, sent: Sequence[ReadyProbe]) -> str:
+        names, questions = variables(self._gate, sent), [probe.question for probe in sent]
+        if not self.is_local(spec, sent):
+            return digest(spec.source, questions)
         if self._environment is None or not all(name in self._environment for name in names):
             return uuid.uuid4().hex  # matches nothing
-        shared, private = self._files if reads else ({}, {})
-        values = {name: self._environment[name] for name in names}
-        return digest(questions, shared, self._keyed(values, private) if values or private else "")
-
-    def _variables(self, sent: Sequence[ReadyProbe]) -> list[str]:
-        return secrets.named_in(
-            [self._gate.image, *((probe.launch, probe.config) for probe in sent)]
-        )
+        reads = any(probe.reaches_overlay for probe in sent)
+        shared, private = self._readable if reads else ({}, {})
+        secret = {name: self._environment[name] for name in names}, private, spec.copied.private
+        return digest(spec.source, questions, shared, self._keyed(*secret) if any(secret) else "")
 
     @cached_property
-    def _files(self) -> tuple[dict[str, str], dict[str, str]]:
-        """Those that every clone has, and those that git ignores."""
-        overlay = self._gate.overlay
-        files = {path: named_files.file_digest(overlay.root / path) for path in _walk(self._gate)}
-        for path, data in self._gate.build_files().items():
-            for pin in (p for p in overlay.config.pins if posixpath.normpath(p.file) == path):
-                data = pins.repin(pin, data, [overlay.config.upstream.tag], "0")
-            files[path] = digest_of(data)
-        private = {path: files.pop(path) for path in ignored(overlay.root, list(files))}
-        return files, private
+    def _readable(self) -> overlay_files.Digests:
+        return overlay_files.readable(self._gate)
 
     def _keyed(self, *values: object) -> str:
         key = _checkout_key(self._gate.overlay.root)
         return hmac.digest(key, digest(*values).encode(), "sha256").hex()
 
 
-def scripts_digest(gate: GateConfig) -> str | None:
-    """A command may import or source any of them. Other files may be its output, so a receipt
-    cannot be bound to those."""
-    if not any(probe.reaches_overlay for probe in gate.probes):
-        return None
-    root = gate.overlay.root
-    scripts = {path for path in _walk(gate) if path.endswith(_SCRIPTS)}
-    shared = scripts - ignored(root, scripts)
-    return digest({path: named_files.file_digest(root / path) for path in shared})
+def variables(gate: GateConfig, sent: Iterable[ReadyProbe]) -> list[str]:
+    """The `${NAME}`s on which an arm that is sent these depends."""
+    return secrets.named_in([gate.image, *((probe.launch, probe.config) for probe in sent)])
 
 
 def fingerprints(names: Iterable[str], environment: Mapping[str, str], salt: str) -> dict[str, str]:
@@ -198,29 +174,3 @@ def _checkout_key(root: Path) -> bytes:
             file.write(more := os.urandom(_KEY_BYTES).hex().encode())
             key += more
     return key
-
-
-def _walk(gate: GateConfig) -> Iterator[str]:
-    """The user's own files. What forkgate keeps is bound by its meaning, not by its bytes."""
-    overlay = gate.overlay
-    ours = named_files.own_files(overlay)
-    for parent, folders, names in os.walk(overlay.root):
-        here = Path(parent).relative_to(overlay.root)
-        folders[:] = [
-            name
-            for name in folders
-            if name not in _TOOL_FOLDERS
-            and str(here / name) not in ours
-            and not any(os.path.lexists(Path(parent, name, mark)) for mark in _NOT_OURS)
-        ]
-        for path in (str(here / name) for name in names if name not in _TOOL_FOLDERS):
-            if path not in ours and _is_input(overlay.root / path):
-                yield path
-
-
-def _is_input(path: Path) -> bool:
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return False
-    with path.open("rb") as file:
-        start = file.read(128)
-    return not any(mark in start for mark in _OUR_OUTPUT)

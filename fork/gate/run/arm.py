@@ -23,9 +23,16 @@ _STATES: dict[type[ForkError], ArmState] = {Unbuilt: "unbuilt", Mismatched: "mis
 
 
 def run_arm(
-    arm: Arm, runtime: Runtime, run: GateRun, owed: Callable[[ReadyProbe], RoundBudget]
+    arm: Arm,
+    runtime: Runtime,
+    run: GateRun,
+    owed: Callable[[ReadyProbe], RoundBudget],
+    earlier: ArmResult | None = None,
 ) -> ArmResult:
-    """Needs neither a plan nor the ledger. What goes wrong with the arm is part of the result."""
+    """Needs neither a plan nor the ledger. What goes wrong with the arm is part of the result.
+
+    `earlier` is returned as it is, if the build comes out as the very one that it is about.
+    """
     started, result = time.monotonic(), arm.result("ran")
     folder, log = run.folder / arm.name, run.open_log(arm.name)
     boots = Boots(arm, runtime, run, log, owed)
@@ -33,6 +40,8 @@ def run_arm(
     try:
         with run.progress(f"{arm.name}: building"), log.section("build") as output:
             built = runtime.build(arm, folder, output)
+        if earlier and earlier.artifact == built.artifact:
+            return earlier
         log.forget_tail()
         result = replace(result, artifact=built.artifact, content=built.content)
         boots.send_all(built)

@@ -111,22 +111,24 @@ class Boots:
             with self._run.progress(f"{self._arm.name}: waiting for the server"):
                 trouble = health.wait_until_up(server, launch.ready)
             at_boot = {probe.name: self._hits(probe, server, output) for probe in probes}
-            observed = {c.name: Observed(Tally(), trouble) for c in probes if trouble}
-            by_others: dict[str, int] = {}
+            observed = {
+                p.name: Observed(Tally(), trouble, at_boot[p.name]) for p in probes if trouble
+            }
             cut_off_by = None
             for index, probe in enumerate(() if trouble else probes):
-                by_others[probe.name] = self._hits(probe, server, output) - at_boot[probe.name]
+                by_others = self._hits(probe, server, output) - at_boot[probe.name]
                 tally = self._send(probe, probes[index + 1 :], server, built)
                 # A crash, or the signature in the log, may come a moment after the last reply.
                 is_decided = tally.wrong_rounds > 0 and probe.config.signature is None
-                is_last = probe is probes[-1] and not is_decided
+                may_follow = (probe is probes[-1] and not is_decided) or self._counts_hits(probe)
                 trouble = health.afterwards(
                     server,
                     launch.ready,
                     speaks_http=probe.config.kind != "command",
-                    settle=is_last or tally.completed < tally.requests,
+                    settle=may_follow or tally.completed < tally.requests,
                 )
-                observed[probe.name] = Observed(tally, trouble, cut_off_by=cut_off_by)
+                hits = self._hits(probe, server, output) - by_others
+                observed[probe.name] = Observed(tally, trouble, hits, cut_off_by=cut_off_by)
                 if trouble:
                     break
                 if tally.rounds < probe.config.rounds_per_boot:
@@ -135,14 +137,15 @@ class Boots:
             if self._arm.role == CANDIDATE:
                 is_first = not self.seen[probes[0].name]  # only that boot gets every probe
                 self._apply_rules(launch, output, got_all=is_first and not trouble)
-            for probe in (probe for probe in probes if probe.name in observed):
-                hits = self._hits(probe, server, output) - by_others.get(probe.name, 0)
-                observed[probe.name] = observed[probe.name]._replace(log_hits=hits)
         return observed
 
+    def _counts_hits(self, probe: ReadyProbe) -> bool:
+        """Only in an arm that should show the bug does it matter which probe set a line off."""
+        return probe.config.signature is not None and self._arm.patch in probe.guards
+
     def _hits(self, probe: ReadyProbe, server: Server, output: IO[bytes]) -> int:
-        """How often the log holds its signature so far. Only a control needs to know when."""
-        if (signature := probe.config.signature) is None or self._arm.patch not in probe.guards:
+        """How often the log holds its signature so far."""
+        if not (signature := probe.config.signature) or not self._counts_hits(probe):
             return 0
         server.flush_log()
         return Matches().search(output, [signature]).counts[signature]

@@ -20,7 +20,7 @@ class Offered(NamedTuple):
     def ran_with(self, environment: Mapping[str, str]) -> bool:
         """Whether every arm had the values that `environment` has."""
         return all(
-            record.variables == fingerprints(record.variables, environment, record.binding)
+            (had := record.inputs.variables) == fingerprints(had, environment, record.binding)
             for record in self.files.values()
         )
 
@@ -52,12 +52,11 @@ def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], l
         key=lambda each: (each[1].was_tried, _is_failed_candidate(each[1]), each[1].finished)
     )
     chosen = {arm.name: path for path, arm in usable}
-    values = offered.files[chosen[CANDIDATE]].variables if CANDIDATE in chosen else {}
     results = {}
     for path, arm in usable:
-        own = offered.files[path].variables
-        if other := next((name for name in own if values.get(name, own[name]) != own[name]), None):
-            ignored.append(f"{path}: {arm.name} ran with another ${{{other}}} than the candidate")
+        of_candidate = offered.files[chosen.get(CANDIDATE, path)].inputs
+        if other := offered.files[path].inputs.difference(of_candidate):
+            ignored.append(f"{path}: {arm.name} ran with another {other} than the candidate")
         else:
             results[arm.name] = arm
     return results, ignored

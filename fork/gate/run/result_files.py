@@ -19,16 +19,28 @@ from fork.overlay.transaction import work_folder
 _RESUME_SECONDS = 24 * 3600
 
 
+class Inputs(Record, frozen=True):
+    """What the arms ran with beyond the binding. `--join` needs these to agree."""
+
+    variables: dict[str, str]  # see `inputs.fingerprints`
+    files: dict[str, str]  # the digests of those that a command could read
+
+    def difference(self, other: "Inputs") -> str | None:
+        pairs = (("${{{}}}", self.variables, other.variables), ("{}", self.files, other.files))
+        found = (form.format(k) for form, a, b in pairs for k in a if b.get(k, a[k]) != a[k])
+        return next(found, None)
+
+
 class ResultFile(Record, frozen=True):
     forkgate_arms: Literal[1]
     binding: str  # the digest of the overlay that they ran for
     arms: list[ArmResult]
     seal: str
-    variables: dict[str, str] = msgspec.field(default_factory=dict)  # see `inputs.fingerprints`
+    inputs: Inputs = msgspec.field(default_factory=lambda: Inputs({}, {}))
 
 
-def write(path: Path, binding: str, arms: Sequence[ArmResult], variables: dict[str, str]) -> None:
-    record = ResultFile(1, binding, list(arms), digest(binding, arms, variables), variables)
+def write(path: Path, binding: str, arms: Sequence[ArmResult], inputs: Inputs) -> None:
+    record = ResultFile(1, binding, list(arms), digest(binding, arms, inputs), inputs)
     data = msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
     with writing(path):
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
@@ -48,7 +60,7 @@ def read(path: Path) -> ResultFile:
         record = msgspec.json.decode(data, type=ResultFile)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BadInput(f"is not an arm's result: {error}", hint=hint, file=path) from None
-    if record.seal != digest(record.binding, record.arms, record.variables):
+    if record.seal != digest(record.binding, record.arms, record.inputs):
         raise BadInput("was changed after it was written", hint="run the arm again", file=path)
     return record
 
@@ -65,7 +77,7 @@ class Saved:
         self._folder = work_folder(root) / "finished"
 
     def put(self, key: str, arm: ArmResult) -> None:
-        write(self._folder / f"{key}.json", "", [arm], {})
+        write(self._folder / f"{key}.json", "", [arm], Inputs({}, {}))
 
     def get(self, key: str) -> ArmResult | None:
         path = self._folder / f"{key}.json"

@@ -37,12 +37,17 @@ class Runner:
     prebuilt: Mapping[str, BuiltImage] | None = None
     results: dict[str, ArmResult] = field(default_factory=dict)
     resumed: list[str] = field(default_factory=list)
+    _if_unchanged: dict[str, ArmResult] = field(default_factory=dict)
 
     def resume(self, arms: Sequence[Arm]) -> None:
         saved = Saved(self.gate.overlay.root)
         keys = ControlKeys(self.gate, os.environ)
         for arm in _in_order(arms):
-            if (result := saved.get(keys.of_arm(arm))) and self._still_serves(arm, result):
+            if not (result := saved.get(keys.of_arm(arm))) or not self._still_serves(arm, result):
+                continue
+            if arm.role == CANDIDATE and self.gate.image and not self.prebuilt:
+                self._if_unchanged[arm.name] = result  # its base image may be another by now
+            else:
                 self.results[arm.name] = msgspec.structs.replace(result, name=arm.name)
                 self.resumed.append(arm.name)
 
@@ -70,7 +75,9 @@ class Runner:
 
         root = run.root
         key = ControlKeys(self.gate, os.environ).of_arm(arm)
-        result = run_arm(arm, runtime, run, rounds)
+        earlier = self._if_unchanged.get(arm.name)
+        if (result := run_arm(arm, runtime, run, rounds, earlier)) is earlier:
+            self.resumed.append(arm.name)
         if run.is_stopping:
             return  # what it saw last was our own clearing up
         past_failures.note(root, result)

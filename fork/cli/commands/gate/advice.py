@@ -48,7 +48,10 @@ def notices(gated: Gated) -> Iterator[Notice]:
         yield Notice("warning", "some results were not joined", details=gated.ignored)
     for past in receipt.sightings if not receipt.candidate.failures else ():
         message = f"{past.probe} passed this time, but has shown its bug on this same build"
-        hint = "running again proves nothing: change the series, or the release"
+        hint = (
+            "running again proves nothing: change the series or the release, or, if the probe "
+            "was at fault, what it sends or expects"
+        )
         yield Notice("error", message, hint, details=[past.reason])
     if receipt.candidate_passed and (failure := gated.judged.earlier_failure):
         hint = "make sure that you know why it passes now"
