@@ -21,39 +21,39 @@ def toned(word: str) -> Cell:
     return Cell(word, _TONES.get(word, "plain"))
 
 
-def outcome(event: Event, mention: PatchEntry) -> str:
+def outcome(event: Event, entry: PatchEntry) -> str:
     """What the event meant for this patch, in one word."""
-    if event.kind == "bumped" and mention.action:
-        return _ACTIONS.get(mention.action, mention.action)
-    if event.kind == "gated" and mention.verdict:
-        return mention.verdict
+    if event.kind == "bumped" and entry.action:
+        return _ACTIONS.get(entry.action, entry.action)
+    if event.kind == "gated" and entry.verdict:
+        return entry.verdict
     return event.kind
 
 
-def evidence(event: Event, mention: PatchEntry) -> list[str]:
+def evidence(event: Event, entry: PatchEntry) -> list[str]:
     """Why, a line at a time: first what a person said, then what the witnesses found."""
     said = (event.reason or "").splitlines() if event.patch else []
-    found = [line for line in (mention.reason or "").splitlines() if line not in said]
+    found = [line for line in (entry.reason or "").splitlines() if line not in said]
     if (
-        mention.history
+        entry.history
         and event.kind != "gated"
-        and not (found and found[0].startswith(mention.history))
+        and not (found and found[0].startswith(entry.history))
     ):
-        found[:1] = [": ".join([mention.history, *found[:1]])]
-    if event.kind == "added" and not said + found and mention.refs:
-        return [f"from {' '.join(map(short_ref, mention.refs))}"]
+        found[:1] = [": ".join([entry.history, *found[:1]])]
+    if event.kind == "added" and not said + found and entry.refs:
+        return [f"from {' '.join(map(short_ref, entry.refs))}"]
     return said + found or [line for line in (event.reason or "").splitlines() if line]
 
 
 def summary(event: Event) -> str:
     """The whole event on one line."""
     if event.patch:
-        lines = evidence(event, event.mention(event.patch) or PatchEntry(event.patch))
+        lines = evidence(event, event.entry_for(event.patch) or PatchEntry(event.patch))
         return lines[0] if lines else ""
     parts = [f"from {event.before.tag}"] if event.kind == "bumped" and event.before else []
     parts += (event.reason or "").splitlines()[:1]
     if event.kind in ("bumped", "gated") and event.patches:
-        tally = Counter(outcome(event, mention) for mention in event.patches)
+        tally = Counter(outcome(event, entry) for entry in event.patches)
         parts.append(", ".join(f"{number} {word}" for word, number in tally.items()))
     if event.artifact:
         parts.append("artifact " + re.sub(r"([0-9a-f]{12})[0-9a-f]{28,}", r"\1", event.artifact))

@@ -23,36 +23,36 @@ _MARKER = re.compile(r" {0,3}<!--\s*(/?)forkgate:ledger\s*-->\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 
 
-def patch_table(lives: Sequence[PatchLog], pin: str) -> Table:
+def patch_table(logs: Sequence[PatchLog], pin: str) -> Table:
     rows = [
-        (life.name, origin(life), life.first_tag or pin, state_label(life), why(life))
-        for life in sorted(lives, key=lambda life: (not life.regression, life.name))
-        if life.state != "unlisted"
+        (log.name, origin(log), log.first_tag or pin, state_label(log), why(log))
+        for log in sorted(logs, key=lambda log: (not log.regression, log.name))
+        if log.state != "unlisted"
     ]
     return Table(("patch", "upstream", "since", "state", "why"), rows)
 
 
-def section_lines(lives: Sequence[PatchLog], pin: str, news: BadNews) -> list[str]:
+def section_lines(logs: Sequence[PatchLog], pin: str, news: BadNews) -> list[str]:
     warnings = (f"**Warning:** {escape(notice.message)}" for notice in notices(news))
     heading = [line for warning in warnings for line in (warning, "")]
-    return ["", *heading, *table_lines(patch_table(lives, pin)), ""]
+    return ["", *heading, *table_lines(patch_table(logs, pin)), ""]
 
 
-def origin(life: PatchLog) -> str:
-    return " ".join(map(short_ref, life.refs)) or "not mapped"
+def origin(log: PatchLog) -> str:
+    return " ".join(map(short_ref, log.refs)) or "not mapped"
 
 
-def state_label(life: PatchLog) -> str:
-    said = f"{life.state} at {life.departure.tag}" if life.departure else life.state
-    return f"regressed at {life.regression.event.tag}, {said}" if life.regression else said
+def state_label(log: PatchLog) -> str:
+    said = f"{log.state} at {log.removal.tag}" if log.removal else log.state
+    return f"regressed at {log.regression.event.tag}, {said}" if log.regression else said
 
 
-def why(life: PatchLog) -> str:
-    """The reason for its regression, or else for its latest arrival or departure."""
-    if life.regression:
-        return " ".join(life.regression.reason.split())
-    reasons = (event.reason for event, _ in reversed(life.moments) if event.patch and event.reason)
-    reason = life.departure.reason if life.departure else next(reasons, None)
+def why(log: PatchLog) -> str:
+    """The reason for its regression, or else for its latest arrival or removal."""
+    if log.regression:
+        return " ".join(log.regression.reason.split())
+    reasons = (event.reason for event, _ in reversed(log.events) if event.patch and event.reason)
+    reason = log.removal.reason if log.removal else next(reasons, None)
     return " ".join((reason or "").split())
 
 

@@ -28,7 +28,7 @@ class TimelineMark:
     """One event in a patch's life. It stands for `times` of them if they only repeat it."""
 
     event: Event
-    mention: PatchEntry
+    entry: PatchEntry
     column: int
     word: str
     lines: list[str]
@@ -46,23 +46,23 @@ class PinStay:
 
 
 class TimelineRow(NamedTuple):
-    life: PatchLog
-    entries: list[TimelineMark]
+    log: PatchLog
+    row_marks: list[TimelineMark]
     spans: list[PinStay]
 
 
 class Timeline:
-    def __init__(self, events: Sequence[Event], lives: Sequence[PatchLog], pin: str) -> None:
+    def __init__(self, events: Sequence[Event], logs: Sequence[PatchLog], pin: str) -> None:
         self.tags: list[str] = []
         self._latest: dict[str, int] = {}
         self._columns = {event.id: self._place(event) for event in events}
         self.pin_column = self._column(pin)
-        rows = [self._row(life) for life in sorted(lives, key=lambda life: life.name)]
+        rows = [self._row(log) for log in sorted(logs, key=lambda log: log.name)]
         self.rows = sorted(
             rows,
             key=lambda row: (
-                not row.life.regression,
-                row.life.state not in ("carried", "retiring"),
+                not row.log.regression,
+                row.log.state not in ("carried", "retiring"),
             ),
         )
 
@@ -80,36 +80,34 @@ class Timeline:
             self.tags.append(tag)
         return self._latest[tag]
 
-    def _row(self, life: PatchLog) -> TimelineRow:
-        entries: list[TimelineMark] = []
-        for event, mention in life.moments:
-            lines = evidence(event, mention) or [summary(event)]
-            entry = TimelineMark(
-                event, mention, self._columns[event.id], outcome(event, mention), lines
-            )
-            last = entries[-1] if entries else None
-            if last and (last.column, last.word, last.lines) == (entry.column, entry.word, lines):
-                entry.times += entries.pop().times
-            entries.append(entry)
-        return TimelineRow(life, entries, list(self._spans(life, entries)))
+    def _row(self, log: PatchLog) -> TimelineRow:
+        row_marks: list[TimelineMark] = []
+        for event, entry in log.events:
+            lines = evidence(event, entry) or [summary(event)]
+            mark = TimelineMark(event, entry, self._columns[event.id], outcome(event, entry), lines)
+            last = row_marks[-1] if row_marks else None
+            if last and (last.column, last.word, last.lines) == (mark.column, mark.word, lines):
+                mark.times += row_marks.pop().times
+            row_marks.append(mark)
+        return TimelineRow(log, row_marks, list(self._spans(log, row_marks)))
 
-    def _spans(self, life: PatchLog, entries: list[TimelineMark]) -> Iterator[PinStay]:
+    def _spans(self, log: PatchLog, row_marks: list[TimelineMark]) -> Iterator[PinStay]:
         cells: dict[int, list[TimelineMark]] = {}
-        if not entries:
+        if not row_marks:
             cells[self.pin_column] = []
-        elif entries[0].event.kind == "bumped" and entries[0].column:
-            cells[entries[0].column - 1] = []  # listed by hand before its first event
-        for entry in entries:
-            marks = cells.setdefault(entry.column, [])
-            if marks and marks[-1].word == entry.word:
+        elif row_marks[0].event.kind == "bumped" and row_marks[0].column:
+            cells[row_marks[0].column - 1] = []  # listed by hand before its first event
+        for mark in row_marks:
+            marks = cells.setdefault(mark.column, [])
+            if marks and marks[-1].word == mark.word:
                 marks.pop()
-            marks.append(entry)
+            marks.append(mark)
         position, carried, last = 0, False, max(cells)
         for column, marks in sorted(cells.items()):
             if column > position:
                 yield PinStay(column - position, carried, carried)
             has_left = bool(marks) and marks[-1].word in ("retired", "dropped")
-            stays = not has_left and not (column == last and life.state == "unlisted")
+            stays = not has_left and not (column == last and log.state == "unlisted")
             yield PinStay(1, carried, stays, marks)
             position, carried = column + 1, stays
         if position < len(self.tags):
@@ -145,9 +143,9 @@ _MARKS = {
 }
 
 
-def ledger_page(chronicle: LedgerView) -> str:
-    timeline = Timeline(chronicle.events, chronicle.lives, chronicle.tag)
-    used = {entry.word for row in timeline.rows for entry in row.entries}
+def ledger_page(view: LedgerView) -> str:
+    timeline = Timeline(view.events, view.logs, view.tag)
+    used = {mark.word for row in timeline.rows for mark in row.row_marks}
     marks = {word: mark for word, mark in _MARKS.items() if word in used}
     marks |= {word: Mark("history", "·", "") for word in sorted(used - marks.keys())}
     templates = jinja2.Environment(
@@ -160,27 +158,27 @@ def ledger_page(chronicle: LedgerView) -> str:
         undefined=jinja2.StrictUndefined,
     )
     return templates.get_template("ledger.html.j2").render(
-        chronicle=chronicle,
+        view=view,
         timeline=timeline,
-        project=chronicle.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
-        warnings=notices(chronicle.news),
-        states=Counter(_state(row.life) for row in timeline.rows),
+        project=view.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
+        warnings=notices(view.news),
+        states=Counter(_state(row.log) for row in timeline.rows),
         state=_state,
         marks=marks,
         tones={
             word: events.toned(word).tone for word in (*marks, "retiring", "unlisted", "regressed")
         },
-        places={e.id: (n, e.tag, events.when(e)) for n, e in enumerate(chronicle.events, 1)},
-        link=cache(partial(_link, chronicle.upstream)),
+        places={e.id: (n, e.tag, events.when(e)) for n, e in enumerate(view.events, 1)},
+        link=cache(partial(_link, view.upstream)),
         particulars=_particulars,
         short=events.short_ref,
-        standing=fork_md.state_label,
+        state_label=fork_md.state_label,
         summary=events.summary,
     )
 
 
-def _state(life: PatchLog) -> str:
-    return "regressed" if life.regression else life.state
+def _state(log: PatchLog) -> str:
+    return "regressed" if log.regression else log.state
 
 
 def _as_text(value: object) -> str:

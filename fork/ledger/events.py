@@ -77,8 +77,8 @@ class Event(Record, frozen=True):
     time: str = ""
     after: str | None = None  # the newest event before this one, so that a lost event shows
 
-    def mention(self, name: str) -> PatchEntry | None:
-        return next((mention for mention in self.patches if mention.name == name), None)
+    def entry_for(self, name: str) -> PatchEntry | None:
+        return next((entry for entry in self.patches if entry.name == name), None)
 
 
 def seal(event: Event, previous: Event | None) -> Event:

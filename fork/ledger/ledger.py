@@ -98,7 +98,7 @@ class Ledger:
         snapshots = (event.before for event in reversed(self.events) if event.before)
         return next((s for s in snapshots if any(p.name == name for p in s.series)), None)
 
-    def departures(self) -> dict[str, Event]:
+    def removed_patches(self) -> dict[str, Event]:
         """The `retired` or `dropped` event of each patch that left and has not come back."""
         gone: dict[str, Event] = {}
         for event in self.events:

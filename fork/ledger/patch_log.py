@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from fork.errors import BadInput
-from fork.history.model import Finding
 from fork.ledger.events import Event, PatchEntry
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name, matches
@@ -19,12 +18,6 @@ _DIFF = re.compile(rb"^(?:diff |--- \S|Index: )", re.MULTILINE)
 class Regression(NamedTuple):
     event: Event  # the bump or the gate that found it
     reason: str
-
-
-def regressed_detail(findings: Mapping[str, Finding]) -> dict[str, Any]:
-    """The `detail` of a `bumped` event: the retired patches whose fix the new pin lacks."""
-    reasons = {name: f"{each.history}: {each.evidence[0]}" for name, each in findings.items()}
-    return {"regressed": reasons} if reasons else {}
 
 
 def regressions_in(
@@ -88,7 +81,7 @@ PatchState = Literal["carried", "retiring", "retired", "dropped", "unlisted"]
 
 class PatchEvent(NamedTuple):
     event: Event
-    mention: PatchEntry
+    entry: PatchEntry
 
 
 @dataclass
@@ -96,16 +89,16 @@ class PatchLog:
     name: str
     state: PatchState = "unlisted"
     refs: list[str] = field(default_factory=list)
-    moments: list[PatchEvent] = field(default_factory=list)
-    departure: Event | None = None
+    events: list[PatchEvent] = field(default_factory=list)
+    removal: Event | None = None
     regression: Regression | None = None  # it is retired, and known to be needed again
 
     @property
     def first_tag(self) -> str | None:
         """The pin that first carried it. A patch listed by hand shows up at its first bump."""
-        if not self.moments:
+        if not self.events:
             return None
-        event = self.moments[0].event
+        event = self.events[0].event
         return event.before.tag if event.before else event.tag
 
 
@@ -114,52 +107,50 @@ class BadNews(NamedTuple):
     failed_gate: Event | None  # the newest gate, unless it passed
 
 
-def bad_news(lives: Iterable[PatchLog], events: Sequence[Event]) -> BadNews:
+def bad_news(logs: Iterable[PatchLog], events: Sequence[Event]) -> BadNews:
     gate = next((event for event in reversed(events) if event.kind == "gated"), None)
     return BadNews(
-        {life.name: life.regression for life in lives if life.regression},
+        {log.name: log.regression for log in logs if log.regression},
         gate if gate and gate.detail.get("passed") is False else None,
     )
 
 
 def patch_logs(overlay: Overlay, events: list[Event]) -> dict[str, PatchLog]:
     """The series in its order, then the patches that left it."""
-    lives = {name: PatchLog(name) for name in overlay.series.entries}
+    logs = {name: PatchLog(name) for name in overlay.series.entries}
     for event in events:
-        for mention in _mentions(event):
-            life = lives.get(mention.name) or lives.setdefault(mention.name, PatchLog(mention.name))
-            life.moments.append(PatchEvent(event, mention))
-            life.refs = mention.refs or life.refs
+        for entry in _entries(event):
+            log = logs.get(entry.name) or logs.setdefault(entry.name, PatchLog(entry.name))
+            log.events.append(PatchEvent(event, entry))
+            log.refs = entry.refs or log.refs
             if event.kind in ("retired", "dropped"):
-                life.state, life.departure = event.kind, event
+                log.state, log.removal = event.kind, event
             elif event.kind in ("added", "restored"):
-                life.state, life.departure = "unlisted", None
-    for name, entry in overlay.series.entries.items():
-        life = lives[name]
-        life.state, life.departure = "retiring" if entry.retiring else "carried", None
-        life.refs = [str(ref) for ref in overlay.map.refs(name)]
+                log.state, log.removal = "unlisted", None
+    for name, listed in overlay.series.entries.items():
+        log = logs[name]
+        log.state, log.removal = "retiring" if listed.retiring else "carried", None
+        log.refs = [str(ref) for ref in overlay.map.refs(name)]
     retirements = {
-        name: life.departure
-        for name, life in lives.items()
-        if life.state == "retired" and life.departure
+        name: log.removal for name, log in logs.items() if log.state == "retired" and log.removal
     }
     for name, regression in regressions_in(events, retirements).items():
-        lives[name].regression = regression
-    return lives
+        logs[name].regression = regression
+    return logs
 
 
-def _mentions(event: Event) -> list[PatchEntry]:
+def _entries(event: Event) -> list[PatchEntry]:
     return event.patches or ([PatchEntry(event.patch)] if event.patch else [])
 
 
 def search(
-    text: str, lives: dict[str, PatchLog], read: Callable[[PatchLog], bytes]
+    text: str, logs: dict[str, PatchLog], read: Callable[[PatchLog], bytes]
 ) -> list[PatchLog]:
     """A name comes first. One upstream change may stand behind several patches."""
-    named = matches(text, lives)
+    named = matches(text, logs)
     if len(named) != 1 and (wanted := _as_ref(text)):
-        found = [life for life in lives.values() if any(_same(wanted, r) for r in _refs(life))]
-        found = found or [life for life in lives.values() if _header_cites(read(life), wanted)]
+        found = [log for log in logs.values() if any(_same(wanted, r) for r in _refs(log))]
+        found = found or [log for log in logs.values() if _header_cites(read(log), wanted)]
         if found:
             return found
         if not named:
@@ -168,7 +159,7 @@ def search(
                 f"no patch in the series or the ledger comes from {what} {wanted.value}",
                 hint="`fork ledger` lists every event; `fork contains REF TAG` asks the upstream",
             )
-    return [lives[find_name(text, lives, among="the series or the ledger")]]
+    return [logs[find_name(text, logs, among="the series or the ledger")]]
 
 
 def _as_ref(text: str) -> Ref | None:
@@ -180,10 +171,10 @@ def _as_ref(text: str) -> Ref | None:
     return None
 
 
-def _refs(life: PatchLog) -> Iterator[Ref]:
-    words = set(life.refs)
-    for _, mention in life.moments:
-        words.update(mention.refs, mention.commits, [mention.via] if mention.via else [])
+def _refs(log: PatchLog) -> Iterator[Ref]:
+    words = set(log.refs)
+    for _, entry in log.events:
+        words.update(entry.refs, entry.commits, [entry.via] if entry.via else [])
     for word in words:
         with suppress(BadInput):
             yield parse_ref(word)
@@ -211,7 +202,7 @@ class LedgerView(NamedTuple):
     upstream: str
     tag: str
     events: Sequence[Event]  # oldest first
-    lives: Sequence[PatchLog]
+    logs: Sequence[PatchLog]
     is_whole: bool  # otherwise, only the patches that were asked for
     damage: Sequence[BadInput]
     news: BadNews  # of the whole overlay, whichever patches were asked for

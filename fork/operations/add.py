@@ -119,7 +119,7 @@ def _ref(word: str) -> Ref:
 
 def _name(overlay: Overlay, ledger: Ledger, chosen: str | None, title: str) -> str:
     # The ledger and the probes know a patch by its name, so one that has left keeps it.
-    taken = {*overlay.series.entries, *ledger.departures()}
+    taken = {*overlay.series.entries, *ledger.removed_patches()}
     if chosen is None:
         return next_name(overlay, title, taken)
     check_name(chosen)

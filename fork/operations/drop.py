@@ -33,7 +33,7 @@ def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> D
         if not reason.strip():
             raise BadInput("a drop needs a reason", hint="say why, with --reason TEXT")
         ledger = context.ledger
-        retired = {name: e for name, e in ledger.departures().items() if e.kind == "retired"}
+        retired = {name: e for name, e in ledger.removed_patches().items() if e.kind == "retired"}
         name = find_name(text, [*overlay.series.entries, *retired])
         pin = overlay.config.upstream
         carried = Carried([], [])

@@ -109,7 +109,7 @@ def _plan(
         raise _stale(folder, [f"{name} is no longer carried" for name in gone])
     steps = {step.patch.name: step for step in steps_on(old.values(), files)}
     known = {each.name: each for each in state.patches}
-    taken = {*overlay.series.entries, *ledger.departures()}
+    taken = {*overlay.series.entries, *ledger.removed_patches()}
     entries = {}
     for work in works:
         commit = work.commit

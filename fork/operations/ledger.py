@@ -14,21 +14,21 @@ from fork.overlay.overlay import Overlay
 def read_ledger(context: Context, text: str | None = None) -> LedgerView:
     overlay = context.overlay
     ledger = Ledger(overlay, tolerant=True)
-    events, lives = ledger.events, patch_logs(overlay, ledger.events)
-    chosen = list(lives.values())
+    events, logs = ledger.events, patch_logs(overlay, ledger.events)
+    chosen = list(logs.values())
     if text is not None:
-        chosen = search(text, lives, partial(_patch_bytes, overlay, ledger))
-        ids = {moment.event.id for life in chosen for moment in life.moments}
+        chosen = search(text, logs, partial(_patch_bytes, overlay, ledger))
+        ids = {event.id for log in chosen for event, _ in log.events}
         events = [event for event in events if event.id in ids]
     pin = overlay.config.upstream
     url = without_credentials(pin.url)
-    news = bad_news(lives.values(), ledger.events)
+    news = bad_news(logs.values(), ledger.events)
     return LedgerView(url, pin.tag, events, chosen, text is None, ledger.damage, news)
 
 
-def _patch_bytes(overlay: Overlay, ledger: Ledger, life: PatchLog) -> bytes:
+def _patch_bytes(overlay: Overlay, ledger: Ledger, log: PatchLog) -> bytes:
     with suppress(BadInput):
-        if life.departure and life.departure.removed:
-            return ledger.kept(life.departure.removed.digest)
-        return overlay.patch_bytes(life.name)
+        if log.removal and log.removal.removed:
+            return ledger.kept(log.removal.removed.digest)
+        return overlay.patch_bytes(log.name)
     return b""

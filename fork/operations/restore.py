@@ -35,7 +35,7 @@ def restore(
             context, "restore", {"patch": text, "reason": reason}, resume=resume
         )
         ledger = context.ledger
-        gone = ledger.departures()
+        gone = ledger.removed_patches()
         name = _find(overlay, gone, session.arguments["patch"])
         undone = gone.get(name) or _proposal(ledger, name)
         if name in gone:
@@ -71,11 +71,13 @@ def _find(overlay: Overlay, gone: dict[str, Event], text: str) -> str:
 
 def _proposal(ledger: Ledger, name: str) -> Event | None:
     bumps = (event for event in reversed(ledger.events) if event.kind == "bumped")
-    return next((e for e in bumps if (said := e.mention(name)) and said.action == "propose"), None)
+    return next(
+        (e for e in bumps if (said := e.entry_for(name)) and said.action == "propose"), None
+    )
 
 
 def _put_back(overlay: Overlay, ledger: Ledger, name: str, departure: Event) -> None:
-    stored, mention = departure.removed, departure.mention(name)
+    stored, mention = departure.removed, departure.entry_for(name)
     if stored is None or mention is None:
         raise BadInput(f"event {departure.id} does not hold {name}", hint="get it back from git")
     path, data = overlay.patch_path(name), ledger.kept(stored.digest)

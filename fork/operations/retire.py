@@ -98,7 +98,7 @@ def _why_carried(context: Context, entries: Sequence[SeriesEntry]) -> list[Decis
     decisions = []
     for name, finding in findings.items():
         traffic = Traffic(None, "no gate has judged it at this pin")
-        if gates and (said := gates[-1].mention(name)) and said.verdict and said.action == "keep":
+        if gates and (said := gates[-1].entry_for(name)) and said.verdict and said.action == "keep":
             traffic = Traffic(Verdict(said.verdict), said.reason or "")
         decisions.append(Decision(name, finding, traffic, is_proposed=False))
     return decisions

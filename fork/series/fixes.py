@@ -122,8 +122,8 @@ def _question(refs: Sequence[Ref], patch: Patch) -> Question:
 
 def _retired(ledger: Ledger) -> dict[str, Question]:
     questions = {}
-    for name, event in ledger.departures().items():
-        mention = event.mention(name)
+    for name, event in ledger.removed_patches().items():
+        mention = event.entry_for(name)
         if event.kind == "retired" and event.removed and mention:
             # The commits that released the patch, whatever its refs would resolve to today.
             refs = [parse_ref(word) for word in mention.commits or mention.refs]

@@ -54,7 +54,7 @@ def page_faults(overlay: Overlay, ledger: Ledger) -> tuple[list[ForkError], list
     details = [f"- {line}" for key, line in found.items() if key in extra][:5]
     details += [f"+ {line}" for key, line in wanted.items() if key in lacking][:5]
     fault = partial(Refused, hint="run `fork ledger --update`", file=PAGE_NAME, line=page.line)
-    recorded = [life for life in lives if life.moments]
+    recorded = [life for life in lives if life.events]
     of_patches = news._replace(failed_gate=None)
     if extra or (recorded and lacking & _meaning(section_lines(recorded, tag, of_patches)).keys()):
         return [fault("the ledger's section is out of date", details=details)], []

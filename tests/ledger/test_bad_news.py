@@ -4,7 +4,7 @@ import pytest
 
 from fork.history.model import Finding, History
 from fork.ledger.events import Event, PatchEntry
-from fork.ledger.patch_log import regressed_detail
+from fork.operations.bump import regressed_detail
 from tests.safety.scenes import GATE, SERVER
 from tests.support.cli import fork, write_overlay
 from tests.support.repo import write_files

@@ -1,8 +1,9 @@
 import pytest
 
 from fork.overlay.config.model import Pin
+from fork.overlay.image_digests import digest_warnings
 from fork.overlay.overlay import load
-from fork.overlay.pins import digest_warnings, disagreements, repin
+from fork.overlay.pins import disagreements, repin
 from tests.support.cli import write_overlay
 
 HEX = "ab12" * 16

@@ -59,33 +59,33 @@ def run(
     return ledger_report(read_ledger(context, patch), form)
 
 
-def ledger_report(chronicle: LedgerView, form: str) -> Report:
-    report = _all_events(chronicle) if chronicle.is_whole else _lives(chronicle)
-    report.blocks += map(error_notice, chronicle.damage)
-    asked = () if chronicle.is_whole else {life.name for life in chronicle.lives}
+def ledger_report(view: LedgerView, form: str) -> Report:
+    report = _all_events(view) if view.is_whole else _lives(view)
+    report.blocks += map(error_notice, view.damage)
+    asked = () if view.is_whole else {log.name for log in view.logs}
     report.data = {
-        "events": [_event_fields(event, asked) for event in chronicle.events],
+        "events": [_event_fields(event, asked) for event in view.events],
         "patches": [
             {
-                "name": life.name,
-                "state": life.state,
-                "refs": life.refs,
-                "regressed": life.regression is not None,
+                "name": log.name,
+                "state": log.state,
+                "refs": log.refs,
+                "regressed": log.regression is not None,
             }
-            for life in chronicle.lives
+            for log in view.logs
         ],
-        "failed_gate": gate.id if (gate := chronicle.news.failed_gate) else None,
+        "failed_gate": gate.id if (gate := view.news.failed_gate) else None,
     }
-    if chronicle.damage:
-        failed = error_report(chronicle.damage[0])
+    if view.damage:
+        failed = error_report(view.damage[0])
         report.exit, report.data = failed.exit, report.data | failed.data
     if form == "html":
-        report.document = ledger_page(chronicle)
+        report.document = ledger_page(view)
     elif form == "markdown":
-        patches = [patch_table(chronicle.lives, chronicle.tag)] if chronicle.is_whole else []
+        patches = [patch_table(view.logs, view.tag)] if view.is_whole else []
         whole = Report(report.title, [*patches, *report.blocks])
-        report.document = markdown.render(headed(whole, chronicle.news))
-    return headed(report, chronicle.news)
+        report.document = markdown.render(headed(whole, view.news))
+    return headed(report, view.news)
 
 
 def headed(report: Report, news: BadNews) -> Report:
@@ -108,55 +108,53 @@ def update_report(changed: bool) -> Report:
     return Report(title, data={"updated": changed})
 
 
-def _all_events(chronicle: LedgerView) -> Report:
-    if not chronicle.events:
+def _all_events(view: LedgerView) -> Report:
+    if not view.events:
         return Report("The ledger has no events yet", next="`fork add` or `fork bump` makes one")
     rows = [
         (when(event), event.tag, toned(event.kind), event.patch or "", summary(event))
-        for event in chronicle.events
+        for event in view.events
     ]
     return Report(
-        f"Ledger at {chronicle.tag}: {count(len(rows), 'event')}",
+        f"Ledger at {view.tag}: {count(len(rows), 'event')}",
         [Table(("time (UTC)", "tag", "event", "patch", "what"), rows)],
-        next="`fork ledger PATCH` tells one patch's life" if chronicle.lives else None,
+        next="`fork ledger PATCH` tells one patch's life" if view.logs else None,
     )
 
 
-def _lives(chronicle: LedgerView) -> Report:
-    if len(chronicle.lives) == 1:
-        life = chronicle.lives[0]
-        return Report(_headline(life, chronicle.tag), _story(life))
-    blocks = [
-        b for life in chronicle.lives for b in (_headline(life, chronicle.tag), *_story(life))
-    ]
-    return Report(f"{count(len(chronicle.lives), 'patch')} from this change", blocks)
+def _lives(view: LedgerView) -> Report:
+    if len(view.logs) == 1:
+        log = view.logs[0]
+        return Report(_headline(log, view.tag), _story(log))
+    blocks = [b for log in view.logs for b in (_headline(log, view.tag), *_story(log))]
+    return Report(f"{count(len(view.logs), 'patch')} from this change", blocks)
 
 
-def _headline(life: PatchLog, pin: str) -> str:
-    if life.state == "unlisted":
-        return f"{life.name}: no longer in the series, and no event says why"
-    return f"{life.name}: {state_label(life)}" + ("" if life.departure else f" at {pin}")
+def _headline(log: PatchLog, pin: str) -> str:
+    if log.state == "unlisted":
+        return f"{log.name}: no longer in the series, and no event says why"
+    return f"{log.name}: {state_label(log)}" + ("" if log.removal else f" at {pin}")
 
 
-def _story(life: PatchLog) -> list[Block]:
-    source = f"upstream: {origin(life)}"
-    if not life.moments:
+def _story(log: PatchLog) -> list[Block]:
+    source = f"upstream: {origin(log)}"
+    if not log.events:
         return [source, "No event speaks of it yet."]
-    return [source, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(life)))]
+    return [source, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(log)))]
 
 
-def _rows(life: PatchLog) -> Iterator[tuple[str | Cell, ...]]:
-    for event, mention in life.moments:
-        first, *rest = evidence(event, mention) or [summary(event)]
-        result = outcome(event, mention)
+def _rows(log: PatchLog) -> Iterator[tuple[str | Cell, ...]]:
+    for event, entry in log.events:
+        first, *rest = evidence(event, entry) or [summary(event)]
+        result = outcome(event, entry)
         shown = "" if result == event.kind else toned(result)
         yield when(event), event.tag, toned(event.kind), shown, first
         yield from (("", "", "", "", line) for line in rest)
 
 
 def _event_fields(event: Event, asked: Collection[str]) -> dict[str, Any]:
-    mentions = [m for m in event.patches if m.name in asked] if asked else event.patches
-    own = mentions[0] if mentions and (event.patch or asked) else None
+    entries = [m for m in event.patches if m.name in asked] if asked else event.patches
+    own = entries[0] if entries and (event.patch or asked) else None
     return {
         "id": event.id,
         "kind": event.kind,
@@ -169,5 +167,5 @@ def _event_fields(event: Event, asked: Collection[str]) -> dict[str, Any]:
         "verdict": own and own.verdict,
         "artifact": event.artifact,
         "undoes": event.undoes,
-        "patches": list(map(asdict, mentions)),
+        "patches": list(map(asdict, entries)),
     }

@@ -69,7 +69,7 @@ def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> G
         for index, probe in enumerate(gate.probes)
         if (guarded := problems.guarded_by(probe, overlay, ledger)) is not None
     ]
-    removed = list(ledger.departures())
+    removed = list(ledger.removed_patches())
     waivers = {
         problems.patch_named(text, overlay, removed): reason
         for text, reason in gate.waivers.items()

@@ -44,14 +44,14 @@ def patch_named(text: str, overlay: Overlay, removed: list[str]) -> str:
 
 def guarded_by(probe: Probe, overlay: Overlay, ledger: Ledger) -> list[str] | None:
     """The full names of its patches; None if all were dropped, so that it no longer runs."""
-    departures = ledger.departures()
+    departures = ledger.removed_patches()
     guarded = [patch_named(text, overlay, list(departures)) for text in probe.guarded]
     kept = [n for n in guarded if n not in departures or departures[n].kind != "dropped"]
     return None if guarded and not kept else list(dict.fromkeys(kept))
 
 
 def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[BadInput]:
-    error, removed = overlay.config_file.error, list(ledger.departures())
+    error, removed = overlay.config_file.error, list(ledger.removed_patches())
     mentions: list[tuple[str, tuple[str | int, ...]]] = []
     for index, probe in enumerate(gate.probes):
         where = ("gate", "probes", index)

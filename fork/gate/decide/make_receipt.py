@@ -115,7 +115,7 @@ def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
 
 
 def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
-    mentions = (event.mention(patch) for event, _ in receipts if event.commit == commit)
+    mentions = (event.entry_for(patch) for event, _ in receipts if event.commit == commit)
     return next((m.verdict for m in mentions if m and m.verdict in _AGAINST_A_WAIVER), None)
 
 

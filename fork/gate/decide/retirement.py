@@ -66,7 +66,7 @@ class CurrentReceipt:
         self.refusal = self._candidate_refusal()  # why it lets nothing retire, and nothing ship
 
     def traffic(self, patch: str) -> Traffic:
-        entry = self.event.mention(patch)
+        entry = self.event.entry_for(patch)
         assert entry and entry.verdict, "a receipt that is not stale judged every proposal"
         verdict, refusal = Verdict(entry.verdict), self.refusal
         if verdict is Verdict.WAIVED and not refusal:
@@ -79,7 +79,7 @@ class CurrentReceipt:
     def _first_that_holds(
         self, receipts: Sequence[tuple[Event, Receipt]], commit: str
     ) -> tuple[Event, Receipt]:
-        now, removed = binding_of(self._gate, commit), self._gate.ledger.departures()
+        now, removed = binding_of(self._gate, commit), self._gate.ledger.removed_patches()
         probes = [probe.name for probe in self._gate.settings.probes]
         for event, receipt in receipts:
             if not (stale := changes(receipt.binding, now, removed=removed, configured=probes)):

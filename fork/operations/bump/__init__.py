@@ -1,20 +1,21 @@
 """`fork bump`: moves the pins, refreshes what is carried, and proposes retirements."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import msgspec
 
 from fork.context import Context
 from fork.errors import BadInput, Refused
+from fork.history.model import Finding
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.ledger.patch_log import regressed_detail
 from fork.overlay import pins
+from fork.overlay.image_digests import digest_warnings
 from fork.overlay.overlay import Overlay
-from fork.overlay.pins import digest_warnings
 from fork.overlay.series import find_name, matches
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import RebaseResult
@@ -189,3 +190,9 @@ def _move_pins(overlay: Overlay, tag: str, commit: str) -> None:
     for pin in overlay.config.pins:
         overlay.edit(pin.file, partial(pins.repin, pin, old_tags=[old], new_tag=tag))
     overlay.config_file.set_pin(tag, commit)
+
+
+def regressed_detail(findings: Mapping[str, Finding]) -> dict[str, Any]:
+    """The `detail` of a `bumped` event: the retired patches whose fix the new pin lacks."""
+    reasons = {name: f"{each.history}: {each.evidence[0]}" for name, each in findings.items()}
+    return {"regressed": reasons} if reasons else {}

@@ -14,8 +14,8 @@ from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
 from fork.operations.check.base import BaseOverlay, off_the_record
 from fork.overlay import pins, wholeness
+from fork.overlay.image_digests import digest_warnings
 from fork.overlay.overlay import Overlay
-from fork.overlay.pins import digest_warnings
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
 from fork.series.alignment import check_alignment, read_alignment

@@ -53,7 +53,7 @@ def off_the_record(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Itera
     before = base.series()
     departures = {
         name: event
-        for name, event in ledger.departures().items()
+        for name, event in ledger.removed_patches().items()
         if f"{EVENTS_FOLDER}/{event.id}.json" not in base.files
     }
     now = overlay.series.entries.keys() | departures.keys()

@@ -177,7 +177,7 @@ def _once_shared(
 ) -> bool:
     ledger = Ledger(overlay, tolerant=True)
     added = addition_of(ledger, patch.name)
-    if added and (mention := added.mention(patch.name)) and set(mention.commits) & set(oids):
+    if added and (mention := added.entry_for(patch.name)) and set(mention.commits) & set(oids):
         return True
     series = (stored for event in ledger.events if event.before for stored in event.before.series)
     for stored in {stored for stored in series if stored.name == patch.name}:

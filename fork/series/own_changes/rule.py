@@ -283,7 +283,7 @@ def _without(adaptation: Iterable[Part], accounts: Sequence[_Account]) -> list[P
 def _adaptation(overlay: Overlay, ledger: Ledger, name: str, oids: Sequence[str]) -> list[Part]:
     """It adapts one upstream change, and says nothing once the patch is mapped to another."""
     event = addition_of(ledger, name)
-    if event is None or (mention := event.mention(name)) is None:
+    if event is None or (mention := event.entry_for(name)) is None:
         return []
     now = {*oids, *map(str, overlay.map.refs(name))}
     return adaptation_in(event) if now & {*mention.commits, *mention.refs} else []
@@ -291,7 +291,7 @@ def _adaptation(overlay: Overlay, ledger: Ledger, name: str, oids: Sequence[str]
 
 def _given_up(ledger: Ledger, name: str) -> list[Part]:
     for event in reversed(ledger.events):
-        if event.kind in ("bumped", "restored") and event.mention(name):
+        if event.kind in ("bumped", "restored") and event.entry_for(name):
             return (_stored(event, "given_up", dict[str, list[Part]]) or {}).get(name, [])
     return []
 
