@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 
-_WORTH_TWO_PROCESSES = 400
+_WORTH_TWO_PROCESSES = 400  # commits; for fewer, starting a second git costs more than it saves
 _FORMAT = "--format=%H%x00%P%x00%ct%x00%at%x00%s%x00%b"
 
 

@@ -65,16 +65,17 @@ class Remote:
         wanted = f"{len(oids):,} file version" + "s" * (len(oids) != 1)
         self._require(self._fetch(wanted, oids, negotiate=False))
 
-    def fetch_some(self, refspecs: list[str], *, is_thrifty: bool = False) -> list[str]:
+    def fetch_some(self, refspecs: list[str], *, max_fetches: int | None = None) -> list[str]:
         """Fetch refs or commits, any of which the server may lack. Returns those not asked for.
 
-        A server refuses a whole fetch for the first commit that it lacks. `is_thrifty` tries only
-        once more: with the patterns, which cannot be refused, or failing those the other commits.
+        A server refuses a whole fetch for the first commit that it lacks, so each such commit costs
+        a retry. Under `max_fetches` the retry is spent on the patterns, which cannot be refused, or
+        failing those on the other commits.
         """
         wanted = list(refspecs)
         left: list[str] = []
         for attempt in count():
-            if not wanted or (is_thrifty and attempt == 2):
+            if not wanted or attempt == max_fetches:
                 break
             result = self._fetch(f"{len(wanted)} commits and pull requests", wanted)
             lacking = re.findall(
@@ -85,7 +86,7 @@ class Remote:
             if len(rest) == len(wanted):
                 self._require(result)
                 return left
-            patterns = [spec for spec in rest if "*" in spec] if is_thrifty else []
+            patterns = [spec for spec in rest if "*" in spec] if max_fetches else []
             wanted = patterns or rest
             left += [spec for spec in rest if patterns and "*" not in spec]
         return left + wanted

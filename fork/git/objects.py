@@ -2,11 +2,9 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 from typing import Self
 
 from fork.errors import Undetermined
@@ -14,18 +12,18 @@ from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 from fork.git.runner import start_git
 
-_MOST_AHEAD = 48  # their ids must fit a pipe, or git and we would wait for each other
+_FOLDERS_KEPT = 64  # a fix's files lie in a few folders, looked at in a few commits at a time
 
 
 class ObjectReader:
-    """Never fetches by itself: a blob that is not here is noted in `missed` for one later fetch."""
+    """Reads blobs and tree entries. A blob that is not here is noted in `missed`, for `fetch`."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self.missed: set[str] = set()
         id_length = 32 if repository.object_format == "sha256" else 20
         self._tree_row = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % id_length, re.DOTALL)
-        self._folder = lru_cache(maxsize=64)(self._read_folder)
+        self._folder = lru_cache(maxsize=_FOLDERS_KEPT)(self._read_folder)
         self._start()
 
     def __enter__(self) -> Self:
@@ -39,12 +37,6 @@ class ObjectReader:
         if data is None:
             self.missed.add(oid)
         return data
-
-    def ask_ahead(self, oids: Iterable[str]) -> None:
-        """Have git unpack these blobs while we work on others. Only the latest few are kept."""
-        room = _MOST_AHEAD - len(self._asked)
-        fresh = (name for oid in oids if (name := oid.encode()) not in self._asked)
-        self._ask(*islice((name for name in fresh if name not in self._answers), max(room, 0)))
 
     def entry(self, commit: str, path: str) -> TreeEntry | None:
         """The file at `path` in `commit`, whether or not its contents are here."""
@@ -67,37 +59,22 @@ class ObjectReader:
         return {name: (mode, oid) for mode, name, oid in rows}
 
     def _read(self, name: bytes, kind: bytes = b"blob") -> bytes | None:
-        if name not in self._answers and name not in self._asked:
-            self._ask(name)
-        while name not in self._answers:
-            next_name = self._asked.popleft()
-            self._answers[next_name] = self._answer(next_name)
-            if len(self._answers) > _MOST_AHEAD:
-                del self._answers[next(iter(self._answers))]
-        found_kind, data = self._answers.pop(name)
-        return data if found_kind == kind else None
-
-    def _ask(self, *names: bytes) -> None:
-        assert self._git.stdin
-        self._asked.extend(names)
+        questions, answers = self._git.stdin, self._git.stdout
+        assert questions and answers
         with suppress(BrokenPipeError):
-            self._git.stdin.write(b"".join(name + b"\0" for name in names))
-            self._git.stdin.flush()
-
-    def _answer(self, name: bytes) -> tuple[bytes, bytes]:
-        answers = self._git.stdout
-        assert answers
+            questions.write(name + b"\0")
+            questions.flush()
         header = answers.readline()
         if not (found := re.fullmatch(rb"[0-9a-f]+ (\w+) (\d+)\n", header)):
             if not header:
                 raise self._damaged(name)
             for _ in range(name.count(b"\n")):  # "NAME missing" repeats the name
                 answers.readline()
-            return b"missing", b""
+            return None
         data = answers.read(int(found[2]))
         if answers.read(1) != b"\n":
             raise self._damaged(name)
-        return found[1], data
+        return data if found[1] == kind else None
 
     def _damaged(self, name: bytes) -> Undetermined:
         return Undetermined(
@@ -106,8 +83,6 @@ class ObjectReader:
         )
 
     def _start(self) -> None:
-        self._asked: deque[bytes] = deque()
-        self._answers: dict[bytes, tuple[bytes, bytes]] = {}
         git_dir = self._repository.sandbox.git_dir
         self._git = start_git(f"--git-dir={git_dir}", "cat-file", "--batch", "-z", cwd=git_dir)
 

@@ -33,6 +33,8 @@ class NewCommit(NamedTuple):
 
 
 class PatchBranch:
+    """The repository that `fork checkout` makes: the pin, and on it one commit a patch."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git_dir = folder.absolute() / ".git"
@@ -53,7 +55,7 @@ class PatchBranch:
             self._run("config", "--", key, value)
 
     def copy_commit(self, source: Repository, commit: str) -> None:
-        """Copy it without its history. Borrowing would tie the user's work to a cache."""
+        """Copy a commit without its history. Alternates would tie the user's work to a cache."""
         source.fetch_blobs(blob_ids([source.list_tree(commit)]))
         listing = source.run("rev-list", "--objects", "--no-walk", "--missing=print", commit)
         if lacking := listing.count(b"\n?"):
@@ -97,7 +99,7 @@ class PatchBranch:
         self._run("update-ref", "-d", INCOMING)
 
     def commit_of(self, name: str) -> str:
-        """Empty if there is none."""
+        """The commit that `name` names, or an empty string."""
         found = self._run("rev-parse", "-q", "--verify", f"{name}^{{commit}}", ok=None)
         return found.stdout.decode().strip()
 
@@ -147,4 +149,5 @@ def _data(data: bytes) -> bytes:
 
 
 def quoted(path: str) -> bytes:
+    """A path in git's C-style quotes, every byte escaped."""
     return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))

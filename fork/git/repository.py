@@ -14,7 +14,7 @@ from fork.git.mirror import Remote
 from fork.git.runner import Result, Sandbox, run_git
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
-_PATHS_ON_A_COMMAND_LINE = 500
+_PATHS_ON_A_COMMAND_LINE = 500  # well within the system's limit on a command's length
 
 
 class MissingObjects(Undetermined):
@@ -122,15 +122,15 @@ class Repository:
         length = 64 if self.object_format == "sha256" else 40
         return len(text) == length and bool(COMMIT_ID.fullmatch(text))
 
-    def fetch_refs(self, refspecs: Iterable[str], *, is_thrifty: bool = False) -> list[str]:
+    def fetch_refs(self, refspecs: Iterable[str], *, max_fetches: int | None = None) -> list[str]:
         """Get pull request heads or full commit ids into a mirror, skipping what upstream lacks.
 
-        `is_thrifty` stops at two fetches, and returns what was held up by commits that it lacks.
+        Returns those that `max_fetches` left no fetch for.
         """
         if not (self.remote and self.is_mirror and (wanted := list(refspecs))):
             return []
         vars(self).pop("refs", None)
-        return self.remote.fetch_some(wanted, is_thrifty=is_thrifty)
+        return self.remote.fetch_some(wanted, max_fetches=max_fetches)
 
     def list_tree(self, commit: str, paths: Collection[str] | None = None) -> dict[str, TreeEntry]:
         """The files at `commit`: all, or those of `paths` that exist. Needs no blobs."""
@@ -166,7 +166,7 @@ class Repository:
         return [(path, facts) for facts, _, path in rows]
 
     def read_files(self, commit: str, paths: Collection[str] | None = None) -> Tree:
-        """All files at `commit`, or those that patches to `paths` can meet, obstacles included."""
+        """All files at `commit`, or `paths` and whatever stands in the way of creating them."""
         listing = (
             self.list_tree(commit) if paths is None else self.list_with_obstacles(commit, paths)
         )

@@ -1,22 +1,19 @@
-"""The one place where git is started: bytes in and out, no terminal, a filtered environment."""
+"""The one place where git is started: with no terminal, a filtered environment, and for work on
+objects a scratch repository that hides the user's settings."""
 
-import fcntl
 import logging
 import os
 import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 import weakref
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from fork.errors import Undetermined
-from fork.limits import MIB
 
 # The only GIT_* variables that pass, and only with the user's configuration: they say how to
 # reach a server or where that configuration is, not what an answer looks like.
@@ -112,7 +109,7 @@ def run_git(
 def start_git(*arguments: str, cwd: Path) -> subprocess.Popen[bytes]:
     """Start a git that answers questions for as long as its standard input stays open."""
     _log(arguments, cwd)
-    process = subprocess.Popen(
+    return subprocess.Popen(
         _command(arguments),
         cwd=cwd,
         env=_environment(user_config=False),
@@ -120,14 +117,10 @@ def start_git(*arguments: str, cwd: Path) -> subprocess.Popen[bytes]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     )
-    if sys.platform == "linux" and process.stdout:
-        with suppress(OSError):  # room for it to work ahead of us
-            fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, MIB)
-    return process
 
 
 def complaint(result: Result) -> list[str]:
-    """git's last words, fit to show."""
+    """The last lines of git's standard error, without credentials."""
     lines = without_credentials(result.stderr.decode(errors="replace")).splitlines()
     return [line for line in lines if line.strip()][-5:]
 
@@ -166,8 +159,11 @@ def _subcommand(arguments: tuple[str, ...]) -> str:
 
 
 class Sandbox:
-    """git run here sees no refs, configuration, attributes or grafts of the user's, and whatever
-    it writes is thrown away. So a clone is only ever read, and its settings change no result."""
+    """A temporary bare repository that reads the objects of others.
+
+    git run here sees no refs, configuration, attributes or grafts of the user's, and whatever it
+    writes is thrown away. So a clone is only ever read, and its settings change no result.
+    """
 
     def __init__(self, object_format: str = "sha1", borrowed: Iterable[Path] = ()) -> None:
         self.git_dir = Path(tempfile.mkdtemp(prefix="forkgate-"))

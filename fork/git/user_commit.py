@@ -28,31 +28,31 @@ _ANONYMOUS = {
 
 
 class Staging:
-    """An index of our own, in the empty folder `scratch`."""
+    """Builds trees and commits with an index of our own, in the empty folder `scratch`."""
 
-    def __init__(self, checkout: UserRepo, scratch: Path) -> None:
-        self._checkout = checkout
+    def __init__(self, repo: UserRepo, scratch: Path) -> None:
+        self._repo = repo
         self._scratch = scratch
 
     def store(self, file: File) -> TreeEntry:
-        stored = self._checkout.run("hash-object", "-w", "--stdin", stdin=file.data)
+        stored = self._repo.run("hash-object", "-w", "--stdin", stdin=file.data)
         return TreeEntry(file.mode, stored.stdout.decode().strip())
 
     def store_files(self, paths: Sequence[str], tracked: Mapping[str, TreeEntry]) -> Edits:
         """Work-tree files. A new one is stored byte for byte, as no checkout has converted it."""
-        top = self._checkout.top
+        top = self._repo.top
         entries: dict[str, TreeEntry | None] = dict.fromkeys(paths)
         for path in paths:
             if (top / path).is_symlink():
                 entries[path] = self.store(File(os.fsencode((top / path).readlink()), SYMLINK))
         files = [path for path in paths if not entries[path] and (top / path).is_file()]
         old, new = [p for p in files if p in tracked], [p for p in files if p not in tracked]
-        ids = hash_files(self._checkout, new, "-w", "--no-filters")
+        ids = hash_files(self._repo, new, "-w", "--no-filters")
         # As in `git add`, a file that was committed with CRLF keeps it.
-        blobs = self._checkout.repository.read_blobs(tracked[path].oid for path in old)
+        blobs = self._repo.repository.read_blobs(tracked[path].oid for path in old)
         crlf = [path for path in old if b"\r\n" in blobs[tracked[path].oid]]
-        ids |= hash_files(self._checkout, crlf, "-w", "--no-filters")
-        ids |= hash_files(self._checkout, [path for path in old if path not in crlf], "-w")
+        ids |= hash_files(self._repo, crlf, "-w", "--no-filters")
+        ids |= hash_files(self._repo, [path for path in old if path not in crlf], "-w")
         for path, oid in ids.items():
             runs = (top / path).stat().st_mode & stat.S_IXUSR
             entries[path] = TreeEntry(EXECUTABLE if runs else REGULAR, oid)
@@ -60,7 +60,7 @@ class Staging:
 
     def write_tree(self, start: str, listing: Mapping[str, TreeEntry]) -> str:
         """The tree that holds exactly `listing`, built from the commit nearest to it."""
-        repository = self._checkout.repository
+        repository = self._repo.repository
         self._run("read-tree", start)
         edits = edits_between(repository.list_tree(start), listing)
         self._run("update-index", "-z", "--index-info", stdin=index_info(edits, len(start)))
@@ -74,7 +74,7 @@ class Staging:
         return tree
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
-        run = self._checkout.run
+        run = self._repo.run
         is_known = run("var", "GIT_COMMITTER_IDENT", ok=None).status == 0
         made = run(
             *("-c", "i18n.commitEncoding=UTF-8", "commit-tree", "--no-gpg-sign", tree),
@@ -94,7 +94,7 @@ class Staging:
     def _run(self, *arguments: str, stdin: bytes = b"") -> Result:
         whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
         env = {"GIT_INDEX_FILE": str(self._scratch / "index")}
-        return self._checkout.run(*whole, *arguments, stdin=stdin, env=env)
+        return self._repo.run(*whole, *arguments, stdin=stdin, env=env)
 
 
 def edits_between(old: Mapping[str, TreeEntry], new: Mapping[str, TreeEntry]) -> Edits:
@@ -108,42 +108,45 @@ def index_info(edits: Edits, id_length: int) -> bytes:
     return b"".join(os.fsencode(f"{mode:o} {oid}\t{path}\0") for (mode, oid), path in rows)
 
 
-def hash_files(checkout: UserRepo, paths: Sequence[str], *options: str) -> dict[str, str]:
+def hash_files(repo: UserRepo, paths: Sequence[str], *options: str) -> dict[str, str]:
     if not paths:
         return {}
     names = b"".join(quoted(path) + b"\n" for path in paths)
-    ids = checkout.run(*AS_CHECKED_IN, "hash-object", *options, "--stdin-paths", stdin=names)
+    ids = repo.run(*AS_CHECKED_IN, "hash-object", *options, "--stdin-paths", stdin=names)
     return dict(zip(paths, ids.stdout.decode().split(), strict=True))
 
 
 def move_branch(
-    checkout: UserRepo, staging: Staging, old: str, new: str, *, taken: Collection[str], why: str
+    repo: UserRepo, staging: Staging, old: str, new: str, *, taken: Collection[str], why: str
 ) -> None:
-    """`staging` holds the tree of `new`. The paths in `taken` came from the work tree."""
-    before = checkout.repository.list_tree(old)
-    edits = edits_between(before, checkout.repository.list_tree(new))
+    """Move the checked-out branch, index and files from `old` to `new`, unless uncommitted work
+    would be lost. `staging` holds the tree of `new`; the paths in `taken` came from the work
+    tree."""
+    before = repo.repository.list_tree(old)
+    edits = edits_between(before, repo.repository.list_tree(new))
     incoming = {path: entry for path, entry in edits.items() if path not in taken}
     staged = staging.export([path for path, entry in incoming.items() if entry and entry.is_blob])
-    if endangered := sorted(set(_endangered(checkout, before, incoming))):
+    if endangered := sorted(set(_endangered(repo, before, incoming))):
         raise Refused(
             "this would overwrite work that is not committed",
             details=endangered[:20],
             hint="nothing was changed; commit it, stash it or move it aside, then run this again",
         )
     # The index goes first: if another git holds its lock, nothing has changed yet.
-    checkout.run("update-index", "-z", "--index-info", stdin=index_info(edits, len(new)))
+    repo.run("update-index", "-z", "--index-info", stdin=index_info(edits, len(new)))
     for path, entry in incoming.items():
         if entry is None or not entry.is_blob:
-            _remove(checkout.top, path)
+            _remove(repo.top, path)
     for path, entry in incoming.items():
         if entry is not None:
-            _put(checkout.top / path, staged / path if entry.is_blob else None)
-    checkout.run("update-ref", "-m", why, "HEAD", new, old)
-    checkout.run("update-index", "-q", "--refresh", ok=None)
+            _put(repo.top / path, staged / path if entry.is_blob else None)
+    repo.run("update-ref", "-m", why, "HEAD", new, old)
+    repo.run("update-index", "-q", "--refresh", ok=None)
 
 
-def _endangered(checkout: UserRepo, before: Mapping[str, TreeEntry], edits: Edits) -> Iterator[str]:
-    top, index = checkout.top, _index(checkout)
+def _endangered(repo: UserRepo, before: Mapping[str, TreeEntry], edits: Edits) -> Iterator[str]:
+    """The paths at which `edits` would overwrite something that is not committed."""
+    top, index = repo.top, _index(repo)
     known = {path: {e for e in (before.get(path), entry) if e} for path, entry in edits.items()}
     yield from (path for path in edits if path in index and index[path] not in known[path])
     files = []
@@ -152,7 +155,7 @@ def _endangered(checkout: UserRepo, before: Mapping[str, TreeEntry], edits: Edit
         if blocker := _non_folder_above(top, path):
             yield from [] if blocker in edits else [blocker]
         elif place.is_symlink():
-            link = checkout.run("hash-object", "--stdin", stdin=os.fsencode(place.readlink()))
+            link = repo.run("hash-object", "--stdin", stdin=os.fsencode(place.readlink()))
             if TreeEntry(SYMLINK, link.stdout.decode().strip()) not in known[path]:
                 yield path
         elif place.is_file():
@@ -161,14 +164,14 @@ def _endangered(checkout: UserRepo, before: Mapping[str, TreeEntry], edits: Edit
             inside = (p for p in place.rglob("*") if p.is_symlink() or not p.is_dir())
             yield from {str(p.relative_to(top)) for p in inside} - edits.keys()
     for options in (["--no-filters"], []):
-        ids = hash_files(checkout, files, *options)
+        ids = hash_files(repo, files, *options)
         files = [path for path in files if all(ids[path] != e.oid for e in known[path])]
     yield from files
 
 
-def _index(checkout: UserRepo) -> dict[str, TreeEntry]:
+def _index(repo: UserRepo) -> dict[str, TreeEntry]:
     entries = {}
-    for row in os.fsdecode(checkout.run("ls-files", "-z", "--stage").stdout).split("\0")[:-1]:
+    for row in os.fsdecode(repo.run("ls-files", "-z", "--stage").stdout).split("\0")[:-1]:
         facts, _, path = row.partition("\t")
         mode, oid, stage = facts.split()
         entries[path] = TreeEntry(int(mode, 8), oid) if stage == "0" else _UNMERGED

@@ -16,7 +16,7 @@ def top_folder(folder: Path) -> Path | None:
 
 
 class UserRepo:
-    """`prefix` leads from `top` to the folder that it was opened from: "" or "fork/"."""
+    """The repository that holds `folder`. `prefix` leads from `top` to it: "" or "fork/"."""
 
     def __init__(self, folder: Path) -> None:
         query = ("--show-object-format", "--absolute-git-dir", "--show-toplevel", "--show-prefix")
@@ -53,7 +53,8 @@ class UserRepo:
 
 
 def ignored(folder: Path, paths: Collection[str]) -> set[str]:
-    """Rules from above the folder, or of this machine's user, count for nothing."""
+    """Those of `paths` that the folder's own .gitignore files ignore. Rules from above the folder,
+    or of this machine's user, count for nothing."""
     inside = [path for path in paths if not path.startswith("..")]
     holders = {parent for path in inside for parent in Path(path).parents}
     if not any((folder / holder / ".gitignore").is_file() for holder in holders):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 # From every number onwards, the numbers that one separator joins.
 _NUMBERS = re.compile(r"(?<![0-9])(?=([0-9]+(?:([._-])[0-9]+(?:\2[0-9]+)*)?))")
+# Words that mark a pre-release, by rank: the lower comes first, and the release itself is 0.
 _EARLY = {
     **dict.fromkeys(("dev", "snapshot", "nightly", "canary", "next", "test"), -5),
     **dict.fromkeys(("a", "alpha", "ea"), -4),
@@ -15,30 +16,31 @@ _EARLY = {
 _LATE = frozenset(("post", "p", "patch", "pl", "r", "u", "sp", "hotfix"))
 _FINAL = frozenset(("final", "ga", "release", "stable", "lts"))
 
-
+# A word or number after the version, as (rank, number, word). One below _END marks a pre-release.
 SuffixPart = tuple[int, int, str]
 _END: SuffixPart = (0, 0, "")
 
 
 class TagName(NamedTuple):
+    """A tag's name in parts: v1.2rc1 has the prefix v, the numbers (1, 2) and a suffix of two."""
+
     prefix: str
     separator: str
     numbers: tuple[int, ...]
-    steps: tuple[
-        SuffixPart, ...
-    ]  # what follows the numbers; a step below _END comes before the release
-    flavour: tuple[str, ...]  # the words in it that say nothing of order, such as "alpine"
+    suffix: tuple[SuffixPart, ...]
+    flavour: tuple[str, ...]  # the suffix's words that say nothing of order, such as "alpine"
 
     @property
     def order(self) -> tuple[tuple[int, ...], tuple[SuffixPart, ...]]:
+        """A sort key: 1.9 before 1.10rc1 before 1.10, which equals 1.10.0."""
         numbers = list(self.numbers)
         while numbers and not numbers[-1]:
             numbers.pop()
-        return tuple(numbers), (*self.steps, _END)
+        return tuple(numbers), (*self.suffix, _END)
 
     @property
     def is_prerelease(self) -> bool:
-        return any(step < _END for step in self.steps)
+        return any(part < _END for part in self.suffix)
 
     def is_shaped_like(self, pin: "TagName") -> bool:
         """After v1.10 comes v2.0 or v1.10.1, but no floating v2; after 37 comes 38 or 37.1."""
@@ -47,28 +49,28 @@ class TagName(NamedTuple):
 
 
 def read_tag(tag: str) -> TagName | None:
-    """None for a name without a number."""
-    readings = []
+    """The version in a tag's name, or None if it has no number."""
+    parses = []
     for found in _NUMBERS.finditer(tag):
         numbers = tuple(map(int, re.findall("[0-9]+", found[1])))
         suffix = _suffix(tag[found.end(1) :].lower())
-        readings.append(TagName(tag[: found.start()], found[2] or "", numbers, *suffix))
+        parses.append(TagName(tag[: found.start()], found[2] or "", numbers, *suffix))
     # A project's name may hold a digit, as in log4j-2.1, and so may a suffix, as in 37rc1.
-    return max(readings, key=lambda name: (len(name.numbers), not name.flavour), default=None)
+    return max(parses, key=lambda name: (len(name.numbers), not name.flavour), default=None)
 
 
 def _suffix(text: str) -> tuple[tuple[SuffixPart, ...], tuple[str, ...]]:
-    steps: list[SuffixPart] = []
+    suffix: list[SuffixPart] = []
     flavour = []
     for word in re.findall(r"[0-9]+|[^\W0-9_]+", text):
         if word.isascii() and word.isdecimal():
-            steps.append((2, int(word), ""))
+            suffix.append((2, int(word), ""))
         elif word == text and re.fullmatch("z?[a-z]", word):  # 1.1.1a follows 1.1.1
-            steps.append((1, 0, word))
+            suffix.append((1, 0, word))
         elif word in _EARLY:
-            steps.append((_EARLY[word], 0, ""))
+            suffix.append((_EARLY[word], 0, ""))
         elif word in _LATE:
-            steps.append((1, 0, word))
+            suffix.append((1, 0, word))
         elif word not in _FINAL:
             flavour.append(word)
-    return tuple(steps), tuple(flavour)
+    return tuple(suffix), tuple(flavour)

@@ -1,1 +1,1 @@
-"""A fix as changes that can be looked for in any version of a file."""
+"""A fix as hunks that can be looked for in any version of a file."""

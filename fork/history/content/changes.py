@@ -1,11 +1,12 @@
-"""A change to one place in a file, as signs that can be looked for in any other version.
+"""Hunks that can be looked for in any version of a file, whatever its line numbers.
 
-A sign is the shortest run of lines that one side of the change has and the other lacks. A line
-that is new to the file is a sign by itself; a common or a moved line needs its neighbours.
+Each side of a hunk gets markers: the shortest runs of lines that this side's file has and the
+other's lacks. A line that is new to the file is a marker by itself; a common or a moved line needs
+its neighbours. Counting markers then tells whether a third version has the change.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -25,57 +26,69 @@ from fork.history.content.file_versions import (
     is_telling,
     tokens_by_line,
 )
+from fork.history.model import FEW_MARKERS, MOST_MARKERS
 
-_MOST_SEARCHES = 200
+_MOST_SEARCHES = 200  # a marker of several lines costs a search of the file, so a table is sampled
 _CONTEXT_LINES = 3  # on each side, as in a diff
-_WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
+_WIDTHS = (1, 2, 3, 5, 8, 13, 21, 34, 55)  # lines to grow a marker by: short, but in few tries
+_CHANCE_LINES = 2  # so few may turn up anywhere in a file by chance
+_RENAME_SAMPLE = 4  # lines, spread over a file, that tell it from another that takes its name
 _IMPORT = re.compile(rb"\s*(?:#\s*include\b|import\s|from\s+\S+\s+import\b|use\s+\w+::)")
 _IMPORTED_NAME = re.compile(rb"\s*(?:\w+(?: as \w+)?,|\))\s*")
 _GO_IMPORT = re.compile(rb'\s*"[\w./-]+"\s*$')
-_TRAILING_COMMENT = re.compile(rb"[ \t](?:#|//|/\*)[ \t].*")
-_WORD = re.compile(rb"\w+")
-_MOST_NEIGHBOURS_EDITED = 2
 
 
 class Marker(NamedTuple):
-    line: bytes | None  # None for a seam: the neighbours meeting where lines are not
-    snippets: tuple[bytes, ...]  # any one of them will do
+    line: bytes | None  # None where this side has no lines: then it is those round the gap, joined
+    snippets: tuple[bytes, ...]  # the line, with neighbours if it needs them; any one will do
 
     def shows_in(self, view: View) -> bool:
         return any(map(view.__contains__, self.snippets))
 
 
 class MarkerShares(NamedTuple):
-    """The shares of a hunk's new and old signs that a version shows."""
+    """The shares, from 0 to 1, of a hunk's new and old markers that a version shows."""
 
     new: float
     old: float
 
     @property
     def fixed(self) -> bool:
-        return self.new >= 0.7 and self.old <= 0.3
+        return self.new >= MOST_MARKERS and self.old <= FEW_MARKERS
 
     @property
     def unfixed(self) -> bool:
-        return self.new <= 0.3 and self.old >= 0.7
+        return self.new <= FEW_MARKERS and self.old >= MOST_MARKERS
+
+    def lost_new_side(self, was: "MarkerShares") -> bool:
+        return self.new <= FEW_MARKERS < was.new
+
+    def regained_old_side(self, was: "MarkerShares") -> bool:
+        return self.old - was.old >= MOST_MARKERS
+
+    def is_no_worse_than(self, was: "MarkerShares") -> bool:
+        return self.new >= was.new and self.old <= was.old
 
 
 @dataclass(frozen=True, eq=False)
 class TrackedChange:
+    """One hunk of a fix, with the markers by which it is recognised."""
+
     path: str
-    view: Literal["code", "exact", "facts"]
+    view: Literal["code", "exact", "metadata"]  # which view of a version its lines are from
     added: list[bytes]
     removed: list[bytes]
-    new: list[Marker]
-    old: list[Marker]
-    neighbours: tuple[bytes, ...] = ()  # the added lines' ends, each joined to the line beside it
+    new: list[Marker]  # what a version with the change shows
+    old: list[Marker]  # what a version without it shows
+    edges: tuple[bytes, ...] = ()  # the first and last added line, each with the line outside it
     is_cosmetic: bool = False  # comments, blank lines or spacing within a line
     source: bytes = b""  # the removed and added lines as they were written
     context: tuple[bytes, ...] = ()  # the nearest telling lines of code on each side
 
     @property
     def weight(self) -> int:
-        return max(1, sum(sign.line is not None for sign in (*self.new, *self.old)))
+        """Its size in telling lines, for weighing it against the fix's other hunks."""
+        return max(1, sum(marker.line is not None for marker in (*self.new, *self.old)))
 
     @cached_property
     def is_import(self) -> bool:
@@ -83,6 +96,10 @@ class TrackedChange:
         lines = [line for line in self.source.split(b"\n") if code_lines(line)]
         others = [line for line in lines if not pattern.match(line)]
         return len(others) < len(lines) and all(map(_IMPORTED_NAME.fullmatch, others))
+
+    @property
+    def is_tiny(self) -> bool:
+        return len(self.new) <= _CHANCE_LINES
 
     @property
     def adds_lines(self) -> bool:
@@ -94,25 +111,30 @@ class TrackedChange:
 
     def share_reversed(self, before: Version, after: Version) -> float:
         """How much of the hunk a change takes back, by counts of its lines, wherever they are."""
-        was, now = self.seen_in(before).counts, self.seen_in(after).counts
-        gone = sum(now[sign.line] < was[sign.line] for sign in self.new if sign.line is not None)
-        back = sum(now[sign.line] > was[sign.line] for sign in self.old if sign.line is not None)
+        was, now = self.view_of(before).counts, self.view_of(after).counts
+        gone = sum(
+            now[marker.line] < was[marker.line] for marker in self.new if marker.line is not None
+        )
+        back = sum(
+            now[marker.line] > was[marker.line] for marker in self.old if marker.line is not None
+        )
         return (gone + back) / self.weight
 
-    def seen_in(self, version: Version) -> View:
+    def view_of(self, version: Version) -> View:
         view: View = getattr(version, self.view)
         return view
 
     def read(self, version: Version) -> MarkerShares:
-        if version.entry not in self._readings:
-            view = self.seen_in(version)
-            self._readings[version.entry] = MarkerShares(
+        """How much of each side of the hunk a version shows."""
+        if version.entry not in self._shares_by_version:
+            view = self.view_of(version)
+            self._shares_by_version[version.entry] = MarkerShares(
                 _share(self.new, view), _share(self.old, view)
             )
-        return self._readings[version.entry]
+        return self._shares_by_version[version.entry]
 
     @cached_property
-    def _readings(self) -> dict[TreeEntry | None, MarkerShares]:
+    def _shares_by_version(self) -> dict[TreeEntry | None, MarkerShares]:
         return {}
 
     def may_show_in(self, version: Version) -> bool:
@@ -122,52 +144,61 @@ class TrackedChange:
     @cached_property
     def _longest_words(self) -> set[bytes]:
         words = tokens_by_line(self.source)
-        return {max(words.get(sign.line or b"", ()), key=len, default=b"") for sign in self.new}
+        return {max(words.get(marker.line or b"", ()), key=len, default=b"") for marker in self.new}
 
     @property
-    def frame(self) -> tuple[bytes, ...]:
+    def adjacent_lines(self) -> tuple[bytes, ...]:
         """The lines just above and below the added ones."""
-        if not self.neighbours:
+        if not self.edges:
             return ()
-        return self.neighbours[0].split(b"\n")[0], self.neighbours[1].split(b"\n")[-1]
+        return self.edges[0].split(b"\n")[0], self.edges[1].split(b"\n")[-1]
 
     @property
-    def landmarks(self) -> list[bytes]:
-        return [line for line in self.frame if is_telling(line) and line not in (START, END)]
+    def telling_adjacent_lines(self) -> list[bytes]:
+        return [
+            line for line in self.adjacent_lines if is_telling(line) and line not in (START, END)
+        ]
 
-    def is_framed_in(self, version: Version) -> bool:
-        """Whether the lines round the hunk are still in the file."""
-        is_whole_file = self.frame == (START, END)
-        return not is_whole_file and all(line in self.seen_in(version) for line in self.frame)
+    def has_adjacent_lines_in(self, version: Version) -> bool:
+        """Whether the lines just above and below the hunk are still in the file."""
+        is_whole_file = self.adjacent_lines == (START, END)
+        return not is_whole_file and all(
+            line in self.view_of(version) for line in self.adjacent_lines
+        )
 
-    def times_framed_in(self, version: Version) -> int:
-        """How often the added lines stand, whole, between the lines that were round them."""
-        if not self.frame:
+    def copies_in(self, version: Version) -> int:
+        """How often the added lines occur, whole, between the lines that were round them."""
+        if not self.adjacent_lines:
             return 0
-        above, below = self.frame
-        return self.seen_in(version).times(b"\n".join([above, *self.added, below]))
+        above, below = self.adjacent_lines
+        return self.view_of(version).times(b"\n".join([above, *self.added, below]))
 
-    def stands_unfixed_in(self, version: Version) -> bool:
-        """Whether another file has the code that the hunk changes, with the lines round it."""
-        return bool(self.landmarks) and self.is_framed_in(version) and self.read(version).unfixed
+    def is_unfixed_in(self, version: Version) -> bool:
+        """Whether a file has the hunk's old side, and the lines that were round it."""
+        return (
+            bool(self.telling_adjacent_lines)
+            and self.has_adjacent_lines_in(version)
+            and self.read(version).unfixed
+        )
 
-    def has_place_in(self, version: Version) -> bool:
-        """Whether a file has the code round the hunk, fixed or not. One side of it will do, since
-        the other may belong to another function; a single line could be there by chance."""
+    def has_context_in(self, version: Version) -> bool:
+        """Whether a file has the code round the hunk, fixed or not. Half of it will do, since one
+        side may belong to another function; a single line could be there by chance."""
         if not self.context:
-            reading = self.read(version)
-            return reading.fixed or (reading.unfixed and self.removes_lines)
+            shares = self.read(version)
+            return shares.fixed or (shares.unfixed and self.removes_lines)
         found = sum(line in version.code for line in self.context)
         return found >= max(min(2, len(self.context)), len(self.context) / 2)
 
     def is_in_place(self, version: Version) -> bool:
-        """A line or two may turn up anywhere by chance, so they must sit where the fix put them."""
-        if len(self.new) > 2 or not self.neighbours:
+        """False if the hunk is tiny and its lines are not beside those that the fix put them by."""
+        if not self.is_tiny or not self.edges:
             return True
-        return any(snippet in self.seen_in(version) for snippet in self.neighbours)
+        return any(snippet in self.view_of(version) for snippet in self.edges)
 
 
 def find_hunks(path: str, old: Version, new: Version) -> list[TrackedChange]:
+    """The hunks between two versions. A new mode, or a change to what is not text, is one too."""
     hunks = []
     if old.is_text and new.is_text:
         hunks = [
@@ -176,26 +207,28 @@ def find_hunks(path: str, old: Version, new: Version) -> list[TrackedChange]:
             if (hunk := _text_hunk(path, old, new, before, after))
         ]
     if old.entry and new.entry and old.entry.mode != new.entry.mode:
-        hunks.append(_fact_hunk(path, old.facts.lines[2], new.facts.lines[2]))
+        hunks.append(_metadata_hunk(path, old.metadata.lines[2], new.metadata.lines[2]))
     elif not hunks and old.entry != new.entry:  # binary, a submodule, an empty file
-        hunks.append(_fact_hunk(path, old.facts.lines[-2], new.facts.lines[-2]))
+        hunks.append(_metadata_hunk(path, old.metadata.lines[-2], new.metadata.lines[-2]))
     return hunks
 
 
 def renaming_hunk(path: str, old: Version) -> TrackedChange:
-    """A file leaving `path`. Another file may take the name without undoing that."""
+    """A hunk for a file leaving `path`. Another file may take the name without undoing that."""
     sample = [line for line in old.code.lines[1:-1] if is_telling(line)]
-    sample = sample[:: max(1, len(sample) // 4)]
+    sample = sample[:: max(1, len(sample) // _RENAME_SAMPLE)]
     if not sample:
-        return _fact_hunk(path, b"exists", b"missing")
+        return _metadata_hunk(path, b"exists", b"missing")
     is_empty = Marker(None, (START + b"\n" + END,))
     return TrackedChange(
         path, "code", [], sample, [is_empty], [Marker(line, (line,)) for line in sample]
     )
 
 
-def _fact_hunk(path: str, was: bytes, now: bytes) -> TrackedChange:
-    return TrackedChange(path, "facts", [now], [was], [Marker(now, (now,))], [Marker(was, (was,))])
+def _metadata_hunk(path: str, was: bytes, now: bytes) -> TrackedChange:
+    return TrackedChange(
+        path, "metadata", [now], [was], [Marker(now, (now,))], [Marker(was, (was,))]
+    )
 
 
 def _text_hunk(
@@ -208,12 +241,12 @@ def _text_hunk(
         view = "exact"
         was, now = before.split(exact_lines), after.split(exact_lines)
         is_cosmetic = _indents(was.within) == _indents(now.within)
-    gained, lost = _signs(now, was, getattr(old, view)), _signs(was, now, getattr(new, view))
+    gained, lost = _markers(now, was, getattr(old, view)), _markers(was, now, getattr(new, view))
     if not gained or not lost:
         return None
     above, added, below = now
     ends = (above[-1:] + added[:1], added[-1:] + below[:1]) if added else ()
-    neighbours = tuple(b"\n".join(end) for end in ends)
+    edges = tuple(b"\n".join(end) for end in ends)
     source = b"\n".join(span.data[span.start : span.end] for span in (before, after))
     up, down = (
         islice(
@@ -223,7 +256,7 @@ def _text_hunk(
     )
     context = (*up, *down) if view == "code" else ()
     return TrackedChange(
-        path, view, added, was.within, gained, lost, neighbours, is_cosmetic, source, context
+        path, view, added, was.within, gained, lost, edges, is_cosmetic, source, context
     )
 
 
@@ -231,29 +264,31 @@ def _indents(lines: list[bytes]) -> list[bytes]:
     return [line[: -len(line.lstrip())] for line in lines if code_lines(line)]
 
 
-def _signs(side: Surroundings, opposite: Surroundings, other: View) -> list[Marker]:
-    """What tells `side` of a change from the whole file `other` on the opposite side."""
+def _markers(side: Surroundings, opposite: Surroundings, other: View) -> list[Marker]:
+    """The markers for `side` of a hunk: what `other`, the opposite side's whole file, lacks."""
     lines, top = [*side.above, *side.within, *side.below], len(side.above)
     shared = set(opposite.within)
     own = [top + at for at, line in enumerate(side.within) if line not in shared]
     telling = [at for at in own if is_telling(lines[at])] or own
-    searched = set(_spread([at for at in telling if lines[at] in other]))
+    searched = set(_sample([at for at in telling if lines[at] in other]))
     chosen = [at for at in telling if at in searched or lines[at] not in other]
-    signs = [Marker(lines[at], _unlike(other, lines, at, at + 1)) for at in chosen]
-    if not signs:
+    markers = [Marker(lines[at], _snippets_not_in(other, lines, at, at + 1)) for at in chosen]
+    if not markers:
         joins = set(pairwise(opposite.above[-1:] + opposite.within + opposite.below[:1]))
-        seams = range(max(0, top - 1), top + len(side.within))
-        apart = [at for at in seams if tuple(lines[at : at + 2]) not in joins] or seams
-        signs = [Marker(None, _unlike(other, lines, at, at + 2)) for at in _spread(apart)]
-    return [sign for sign in signs if sign.snippets]
+        gaps = range(max(0, top - 1), top + len(side.within))
+        apart = [at for at in gaps if tuple(lines[at : at + 2]) not in joins] or gaps
+        markers = [
+            Marker(None, _snippets_not_in(other, lines, at, at + 2)) for at in _sample(apart)
+        ]
+    return [marker for marker in markers if marker.snippets]
 
 
-def _spread(places: Sequence[int]) -> Sequence[int]:
-    """Each sign of several lines costs a search of the file, so a data table gets a sample."""
+def _sample(places: Sequence[int]) -> Sequence[int]:
+    """At most _MOST_SEARCHES of the places, evenly apart."""
     return places[:: 1 + len(places) // _MOST_SEARCHES]
 
 
-def _unlike(other: View, lines: list[bytes], start: int, end: int) -> tuple[bytes, ...]:
+def _snippets_not_in(other: View, lines: list[bytes], start: int, end: int) -> tuple[bytes, ...]:
     """`lines[start:end]`, grown upward and grown downward until `other` does not have it."""
 
     def grown(up: int, down: int) -> list[bytes]:
@@ -268,58 +303,5 @@ def _unlike(other: View, lines: list[bytes], start: int, end: int) -> tuple[byte
     return tuple(grown(1, 0) + grown(0, 1) or grown(1, 1))
 
 
-def _share(signs: list[Marker], view: View) -> float:
-    return sum(sign.shows_in(view) for sign in signs) / len(signs)
-
-
-def is_reversed_in_place(
-    hunk: TrackedChange, whole: list[TrackedChange], before: Version, after: Version
-) -> bool:
-    """Whether, at one place, the hunk's new lines go and nothing but its old lines come."""
-    added, removed = (set(filter(is_telling, lines)) for lines in (hunk.added, hunk.removed))
-    new, old = added - removed, removed - added
-    if hunk.view != "code" or not new:
-        return False
-    if any(after.code.counts[line] >= before.code.counts[line] for line in new):
-        return False
-    places = list(_places(before, after))
-    if hunk.read(after).new > 0.3:
-        # The change stands elsewhere, so an exception that a new comment explains refines it.
-        known = set(hunk.source.split())
-        places = [(was, now) for was, now in places if set(now.split()) <= known | set(was.split())]
-    elif _uncommented(hunk.source) - old <= _uncommented(after.data):
-        return False  # only moved, with another comment at the end of the line
-    for was, now in places:
-        gone, come = _lines(was) - _lines(now), _lines(now) - _lines(was)
-        if gone == new and old in (come, _uncommented(now) - _lines(was)):
-            return True
-        is_rework = any((gone - new).intersection(other.added) for other in whole)
-        if (
-            gone > new
-            and come >= old
-            and not is_rework
-            and _is_only_reworded(gone - new, come - old)
-        ):
-            return True
-    return False
-
-
-def _is_only_reworded(was: set[bytes], now: set[bytes]) -> bool:
-    """Whether the lines beside a hunk changed too little to have taken over its job."""
-    words_before, words_after = (_WORD.findall(b" ".join(lines)) for lines in (was, now))
-    is_small = len(was) == len(now) <= _MOST_NEIGHBOURS_EDITED
-    fresh = set(words_after).difference(words_before)
-    return is_small and len(words_after) <= len(words_before) and len(fresh) <= len(now)
-
-
-def _places(before: Version, after: Version) -> Iterator[tuple[bytes, bytes]]:
-    for was, now in differences(before.data, after.data):
-        yield was.data[was.start : was.end], now.data[now.start : now.end]
-
-
-def _lines(text: bytes) -> set[bytes]:
-    return set(filter(is_telling, code_lines(text)))
-
-
-def _uncommented(text: bytes) -> set[bytes]:
-    return _lines(_TRAILING_COMMENT.sub(b"", text))
+def _share(markers: list[Marker], view: View) -> float:
+    return sum(marker.shows_in(view) for marker in markers) / len(markers)

@@ -1,8 +1,8 @@
-"""One version of a file, seen so that a change can be recognised in it, and where two differ."""
+"""Versions of a file: reading them, searching them for lines, and finding where two differ."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -21,9 +21,9 @@ _COMMENT = re.compile(
 _SPACE = b" \t\r\f\v"
 _TOKEN = re.compile(rb"\w+|[<>=!]=|[-+*/%<>!&|^~]")
 _FILLER = re.compile(rb"\W*(?:else|try|finally|pass|end|endif|fi|done)?\W*")
-_VERSIONS_KEPT = 96
-_CONTEXT_BYTES = 2500
-
+_VERSIONS_KEPT = 96  # enough for the files of one fix across a few commits
+_CONTEXT_BYTES = 2500  # on each side of a hunk: about the 55 lines that a marker may grow by
+_BINARY_TEST_BYTES = 8000  # git too looks this far for a NUL
 
 # Lines that a change adds (True) or removes (False), wherever in the file they are.
 Lines = Counter[tuple[bool, bytes]]
@@ -36,6 +36,7 @@ def code_lines(data: bytes) -> list[bytes]:
 
 
 def exact_lines(data: bytes) -> list[bytes]:
+    """The lines as written. A last line without a newline differs from one that has it."""
     *lines, unended = data.split(b"\n")
     return [*lines, unended + b"\0"] if unended else lines
 
@@ -48,6 +49,7 @@ def tokens_by_line(data: bytes) -> dict[bytes, frozenset[bytes]]:
 
 
 def signed(added: Counter[bytes], removed: Counter[bytes]) -> Lines:
+    """Added and removed lines in one count."""
     sides = ((True, added), (False, removed))
     return Counter({(side, line): n for side, lines in sides for line, n in lines.items()})
 
@@ -62,7 +64,7 @@ def telling(lines: Lines) -> Lines:
 
 
 class View:
-    """Lines between two end marks, so that a snippet can say "at the top of the file"."""
+    """A file's lines, to search. START and END stand round them, so a snippet can name an end."""
 
     def __init__(self, lines: list[bytes]) -> None:
         self.lines = [START, *lines, END]
@@ -77,7 +79,7 @@ class View:
         return self._text.count(b"\n" + snippet + b"\n")
 
     def around(self, line: bytes) -> bytes:
-        """A line with its neighbours, as a snippet."""
+        """The first occurrence of a line, with the line on each side, as a snippet."""
         at = self.lines.index(line)
         return b"\n".join(self.lines[max(0, at - 1) : at + 2])
 
@@ -95,7 +97,8 @@ class View:
 
 
 class Version:
-    """A file that does not exist reads as an empty one, but for its `facts`."""
+    """One file at one commit, in three views: `code` without comments and spacing, `exact` as
+    written, and `metadata`. A missing or binary file has no lines in the first two."""
 
     def __init__(self, entry: TreeEntry | None, read: Callable[[], bytes] = bytes) -> None:
         self.entry = entry
@@ -105,7 +108,7 @@ class Version:
     def _text(self) -> bytes | None:
         data = self._read()
         is_submodule = self.entry and self.entry.mode == SUBMODULE
-        return None if is_submodule or b"\0" in data[:8000] else data
+        return None if is_submodule or b"\0" in data[:_BINARY_TEST_BYTES] else data
 
     @property
     def is_text(self) -> bool:
@@ -128,18 +131,20 @@ class Version:
         return tokens_by_line(self.data)
 
     @cached_property
-    def facts(self) -> View:
+    def metadata(self) -> View:
+        """Existence, mode and blob id as lines, so that changes to them are tracked like text."""
         if self.entry is None:
             return View([b"missing"])
         return View([b"exists", b"mode %o" % self.entry.mode, self.entry.oid.encode()])
 
 
 class Versions:
-    """Reads versions on demand and keeps the latest few, so memory does not grow with history."""
+    """Reads versions on demand and keeps the latest few, so memory does not grow with history. One
+    whose blob is missing reads as empty, and is counted in `misses`."""
 
     def __init__(self, objects: ObjectReader) -> None:
         self.objects = objects
-        self.misses = 0  # a judgement during which this rose was made on missing contents
+        self.misses = 0  # reads of missing blobs; an answer during which it rose is a guess
         self._present: set[str] = set()
         self._cached = lru_cache(maxsize=_VERSIONS_KEPT)(self._load)
 
@@ -149,10 +154,6 @@ class Versions:
         except LookupError:
             self.misses += 1
             return Version(entry)
-
-    def expect(self, entries: Iterable[TreeEntry | None]) -> None:
-        oids = (entry.oid for entry in entries if entry and entry.is_blob)
-        self.objects.ask_ahead(oid for oid in dict.fromkeys(oids) if oid not in self._present)
 
     def of(self, change: Change) -> tuple[Version, Version]:
         return self[change.old], self[change.new]
@@ -164,7 +165,7 @@ class Versions:
     def _load(self, entry: TreeEntry | None) -> Version:
         if entry is None or entry.mode == SUBMODULE:
             return Version(entry)
-        if entry.oid in self._present:  # hunks remember it, so it is seldom read again
+        if entry.oid in self._present:  # hunks cache what they saw in it, so read it only if asked
             return Version(entry, lambda: self.objects.blob(entry.oid) or b"")
         if (data := self.objects.blob(entry.oid)) is None:
             raise LookupError(entry.oid)
@@ -173,6 +174,8 @@ class Versions:
 
 
 class Surroundings(NamedTuple):
+    """The lines of a span, and those near it on each side."""
+
     above: list[bytes]
     within: list[bytes]
     below: list[bytes]
@@ -194,9 +197,10 @@ class LineSpan(NamedTuple):
         return Surroundings(above, lines(data[start:end]), below)
 
 
-@lru_cache(maxsize=8)  # a fix is looked at quickly first, and then perhaps closely
+@lru_cache(maxsize=8)  # a fix's files are compared for the quick test, and then for its hunks
 def differences(old: bytes, new: bytes) -> list[tuple[LineSpan, LineSpan]]:
-    """Paragraphs are compared first, which leaves few lines for the slow comparison."""
+    """The spans in which two texts differ, as pairs of old and new. Paragraphs are compared first,
+    which leaves few lines for the slow comparison."""
     paragraphs = _compare(LineSpan(old, 0, len(old)), LineSpan(new, 0, len(new)), b"\n\n")
     return [lines for pair in paragraphs for lines in _compare(*pair, b"\n")]
 

@@ -1,4 +1,4 @@
-"""The fix that is asked about: its names, and the hunks by which it is judged."""
+"""A fix, and which of its files and hunks count. Also the renames within a commit."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -29,52 +29,56 @@ _NOTES_ONLY_FOLDER = re.compile(
     r"(?:^|/)(?:(?:changes|changelog|news)\.d|newsfragments|\.changeset)/|^changelog/.*\.ya?ml$",
     re.IGNORECASE,
 )
-_SUPPORT = re.compile(
+_TESTS_AND_DOCS = re.compile(
     r"(?:^|/)(?:tests?|testing|testsuite|__tests__|docs?|documentation|examples?|benchmarks?"
     r"|\.github|\.buildkite)/|(?:^|/)test_[^/]*$|[._-](?:test|spec)\.\w+$|\.(?:md|rst|adoc)$",
     re.IGNORECASE,
 )
+_SAME_FILE = 0.5  # of its lines; git asks as much of a rename
+_MOST_RENAME_CANDIDATES = 40  # each is a blob to read, and a sweeping commit adds hundreds
 
-
-FoundHunks = dict[tuple[str, Change], list[TrackedChange]]
+_HunkCache = dict[tuple[str, Change], list[TrackedChange]]
 
 
 @dataclass(eq=False)
 class Fix:
+    """One upstream commit to look for, cut down to the part that the patch carries."""
+
     commit: Commit
     names: CommitNames
     changes: CommitChanges  # only the files that it is judged by
     versions: Versions
     carried: Mapping[str, Edit] | None = None
-    sequels: Sequence[CommitChanges] = ()  # the same patch's later commits
-    aside: CommitChanges = field(
-        default_factory=dict
-    )  # tests and notes, if none are said to be carried
-    found: FoundHunks = field(default_factory=dict)  # shared with its parts, to read files once
+    later_changes: Sequence[CommitChanges] = ()  # of the commits that the same patch is mapped to
+    # The commit's other files, if the question does not say what the patch carries.
+    uncounted: CommitChanges = field(default_factory=dict)
+    hunk_cache: _HunkCache = field(default_factory=dict)  # copies made by `replace` share it
 
     @cached_property
     def hunks(self) -> list[TrackedChange]:
-        hunks = hunks_of(self.changes, self.versions, self.found)
+        hunks = hunks_of(self.changes, self.versions, self.hunk_cache)
         if self.carried:
             hunks = _carried_part(hunks, self.carried)
-        for sequel in self.sequels:
-            hunks = [kept for hunk in hunks if (kept := self._left_by(sequel, hunk))]
+        for later in self.later_changes:
+            hunks = [kept for hunk in hunks if (kept := self._not_rewritten_by(later, hunk))]
         return hunks
 
-    def _left_by(self, sequel: CommitChanges, hunk: TrackedChange) -> TrackedChange | None:
-        """What a later commit of the patch rewrites is that commit's to answer for."""
-        if hunk.path not in sequel:
+    def _not_rewritten_by(self, later: CommitChanges, hunk: TrackedChange) -> TrackedChange | None:
+        """The hunk without what a later commit of the patch rewrites, which is judged there."""
+        if hunk.path not in later:
             return hunk
-        before, after = (hunk.seen_in(self.versions[entry]) for entry in sequel[hunk.path])
-        new = [sign for sign in hunk.new if sign.shows_in(after) or not sign.shows_in(before)]
+        before, after = (hunk.view_of(self.versions[entry]) for entry in later[hunk.path])
+        new = [
+            marker for marker in hunk.new if marker.shows_in(after) or not marker.shows_in(before)
+        ]
         return replace(hunk, new=new) if new else None
 
 
 def files_that_count(changes: CommitChanges, carried: Mapping[str, Edit] | None) -> CommitChanges:
-    """Of the files that the patch carries, which it may know under another folder."""
+    """The changes to judge a commit by: those to files that the patch has, in any folder."""
     carried = carried or {}
-    strays = {basename(path) for path in carried if path not in changes}
-    paths = {path for path in changes if path in carried or basename(path) in strays}
+    elsewhere = {basename(path) for path in carried if path not in changes}
+    paths = {path for path in changes if path in carried or basename(path) in elsewhere}
     if not paths or min(map(_rank, paths)) > min(map(_rank, carried)):
         paths = set(changes)  # the patch has the code under another name altogether
     return {path: changes[path] for path in paths_that_count(paths)}
@@ -87,49 +91,53 @@ def paths_that_count(paths: Collection[str]) -> list[str]:
 
 
 def hunks_of(
-    changes: CommitChanges, versions: Versions, found: FoundHunks | None = None
+    changes: CommitChanges, versions: Versions, hunk_cache: _HunkCache | None = None
 ) -> list[TrackedChange]:
-    """Cosmetic hunks count only in a change that has no others."""
+    """A commit's hunks, across its renames. Cosmetic ones count only if it has no others."""
     sources = renames(changes, versions)
-    found = {} if found is None else found
+    hunk_cache = {} if hunk_cache is None else hunk_cache
     hunks = []
     for path, (old, new) in changes.items():
         if path in sources.values():
             hunks.append(renaming_hunk(path, versions[old]))
         else:
             old = changes[sources[path]].old if path in sources else old
-            if (key := (path, Change(old, new))) not in found:
-                found[key] = find_hunks(path, versions[old], versions[new])
-            hunks += found[key]
+            if (key := (path, Change(old, new))) not in hunk_cache:
+                hunk_cache[key] = find_hunks(path, versions[old], versions[new])
+            hunks += hunk_cache[key]
     return [hunk for hunk in hunks if not hunk.is_cosmetic] or hunks
 
 
 def renames(changes: CommitChanges, versions: Versions) -> dict[str, str]:
-    """For each added file that mostly is a deleted one, that file's path."""
+    """A commit's renames, as the old path for each new one."""
     sources: dict[str, str] = {}
     for path, change in changes.items():
-        if change.new is None and (heir := heir_of(path, changes, versions)):
-            sources.setdefault(heir, path)
+        if change.new is None and (new_path := renamed_to(path, changes, versions)):
+            sources.setdefault(new_path, path)
     return sources
 
 
-def possible_heirs(path: str, changes: CommitChanges) -> list[str]:
+def rename_candidates(path: str, changes: CommitChanges) -> list[str]:
     """The added files that the deleted `path` may have become, going by names and ids alone."""
     added = {other: change.new for other, change in changes.items() if change.old is None}
     same = [other for other, entry in added.items() if entry == changes[path].old]
-    namesakes = [other for other in same or added if basename(other) == basename(path)]
-    return (namesakes or same or [other for other in added if is_same_kind(other, path)])[:40]
+    same_name = [other for other in same or added if basename(other) == basename(path)]
+    return (same_name or same or [other for other in added if is_same_kind(other, path)])[
+        :_MOST_RENAME_CANDIDATES
+    ]
 
 
-def heir_of(path: str, changes: CommitChanges, versions: Versions) -> str | None:
-    def likeness(heir: str) -> float:
-        if changes[heir].new == changes[path].old:
+def renamed_to(path: str, changes: CommitChanges, versions: Versions) -> str | None:
+    """The file that a commit which deletes `path` renames it to, if any."""
+
+    def similarity(new_path: str) -> float:
+        if changes[new_path].new == changes[path].old:
             return 1
-        was, now = (versions[e].code.distinct for e in (changes[path].old, changes[heir].new))
-        return (len(was & now) - 2) / max(1, len(was) - 2, len(now) - 2)  # less the end marks
+        was, now = (versions[e].code.distinct for e in (changes[path].old, changes[new_path].new))
+        return (len(was & now) - 2) / max(1, len(was) - 2, len(now) - 2)  # less START and END
 
-    best = max(possible_heirs(path, changes), key=likeness, default=None)
-    return best if best and likeness(best) >= 0.5 else None
+    best = max(rename_candidates(path, changes), key=similarity, default=None)
+    return best if best and similarity(best) >= _SAME_FILE else None
 
 
 def is_same_kind(path: str, other: str) -> bool:
@@ -138,6 +146,7 @@ def is_same_kind(path: str, other: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def kind_of(path: str) -> tuple[str, int]:
+    """A file's extension and rank. Code is taken to move only between files of one kind."""
     return basename(path).partition(".")[2].rpartition(".")[2], _rank(path)
 
 
@@ -153,11 +162,13 @@ def is_note(path: str) -> bool:
 
 
 def _rank(path: str) -> int:
-    return 2 if is_note(path) else 1 if _SUPPORT.search(path) else 0
+    """0 for code, 1 for tests and docs, 2 for release notes."""
+    return 2 if is_note(path) else 1 if _TESTS_AND_DOCS.search(path) else 0
 
 
 def _carried_part(hunks: list[TrackedChange], carried: Mapping[str, Edit]) -> list[TrackedChange]:
-    """Where the patch has lines of its own in a file, it was adapted: the whole file counts."""
+    """The hunks, and their markers, that the patch has too. Where it has lines of its own in a file
+    it was adapted, so all of that file's hunks count."""
     kept = []
     for path in dict.fromkeys(hunk.path for hunk in hunks):
         in_file = [hunk for hunk in hunks if hunk.path == path]
@@ -170,7 +181,7 @@ def _carried_part(hunks: list[TrackedChange], carried: Mapping[str, Edit]) -> li
         for hunk in in_file:
             if hunk.view != "code":
                 lines = set(code_lines(b"\n".join(hunk.added)))
-                kept += [hunk] if hunk.view == "facts" or lines & added else []
+                kept += [hunk] if hunk.view == "metadata" or lines & added else []
             elif _among(hunk.new, added) or _among(hunk.old, removed):
                 new, old = _among(hunk.new, added), _among(hunk.old, removed)
                 kept.append(replace(hunk, new=new or hunk.new, old=old or hunk.old))
@@ -179,5 +190,5 @@ def _carried_part(hunks: list[TrackedChange], carried: Mapping[str, Edit]) -> li
     return kept or hunks
 
 
-def _among(signs: list[Marker], lines: set[bytes]) -> list[Marker]:
-    return [sign for sign in signs if sign.line in lines]
+def _among(markers: list[Marker], lines: set[bytes]) -> list[Marker]:
+    return [marker for marker in markers if marker.line in lines]

@@ -12,23 +12,32 @@ from fork.history.content.file_versions import Version, Versions, tokens_by_line
 from fork.history.content.fix import is_same_kind
 from fork.history.index.commits import CommitIndex
 from fork.history.index.messages import CommitNames, citation
+from fork.history.model import MOST_MARKERS, PARTIAL_PICK_SHARE
 
+# The share of a fix that makes a pick whole. One that cites the fix may adapt more of it.
 _ENOUGH_IF_CITED = 0.81  # four lines of five are too few
 _ENOUGH_UNCITED = 0.9
+_LEFT_OUT_SHARE = 0.3  # so little of a hunk may be there by chance
+_ADAPTED_TOKENS = 0.5  # a line counts as adapted if a commit adds over half of its new tokens
+_REWRITTEN_TOKENS = 0.6  # a removed line lives on in an added one that has more of its tokens
+_STILL_UNFIXED = 0.5  # with over half of a hunk's old markers, a file still has the code to fix
+_MOST_OTHER_FILES = 60  # each is two blobs to read, so a sweeping commit is cut short
 _BOUND = re.compile(rb"\d+|[<>=!]=")  # another number or comparison is no rewording
 
 
 class Match(NamedTuple):
-    """How one hunk fares in one commit."""
+    """How much of one hunk a candidate commit has."""
 
     hunk: TrackedChange  # with the path that it has there
-    share: float  # of the hunk, afterwards; adapted lines count in part
-    gained: float  # of the hunk, word for word, by this commit
+    share: float  # how much of the hunk is there afterwards; adapted lines count in part
+    gained: float  # how much of it this very commit brought, word for word
     is_left_out: bool  # the code that it changes is still there, unchanged
 
 
 @dataclass(frozen=True)
 class Pick:
+    """A commit that makes all or part of a fix's change, and how its message cites the fix."""
+
     commit: Commit
     citation: str | None
     matches: list[Match]
@@ -56,56 +65,58 @@ class Pick:
 
 
 def candidates(
-    survey: CommitIndex, paths: Iterable[str], names: CommitNames, tip: str
+    index: CommitIndex, paths: Iterable[str], names: CommitNames, tip: str
 ) -> list[Commit]:
     """Commits in `tip` that cite the fix or touch its files, wherever `tip` keeps those."""
     wanted = set(paths)
     for path in list(wanted):
-        if (others := survey.namesakes(path) - wanted) and survey.entry(tip, path) is None:
+        if (others := index.same_basename(path) - wanted) and index.entry(tip, path) is None:
             wanted |= others
-    found = {commit.oid for commit in survey.touching(wanted) + survey.citing(names)}
-    return survey.graph.in_order(
-        oid for oid in found if oid in survey.changes and survey.graph.contains(tip, oid)
+    found = {commit.oid for commit in index.touching(wanted) + index.citing(names)}
+    return index.graph.in_order(
+        oid for oid in found if oid in index.changes and index.graph.contains(tip, oid)
     )
 
 
 def find_picks(
-    survey: CommitIndex, hunks: list[TrackedChange], names: CommitNames, commits: Iterable[Commit]
+    index: CommitIndex, hunks: list[TrackedChange], names: CommitNames, commits: Iterable[Commit]
 ) -> Iterator[Pick]:
-    """Those of `commits` that bring all of the hunks, or a part that is no coincidence."""
+    """Those of `commits` that bring all of the hunks, or too much of them to be a coincidence."""
     for commit in commits:
         cited = citation(commit, names)
-        changes = survey.changes[commit.oid]
-        placed = _place(survey, hunks, names, commit, is_cited=bool(cited))
+        changes = index.changes[commit.oid]
+        placed = _with_paths_in(index, hunks, names, commit, is_cited=bool(cited))
         touched = {
-            hunk: _match(hunk, *survey.versions.of(changes[hunk.path]), is_cited=bool(cited))
+            hunk: _match(hunk, *index.versions.of(changes[hunk.path]), is_cited=bool(cited))
             for hunk in placed
             if hunk.path in changes
-            and _moves_towards(hunk, changes[hunk.path], survey.versions, cited)
+            and _moves_towards(hunk, changes[hunk.path], index.versions, cited)
         }
         if not any(match.share for match in touched.values()):
             continue
-        matches = [touched.get(hunk) or _as_it_stands(survey, hunk, commit) for hunk in placed]
+        matches = [touched.get(hunk) or _match_untouched(index, hunk, commit) for hunk in placed]
         pick = Pick(commit, cited, matches)
-        if pick.is_whole or (pick.gained and cited) or pick.gained >= 0.3:
+        if pick.is_whole or (pick.gained and cited) or pick.gained >= PARTIAL_PICK_SHARE:
             yield pick
 
 
 def _moves_towards(
     hunk: TrackedChange, change: Change, versions: Versions, cited: str | None
 ) -> bool:
+    """Whether a change brings its file closer to having the hunk, or cites a fix that it lacked."""
     before, after = versions.of(change)
     was, now = hunk.read(before), hunk.read(after)
     if cited and not was.fixed:
         return True
     if not (now.new > was.new or now.old < was.old):
         return False
-    # Signs also come and go with their neighbours, so the hunk's own lines must have moved.
+    # Markers also come and go with their neighbours, so the hunk's own lines must have moved.
     return not (hunk.adds_lines or hunk.removes_lines) or hunk.share_reversed(after, before) > 0
 
 
-def _as_it_stands(survey: CommitIndex, hunk: TrackedChange, commit: Commit) -> Match:
-    version = survey.version(commit.oid, hunk.path)
+def _match_untouched(index: CommitIndex, hunk: TrackedChange, commit: Commit) -> Match:
+    """The match for a hunk that the commit does nothing for: it may have been there already."""
+    version = index.version(commit.oid, hunk.path)
     return _match(hunk, version, version, is_cited=False)
 
 
@@ -119,69 +130,73 @@ def _match(hunk: TrackedChange, before: Version, after: Version, *, is_cited: bo
         share = max(share, (was.old - now.old) / was.old * _deleted(hunk, before, after))
     if _is_elsewhere(hunk, after, now.old, is_cited):
         share = 0
-    if removes:
+    if removes:  # old lines that stay cost up to half of the hunk
         share = min(share, 1 - now.old / 2)
-    is_untouched = now.old >= 0.7 or (share == 0 and _has_its_place(hunk, before, after))
-    is_left_out = share <= 0.3 and is_untouched and not (hunk.is_import and not adds)
+    is_untouched = now.old >= MOST_MARKERS or (share == 0 and _is_skipped(hunk, before, after))
+    is_left_out = share <= _LEFT_OUT_SHARE and is_untouched and not (hunk.is_import and not adds)
     return Match(hunk, share, max(0, min(share, now.new - was.new)), is_left_out)
 
 
-def _has_its_place(hunk: TrackedChange, before: Version, after: Version) -> bool:
-    """The branch words the code differently, but has a place for the hunk and put nothing there."""
+def _is_skipped(hunk: TrackedChange, before: Version, after: Version) -> bool:
+    """Whether the commit skips a hunk that it could have applied: the lines round the hunk are on
+    its branch, and it put nothing beside them."""
     if hunk.view != "code" or hunk.is_import or not hunk.adds_lines:
         return False
-    marks = [line for line in hunk.landmarks if after.code.counts[line] == 1]
-    if not marks or (hunk.removes_lines and not hunk.is_framed_in(after)):
+    anchors = [line for line in hunk.telling_adjacent_lines if after.code.counts[line] == 1]
+    if not anchors or (hunk.removes_lines and not hunk.has_adjacent_lines_in(after)):
         return False
-    return all(after.code.around(line) in before.code for line in marks)
+    return all(after.code.around(line) in before.code for line in anchors)
 
 
 def _is_elsewhere(hunk: TrackedChange, after: Version, old: float, is_cited: bool) -> bool:
-    """The new lines are in the file, but not as the fix: the code that it changes still stands."""
+    """Whether the hunk's new lines are in the file only in some other place than the fix's. `old`
+    is the share of its old markers that are still there."""
     if not is_cited:
-        return not hunk.is_in_place(after) or (old >= 0.7 and not hunk.is_import)
-    if old < 0.7 or hunk.is_import:
+        return not hunk.is_in_place(after) or (old >= MOST_MARKERS and not hunk.is_import)
+    if old < MOST_MARKERS or hunk.is_import:
         return False
-    in_a_twin = all(snippet in hunk.seen_in(after) for snippet in hunk.neighbours)
-    return hunk.removes_lines or in_a_twin or len(hunk.new) <= 2
+    is_in_a_copy = all(snippet in hunk.view_of(after) for snippet in hunk.edges)
+    return hunk.removes_lines or is_in_a_copy or hunk.is_tiny
 
 
 def _deleted(hunk: TrackedChange, before: Version, after: Version) -> float:
-    """1 if the lines went without a replacement: a rewrite of them is not their deletion."""
+    """1 if the hunk's lines went without a replacement, and 0 if they were only rewritten."""
     gone = tokens_by_line(hunk.source).values()
     fresh = _own_tokens(hunk, before, after)
-    return float(not any(len(was & now) > 0.6 * len(was) for was in gone for now in fresh))
+    return float(
+        not any(len(was & now) > _REWRITTEN_TOKENS * len(was) for was in gone for now in fresh)
+    )
 
 
 def _adapted(hunk: TrackedChange, before: Version, after: Version) -> float:
-    """How many of the missing lines the commit has in other words; each counts in part."""
+    """How many of the hunk's missing lines the commit has in other words; each counts in part."""
     if hunk.view != "code":
         return 0
     tokens = tokens_by_line(hunk.source)
     own = frozenset().union(*_own_tokens(hunk, before, after))
     old = frozenset().union(*(tokens[line] for line in hunk.removed))
     total = 0.0
-    for sign in hunk.new:
-        if sign.line is None or sign.shows_in(after.code):
+    for marker in hunk.new:
+        if marker.line is None or marker.shows_in(after.code):
             continue
-        if after.code.counts[sign.line] > before.code.counts[sign.line]:
+        if after.code.counts[marker.line] > before.code.counts[marker.line]:
             total += 1  # a common line, whose neighbours differ on this branch
             continue
-        novel = tokens[sign.line] - old or tokens[sign.line]
+        novel = tokens[marker.line] - old or tokens[marker.line]
         found = len(novel & own) / max(1, len(novel))
         has_its_bounds = all(token in own for token in novel if _BOUND.fullmatch(token))
-        total += found if found > 0.5 and has_its_bounds else 0
+        total += found if found > _ADAPTED_TOKENS and has_its_bounds else 0
     return total
 
 
 def _own_tokens(hunk: TrackedChange, before: Version, after: Version) -> list[frozenset[bytes]]:
-    """Of each line that the commit adds and the hunk does not."""
+    """The tokens of each line that the commit adds and the hunk does not."""
     gained = (after.code.counts - before.code.counts).keys() - hunk.added
     return [after.tokens[line] for line in gained]
 
 
-def _place(
-    survey: CommitIndex,
+def _with_paths_in(
+    index: CommitIndex,
     hunks: list[TrackedChange],
     names: CommitNames,
     commit: Commit,
@@ -189,7 +204,7 @@ def _place(
     is_cited: bool,
 ) -> list[TrackedChange]:
     """The hunks, each with the path under which `commit` has its code."""
-    changes = survey.changes[commit.oid]
+    changes = index.changes[commit.oid]
     paths = {hunk.path for hunk in hunks}
     moved = {}
     for path in paths - changes.keys():
@@ -199,28 +214,31 @@ def _place(
             if (is_cited and is_same_kind(other, path))
             or (
                 basename(other) == basename(path)
-                and (is_cited or not _coexist(survey, names, path, other))
+                and (is_cited or not _coexist(index, names, path, other))
             )
         ]
         if not others:
             continue
         in_file = [hunk for hunk in hunks if hunk.path == path]
-        here = survey.version(commit.oid, path)
-        if here.entry and any(hunk.read(here).old > 0.5 for hunk in in_file):
+        here = index.version(commit.oid, path)
+        if here.entry and any(hunk.read(here).old > _STILL_UNFIXED for hunk in in_file):
             continue  # the file is here with its old code, so a change elsewhere is not the fix
-        gain, best = max((_gain(in_file, changes, o, survey.versions), o) for o in others[:60])
+        gain, best = max(
+            (_gain(in_file, changes, o, index.versions), o) for o in others[:_MOST_OTHER_FILES]
+        )
         if gain > 0:
             moved[path] = best
     return [replace(hunk, path=moved[hunk.path]) if hunk.path in moved else hunk for hunk in hunks]
 
 
-def _coexist(survey: CommitIndex, names: CommitNames, *paths: str) -> bool:
-    """Two files that stood side by side at the fix are not one file under two names."""
-    return any(all(survey.entry(commit, path) for path in paths) for commit in names.ids)
+def _coexist(index: CommitIndex, names: CommitNames, *paths: str) -> bool:
+    """Whether the files all existed at the fix, and so are not one file under two names."""
+    return any(all(index.entry(commit, path) for path in paths) for commit in names.ids)
 
 
 def _gain(
     hunks: list[TrackedChange], changes: CommitChanges, path: str, versions: Versions
 ) -> float:
+    """How many of the hunks' new lines a commit adds to the file `path`."""
     before, after = (versions[entry] for entry in changes[path])
     return sum(hunk.weight * (hunk.read(after).new - hunk.read(before).new) for hunk in hunks)

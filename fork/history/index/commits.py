@@ -1,4 +1,4 @@
-"""The history around some fixes: who touched which file, and whose message names what."""
+"""The history round some fixes, indexed by the files that commits change and by what they cite."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -9,24 +9,32 @@ from fork.git.commits import Commit, CommitChanges, common_ancestor, read_change
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 from fork.history.content.file_versions import Version, Versions
-from fork.history.content.fix import blobs_of, heir_of, kind_of, possible_heirs
+from fork.history.content.fix import blobs_of, kind_of, rename_candidates, renamed_to
 from fork.history.index import messages
 from fork.history.index.graph import Graph
 
-_ANCHORS_AT_ONCE = 16
+# The oldest few fixes nearly always settle the merge base, and git's cost grows with each one.
+_OLDEST_FIXES = 16
 
 
 class CommitIndex:
+    """Looks up the commits of `graph`. By path, it finds only those that `load` was given."""
+
     def __init__(
-        self, repository: Repository, graph: Graph, versions: Versions, *, is_for_few: bool = False
+        self,
+        repository: Repository,
+        graph: Graph,
+        versions: Versions,
+        *,
+        has_few_fixes: bool = False,
     ) -> None:
         self.repository = repository
         self.graph = graph
         self.versions = versions
         self.changes: dict[str, CommitChanges] = {}
         self._touching: dict[str, list[str]] = defaultdict(list)
-        self._namesakes: dict[str, set[str]] = defaultdict(set)
-        self._is_for_few = is_for_few
+        self._by_basename: dict[str, set[str]] = defaultdict(set)
+        self._has_few_fixes = has_few_fixes
         self._searched: dict[str, list[str]] = {}
 
     def load(self, commits: Iterable[Commit]) -> None:
@@ -36,14 +44,16 @@ class CommitIndex:
             self.changes[oid] = changes
             for path in changes:
                 if path not in self._touching:
-                    self._namesakes[basename(path)].add(path)
+                    self._by_basename[basename(path)].add(path)
                 self._touching[path].append(oid)
 
     def touching(self, paths: Iterable[str]) -> list[Commit]:
+        """The commits that change any of these files, oldest first."""
         return self.graph.in_order(oid for path in paths for oid in self._touching.get(path, ()))
 
-    def namesakes(self, path: str) -> set[str]:
-        return self._namesakes.get(basename(path), set())
+    def same_basename(self, path: str) -> set[str]:
+        """The changed files that have this one's name, in any folder."""
+        return self._by_basename.get(basename(path), set())
 
     def files_like(self, paths: Iterable[str]) -> set[str]:
         """The changed files that code from these could have moved to."""
@@ -51,7 +61,7 @@ class CommitIndex:
         return {path for path in self._touching if kind_of(path) in kinds}
 
     def citing(self, names: messages.CommitNames) -> list[Commit]:
-        """Commits whose message may speak of a change; `messages.citation` says whether it does."""
+        """Commits whose message may cite a change; `messages.citation` says whether it does."""
         found = (oid for key in names.keys for oid in self._with_key(key))
         return self.graph.in_order(oid for oid in found if oid not in names.ids)
 
@@ -63,32 +73,32 @@ class CommitIndex:
     def version(self, commit: str, path: str) -> Version:
         return self.versions[self.entry(commit, path)]
 
-    def steps(self, path: str, start: str, tip: str) -> list[Commit]:
-        """The commits that may change `path` along one route from `start` to `tip`."""
-        graph, steps = self.graph, set()
+    def file_log(self, path: str, start: str, tip: str) -> list[Commit]:
+        """The commits that may change `path` on one route from `start` to `tip`, oldest first."""
+        graph, found = self.graph, set()
         for first, last in graph.route(start, tip):
-            steps.add(first)
-            steps.update(
+            found.add(first)
+            found.update(
                 oid
                 for oid in self._touching.get(path, ())
                 if graph.contains(oid, first) and graph.is_first_parent(last, oid)
             )
-        return self.graph.in_order(steps - {start})
+        return self.graph.in_order(found - {start})
 
     def locate(self, commit: str, path: str) -> str:
         """What the file `path` is called at `commit`, after any renames on the way there."""
         seen = {path}
         while self.entry(commit, path) is None:
-            heirs = (
-                heir_of(path, self.changes[step.oid], self.versions)
-                for step in reversed(self.touching([path]))
-                if self.changes[step.oid][path].new is None
-                and self.graph.contains(commit, step.oid)
+            new_paths = (
+                renamed_to(path, self.changes[earlier.oid], self.versions)
+                for earlier in reversed(self.touching([path]))
+                if self.changes[earlier.oid][path].new is None
+                and self.graph.contains(commit, earlier.oid)
             )
-            heir = next(filter(None, heirs), path)
-            if heir in seen:
+            new_path = next(filter(None, new_paths), path)
+            if new_path in seen:
                 break
-            seen.add(path := heir)
+            seen.add(path := new_path)
         return path
 
     def every_version(self, paths: Iterable[str]) -> set[str]:
@@ -99,12 +109,12 @@ class CommitIndex:
             for oid in self._touching.get(path, ()):
                 blobs |= blobs_of([change := self.changes[oid][path]])
                 if change.new is None:
-                    waiting |= set(possible_heirs(path, self.changes[oid])) - seen
+                    waiting |= set(rename_candidates(path, self.changes[oid])) - seen
         return blobs
 
     def _with_key(self, key: str) -> list[str]:
         """Parsing every message pays only when there are many keys to look up."""
-        if not self._is_for_few:
+        if not self._has_few_fixes:
             return self._by_key.get(key, [])
         if key not in self._searched:
             self._searched[key] = [c.oid for c in messages.having(key, self.graph.commits.values())]
@@ -112,25 +122,24 @@ class CommitIndex:
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
+        found = defaultdict(list)
         for commit in self.graph.commits.values():
             for key in messages.keys(commit):
-                index[key].append(commit.oid)
-        return index
+                found[key].append(commit.oid)
+        return found
 
 
 def graph_around(repository: Repository, fixes: Collection[Commit], tips: list[str]) -> Graph:
-    """History from where the fixes and `tips[0]` part, up to the fixes and all the tips."""
+    """History from the merge base of the fixes and `tips[0]`, up to the fixes and all the tips."""
     starts = [*tips, *(fix.oid for fix in fixes)]
-    floor: str | None = tips[0]
+    base: str | None = tips[0]
     unsettled = sorted(fixes, key=lambda fix: fix.time)
-    # The oldest few nearly always set the floor, and git's cost grows with each one that it gets.
-    count = _ANCHORS_AT_ONCE
+    count = _OLDEST_FIXES
     while True:
-        anchors = [oid for fix in unsettled[:count] for oid in fix.parents or [fix.oid]]
-        floor = floor and common_ancestor(repository, [floor, *anchors])
-        graph = Graph(read_history(repository, starts, [f"{floor}^@"] if floor else []))
-        unsettled = [fix for fix in unsettled if floor and not graph.contains(fix.oid, floor)]
+        parents = [oid for fix in unsettled[:count] for oid in fix.parents or [fix.oid]]
+        base = base and common_ancestor(repository, [base, *parents])
+        graph = Graph(read_history(repository, starts, [f"{base}^@"] if base else []))
+        unsettled = [fix for fix in unsettled if base and not graph.contains(fix.oid, base)]
         if not unsettled:
             return graph
         count = len(unsettled)

@@ -8,35 +8,35 @@ from fork.git.commits import Commit
 
 
 class Graph:
-    """`commits` come parents first. Those outside the stretch are ancestors of nothing."""
+    """`commits` must come parents first. A commit that is not among them is no one's ancestor."""
 
     def __init__(self, commits: list[Commit]) -> None:
         self.commits = {commit.oid: commit for commit in commits}
         self.position = {oid: index for index, oid in enumerate(self.commits)}
-        self._lines: dict[str, list[str]] = {}
-        # A run is an unbranched chain of commits. One bit a run, rather than one a commit,
-        # keeps the reachability masks small.
-        self._run: dict[str, int] = {}
+        self._first_parent_lines: dict[str, list[str]] = {}
+        # Commits are grouped into unbranched chains, each with a bit mask of the chains that it
+        # reaches. One bit a chain, rather than one a commit, keeps the masks small.
+        self._chain: dict[str, int] = {}
         self._reach: list[int] = []
         children = Counter(parent for commit in commits for parent in commit.parents)
         for commit in commits:
-            parents = [parent for parent in commit.parents if parent in self._run]
+            parents = [parent for parent in commit.parents if parent in self._chain]
             if len(parents) == 1 and children[parents[0]] == 1:
-                self._run[commit.oid] = self._run[parents[0]]
+                self._chain[commit.oid] = self._chain[parents[0]]
                 continue
             reach = 1 << len(self._reach)
             for parent in parents:
-                reach |= self._reach[self._run[parent]]
-            self._run[commit.oid] = len(self._reach)
+                reach |= self._reach[self._chain[parent]]
+            self._chain[commit.oid] = len(self._reach)
             self._reach.append(reach)
 
     def contains(self, tip: str, commit: str) -> bool:
         """Whether `commit` is `tip` or one of its ancestors."""
-        if tip not in self._run or commit not in self._run:
+        if tip not in self._chain or commit not in self._chain:
             return False
         if self.position[commit] > self.position[tip]:
             return False
-        return bool(self._reach[self._run[tip]] >> self._run[commit] & 1)
+        return bool(self._reach[self._chain[tip]] >> self._chain[commit] & 1)
 
     def between(self, base: str | None, *tips: str) -> list[Commit]:
         """What `tips` reach and `base` does not, oldest first."""
@@ -50,17 +50,18 @@ class Graph:
         return self.in_order(found)
 
     def in_order(self, oids: Iterable[str]) -> list[Commit]:
+        """These commits once each, parents before children."""
         return [self.commits[oid] for oid in sorted(set(oids), key=self.position.__getitem__)]
 
     def first_parents(self, tip: str) -> list[str]:
         """The line of first parents that ends at `tip`, oldest first."""
-        if tip not in self._lines:
+        if tip not in self._first_parent_lines:
             line, parents = [], [tip]
             while parents and parents[0] in self.commits:
                 line.append(parents[0])
                 parents = self.commits[parents[0]].parents
-            self._lines[tip] = line[::-1]
-        return self._lines[tip]
+            self._first_parent_lines[tip] = line[::-1]
+        return self._first_parent_lines[tip]
 
     def is_first_parent(self, tip: str, commit: str) -> bool:
         line = self.first_parents(tip)

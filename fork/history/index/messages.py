@@ -1,4 +1,4 @@
-"""What commit messages claim. A claim only nominates a commit; content has the last word."""
+"""What commit messages say: which change they cite, and whether as a pick, revert or follow-up."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fork.git.commits import Commit
+from fork.history.model import short
 
 # These run over every message, so each starts with a character class that lets the search skip.
 _ID = re.compile(r"[0-9a-f](?<![0-9a-zA-Z].)[0-9a-f]{6,63}(?![0-9a-zA-Z])")
@@ -26,20 +27,21 @@ _OWN_NUMBER_IN_BODY = re.compile(
 _CLOSES = re.compile(r"^Closes:? (?:#|gh-|\S*/pull/)(\d+)\b", re.MULTILINE | re.IGNORECASE)
 _DECORATION = re.compile(r"^(?:\s*\[[^\]]*\])+|\((?:#|!|gh-)\d+\)")
 _PICK = re.compile(r"cherry.?pick|back.?port|\bcommit \w+ upstream|upstream commit", re.IGNORECASE)
-_UNDO = re.compile(
+_REVERT_WORD = re.compile(
     r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)? ?back|back(?:s|ed|ing)? ?out|undo(?:es)?)\b",
     re.IGNORECASE,
 )
-_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
+_REVERTS_COMMIT = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
 _FOLLOW_UP = re.compile(
     r"\b(?:fix(?:e[sd]|ing|up)?|follow(?:s|ing)?.?up|regress\w*|introduced|caused|broke\w*|amend\w*)\b",
     re.IGNORECASE,
 )
 _SHORTEST_QUOTE = 25  # a revert may cut the title short; less than this could be any title
+_SHORTEST_ID = 7  # git abbreviates no further by default, so every citation shares this much
 
 
 class CommitNames(NamedTuple):
-    """The ways in which other commits may speak of a change."""
+    """All that a message may cite a change by: commit ids, pull request numbers, titles."""
 
     ids: frozenset[str]
     numbers: frozenset[str]
@@ -51,9 +53,9 @@ class CommitNames(NamedTuple):
 
     @property
     def keys(self) -> set[str]:
-        """Look these up among other commits' `keys` to find those worth a closer look."""
+        """A commit that cites the change has one of these among its own `keys`."""
         numbers = {f"#{number}" for number in self.numbers}
-        return {oid[:7] for oid in self.ids} | numbers | self.titles | self.change_ids
+        return {oid[:_SHORTEST_ID] for oid in self.ids} | numbers | self.titles | self.change_ids
 
 
 def names_of(commits: Iterable[Commit], pull: str | None = None) -> CommitNames:
@@ -68,17 +70,18 @@ def names_of(commits: Iterable[Commit], pull: str | None = None) -> CommitNames:
 
 
 def keys(commit: Commit) -> set[str]:
+    """Search keys for all that a message could be citing, and for its own title."""
     message = f"{commit.subject}\n{commit.body}"
     return {
         plain_title(title_of(commit)),
-        *(oid[:7] for oid in _ID.findall(message)),
+        *(oid[:_SHORTEST_ID] for oid in _ID.findall(message)),
         *(f"#{number}" for number in _NUMBER.findall(message)),
         *(_CHANGE_ID.findall(commit.body) if "Change-Id" in commit.body else ()),
     }
 
 
 def having(key: str, commits: Iterable[Commit]) -> list[Commit]:
-    """Those with `key` among their `keys`, without parsing most of the others."""
+    """The commits with `key` among their `keys`, found without parsing most of the others."""
     if " " in key:  # only a title has several words
         word = max(key.split(), key=len)
         likely = (commit for commit in commits if word in title_of(commit).lower())
@@ -115,11 +118,11 @@ def plain_title(title: str) -> str:
 
 
 def citation(commit: Commit, names: CommitNames, text: str | None = None) -> str | None:
-    """How a message, or `text` from it, speaks of a change: words that follow "it"."""
+    """How a message, or `text` from it, cites a change, as evidence: "names #12". Else None."""
     text = f"{commit.subject}\n{commit.body}" if text is None else text
     for cited in _ID.findall(text):
         if any(oid.startswith(cited) for oid in names.ids):
-            return f"names {cited[:9]}"
+            return f"names {short(cited)}"
     if names.change_ids.intersection(_CHANGE_ID.findall(text)):
         return "has the same Change-Id"
     if numbers := names.numbers.intersection(_NUMBER.findall(text)):
@@ -128,27 +131,29 @@ def citation(commit: Commit, names: CommitNames, text: str | None = None) -> str
         return "has the same title"
     words = " {} ".format(" ".join(re.findall(r"\w+", text.lower())))
     for title in names.titles:
-        is_cut_short = len(title) > _SHORTEST_QUOTE and is_titled_undo(commit)
+        is_cut_short = len(title) > _SHORTEST_QUOTE and has_revert_title(commit)
         if f" {title} " in words or (is_cut_short and f" {title[:_SHORTEST_QUOTE]}" in words):
             return "quotes its title"
     return None
 
 
-def says_pick(commit: Commit) -> bool:
+def mentions_pick(commit: Commit) -> bool:
     return bool(_PICK.search(commit.subject) or _PICK.search(commit.body))
 
 
-def says_undo(commit: Commit) -> bool:
-    return bool(_UNDO.search(commit.subject) or _UNDO.search(commit.body))
+def mentions_revert(commit: Commit) -> bool:
+    return bool(_REVERT_WORD.search(commit.subject) or _REVERT_WORD.search(commit.body))
 
 
-def is_titled_undo(commit: Commit) -> bool:
-    return bool(_UNDO.search(title_of(commit)))
+def has_revert_title(commit: Commit) -> bool:
+    return bool(_REVERT_WORD.search(title_of(commit)))
 
 
 def is_revert_of(commit: Commit, names: CommitNames) -> bool:
     """Whether a message says outright, and not in passing, that it reverts a change."""
-    if any(oid.startswith(cited) for cited in _REVERTS.findall(commit.body) for oid in names.ids):
+    if any(
+        oid.startswith(cited) for cited in _REVERTS_COMMIT.findall(commit.body) for oid in names.ids
+    ):
         return True
     verb, _, rest = plain_title(title_of(commit)).partition(" ")
     is_quoted = any(rest == title or rest.startswith(title + " ") for title in names.titles)
@@ -159,4 +164,4 @@ def is_revert_of(commit: Commit, names: CommitNames) -> bool:
 def follow_up_lines(commit: Commit) -> str:
     """The sentences of a message that speak of fixing or following up something."""
     sentences = re.split(r"\n\n|(?<=[.!?])\s|\n(?=[\w-]+: )", f"{commit.subject}\n\n{commit.body}")
-    return "\n".join(s for s in sentences if _FOLLOW_UP.search(s) or _UNDO.search(s))
+    return "\n".join(s for s in sentences if _FOLLOW_UP.search(s) or _REVERT_WORD.search(s))

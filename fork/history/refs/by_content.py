@@ -23,19 +23,26 @@ from fork.history.index.graph import Graph
 from fork.history.index.messages import plain_title, title_of
 from fork.history.model import Edit, short
 
+# The share of a patch's lines that its origin must change. With the same title, or named in the
+# patch's header, a commit needs less: the patch may have been adapted.
 _ENOUGH_IF_NAMED = 0.75
 _ENOUGH_UNNAMED = 0.9
+_SQUASHED_SHARE = 0.75  # of a commit's own lines: a squashed patch holds nearly all of each commit
 _FEW_LINES = 3  # so few may be part of any large commit by chance
 
 
 @dataclass(frozen=True)
 class Clues:
+    """What a patch offers for finding its origin: its changed lines, title and header."""
+
     carried: Mapping[str, Edit]
     title: str | None = None
     hints: Sequence[str] = ()  # commit ids from the patch's header, whole or abbreviated
 
 
 class Origin(NamedTuple):
+    """The upstream commits that a patch was taken from."""
+
     commits: tuple[str, ...]  # full ids, oldest first
     how: str  # "same title; it makes 100% of the patch's change"
 
@@ -55,10 +62,10 @@ def find_origins(
     if outside:
         graph = Graph([*outside.values(), *graph.commits.values()])
     with ObjectReader(repository) as objects:
-        survey = CommitIndex(repository, graph, Versions(objects))
-        survey.load(graph.commits.values())
+        index = CommitIndex(repository, graph, Versions(objects))
+        index.load(graph.commits.values())
         main = until or repository.default_branch or pin
-        searches = [_Search(survey, clues, hinted, main) for clues in patches]
+        searches = [_Search(index, clues, hinted, main) for clues in patches]
         origins = [search.origin() for search in searches]
         if objects.missed and objects.fetch():
             origins = [search.origin() for search in searches]
@@ -66,10 +73,10 @@ def find_origins(
 
 
 class _Search:
-    def __init__(
-        self, survey: CommitIndex, clues: Clues, hinted: dict[str, str], main: str
-    ) -> None:
-        self._survey = survey
+    """The search for one patch's origin. `main` is the tip whose commits are preferred."""
+
+    def __init__(self, index: CommitIndex, clues: Clues, hinted: dict[str, str], main: str) -> None:
+        self._index = index
         self._main = main
         self._hints = {hinted[hint] for hint in clues.hints if hint in hinted}
         self._title = plain_title(clues.title or "")
@@ -81,53 +88,54 @@ class _Search:
 
     def origin(self) -> Origin | None:
         made = {commit.oid: self._made_by(commit) for commit in self._candidates()}
-        commits = self._survey.graph.commits
+        commits = self._index.graph.commits
         for oid, lines in made.items():
             share, naming = _size(lines) / self._total, self._naming(commits[oid])
             enough = _ENOUGH_IF_NAMED if naming else _ENOUGH_UNNAMED
             if share >= enough and (naming or self._is_no_chance(oid)):
                 lead = naming or "found by content"
                 return Origin((oid,), f"{lead}; it makes {share:.0%} of the patch's change")
-        return self._several(made)
+        return self._squashed(made)
 
-    def _several(self, made: dict[str, dict[str, Lines]]) -> Origin | None:
-        """A patch that squashes commits: each of them is mostly within it."""
+    def _squashed(self, made: dict[str, dict[str, Lines]]) -> Origin | None:
+        """The commits that a patch squashes, if together they make its change."""
         left, parts = dict(self._wanted), []
         for oid, lines in sorted(made.items(), key=lambda pair: -_size(pair[1])):
             fresh = _size({path: left[path] & lines[path] for path in lines})
-            is_own = oid in self._hints or _size(lines) >= 0.75 * self._whole_size(oid)
-            if fresh and is_own and fresh >= _size(lines) / 2:
+            is_own = oid in self._hints or _size(lines) >= _SQUASHED_SHARE * self._whole_size(oid)
+            if fresh and is_own and fresh >= _size(lines) / 2:  # or it is a copy of another
                 left |= {path: left[path] - lines[path] for path in lines}
                 parts.append(oid)
         share = 1 - _size(left) / max(1, self._total)
         if len(parts) < 2 or share < _ENOUGH_UNNAMED:
             return None
-        ordered = tuple(commit.oid for commit in self._survey.graph.in_order(parts))
+        ordered = tuple(commit.oid for commit in self._index.graph.in_order(parts))
         listed = ", ".join(map(short, ordered))
         return Origin(ordered, f"found by content: {listed} make {share:.0%} of the patch's change")
 
     def _candidates(self) -> list[Commit]:
         """Hinted first, then those with its title; the main line's before their picks."""
-        survey = self._survey
-        paths = {other for path in self._wanted for other in survey.namesakes(path)}
-        named = [commit for commit in survey.touching(paths) if self._naming(commit)]
-        others = survey.touching(p for p in paths if any(_is_same_file(p, w) for w in self._wanted))
+        index = self._index
+        paths = {other for path in self._wanted for other in index.same_basename(path)}
+        named = [commit for commit in index.touching(paths) if self._naming(commit)]
+        others = index.touching(p for p in paths if any(_is_same_file(p, w) for w in self._wanted))
         return sorted(
             (c for c in named + others if len(c.parents) < 2 or c.oid in self._hints),
             key=lambda commit: (
                 commit.oid not in self._hints or not self._is_published(commit),
                 not self._naming(commit),
-                not survey.graph.contains(self._main, commit.oid),
+                not index.graph.contains(self._main, commit.oid),
             ),
         )
 
     def _is_published(self, commit: Commit) -> bool:
-        """A `From` line often names the author's own commit, not the one upstream took."""
-        repository, graph = self._survey.repository, self._survey.graph
+        """Whether a branch or tag has it. A `From` line often names the author's own commit."""
+        repository, graph = self._index.repository, self._index.graph
         tips = (self._main, *repository.branches.values(), *repository.tags.values())
         return any(graph.contains(tip, commit.oid) for tip in tips)
 
     def _naming(self, commit: Commit) -> str | None:
+        """How the patch names the commit, if it does."""
         if commit.oid in self._hints:
             return "named in its header"
         return (
@@ -136,7 +144,7 @@ class _Search:
 
     def _made_by(self, commit: Commit) -> dict[str, Lines]:
         """The patch's lines that a commit changes too, by the patch's paths."""
-        changes, made = self._survey.changes[commit.oid], {}
+        changes, made = self._index.changes[commit.oid], {}
         for path, wanted in self._wanted.items():
             options = (
                 self._lines(changes, other) & wanted for other in _counterparts(path, changes)
@@ -145,16 +153,17 @@ class _Search:
         return made
 
     def _is_no_chance(self, oid: str) -> bool:
+        """A tiny patch must be at least half of what the commit does to its files."""
         return self._total > _FEW_LINES or self._whole_size(oid) <= 2 * self._total
 
     def _whole_size(self, oid: str) -> int:
         """How many lines a commit changes in the patch's files."""
-        changes = self._survey.changes[oid]
+        changes = self._index.changes[oid]
         paths = {other for path in self._wanted for other in _counterparts(path, changes)}
         return sum(telling(self._lines(changes, path)).total() for path in paths)
 
     def _lines(self, changes: CommitChanges, path: str) -> Lines:
-        versions = self._survey.versions
+        versions = self._index.versions
         misses = versions.misses
         lines = versions.changed_lines(changes[path], exact=self._is_exact)
         return lines if versions.misses == misses else Counter()

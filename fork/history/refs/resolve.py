@@ -1,4 +1,4 @@
-"""From the ways in which people name an upstream change to its commits."""
+"""Turns a ref, which is a commit id or a pull request, into upstream's commits."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from fork.git.objects import ObjectReader
 from fork.git.repository import MissingObjects, Repository
 from fork.history.content.file_versions import Versions
 from fork.history.index.messages import title_of
-from fork.history.refs.pull_requests import Pulls, head_refspecs
+from fork.history.refs.pull_requests import PullRequests, head_refspecs
 from fork.overlay.upstream_map import Ref
 
 _FORGE = re.compile(
@@ -21,7 +21,7 @@ _FORGE = re.compile(
 
 @dataclass(frozen=True)
 class Resolved:
-    """The change is the diff from `base` to `head`."""
+    """The commits that a ref stands for. Its change is the diff from `base` to `head`."""
 
     ref: Ref
     commits: tuple[Commit, ...]  # oldest first; a merge commit stands for all that it merged
@@ -39,7 +39,7 @@ class Resolved:
 
 
 def resolve(repository: Repository, ref: Ref) -> Resolved:
-    """A commit or pull request. Raises if it cannot be found, or is another project's."""
+    """One ref's commits. Raises if it cannot be found, or is another project's."""
     found = resolve_all(repository, [ref])[ref]
     if isinstance(found, Undetermined):
         raise found
@@ -58,6 +58,7 @@ def resolve_all(repository: Repository, refs: Sequence[Ref]) -> dict[Ref, Resolv
 
 
 def _confirmed(resolver: "Resolver", ref: Ref, versions: Versions) -> Resolved | Undetermined:
+    """The ref's commits, or the error; a guess made without the blobs is an error too."""
     misses = versions.misses
     try:
         found = resolver.resolve(ref, versions)
@@ -72,10 +73,10 @@ def _confirmed(resolver: "Resolver", ref: Ref, versions: Versions) -> Resolved |
 
 
 class Resolver:
-    """Resolves many refs with one search of history, and if `is_thrifty` two fetches at most."""
+    """Fetches what many refs need at once, in at most `max_fetches`, and then resolves each."""
 
     def __init__(
-        self, repository: Repository, refs: Iterable[Ref], *, is_thrifty: bool = False
+        self, repository: Repository, refs: Iterable[Ref], *, max_fetches: int | None = None
     ) -> None:
         self._repository = repository
         listed = list(refs)
@@ -84,12 +85,12 @@ class Resolver:
         found = repository.find_commits(ids)
         unseen = sorted(filter(repository.is_full_id, ids - found.keys()))
         heads = [spec for number in sorted(numbers) for spec in head_refspecs(number)]
-        self._held_up = repository.fetch_refs([*unseen, *heads], is_thrifty=is_thrifty)
+        self._not_fetched = repository.fetch_refs([*unseen, *heads], max_fetches=max_fetches)
         if repository.is_mirror and (unseen or numbers):
             found |= repository.find_commits(ids - found.keys())
         commits = read_commits(repository, set(found.values()))
         self._commits = {text: commits[oid] for text, oid in found.items()}
-        self._pulls = Pulls(repository, numbers) if numbers else None
+        self._pulls = PullRequests(repository, numbers) if numbers else None
 
     def resolve(self, ref: Ref, versions: Versions) -> Resolved:
         if ref.kind == "none":
@@ -103,7 +104,7 @@ class Resolver:
                 f"{ref.text} is a pull request of another project than {self._repository.url}",
                 hint=f"name its commit, or write pr:{ref.value} if the numbers are the same",
             )
-        commits, base, is_open, how = self._pulls.fate(ref.value, versions)
+        commits, base, is_open, how = self._pulls.trace(ref.value, versions)
         if not commits:
             raise self._not_found(f"pull request {ref.value} was not found: {how}", ref)
         if ref.project and not self._projects():
@@ -120,7 +121,7 @@ class Resolver:
     def _not_found(self, message: str, ref: Ref) -> Undetermined:
         if self._repository.is_shallow:
             hint = "the clone is shallow: run `git fetch --unshallow --tags` in it"
-        elif ref.value in self._held_up:
+        elif ref.value in self._not_fetched:
             hint = (
                 "it is on no branch, and another id that upstream lacks held up its fetch: "
                 f"`fork contains {ref.value} TAG` fetches it alone"
@@ -136,6 +137,6 @@ class Resolver:
 
 
 def project_of(url: str) -> str | None:
-    """ "github.com/acme/server" from any way to write its URL; None for a path or an address."""
+    """The project, as "github.com/acme/server", of any form of URL; None for a path or an IP."""
     found = None if url.startswith(("/", ".", "file:")) else _FORGE.fullmatch(url.lower())
     return f"{found['host']}/{found['path']}" if found else None
