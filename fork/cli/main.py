@@ -16,8 +16,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from fork import __version__
 from fork.cli import streams
-from fork.cli.options import flag, with_parameters
 from fork.cli.output import CommandLog, emit
+from fork.cli.parameters import flag, with_parameters
 from fork.errors import BadInput, Exit, ForkError, Undetermined
 from fork.formats.report import Report, error_report
 
@@ -79,8 +79,12 @@ COMMANDS = {
         "Regenerate the series, so that each patch applies to the pin at its stated lines.",
     ),
 }
-# Parts of a command that are slow to load, and that only some of its runs need.
-_PARTS = {"bump --gate": "bump.with_gate"}
+# What is slow to load, and only some runs need.
+_PARTS = {
+    "bump --gate": "fork.cli.commands.bump.with_gate",
+    "ledger --format html": "fork.formats.html",
+    "GitHub Actions": "fork.cli.github",
+}
 
 
 class Interrupted(BaseException):
@@ -106,8 +110,8 @@ def run(arguments: list[str]) -> int:
 
 
 def load(name: str) -> ModuleType:
-    """The module of a command, or of a part of one. A run loads no other command's."""
-    return import_module(f"fork.cli.commands.{_PARTS.get(name, name)}")
+    """The module of a command, or one of `_PARTS`. A run loads no other command's."""
+    return import_module(_PARTS.get(name, f"fork.cli.commands.{name}"))
 
 
 def load_command(name: str) -> Any:
@@ -208,13 +212,18 @@ def _run(arguments: list[str], log: CommandLog) -> int:
     report = error_report(outcome) if isinstance(outcome, ForkError) else outcome
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
-        code = emit(report, as_json="--json" in options)
+        code = _emit(report, as_json="--json" in options)
     except Interrupted as interruption:
         return 128 + int(interruption.args[0])
     except Exception as error:
-        emit(error_report(_explain(error)), as_json=False)
+        _emit(error_report(_explain(error)), as_json=False)
         code = Exit.UNDETERMINED
     return signalled or code
+
+
+def _emit(report: Report, *, as_json: bool) -> Exit:
+    in_actions = os.environ.get("GITHUB_ACTIONS") == "true"
+    return emit(report, load("GitHub Actions").tell_runner if in_actions else None, as_json=as_json)
 
 
 def _interrupt(number: int, _frame: FrameType | None) -> None:

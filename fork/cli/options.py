@@ -1,7 +1,5 @@
 """The options that several commands share, and the Context that a command runs in."""
 
-from collections.abc import Callable, Sequence
-from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +7,6 @@ import typer
 
 from fork.cli.output import Activity
 from fork.context import Context
-from fork.formats.report import Report
 from fork.overlay.overlay import find_root
 
 Offline = Annotated[bool, typer.Option("--offline", help="Use the cached mirror; fetch nothing.")]
@@ -36,16 +33,3 @@ def overlay_context(offline: bool = False, *, config_optional: bool = False) -> 
 def folder_context(offline: bool) -> Context:
     """For a command that needs no overlay yet."""
     return Context(Path.cwd(), offline, Activity())
-
-
-def with_parameters(
-    wrapper: Callable[..., Report], parameters: Sequence[Parameter]
-) -> Callable[..., Report]:
-    """Make Typer see these parameters on a function that takes `**arguments`."""
-    vars(wrapper)["__signature__"] = Signature(parameters)
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
-
-
-def flag(name: str, annotation: object) -> Parameter:
-    return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=False, annotation=annotation)

@@ -1,19 +1,17 @@
-"""Sends a command's report where it belongs, and shows what the command is busy with."""
+"""Writes a command's report, its progress and its --verbose log to the right stream."""
 
 import json
 import logging
-import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TextIO
 
 import msgspec
 
 from fork.cli import streams
-from fork.cli.github import tell_runner
 from fork.errors import Exit
 from fork.formats import terminal
 from fork.formats.report import Notice, Report
@@ -26,7 +24,9 @@ if TYPE_CHECKING:
 SCHEMA = 1
 
 
-def emit(report: Report, *, as_json: bool) -> Exit:
+def emit(
+    report: Report, tell_runner: Callable[[Report, str, TextIO], None] | None, *, as_json: bool
+) -> Exit:
     """Returns the exit code: the report's own only if all of the report arrived."""
     is_for_a_program = as_json or report.document is not None
     if as_json:
@@ -42,7 +42,7 @@ def emit(report: Report, *, as_json: bool) -> Exit:
     else:
         terminal.show(report, sys.stdout if report.title else sys.stderr)
     problem = streams.failure()
-    if os.environ.get("GITHUB_ACTIONS") == "true":
+    if tell_runner:
         told = replace(report, exit=Exit.UNDETERMINED) if problem else report
         try:
             tell_runner(told, _json(report), sys.stderr if is_for_a_program else sys.stdout)

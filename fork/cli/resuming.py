@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from fork.cli.options import flag, overlay_context, with_parameters
+from fork.cli.options import overlay_context
+from fork.cli.parameters import flag, with_parameters
 from fork.errors import BadInput
 from fork.formats.report import Notice, Report
 from fork.series import conflicts

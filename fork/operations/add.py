@@ -54,29 +54,29 @@ class Added:
     finding: Finding
     carried: Carried
     left_out: list[str]
-    suppliers: dict[BlamedCommit, list[str]]
+    prerequisites: dict[BlamedCommit, list[str]]
 
 
-def add(context: Context, request: AddOptions, *, resume: bool = False) -> Added:
+def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added:
     with context.editing() as context:
         overlay = context.overlay
-        session = ConflictSession.open(context, "add", msgspec.to_builtins(request), resume=resume)
-        request = msgspec.convert(session.arguments, AddOptions)
-        ledger, ref = context.ledger, _ref(request.ref)
+        session = ConflictSession.open(context, "add", msgspec.to_builtins(options), resume=resume)
+        options = msgspec.convert(session.arguments, AddOptions)
+        ledger, ref = context.ledger, _ref(options.ref)
         repository = context.upstream
         pin, tag = context.pin, overlay.config.upstream.tag
         change = resolve(repository, ref)
         if ref.kind == "commit":
             ref = parse_ref(change.head)
-        part = extract(repository, change, request.paths or overlay.config.include)
-        name = _name(overlay, ledger, request.name, change.title)
+        part = _extract(repository, change, options.paths or overlay.config.include)
+        name = _name(overlay, ledger, options.name, change.title)
         patch = read_patch(part.diff, name=name, file=overlay.patch_path(name))
         [finding] = find_fixes(repository, [Question([ref], edits_of(patch))], pin)
         if finding.history.landed:
-            message = f"{request.ref} is already in {tag}: {finding.history}"
+            message = f"{options.ref} is already in {tag}: {finding.history}"
             raise Refused(message, details=finding.evidence, hint="there is nothing to backport")
-        notes = _notes(request, ref, finding, tag, part.left_out)
-        patch = reread(patch, header(repository, change, notes) + part.diff)
+        notes = _notes(options, ref, finding, tag, part.left_out)
+        patch = reread(patch, _header(repository, change, notes) + part.diff)
 
         base = change.base or pin
         renames = read_move(repository, [patch], base, pin).renames
@@ -93,20 +93,20 @@ def add(context: Context, request: AddOptions, *, resume: bool = False) -> Added
             session, [PatchWithBase(patch, part.before)], tree, renames=renames, explain=explain
         )
         if outcomes[0].how == "empty":
-            message = f"the change of {request.ref} is already in {tag} or in the series"
+            message = f"the change of {options.ref} is already in {tag} or in the series"
             raise Refused(message, hint="there is nothing to backport; see `fork status`")
         carried = write_patches(overlay, ledger, outcomes, tree)
         overlay.series.insert(SeriesEntry(name))
         overlay.map.set(name, [ref])
-        mention = entry_for(overlay, name, finding)
-        reason = request.reason or change.title
+        patch_entry = entry_for(overlay, name, finding)
+        reason = options.reason or change.title
         detail = adaptation_detail(repository, reread(patch, outcomes[0].data), finding.commits)
         event = ledger.append(
-            Event("added", tag, pin, name, reason, patches=[mention], detail=detail)
+            Event("added", tag, pin, name, reason, patches=[patch_entry], detail=detail)
         )
-        leans_on = prerequisites(repository, patch, part.before, tree, f"{pin}..{base}")
+        needed = prerequisites(repository, patch, part.before, tree, f"{pin}..{base}")
         session.publish()
-        return Added(event, change, finding, carried, part.left_out, leans_on)
+        return Added(event, change, finding, carried, part.left_out, needed)
 
 
 def _ref(word: str) -> Ref:
@@ -129,14 +129,14 @@ def _name(overlay: Overlay, ledger: Ledger, chosen: str | None, title: str) -> s
 
 
 def _notes(
-    request: AddOptions, ref: Ref, finding: Finding, tag: str, left_out: list[str]
+    options: AddOptions, ref: Ref, finding: Finding, tag: str, left_out: list[str]
 ) -> dict[str, str]:
     first = f" (first in {finding.first_tag})" if finding.first_tag else ""
     notes = {
         "Upstream": ref.text,
         "Backported-to": tag,
         "Left-out": ", ".join(left_out[:5] + ["..."] * (len(left_out) > 5)),
-        "Why-we-carry-it": request.reason or f"{tag} lacks it",
+        "Why-we-carry-it": options.reason or f"{tag} lacks it",
         "Can-go-when": f"the pin has this fix{first}, and the gate passes without this patch",
     }
     return {label: text for label, text in notes.items() if text}
@@ -145,6 +145,7 @@ def _notes(
 def _top_of_series(
     overlay: Overlay, repository: Repository, pin: str, paths: frozenset[str]
 ) -> Tree:
+    """These files as the series leaves them, which is what a new patch applies to."""
     below: list[Patch] = sharing_files(patches_of(overlay, overlay.series.carried), paths)
     try:
         return apply_series(below, repository.read_files(pin, paths | paths_of(below)))
@@ -158,16 +159,16 @@ def _top_of_series(
 def _not_carried(overlay: Overlay, earlier: list[BlamedCommit]) -> list[BlamedCommit]:
     refs = (ref for name in overlay.series.entries for ref in overlay.map.refs(name))
     carried = tuple(ref.value for ref in refs if ref.kind == "commit" and not ref.watch)
-    return [culprit for culprit in earlier if not culprit.commit.startswith(carried)]
+    return [blamed for blamed in earlier if not blamed.commit.startswith(carried)]
 
 
-class Extract(NamedTuple):
+class _Extract(NamedTuple):
     before: Tree
     diff: bytes
     left_out: list[str]
 
 
-def extract(repository: Repository, change: Resolved, include: Sequence[str]) -> Extract:
+def _extract(repository: Repository, change: Resolved, include: Sequence[str]) -> _Extract:
     """The part of the change under `include`: folders, files or globs. Empty takes it all."""
     sides = [change.base, change.head] if change.base else ["--root", change.head]
     options = ("-r", "-z", "--name-only", "--no-renames", "--no-commit-id")
@@ -185,10 +186,10 @@ def extract(repository: Repository, change: Resolved, include: Sequence[str]) ->
             details=[f"it changes {path}" for path in touched[:10]],
             hint="choose what to keep with --path, or correct `include` in fork.yaml",
         )
-    return Extract(before, diff, [path for path in touched if path not in before | after])
+    return _Extract(before, diff, [path for path in touched if path not in before | after])
 
 
-def header(repository: Repository, change: Resolved, notes: dict[str, str]) -> bytes:
+def _header(repository: Repository, change: Resolved, notes: dict[str, str]) -> bytes:
     """A mail, so that `git am` takes it too. `notes` are ours, and go above upstream's words."""
     first = change.commits[0]
     blank = repository.run("log", "-1", _MAIL, first.oid).decode(errors="replace")

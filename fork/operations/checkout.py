@@ -53,19 +53,19 @@ def check_out(context: Context, folder: Path) -> CheckedOut:
 
     kept: list[str] = []
 
-    def fill(workspace: PatchBranch) -> CheckoutState:
-        kept.extend(map(workspace.keep, _only_copies(workspace, overlay, patches, pin)))
-        workspace.copy_commit(repository, pin)
-        oids = workspace.check_out(pin, tag if tag in repository.tags else None, commits)
+    def fill(checkout: PatchBranch) -> CheckoutState:
+        kept.extend(map(checkout.keep, _only_copies(checkout, overlay, patches, pin)))
+        checkout.copy_commit(repository, pin)
+        oids = checkout.check_out(pin, tag if tag in repository.tags else None, commits)
         made = read_commits(
-            open_clone(workspace.folder, offline=True, progress=context.progress), oids
+            open_clone(checkout.folder, offline=True, progress=context.progress), oids
         )
         state = CheckoutState(
             tag, pin, [known_as(p, made[oid]) for p, oid in zip(patches, oids, strict=True)]
         )
-        prepare_state(workspace, state)
-        confirm_state(workspace)
-        workspace.forget_incoming()
+        prepare_state(checkout, state)
+        confirm_state(checkout)
+        checkout.forget_incoming()
         return state
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -75,13 +75,13 @@ def check_out(context: Context, folder: Path) -> CheckedOut:
 
 
 def _only_copies(
-    workspace: PatchBranch, overlay: Overlay, patches: Sequence[Patch], pin: str
+    checkout: PatchBranch, overlay: Overlay, patches: Sequence[Patch], pin: str
 ) -> list[str]:
     """The tips that checking out again would move away from work which the overlay lacks.
 
     An export proves nothing: its changes may have been discarded, or be on another branch.
     """
-    if not (state := read_state(workspace)):
+    if not (state := read_state(checkout)):
         return []
     carried = set(map(fingerprint, patches))
     is_held = all(
@@ -90,7 +90,7 @@ def _only_copies(
         for known in state.patches
     )
     refs = f"refs/heads/{PIN_BRANCH}", f"refs/tags/{overlay.config.upstream.tag}"
-    tips = {*map(workspace.commit_of, refs), "" if is_held else workspace.commit_of(state.head)}
+    tips = {*map(checkout.commit_of, refs), "" if is_held else checkout.commit_of(state.head)}
     return sorted(tips - {"", state.pin, pin})
 
 
@@ -102,9 +102,9 @@ def _start(
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir()
     try:
-        workspace = PatchBranch(unfinished)
-        workspace.create(repository.object_format, repository.url)
-        state = fill(workspace)
+        checkout = PatchBranch(unfinished)
+        checkout.create(repository.object_format, repository.url)
+        state = fill(checkout)
     except BaseException:
         shutil.rmtree(unfinished, ignore_errors=True)
         raise
@@ -129,18 +129,18 @@ def _is_ours(folder: Path) -> bool:
         raise BadInput(f"{folder} is not a folder", hint="name a new or empty folder")
     if not folder.exists() or all(entry.name == _UNFINISHED for entry in folder.iterdir()):
         return False
-    workspace = PatchBranch(folder)
-    if not (state := read_state(workspace)):
-        require_readable(workspace)
+    checkout = PatchBranch(folder)
+    if not (state := read_state(checkout)):
+        require_readable(checkout)
         raise Refused(
             f"{folder} is not empty, and `fork checkout` did not make it",
             hint="name a new or empty folder",
         )
-    if untracked := require_committed(workspace, folder):
+    if untracked := require_committed(checkout, folder):
         hint = "commit them and run `fork export`, or move them away"
         raise Refused(f"{folder} has untracked files", details=untracked[:10], hint=hint)
-    tips = {workspace.commit_of("HEAD"), workspace.commit_of(f"refs/heads/{BRANCH}")}
-    if not tips <= {state.head, workspace.commit_of(INCOMING), ""}:
+    tips = {checkout.commit_of("HEAD"), checkout.commit_of(f"refs/heads/{BRANCH}")}
+    if not tips <= {state.head, checkout.commit_of(INCOMING), ""}:
         raise Refused(
             f"{folder} has commits that were not exported",
             hint=f"keep them with `fork export {folder}`, or name another folder",

@@ -40,9 +40,9 @@ def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> D
         if name in retired:
             event = ledger.append(_unwatch(retired[name], pin.tag, pin.commit, reason))
         elif overlay.series.entries[name].retiring:
-            mention = entry_for(overlay, name)
+            patch_entry = entry_for(overlay, name)
             event = remove_patch(
-                overlay, ledger, "dropped", mention, commit=pin.commit, reason=reason
+                overlay, ledger, "dropped", patch_entry, commit=pin.commit, reason=reason
             )
         else:
             event, carried = _drop_carried(context, session, name, reason)
@@ -51,9 +51,10 @@ def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> D
 
 
 def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Event:
-    mentions = [
-        msgspec.structs.replace(mention, history=None, verdict=None, reason=None, via=None)
-        for mention in retirement.patches
+    """The event that drops a retired patch, so that its fix is not looked for in later tags."""
+    patch_entries = [
+        msgspec.structs.replace(patch_entry, history=None, verdict=None, reason=None, via=None)
+        for patch_entry in retirement.patches
     ]
     return Event(
         "dropped",
@@ -61,7 +62,7 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
         commit,
         patch=retirement.patch,
         reason=reason,
-        patches=mentions,
+        patches=patch_entries,
         removed=retirement.removed,
         detail={"comments": retirement.detail.get("comments", {})},
     )
@@ -78,15 +79,16 @@ def _drop_carried(
     steps = [s for s in steps_on(affected, tree) if s.patch.name != name and s.base is not None]
     outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
     carried = write_patches(overlay, ledger, outcomes, tree)
-    mention = entry_for(overlay, name)
+    patch_entry = entry_for(overlay, name)
     event = remove_patch(
-        overlay, ledger, "dropped", mention, commit=commit, reason=reason, before=before
+        overlay, ledger, "dropped", patch_entry, commit=commit, reason=reason, before=before
     )
     return event, carried
 
 
 def _sharing_files(overlay: Overlay, name: str) -> list[Patch]:
-    """Being unreadable, or having an unreadable neighbour, is a good reason to drop a patch."""
+    """The patches that dropping this one may disturb. Unreadable ones are passed over, since
+    being unreadable is a good reason to be dropped."""
     readable = {}
     for entry in overlay.series.carried:
         with suppress(BadInput):

@@ -76,18 +76,18 @@ class Exported(NamedTuple):
 def export(context: Context, folder: Path, *, reason: str | None = None) -> Exported:
     """`reason` is why any patch whose commit is gone was given up."""
     with context.editing() as context:
-        overlay, ledger, workspace = context.overlay, context.ledger, PatchBranch(folder)
+        overlay, ledger, checkout = context.overlay, context.ledger, PatchBranch(folder)
         old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
-        state = _agreed_state(workspace, overlay, old)
-        untracked = require_committed(workspace, folder)
+        state = _agreed_state(checkout, overlay, old)
+        untracked = require_committed(checkout, folder)
         repository = open_clone(folder, offline=True, progress=context.progress)
-        head = workspace.commit_of("HEAD")
+        head = checkout.commit_of("HEAD")
         entries, leaving = _plan(overlay, ledger, repository, state, old, head, folder)
         rows = _record(overlay, ledger, state.pin, entries, leaving, reason)
         known = [known_as(entry.patch, entry.commit) for entry in entries]
-        prepare_state(workspace, CheckoutState(state.tag, state.pin, known))
+        prepare_state(checkout, CheckoutState(state.tag, state.pin, known))
         written = publish(overlay)
-        confirm_state(workspace)
+        confirm_state(checkout)
         return Exported(rows, written, untracked)
 
 
@@ -176,8 +176,10 @@ def _drop(
     rows = []
     for name, host in leaving.items():
         why = f"squashed into {host}" if host else str(reason)
-        mention = PatchEntry(name, reason=why, refs=[str(ref) for ref in overlay.map.refs(name)])
-        remove_patch(overlay, ledger, "dropped", mention, commit=pin, reason=why, before=before)
+        patch_entry = PatchEntry(
+            name, reason=why, refs=[str(ref) for ref in overlay.map.refs(name)]
+        )
+        remove_patch(overlay, ledger, "dropped", patch_entry, commit=pin, reason=why, before=before)
         rows.append(ExportRow(name, "dropped", why))
     return rows
 
@@ -191,11 +193,11 @@ def _add(
     overlay.series.insert(SeriesEntry(name))
     overlay.map.set(name, refs)
     why = f"split from {entry.split_from}" if entry.split_from else commit.subject
-    mention = PatchEntry(name, reason=why, refs=[str(ref) for ref in refs])
+    patch_entry = PatchEntry(name, reason=why, refs=[str(ref) for ref in refs])
     tag = overlay.config.upstream.tag
-    ledger.append(Event("added", tag, pin, patch=name, reason=why, patches=[mention]))
+    ledger.append(Event("added", tag, pin, patch=name, reason=why, patches=[patch_entry]))
     origin = why if entry.split_from else "a new commit"
-    return ExportRow(name, "added", f"{origin}; mapped to {' '.join(mention.refs)}")
+    return ExportRow(name, "added", f"{origin}; mapped to {' '.join(patch_entry.refs)}")
 
 
 def _inherit(overlay: Overlay, host: str, refs: list[Ref]) -> None:
@@ -208,13 +210,13 @@ def _inherit(overlay: Overlay, host: str, refs: list[Ref]) -> None:
 
 def _revised_row(old: Patch, new: Patch, moved: bool) -> ExportRow:
     same_diffs = old.data[len(old.raw_header) :] == new.data[len(new.raw_header) :]
-    signs = {
+    differences = {
         "edited": old.edits() != new.edits(),
         "refreshed": old.edits() == new.edits() and not same_diffs,
         "reworded": old.raw_header != new.raw_header,
         "reordered": moved,
     }
-    changes = ", ".join(word for word, shown in signs.items() if shown)
+    changes = ", ".join(word for word, shown in differences.items() if shown)
     return ExportRow(new.name, "changed" if changes else "unchanged", changes or "the same bytes")
 
 
@@ -232,23 +234,23 @@ def _footprints(old: Mapping[str, Patch], works: Sequence[Work]) -> Callable[[st
 
 
 def _agreed_state(
-    workspace: PatchBranch, overlay: Overlay, old: Mapping[str, Patch]
+    checkout: PatchBranch, overlay: Overlay, old: Mapping[str, Patch]
 ) -> CheckoutState:
     """What the checkout was made from, provided that the overlay has not moved on since."""
-    if not (state := read_state(workspace)):
-        require_readable(workspace)
+    if not (state := read_state(checkout)):
+        require_readable(checkout)
         raise BadInput(
-            f"{workspace.folder} was not made by `fork checkout`",
+            f"{checkout.folder} was not made by `fork checkout`",
             hint="name the top folder of a checkout, or make one with `fork checkout DIR`",
         )
     now = [(name, fingerprint(patch)) for name, patch in old.items()]
-    unconfirmed = read_state(workspace, NEXT_STATE_FILE)
+    unconfirmed = read_state(checkout, NEXT_STATE_FILE)
     if unconfirmed and [known[:2] for known in unconfirmed.patches] == now:
         state = unconfirmed
     pin = overlay.config.upstream
     if pin.tag != state.tag or not state.pin.startswith((pin.commit or "").lower()):
         was = f"{state.tag} ({state.pin[:12]})"
-        raise _stale(workspace.folder, [f"the pin was {was}, and is now {pin.tag}"])
+        raise _stale(checkout.folder, [f"the pin was {was}, and is now {pin.tag}"])
     then = {known.name: known.fingerprint for known in state.patches}
     changes = [
         f"{name} {'has changed' if name in then else 'is new'}"
@@ -256,7 +258,7 @@ def _agreed_state(
         if then.get(name) != digest
     ]
     if changes or [name for name in then if name in old] != list(old):
-        raise _stale(workspace.folder, changes or ["the series has another order"])
+        raise _stale(checkout.folder, changes or ["the series has another order"])
     return state
 
 

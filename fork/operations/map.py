@@ -1,4 +1,4 @@
-"""Sets a patch's line in upstream.map, and says what upstream knows of each ref."""
+"""`fork map`: sets a patch's line in upstream.map, and looks each ref up."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -25,7 +25,7 @@ class Newer(NamedTuple):
 class Releases:
     pin: str
     newer: Newer
-    standings: list[BumpPlan]  # for the newest of the chosen tags
+    plans: list[BumpPlan]  # for the newest of the chosen tags
 
 
 def releases(
@@ -46,12 +46,12 @@ def releases(
     if repository.is_shallow and not newer.chosen:
         hint = "run `git fetch --unshallow --tags` in it"
         raise Undetermined(f"{repository.url} is shallow, so it may lack newer tags", hint=hint)
-    standings = []
+    plans = []
     for tag in newer.chosen[-limit if limit else 0 :]:
         with context.progress(f"judging the series on {tag}"):
-            survey = BumpPlanner(context, tag)
-            standings.append(survey.standing(survey.rebase({})))
-    return Releases(overlay.config.upstream.tag, newer, standings)
+            planner = BumpPlanner(context, tag)
+            plans.append(planner.plan(planner.rebase({})))
+    return Releases(overlay.config.upstream.tag, newer, plans)
 
 
 def newer_tags(tags: Iterable[str], pin: TagName, pattern: str | None, *, pre: bool) -> Newer:

@@ -76,10 +76,10 @@ def _proposal(ledger: Ledger, name: str) -> Event | None:
     )
 
 
-def _put_back(overlay: Overlay, ledger: Ledger, name: str, departure: Event) -> None:
-    stored, mention = departure.removed, departure.entry_for(name)
-    if stored is None or mention is None:
-        raise BadInput(f"event {departure.id} does not hold {name}", hint="get it back from git")
+def _put_back(overlay: Overlay, ledger: Ledger, name: str, removal: Event) -> None:
+    stored, patch_entry = removal.removed, removal.entry_for(name)
+    if stored is None or patch_entry is None:
+        raise BadInput(f"event {removal.id} does not hold {name}", hint="get it back from git")
     path, data = overlay.patch_path(name), ledger.kept(stored.digest)
     if overlay.read(path) not in (None, data):
         raise Refused("is in the way of the restored patch", hint="move it aside", file=path)
@@ -89,10 +89,10 @@ def _put_back(overlay: Overlay, ledger: Ledger, name: str, departure: Event) -> 
     followers = set(order[order.index(name) + 1 :])
     before = next((other for other in overlay.series.entries if other in followers), None)
     entry = SeriesEntry(name, stored.strip, stored.reverse)
-    overlay.series.insert(entry, before=before, said=comments_in(departure, "series"))
-    if mention.refs and not overlay.map.refs(name):
-        refs = [parse_ref(word) for word in mention.refs]
-        overlay.map.put_back(name, refs, comments_in(departure, "map"))
+    overlay.series.insert(entry, before=before, said=comments_in(removal, "series"))
+    if patch_entry.refs and not overlay.map.refs(name):
+        refs = [parse_ref(word) for word in patch_entry.refs]
+        overlay.map.put_back(name, refs, comments_in(removal, "map"))
 
 
 def _merge_onto_pin(

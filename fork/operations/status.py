@@ -7,4 +7,4 @@ from fork.series.bump_plan import BumpPlan, BumpPlanner
 def status(context: Context, tag: str | None = None) -> BumpPlan:
     """Against the pin, unless `tag` is given."""
     planner = BumpPlanner(context, tag or context.overlay.config.upstream.tag)
-    return planner.standing(planner.rebase({}))
+    return planner.plan(planner.rebase({}))

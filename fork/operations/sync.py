@@ -30,7 +30,8 @@ from fork.series.alignment import TreeListing, read_alignment, stale, undeclared
 from fork.series.conflicts import ConflictSession
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
-_PINS_TRIED = 20
+_PINS_TRIED = 20  # each costs a listing of the whole tree
+_CONFIGS_READ = 5  # the newest commits of fork.yaml; a pin not yet synced is a recent one
 
 
 @dataclass(frozen=True)
@@ -49,32 +50,34 @@ def sync(context: Context, *, resume: bool = False) -> Sync:
     with context.editing() as context, _scratch(context.root) as scratch:
         overlay = context.overlay
         session = ConflictSession.open(context, "sync", {}, resume=resume)
-        alignment, checkout = read_alignment(overlay), UserRepo(context.root)
-        repository, head, tag = checkout.repository, checkout.head(), overlay.config.upstream.tag
+        alignment, user_repo = read_alignment(overlay), UserRepo(context.root)
+        repository, head, tag = user_repo.repository, user_repo.head(), overlay.config.upstream.tag
         if operation := unfinished_operation(repository.git_dir):
             raise Refused(f"a git {operation} is under way", hint="finish it or abort it first")
         upstream = context.upstream
         pin = context.pin
-        _fetch(context, checkout)
+        _fetch(context, user_repo)
 
-        former = former_pin(overlay, upstream, checkout, alignment, pin)
+        former = _former_pin(overlay, upstream, user_repo, alignment, pin)
         base, committed, theirs = map(repository.list_tree, (former, head, pin))
-        staging = Staging(checkout, scratch)
-        merged = merge_trees(alignment, base, committed, theirs)
+        staging = Staging(user_repo, scratch)
+        merged = _merge_trees(alignment, base, committed, theirs)
         sides = [_part(side, merged.contested) for side in (base, theirs, committed)]
-        files = merged.files | _settle(session, checkout, staging, sides)
+        files = merged.files | _settle(session, user_repo, staging, sides)
         incoming = edits_between(committed, files)
-        parents = [head] if checkout.reaches(head, pin) else [head, pin]
+        parents = [head] if user_repo.reaches(head, pin) else [head, pin]
         commit, own = None, dict[str, TreeEntry | None]()
         if incoming or pin in parents:
             # What the merge also changes is not taken, so `move_branch` refuses to overwrite it.
-            edited = [p for p in _edited_overlay_files(overlay, checkout) if p not in incoming]
+            edited = [p for p in _edited_overlay_files(overlay, user_repo) if p not in incoming]
             own = dict(staging.store_files(edited, committed))
             files = _edited(files, own)
             subject = f"Merge upstream {tag}" if pin in parents else f"Align with upstream {tag}"
             with context.progress(f"merging {tag}"):
                 commit = staging.commit(staging.write_tree(pin, files), parents, f"{subject}\n")
-                move_branch(checkout, staging, head, commit, taken=own, why=f"fork sync: {subject}")
+                move_branch(
+                    user_repo, staging, head, commit, taken=own, why=f"fork sync: {subject}"
+                )
         session.close()
         return Sync(
             tag,
@@ -100,24 +103,24 @@ def _scratch(root: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _fetch(context: Context, checkout: UserRepo) -> None:
+def _fetch(context: Context, user_repo: UserRepo) -> None:
     """The mirror has no file contents, so the fork fetches for itself. It gains no ref."""
     upstream, pin, config = context.upstream, context.pin, context.overlay.config
     tag, location = config.upstream.tag, config.upstream.url
-    is_whole = ("rev-list", "--quiet", "--objects", pin, f"^{checkout.head()}")
-    if checkout.repository.sandbox.run(*is_whole, ok=None).status == 0:
+    is_whole = ("rev-list", "--quiet", "--objects", pin, f"^{user_repo.head()}")
+    if user_repo.repository.sandbox.run(*is_whole, ok=None).status == 0:
         return
     if context.offline and is_url(location):
         hint = "run without --offline, or fetch the tag into it with git"
         raise Undetermined(f"this repository does not have {tag}", hint=hint)
     with context.progress(f"fetching {tag} from {upstream.url}"):
-        fetched = checkout.run(
+        fetched = user_repo.run(
             *("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
             *("--", location if is_url(location) else str(upstream.git_dir)),
             f"refs/tags/{tag}" if tag in upstream.tags else pin,
             ok=None,
         )
-    if fetched.status != 0 or not checkout.repository.find_commits([pin]):
+    if fetched.status != 0 or not user_repo.repository.find_commits([pin]):
         raise Undetermined(
             f"could not fetch {tag} from {upstream.url}",
             details=complaint(fetched),
@@ -127,12 +130,12 @@ def _fetch(context: Context, checkout: UserRepo) -> None:
 
 def _settle(
     session: ConflictSession,
-    checkout: UserRepo,
+    user_repo: UserRepo,
     staging: Staging,
     sides: list[dict[str, TreeEntry]],
 ) -> dict[str, TreeEntry]:
     """Merge the files that both sides changed, or stop for a person to."""
-    base, upstream, fork = checkout.repository.read_entries(sides)
+    base, upstream, fork = user_repo.repository.read_entries(sides)
     merged = Merge()
     for path in sorted(upstream.keys() | fork.keys()):
         merge_file(merged, path, "fork", base.get(path), upstream.get(path), fork.get(path))
@@ -142,16 +145,16 @@ def _settle(
     return {path: staging.store(file) for path, file in files.items() if file}
 
 
-def _edited_overlay_files(overlay: Overlay, checkout: UserRepo) -> list[str]:
+def _edited_overlay_files(overlay: Overlay, user_repo: UserRepo) -> list[str]:
     """What a bump writes goes into the merge, so that the commit names the pin that it holds."""
     config, paths = overlay.config, overlay.paths
     names = [CONFIG_NAME, PAGE_NAME, EVENTS_FOLDER, paths.series, paths.map, config.alignment]
     names += [*(pin.file for pin in config.pins), *map(overlay.patch_path, overlay.series.entries)]
-    wanted = {posixpath.normpath(checkout.prefix + name) for name in names if name}
+    wanted = {posixpath.normpath(user_repo.prefix + name) for name in names if name}
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
-    rows = os.fsdecode(checkout.run(*AS_CHECKED_IN, "status", *options).stdout).split("\0")[:-1]
-    events = f"{checkout.prefix}{EVENTS_FOLDER}/"
-    patches = PurePosixPath(checkout.prefix, paths.patches)
+    rows = os.fsdecode(user_repo.run(*AS_CHECKED_IN, "status", *options).stdout).split("\0")[:-1]
+    events = f"{user_repo.prefix}{EVENTS_FOLDER}/"
+    patches = PurePosixPath(user_repo.prefix, paths.patches)
     return sorted(
         {
             path
@@ -172,16 +175,17 @@ def _edited(listing: TreeListing, edits: Edits) -> dict[str, TreeEntry]:
 
 
 @dataclass
-class TreeMerge:
+class _TreeMerge:
     files: dict[str, TreeEntry] = field(default_factory=dict)
     deleted: list[str] = field(default_factory=list)  # upstream's files that a `del` keeps out
     contested: list[str] = field(default_factory=list)  # both sides changed them
 
 
-def merge_trees(
+def _merge_trees(
     alignment: Alignment, base: TreeListing, fork: TreeListing, pin: TreeListing
-) -> TreeMerge:
-    merged = TreeMerge()
+) -> _TreeMerge:
+    """A three-way merge of whole files. Those that both sides changed are left for `_settle`."""
+    merged = _TreeMerge()
     for path in sorted(fork.keys() | pin.keys()):
         old, ours, theirs = base.get(path), fork.get(path), pin.get(path)
         is_forks_own = ours not in (None, old, theirs)
@@ -194,11 +198,11 @@ def merge_trees(
     return merged
 
 
-def former_pin(
-    overlay: Overlay, upstream: Repository, checkout: UserRepo, alignment: Alignment, pin: str
+def _former_pin(
+    overlay: Overlay, upstream: Repository, user_repo: UserRepo, alignment: Alignment, pin: str
 ) -> str:
     """Of the pins that the overlay has had, the one whose files HEAD holds."""
-    repository, head = checkout.repository, checkout.head()
+    repository, head = user_repo.repository, user_repo.head()
     shared = common_ancestor(repository, [head, pin])
     tag = overlay.config.upstream.tag
     if shared is None and repository.is_shallow:
@@ -207,12 +211,12 @@ def former_pin(
         hint = "sync is for a clone of upstream; if this is only an overlay, remove `alignment`"
         raise Refused(f"HEAD and {tag} have no history in common", hint=hint)
     recorded = [event.before.commit for event in Ledger(overlay).events[::-1] if event.before]
-    named = [pin, *recorded, *_committed_pins(checkout, upstream)]
+    named = [pin, *recorded, *_committed_pins(user_repo, upstream)]
     candidates = [*list(repository.find_commits(named).values())[:_PINS_TRIED], shared]
     fork, ranking = repository.list_tree(head), []
     for commit in dict.fromkeys(candidates):
         distance = len(undeclared(alignment, repository.list_tree(commit), fork))
-        is_merged = checkout.reaches(head, commit)
+        is_merged = user_repo.reaches(head, commit)
         if is_merged and not distance:
             return commit
         if is_merged or not distance:  # a squashed sync leaves the files, but no parent
@@ -220,10 +224,14 @@ def former_pin(
     return min(ranking, key=lambda ranked: ranked[0])[1]
 
 
-def _committed_pins(checkout: UserRepo, upstream: Repository) -> list[str]:
+def _committed_pins(user_repo: UserRepo, upstream: Repository) -> list[str]:
     """A pin that was moved by hand is in no event."""
-    repository, path = checkout.repository, posixpath.join(checkout.prefix, CONFIG_NAME)
-    versions = repository.run("rev-list", "-n", "5", checkout.head(), "--", path).decode().split()
+    repository, path = user_repo.repository, posixpath.join(user_repo.prefix, CONFIG_NAME)
+    versions = (
+        repository.run("rev-list", f"-n{_CONFIGS_READ}", user_repo.head(), "--", path)
+        .decode()
+        .split()
+    )
     pins = []
     for version in versions:
         with suppress(BadInput, KeyError):

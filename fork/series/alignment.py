@@ -12,7 +12,7 @@ from fork.overlay.overlay import Overlay
 
 TreeListing = Mapping[str, TreeEntry]
 Difference = Literal["added", "deleted", "changed"]
-_MOST_LISTED = 100
+_MOST_LISTED = 100  # more than this is one wrong merge, not so many separate faults
 
 
 def read_alignment(overlay: Overlay) -> Alignment:
@@ -31,23 +31,24 @@ def check_alignment(
     overlay: Overlay, alignment: Alignment, upstream: Repository, pin: str
 ) -> tuple[list[ForkError], list[ForkError]]:
     """Problems and warnings, for the commit at HEAD."""
-    checkout = UserRepo(overlay.root)
-    head, tag = checkout.head(), overlay.config.upstream.tag
+    user_repo = UserRepo(overlay.root)
+    head, tag = user_repo.head(), overlay.config.upstream.tag
     problems: list[ForkError] = []
-    if not checkout.reaches(head, pin):
-        if not checkout.repository.is_shallow:
+    if not user_repo.reaches(head, pin):
+        if not user_repo.repository.is_shallow:
             hint = f"run `fork sync`, which merges {tag}"
             line = overlay.config_file.line("upstream", "tag")
             message = f"HEAD does not sit on {tag}: {pin[:12]} is not in its history"
             return [Refused(message, hint=hint, file=overlay.config_file.label, line=line)], []
         message = f"this shallow checkout cannot tell whether HEAD sits on {tag}"
         problems.append(Undetermined(message, hint=DEEPEN))
-    theirs, ours = upstream.list_tree(pin), checkout.repository.list_tree(head)
+    theirs, ours = upstream.list_tree(pin), user_repo.repository.list_tree(head)
     problems += violations(alignment, theirs, ours, tag)
     return problems, list(stale(alignment, theirs, ours, tag))
 
 
 def undeclared(alignment: Alignment, pin: TreeListing, fork: TreeListing) -> dict[str, Difference]:
+    """The paths at which the fork's tree differs from the pin's with no line to declare it."""
     found: dict[str, Difference] = {}
     for path in sorted({path for path, _ in pin.items() ^ fork.items()}):
         if path in pin and path in fork:
@@ -78,6 +79,7 @@ def violations(
 
 
 def stale(alignment: Alignment, pin: TreeListing, fork: TreeListing, tag: str) -> Iterator[Refused]:
+    """A warning for each declaration that matches no file."""
     added = fork.keys() - pin.keys()
     for declared in alignment.declarations:
         if not declared.among(added if declared.kind == "add" else pin):

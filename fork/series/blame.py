@@ -1,4 +1,4 @@
-"""Names the upstream commits behind a conflict, and those that a backport leans on."""
+"""Names the upstream commits behind a conflict, and those that a backport needs."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from fork.patching.rebase.series import RebaseResult
 
 _UPSTREAMS_SIDE = re.compile(rb"^<{7} upstream\r?\n(.*?)^={7}\r?$", re.MULTILINE | re.DOTALL)
 _PROSE = re.compile(rb'""".*?"""|/\*.*?\*/|(?://|#(?![a-z]))[^\n]*|"[^"\n]*"', re.DOTALL)
-_MOST_NAMED = 8
+_MOST_NAMED = 8  # the newest; a longer list would bury the conflict itself
 
 
 class BlamedCommit(NamedTuple):
@@ -26,6 +26,8 @@ class BlamedCommit(NamedTuple):
 
 
 class _Touch(NamedTuple):
+    """One commit's change to one file."""
+
     by: BlamedCommit
     path: str
     before: bytes
@@ -50,7 +52,7 @@ def blame_conflicts(
 
 def blame_lines(lead: str, found: Sequence[BlamedCommit]) -> list[str]:
     older = [f"and {len(found) - _MOST_NAMED} older commits"] if len(found) > _MOST_NAMED else []
-    return [f"{lead} {culprit}" for culprit in found[-_MOST_NAMED:]] + older
+    return [f"{lead} {blamed}" for blamed in found[-_MOST_NAMED:]] + older
 
 
 def prerequisites(

@@ -24,6 +24,8 @@ Choice = Literal["propose", "keep"]
 
 
 class Action(StrEnum):
+    """What a bump does with one patch."""
+
     PROPOSE = "propose"
     KEEP = "keep"
     CONFLICT = "conflict"
@@ -31,6 +33,8 @@ class Action(StrEnum):
 
 
 class PatchFacts(NamedTuple):
+    """All that the choice of an Action rests on. `action_for` is the table."""
+
     landed: bool
     content: Content
     missing: bool  # the patch, or some hunk of it, is plainly not in the tag
@@ -38,36 +42,39 @@ class PatchFacts(NamedTuple):
     has_own_changes: bool = False  # retiring it would lose changes that are not upstream's
 
 
-def signs_disagree(signs: PatchFacts) -> bool:
-    if not signs.landed:
-        return signs.content is Content.PRESENT
-    is_unclear = signs.content in (Content.APPLIES, Content.AMBIGUOUS)
-    return signs.missing or signs.has_own_changes or is_unclear
+def _facts_disagree(facts: PatchFacts) -> bool:
+    """Whether history and the files tell different stories, which calls for a review."""
+    if not facts.landed:
+        return facts.content is Content.PRESENT
+    is_unclear = facts.content in (Content.APPLIES, Content.AMBIGUOUS)
+    return facts.missing or facts.has_own_changes or is_unclear
 
 
-def is_carried(signs: PatchFacts) -> bool:
+def _is_carried(facts: PatchFacts) -> bool:
     """Whether to try carrying it. No choice proposes a patch whose fix has not landed."""
-    if not signs.landed:
+    if not facts.landed:
         return True
-    return signs_disagree(signs) if signs.choice is None else signs.choice == "keep"
+    return _facts_disagree(facts) if facts.choice is None else facts.choice == "keep"
 
 
-def action_for(signs: PatchFacts, *, conflicts: bool, nothing_left: bool) -> Action:
+def action_for(facts: PatchFacts, *, conflicts: bool, nothing_left: bool) -> Action:
     """`conflicts` and `nothing_left` are what came of trying to carry it."""
-    if not is_carried(signs):
+    if not _is_carried(facts):
         return Action.PROPOSE
-    if nothing_left or (signs_disagree(signs) and not (signs.landed and signs.choice)):
+    if nothing_left or (_facts_disagree(facts) and not (facts.landed and facts.choice)):
         return Action.REVIEW
     return Action.CONFLICT if conflicts else Action.KEEP
 
 
 class PatchPlan(NamedTuple):
+    """One row of a BumpPlan."""
+
     name: str
     finding: Finding
     outcome: RebaseResult
     action: Action
-    culprits: Sequence[BlamedCommit] = ()
-    lookalikes: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
+    caused_by: Sequence[BlamedCommit] = ()
+    suggested: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
     own: OwnChanges = OwnChanges()
 
     @property
@@ -77,6 +84,8 @@ class PatchPlan(NamedTuple):
 
 @dataclass(frozen=True)
 class BumpPlan:
+    """What a bump from the tag `pin` to `tag`, which is at `commit`, would do."""
+
     pin: str
     tag: str
     commit: str
@@ -98,7 +107,7 @@ class BumpPlanner:
         patches = patches_of(overlay, overlay.series.entries.values())
         self.pin_commit = context.pin
         self.commit = find_tag(repository, tag)
-        self._whole: dict[str, bool] = {}
+        self._whole: dict[str, bool] = {}  # the answers of `_landed_whole`
         if repository.remote:
             expect_move(repository, patches, self.pin_commit, self.commit)
         # History goes first, so that one fetch of blobs serves it and the rebase.
@@ -118,56 +127,57 @@ class BumpPlanner:
             pin=self.pin_commit,
             tag=self.commit,
         )
-        # At the pin, a standing proposal is a choice that was already made, of the patch as it was.
-        standing = self._retiring if self.commit == self.pin_commit else []
+        # At the pin, a pending proposal is a choice that was already made, of the patch as it was.
+        pending = self._retiring if self.commit == self.pin_commit else []
         self._choices: dict[str, Choice] = {
-            name: "propose" for name in standing if not self.own[name].hold_it_back
+            name: "propose" for name in pending if not self.own[name].hold_it_back
         }
         self._choices |= choices or {}
 
     def rebase(self, resolved: Mapping[str, FileEdits]) -> list[RebaseResult]:
+        """The series on the tag, given the files that a person wrote for each conflict."""
         landed = {name for name, finding in self.findings.items() if finding.history.landed}
         while True:
             outcomes = rebase_series(
                 self._steps,
                 self.move.new,
-                carry=lambda patch, fit: is_carried(self._signs(patch, fit)),
+                carry=lambda patch, fit: _is_carried(self._facts(patch, fit)),
                 renames=self.move.renames,
                 resolved=resolved,
                 landed=landed,
             )
-            faint = {
+            nearly_whole = {
                 outcome.patch.name for outcome in outcomes if outcome.fit.only_stray_lines_missing
             }
-            checked = self._landed_whole((faint & landed) - self._whole.keys())
+            checked = self._landed_whole((nearly_whole & landed) - self._whole.keys())
             self._whole |= checked
-            if all(checked.values()):  # as `_signs` had assumed
+            if all(checked.values()):  # as `_facts` had assumed
                 return outcomes
 
     def explain(self, conflict: RebaseResult) -> list[str]:
-        return blame_lines("caused by", self._culprits([conflict])[conflict.patch.name])
+        return blame_lines("caused by", self._caused_by([conflict])[conflict.patch.name])
 
-    def standing(self, outcomes: Sequence[RebaseResult]) -> BumpPlan:
-        blamed, lookalikes = self._culprits(outcomes), self._lookalikes(outcomes)
+    def plan(self, outcomes: Sequence[RebaseResult]) -> BumpPlan:
+        blamed, suggested = self._caused_by(outcomes), self._suggested(outcomes)
         rows = []
         for outcome in outcomes:
             name = outcome.patch.name
             action = action_for(
-                self._signs(outcome.patch, outcome.fit),
+                self._facts(outcome.patch, outcome.fit),
                 conflicts=outcome.how == "conflict",
                 nothing_left=outcome.how == "empty",
             )
-            found = blamed.get(name, ()), lookalikes.get(name, ())
+            found = blamed.get(name, ()), suggested.get(name, ())
             rows.append(
                 PatchPlan(name, self.findings[name], outcome, action, *found, self.own[name])
             )
         return BumpPlan(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
 
-    def _culprits(self, outcomes: Sequence[RebaseResult]) -> dict[str, list[BlamedCommit]]:
+    def _caused_by(self, outcomes: Sequence[RebaseResult]) -> dict[str, list[BlamedCommit]]:
         # Both sides, since the target may be older than the pin or on another release branch.
         return blame_conflicts(self._repository, outcomes, f"{self.pin_commit}...{self.commit}")
 
-    def _signs(self, patch: Patch, fit: Fit) -> PatchFacts:
+    def _facts(self, patch: Patch, fit: Fit) -> PatchFacts:
         landed = self.findings[patch.name].history.landed
         missing = fit.missing and not (
             landed and fit.only_stray_lines_missing and self._whole.get(patch.name, True)
@@ -193,7 +203,7 @@ class BumpPlanner:
             for step, then in zip(steps, trees, strict=True)
         }
 
-    def _lookalikes(self, outcomes: Sequence[RebaseResult]) -> dict[str, Sequence[str]]:
+    def _suggested(self, outcomes: Sequence[RebaseResult]) -> dict[str, Sequence[str]]:
         unexplained = [
             outcome.patch
             for outcome in outcomes

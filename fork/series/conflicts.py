@@ -34,6 +34,8 @@ Rebase = Callable[[dict[str, FileEdits]], list[RebaseResult]]
 
 
 class _SavedSession(msgspec.Struct):
+    """A waiting command, as .fork/conflict.json holds it. A key names one exact conflict."""
+
     command: str
     arguments: dict[str, Any]
     shown: str = ""  # the key of the conflict in the work folder

@@ -1,4 +1,4 @@
-"""Puts an overlay's patches, carried and retired, to the history witness."""
+"""Asks upstream's history whether the fixes of an overlay's patches are in a commit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from fork.history.model import Edit, Finding, History, Question, short
 from fork.ledger.events import PatchEntry
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
-from fork.overlay.upstream_map import Ref, parse_ref
+from fork.overlay.upstream_map import parse_ref
 from fork.patching.model import Patch
 from fork.series.own_changes.mapped_commits import unrelated
 from fork.series.patches import stored_patches
@@ -31,7 +31,9 @@ def find_all_fixes(
     brief: bool = False,
 ) -> FixFindings:
     """Judges `patches`, and every patch that `ledger` retired, in one pass over the history."""
-    asked = {patch.name: _question(overlay.map.refs(patch.name), patch) for patch in patches}
+    asked = {
+        patch.name: Question(overlay.map.refs(patch.name), edits_of(patch)) for patch in patches
+    }
     retired = _retired(ledger) if ledger else {}
     questions = asked | retired
     answers = (
@@ -59,6 +61,7 @@ def find_patch_fixes(
 def regressions(
     overlay: Overlay, ledger: Ledger, repository: Repository, commit: str
 ) -> dict[str, Finding]:
+    """The retired patches whose fix is not known to be in `commit`."""
     return find_all_fixes(overlay, ledger, repository, [], commit, brief=True).regressed
 
 
@@ -70,6 +73,7 @@ def entry_for(
     action: str | None = None,
     verdict: str | None = None,
 ) -> PatchEntry:
+    """What a ledger event records of one patch."""
     refs = [str(ref) for ref in overlay.map.refs(name)]
     if finding is None:
         return PatchEntry(name, action=action, verdict=verdict, refs=refs)
@@ -116,16 +120,12 @@ def _mismapped(
     }
 
 
-def _question(refs: Sequence[Ref], patch: Patch) -> Question:
-    return Question(refs, edits_of(patch))
-
-
 def _retired(ledger: Ledger) -> dict[str, Question]:
     questions = {}
     for name, event in ledger.removed_patches().items():
-        mention = event.entry_for(name)
-        if event.kind == "retired" and event.removed and mention:
+        entry = event.entry_for(name)
+        if event.kind == "retired" and event.removed and entry:
             # The commits that released the patch, whatever its refs would resolve to today.
-            refs = [parse_ref(word) for word in mention.commits or mention.refs]
-            questions[name] = _question(refs, stored_patches(ledger, [event.removed])[0])
+            refs = [parse_ref(word) for word in entry.commits or entry.refs]
+            questions[name] = Question(refs, edits_of(stored_patches(ledger, [event.removed])[0]))
     return questions

@@ -15,7 +15,7 @@ from fork.overlay.series import SeriesEntry
 from fork.patching.model import Patch
 from fork.patching.parse.patch import read_patch
 
-_LONGEST_SLUG = 52
+_LONGEST_SLUG = 52  # as in the names that `git format-patch` gives
 # How an event spells a byte that is not UTF-8, as in a comment saved in Latin-1.
 _STRAY_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
@@ -55,7 +55,7 @@ def remove_patch(
     overlay: Overlay,
     ledger: Ledger,
     kind: Literal["retired", "dropped"],
-    mention: PatchEntry,
+    patch_entry: PatchEntry,
     *,
     commit: str | None,
     reason: str,
@@ -68,7 +68,7 @@ def remove_patch(
 
     `before` is for a patch that was carried until now. A proposed one has its bump's snapshot.
     """
-    name = mention.name
+    name = patch_entry.name
     said = {"series": overlay.series.comments(name), "map": overlay.map.comments(name)}
     event = ledger.append(
         Event(
@@ -78,7 +78,7 @@ def remove_patch(
             patch=name,
             reason=reason,
             artifact=artifact,
-            patches=[mention],
+            patches=[patch_entry],
             before=before,
             removed=ledger.keep_patch(overlay.series.entries[name]),
             detail={**(detail or {}), "comments": msgspec.to_builtins(said)},
@@ -90,9 +90,9 @@ def remove_patch(
     return event
 
 
-def comments_in(departure: Event, file: Literal["series", "map"]) -> Comments:
+def comments_in(removal: Event, file: Literal["series", "map"]) -> Comments:
     """What `remove_patch` kept of the patch's lines in one file."""
-    said = msgspec.convert(departure.detail.get("comments", {}).get(file, {}), Comments)
+    said = msgspec.convert(removal.detail.get("comments", {}).get(file, {}), Comments)
     above = tuple(map(_as_typed, said.above))
     return msgspec.structs.replace(said, above=above, beside=_as_typed(said.beside))
 

@@ -1,4 +1,4 @@
-"""Keeps the marked section of FORK.md in step with the series, the map and the ledger."""
+"""Writes a command's changes, and keeps FORK.md in step with the series, map and ledger."""
 
 import re
 from collections.abc import Iterable
@@ -11,6 +11,8 @@ from fork.formats.fork_md import END, PAGE_NAME, START, Page, marked_page, read_
 from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import bad_news, patch_logs
 from fork.overlay.overlay import Overlay
+
+_LINES_SHOWN = 5  # of each side of a stale section; enough to see what is wrong
 
 
 def publish(overlay: Overlay) -> list[str]:
@@ -35,6 +37,7 @@ def update_page(context: Context) -> bool:
 
 
 def has_section(overlay: Overlay) -> bool:
+    """Whether FORK.md has the markers. Broken ones count, so that `check` reports them."""
     try:
         return read_page(overlay).line is not None
     except BadInput:
@@ -42,33 +45,33 @@ def has_section(overlay: Overlay) -> bool:
 
 
 def page_faults(overlay: Overlay, ledger: Ledger) -> tuple[list[ForkError], list[ForkError]]:
-    """Problems and warnings. To lack a patch that was listed by hand, or the line on a failed
-    gate, is only a warning."""
+    """The problems and the warnings of FORK.md. It is only a warning if the page lacks a patch
+    that was listed by hand, or the line on a failed gate."""
     page, tag = read_page(overlay), overlay.config.upstream.tag
-    lives = list(patch_logs(overlay, ledger.events).values())
-    news = bad_news(lives, ledger.events)
-    found, wanted = _meaning(page.section), _meaning(section_lines(lives, tag, news))
+    logs = list(patch_logs(overlay, ledger.events).values())
+    news = bad_news(logs, ledger.events)
+    found, wanted = _meaning(page.section), _meaning(section_lines(logs, tag, news))
     if found.keys() == wanted.keys():
         return [], []
     extra, lacking = found.keys() - wanted.keys(), wanted.keys() - found.keys()
-    details = [f"- {line}" for key, line in found.items() if key in extra][:5]
-    details += [f"+ {line}" for key, line in wanted.items() if key in lacking][:5]
+    details = [f"- {line}" for key, line in found.items() if key in extra][:_LINES_SHOWN]
+    details += [f"+ {line}" for key, line in wanted.items() if key in lacking][:_LINES_SHOWN]
     fault = partial(Refused, hint="run `fork ledger --update`", file=PAGE_NAME, line=page.line)
-    recorded = [life for life in lives if life.events]
+    recorded = [log for log in logs if log.events]
     of_patches = news._replace(failed_gate=None)
     if extra or (recorded and lacking & _meaning(section_lines(recorded, tag, of_patches)).keys()):
         return [fault("the ledger's section is out of date", details=details)], []
-    if lacking - _meaning(section_lines(lives, tag, of_patches)).keys():
+    if lacking - _meaning(section_lines(logs, tag, of_patches)).keys():
         return [], [fault("the ledger's section does not say that the newest gate failed")]
-    return [], [
-        fault("the ledger's section lacks patches that were listed by hand")
-    ] if lives else []
+    if logs:
+        return [], [fault("the ledger's section lacks patches that were listed by hand")]
+    return [], []
 
 
 def _stage(overlay: Overlay, page: Page) -> None:
     events = Ledger(overlay).events
-    lives = list(patch_logs(overlay, events).values())
-    lines = section_lines(lives, overlay.config.upstream.tag, bad_news(lives, events))
+    logs = list(patch_logs(overlay, events).values())
+    lines = section_lines(logs, overlay.config.upstream.tag, bad_news(logs, events))
     if list(map(_plain, filter(str.strip, page.section))) != list(_meaning(lines)):
         overlay.write(PAGE_NAME, page.with_section(lines))
 

@@ -20,6 +20,8 @@ from fork.series.patches import stored_patches
 
 
 class MergeBases(NamedTuple):
+    """Each patch with the files that it was written against, for a three-way merge."""
+
     steps: list[PatchWithBase]
     not_applying: list[str]  # listed as carried, yet they do not apply to the pin
 
@@ -42,6 +44,8 @@ def merge_bases(
 
 
 class PastPins:
+    """Finds the files that a patch applied to at an earlier pin, from the ledger's snapshots."""
+
     def __init__(self, ledger: Ledger, repository: Repository) -> None:
         self._ledger = ledger
         self._repository = repository
@@ -65,6 +69,8 @@ class PastPins:
 
 
 class Carried(NamedTuple):
+    """How each patch was rebased, and what in the result other patch tools may not take."""
+
     outcomes: list[RebaseResult]
     unportable: list[Problem]
 
@@ -77,6 +83,7 @@ def carry_all(
     renames: Mapping[str, str] | None = None,
     explain: Callable[[RebaseResult], Sequence[str]] = lambda _: (),
 ) -> list[RebaseResult]:
+    """Rebase every patch onto `tree`, stopping at a conflict for a person to resolve."""
     return session.replay(
         lambda resolved: rebase_series(
             steps, tree, carry=lambda *_: True, renames=renames or {}, resolved=resolved

@@ -1,9 +1,13 @@
-"""Imports point one way, and only the top layers print or start git."""
+"""Imports point one way, names mean one thing, and a run loads only what it needs."""
 
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
+
+from fork.cli.main import COMMANDS
 
 PACKAGE = Path(__file__).parents[2] / "fork"
 LAYERS = [
@@ -22,6 +26,12 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 MODULES = {path.relative_to(PACKAGE): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
+TABLES = {"cli/main.py", "gate/runtimes/__init__.py"}
+HEAVY = {"docker", "httpx", "jinja2", "jsonschema", "rich", "pydantic", "asyncio"}
+
+
+def module_name(path):
+    return ".".join(["fork", *path.with_suffix("").parts]).removesuffix(".__init__")
 
 
 def part(path):
@@ -63,12 +73,71 @@ def test_only_the_runner_starts_git():
     assert starting == ["git/runner.py"]
 
 
+def test_no_modules_import_each_other():
+    names = {module_name(path): tree for path, tree in MODULES.items()}
+    graph = {
+        name: {each if each in names else each.rpartition(".")[0] for each in imports(tree)}
+        for name, tree in names.items()
+    }
+    assert "fork.errors" in graph["fork.cli.main"]
+    TopologicalSorter(graph).prepare()  # raises CycleError, which lists the cycle
+
+
+def test_our_own_code_is_loaded_late_only_through_a_table():
+    late = [
+        f"{path} imports {name}"
+        for path, tree in MODULES.items()
+        for node in tree.body
+        if not isinstance(node, ast.Import | ast.ImportFrom)
+        for name in imports(node)
+        if name.partition(".")[0] == "fork"
+    ]
+    assert late == []
+    by_name = {str(path) for path, tree in MODULES.items() if "import_module" in ast.unparse(tree)}
+    assert by_name <= TABLES
+
+
+def test_no_class_name_is_defined_twice():
+    homes = defaultdict(list)
+    for path, tree in MODULES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name.lstrip("_")].append(str(path))
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
+def test_a_command_is_found_under_its_own_name():
+    def entries(*folder):
+        below = (path.parts[len(folder)] for path in MODULES if path.parts[: len(folder)] == folder)
+        return {name.removesuffix(".py") for name in below} - {"__init__"}
+
+    assert entries("cli", "commands") == COMMANDS.keys()
+    assert entries("operations") <= COMMANDS.keys()
+
+
+def loaded_by(folder, *arguments):
+    script = (
+        "import sys; from fork.cli.main import run; code = run(sys.argv[1:]); "
+        "print('\\n', *sys.modules); sys.exit(code)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=folder)
+    return set(output.decode().splitlines()[-1].split())
+
+
 def test_a_bump_loads_no_heavy_library(story):
     story.write()
-    command = [sys.executable, "-X", "importtime", "-m", "fork", "bump", "v1"]
-    log = subprocess.run(
-        command, cwd=story.folder, capture_output=True, text=True, check=True
-    ).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    loaded = loaded_by(story.folder, "bump", "v1")
     assert "yaml" in loaded
-    assert not loaded & {"docker", "httpx", "jinja2", "jsonschema", "rich", "pydantic", "asyncio"}
+    assert not loaded & {*HEAVY, "fork.gate"}
+
+
+def test_contains_and_apply_load_only_their_own_work(story):
+    story.write()
+    contains = loaded_by(story.folder, "contains", story.start, "v1")
+    assert not contains & {*HEAVY, "fork.gate", "fork.series", "fork.patching"}
+    apply = loaded_by(story.folder, "apply", story.upstream.path)
+    assert not apply & {*HEAVY, "fork.gate", "fork.history.find", "fork.series.conflicts"}
+
+
+def test_help_loads_no_command(tmp_path):
+    assert not loaded_by(tmp_path, "--help") & {"fork.cli.commands", "fork.context", "yaml"}

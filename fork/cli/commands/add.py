@@ -33,8 +33,8 @@ def run(
     offline: Offline = False,
 ) -> Report:
     context = overlay_context(offline)
-    request = AddOptions(required(ref, "REF", "add", resuming=resume), reason, path or (), name)
-    return add_report(add(context, request, resume=resume))
+    options = AddOptions(required(ref, "REF", "add", resuming=resume), reason, path or (), name)
+    return add_report(add(context, options, resume=resume))
 
 
 def add_report(added: Added) -> Report:
@@ -50,13 +50,15 @@ def add_report(added: Added) -> Report:
     if added.change.is_open:
         blocks.append(Notice("note", "the pull request is open; forkgate follows it to its merge"))
     blocks += (Notice("note", notice) for notice in finding.notices)
-    if added.suppliers:
+    if added.prerequisites:
         blocks.append(
             Notice(
                 "warning",
                 f"it uses names that its files lack at {added.event.tag}",
                 "if it needs them, drop this patch, `fork add` those commits, then restore it",
-                details=[f"{', '.join(used)}: from {by}" for by, used in added.suppliers.items()],
+                details=[
+                    f"{', '.join(used)}: from {by}" for by, used in added.prerequisites.items()
+                ],
             )
         )
     blocks += unportable_notices(added.carried.unportable)
@@ -71,7 +73,7 @@ def add_report(added: Added) -> Report:
         "result": how,
         "left_out": added.left_out,
         "adaptation": msgspec.to_builtins(adaptation),
-        "needs": [by.commit for by in added.suppliers],
+        "needs": [by.commit for by in added.prerequisites],
         "probe": "\n".join(probe),
         "event": added.event.id,
     }

@@ -7,7 +7,7 @@ import typer
 from fork.cli.options import Offline, overlay_context
 from fork.errors import Exit, ForkError
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice
-from fork.operations.check import Check, Checkup, check
+from fork.operations.check import Check, CheckResults, check
 
 BaseRevision = Annotated[
     str | None,
@@ -21,22 +21,22 @@ def run(base: BaseRevision = None, offline: Offline = False) -> Report:
     return check_report(check(overlay_context(offline), base=base))
 
 
-def check_report(checkup: Checkup) -> Report:
-    problems = [(check, found) for check in checkup.checks for found in check.problems]
-    warnings = [(check, found) for check in checkup.checks for found in check.warnings]
-    rows = [(check.name, _result(check), _meaning(check)) for check in checkup.checks]
+def check_report(results: CheckResults) -> Report:
+    problems = [(check, found) for check in results.checks for found in check.problems]
+    warnings = [(check, found) for check in results.checks for found in check.warnings]
+    rows = [(check.name, _result(check), _meaning(check)) for check in results.checks]
     blocks: list[Block] = [Table(("check", "result", "what"), rows)]
     blocks += (error_notice(error) for _, error in problems)
     blocks += (error_notice(error)._replace(level="warning") for _, error in warnings)
     data = {
-        "ok": checkup.exit is Exit.OK,
-        "tag": checkup.tag,
-        "checks": [{"name": check.name, "result": _result(check).text} for check in checkup.checks],
+        "ok": results.exit is Exit.OK,
+        "tag": results.tag,
+        "checks": [{"name": check.name, "result": _result(check).text} for check in results.checks],
         "problems": [_fields(*pair) for pair in problems],
         "warnings": [_fields(*pair) for pair in warnings],
     }
     summary = count(len(problems), "problem") if problems else "all is well"
-    return Report(f"Check at {checkup.tag}: {summary}", blocks, data, exit=checkup.exit)
+    return Report(f"Check at {results.tag}: {summary}", blocks, data, exit=results.exit)
 
 
 def _result(check: Check) -> Cell:

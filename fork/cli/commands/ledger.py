@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 import typer
 from msgspec.structs import asdict
 
+from fork.cli.main import load
 from fork.cli.options import overlay_context
 from fork.errors import BadInput
 from fork.formats import events, markdown
 from fork.formats.events import evidence, outcome, summary, toned, when
 from fork.formats.fork_md import origin, patch_table, state_label
-from fork.formats.html import ledger_page
 from fork.formats.in_toto import statement
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice, error_report
 from fork.ledger.events import Event
@@ -60,7 +60,7 @@ def run(
 
 
 def ledger_report(view: LedgerView, form: str) -> Report:
-    report = _all_events(view) if view.is_whole else _lives(view)
+    report = _all_events(view) if view.is_whole else _patch_logs(view)
     report.blocks += map(error_notice, view.damage)
     asked = () if view.is_whole else {log.name for log in view.logs}
     report.data = {
@@ -80,7 +80,7 @@ def ledger_report(view: LedgerView, form: str) -> Report:
         failed = error_report(view.damage[0])
         report.exit, report.data = failed.exit, report.data | failed.data
     if form == "html":
-        report.document = ledger_page(view)
+        report.document = load("ledger --format html").ledger_page(view)
     elif form == "markdown":
         patches = [patch_table(view.logs, view.tag)] if view.is_whole else []
         whole = Report(report.title, [*patches, *report.blocks])
@@ -122,11 +122,11 @@ def _all_events(view: LedgerView) -> Report:
     )
 
 
-def _lives(view: LedgerView) -> Report:
+def _patch_logs(view: LedgerView) -> Report:
     if len(view.logs) == 1:
         log = view.logs[0]
-        return Report(_headline(log, view.tag), _story(log))
-    blocks = [b for log in view.logs for b in (_headline(log, view.tag), *_story(log))]
+        return Report(_headline(log, view.tag), _log_blocks(log))
+    blocks = [b for log in view.logs for b in (_headline(log, view.tag), *_log_blocks(log))]
     return Report(f"{count(len(view.logs), 'patch')} from this change", blocks)
 
 
@@ -136,7 +136,7 @@ def _headline(log: PatchLog, pin: str) -> str:
     return f"{log.name}: {state_label(log)}" + ("" if log.removal else f" at {pin}")
 
 
-def _story(log: PatchLog) -> list[Block]:
+def _log_blocks(log: PatchLog) -> list[Block]:
     source = f"upstream: {origin(log)}"
     if not log.events:
         return [source, "No event speaks of it yet."]

@@ -34,14 +34,14 @@ def run(
 
 def releases_report(releases: Releases) -> Report:
     pin, chosen = releases.pin, releases.newer.chosen
-    rows = [_row(standing) for standing in releases.standings]
+    rows = [_row(plan) for plan in releases.plans]
     latest = chosen[-1] if chosen else None
     data = {
         "pin": pin,
         "latest": latest,
         "releases": [
-            _fields(standing, prerelease=standing.tag in releases.newer.prereleases)
-            for standing in releases.standings
+            _fields(plan, prerelease=plan.tag in releases.newer.prereleases)
+            for plan in releases.plans
         ],
     }
     return Report(
@@ -54,25 +54,25 @@ def releases_report(releases: Releases) -> Report:
     )
 
 
-def _names(standing: BumpPlan, action: Action) -> list[str]:
-    return [row.name for row in standing.rows if row.action is action]
+def _names(plan: BumpPlan, action: Action) -> list[str]:
+    return [row.name for row in plan.rows if row.action is action]
 
 
-def _row(standing: BumpPlan) -> list[str | Cell]:
-    proposed = _names(standing, Action.PROPOSE)
+def _row(plan: BumpPlan) -> list[str | Cell]:
+    proposed = _names(plan, Action.PROPOSE)
     groups = {
         "landed": proposed,
-        "to review": _names(standing, Action.REVIEW),
-        "in conflict": _names(standing, Action.CONFLICT),
-        "regressed": list(standing.regressed),
+        "to review": _names(plan, Action.REVIEW),
+        "in conflict": _names(plan, Action.CONFLICT),
+        "regressed": list(plan.regressed),
     }
     what = "; ".join(f"{label}: {_some(names)}" for label, names in groups.items() if names)
     needs_work = any(names for names in groups.values() if names is not proposed)
-    quiet = "no patch's fix has landed" if standing.rows else "the series is empty"
+    quiet = "no patch's fix has landed" if plan.rows else "the series is empty"
     return [
-        standing.tag,
+        plan.tag,
         Cell(str(len(proposed)), "good" if proposed else "plain"),
-        str(len(standing.rows) - len(proposed)),
+        str(len(plan.rows) - len(proposed)),
         Cell(what or quiet, "warn" if needs_work else "plain"),
     ]
 
@@ -80,7 +80,7 @@ def _row(standing: BumpPlan) -> list[str | Cell]:
 def _left_out(releases: Releases) -> Iterator[Notice]:
     newer = releases.newer
     reasons = {
-        "by --limit": newer.chosen[: len(newer.chosen) - len(releases.standings)],
+        "by --limit": newer.chosen[: len(newer.chosen) - len(releases.plans)],
         "as pre-releases, which --pre lists": [
             tag for tag in newer.prereleases if tag not in newer.chosen
         ],
@@ -96,12 +96,12 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _fields(standing: BumpPlan, *, prerelease: bool) -> dict[str, Any]:
+def _fields(plan: BumpPlan, *, prerelease: bool) -> dict[str, Any]:
     return {
-        "tag": standing.tag,
-        "commit": standing.commit,
+        "tag": plan.tag,
+        "commit": plan.commit,
         "prerelease": prerelease,
-        "lets_go": len(_names(standing, Action.PROPOSE)),
-        **{action.value: _names(standing, action) for action in Action},
-        "regressed": list(standing.regressed),
+        "lets_go": len(_names(plan, Action.PROPOSE)),
+        **{action.value: _names(plan, action) for action in Action},
+        "regressed": list(plan.regressed),
     }

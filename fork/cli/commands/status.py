@@ -47,23 +47,23 @@ def run(
     form: Format = "text",
     offline: Offline = False,
 ) -> Report:
-    standing = status(overlay_context(offline), tag)
-    return formatted(status_report(standing), standing, form)
+    plan = status(overlay_context(offline), tag)
+    return formatted(status_report(plan), plan, form)
 
 
-def status_report(standing: BumpPlan) -> Report:
-    tag, pin = standing.tag, standing.pin
+def status_report(plan: BumpPlan) -> Report:
+    tag, pin = plan.tag, plan.pin
     subject = f"At the pin, {tag}" if tag == pin else f"{pin} -> {tag}"
     return Report(
-        f"{subject}: {tally(standing)}",
-        plan_blocks(standing),
-        plan_fields(standing),
-        _after_status(standing),
+        f"{subject}: {tally(plan)}",
+        plan_blocks(plan),
+        plan_fields(plan),
+        _after_status(plan),
     )
 
 
-def tally(standing: BumpPlan) -> str:
-    counts = Counter(row.action for row in standing.rows)
+def tally(plan: BumpPlan) -> str:
+    counts = Counter(row.action for row in plan.rows)
     words = {
         Action.KEEP: "kept",
         Action.PROPOSE: "proposed for retirement",
@@ -71,12 +71,12 @@ def tally(standing: BumpPlan) -> str:
         Action.CONFLICT: "in conflict",
     }
     parts = [f"{counts[action]} {word}" for action, word in words.items() if counts[action]]
-    regressed = [f"{len(standing.regressed)} regressed"] if standing.regressed else []
-    whole = count(len(standing.rows), "patch")
+    regressed = [f"{len(plan.regressed)} regressed"] if plan.regressed else []
+    whole = count(len(plan.rows), "patch")
     return ", ".join([whole, *parts, *regressed])
 
 
-def plan_blocks(standing: BumpPlan, stop: Literal["error", "warning"] = "warning") -> list[Block]:
+def plan_blocks(plan: BumpPlan, stop: Literal["error", "warning"] = "warning") -> list[Block]:
     rows: list[tuple[str | Cell, ...]] = [
         (
             row.name,
@@ -85,22 +85,22 @@ def plan_blocks(standing: BumpPlan, stop: Literal["error", "warning"] = "warning
             Cell(row.action.value, _TONES[row.action]),
             _why(row),
         )
-        for row in standing.rows
+        for row in plan.rows
     ]
     rows += (
         (name, _history(finding), "-", Cell("regressed", "bad"), finding.evidence[0])
-        for name, finding in standing.regressed.items()
+        for name, finding in plan.regressed.items()
     )
     table = Table(("patch", "history", "content", "action", "why"), rows)
-    notices = [notice for row in standing.rows for notice in _notices(row, standing.tag, stop)]
+    notices = [notice for row in plan.rows for notice in _notices(row, plan.tag, stop)]
     notices += (
         Notice(
             "warning",
-            f"{name} was retired, but its fix is {finding.history} in {standing.tag}",
+            f"{name} was retired, but its fix is {finding.history} in {plan.tag}",
             f"on that tag, run `fork restore {name}`, or `fork drop {name} --reason TEXT`",
             details=finding.evidence[1:],
         )
-        for name, finding in standing.regressed.items()
+        for name, finding in plan.regressed.items()
     )
     return [table, *notices]
 
@@ -127,13 +127,13 @@ def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Ite
         message = f"nothing is left of it to carry on {tag}"
         yield Notice(stop, message, f"run {propose}", file, details=lost)
     elif row.stops_bump:
-        commits = " ".join(row.lookalikes) or "COMMIT"
+        commits = " ".join(row.suggested) or "COMMIT"
         yield Notice(
             stop,
             f"its change is already in {tag}, but its history is {row.finding.history}",
             f"if upstream took it, `fork map {shlex.quote(name)} {commits}`; else `fork drop` it",
             file,
-            details=[f"{commit} makes the same change" for commit in row.lookalikes],
+            details=[f"{commit} makes the same change" for commit in row.suggested],
         )
     elif own and row.action is Action.PROPOSE:
         message = "--propose gives up these changes in it, which are not upstream's"
@@ -158,7 +158,7 @@ def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Ite
         hint = f"what is left is carried; to let the gate decide instead, run {propose}"
         yield Notice("warning", f"its fix is in {tag}, but {doubt}", hint, file)
     if outcome.how == "conflict":
-        details = [*outcome.conflict_notes, *blame_lines("caused by", row.culprits)]
+        details = [*outcome.conflict_notes, *blame_lines("caused by", row.caused_by)]
         message, offer = f"conflicts with {tag}", None
         if row.finding.history.landed:
             message, offer = f"{message}, where its fix has landed", f"resolve it, or run {propose}"
@@ -166,30 +166,30 @@ def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Ite
     yield from (Notice("note", notice, file=file) for notice in row.finding.notices)
 
 
-def _after_status(standing: BumpPlan) -> str | None:
-    rows, bump = standing.rows, f"`fork bump {shlex.quote(standing.tag)}`"
+def _after_status(plan: BumpPlan) -> str | None:
+    rows, bump = plan.rows, f"`fork bump {shlex.quote(plan.tag)}`"
     proposed = [row.name for row in rows if row.action is Action.PROPOSE]
     if any(row.stops_bump for row in rows):
         return f"settle the patches named above; until then {bump} stops"
-    if standing.tag != standing.pin or proposed != standing.retiring:
+    if plan.tag != plan.pin or proposed != plan.retiring:
         conflicts = any(row.outcome.how == "conflict" for row in rows)
         return bump + (", which opens each conflict for you to resolve" if conflicts else "")
     if any(row.outcome.how not in ("unchanged", "left") for row in rows):
         return "`fork refresh`"
     settled = "`fork gate`, then `fork retire`" if proposed else "`fork releases` lists newer tags"
-    return restore_first(standing) or settled
+    return restore_first(plan) or settled
 
 
-def restore_first(standing: BumpPlan) -> str | None:
-    names = (f"`fork restore {shlex.quote(name)}`" for name in standing.regressed)
-    return f"{' and '.join(names)}, then `fork gate`" if standing.regressed else None
+def restore_first(plan: BumpPlan) -> str | None:
+    names = (f"`fork restore {shlex.quote(name)}`" for name in plan.regressed)
+    return f"{' and '.join(names)}, then `fork gate`" if plan.regressed else None
 
 
-def plan_fields(standing: BumpPlan) -> dict[str, Any]:
+def plan_fields(plan: BumpPlan) -> dict[str, Any]:
     return {
-        "pin": standing.pin,
-        "tag": standing.tag,
-        "commit": standing.commit,
+        "pin": plan.pin,
+        "tag": plan.tag,
+        "commit": plan.commit,
         "patches": [
             {
                 "name": row.name,
@@ -198,15 +198,14 @@ def plan_fields(standing: BumpPlan) -> dict[str, Any]:
                 "action": row.action.value,
                 "result": row.outcome.how,
                 "conflicts": list(row.outcome.conflicts),
-                "caused_by": [culprit._asdict() for culprit in row.culprits],
-                "suggested": list(row.lookalikes),
+                "caused_by": [blamed._asdict() for blamed in row.caused_by],
+                "suggested": list(row.suggested),
                 "own_changes": msgspec.to_builtins(row.own.parts),
             }
-            for row in standing.rows
+            for row in plan.rows
         ],
         "regressed": [
-            {"name": name, **_finding_fields(finding)}
-            for name, finding in standing.regressed.items()
+            {"name": name, **_finding_fields(finding)} for name, finding in plan.regressed.items()
         ],
     }
 
@@ -223,26 +222,26 @@ def _finding_fields(finding: Finding) -> dict[str, Any]:
     }
 
 
-def formatted(report: Report, standing: BumpPlan, form: Format) -> Report:
+def formatted(report: Report, plan: BumpPlan, form: Format) -> Report:
     """The report, with the document that --format asks for."""
     if form == "markdown":
         report.document = markdown_within(report, PULL_REQUEST_BODY)
     elif form == "commit":
         retired = report.data.get("retire", {}).get("retired", ())
-        report.document = _commit_message(standing, retired)
+        report.document = _commit_message(plan, retired)
     return report
 
 
-def _commit_message(standing: BumpPlan, retired: Collection[str]) -> str:
+def _commit_message(plan: BumpPlan, retired: Collection[str]) -> str:
     """It quotes no upstream subject: "Fixes #12" or "[skip ci]" would act on our repository."""
-    tag, pin = standing.tag, standing.pin
+    tag, pin = plan.tag, plan.pin
     subject = f"Review the series on {tag}" if tag == pin else f"Bump upstream from {pin} to {tag}"
     groups: dict[str, list[str]] = {heading: [] for heading in ("Retired", *_HEADINGS.values())}
-    for row in standing.rows:
+    for row in plan.rows:
         heading = "Retired" if row.name in retired else _HEADINGS[row.action]
         groups[heading].append(_line(row.name, row.finding))
-    groups["Retired, but regressed"] = [_line(*pair) for pair in standing.regressed.items()]
-    lines = [subject, "", f"Upstream's {tag} is {standing.commit}."]
+    groups["Retired, but regressed"] = [_line(*pair) for pair in plan.regressed.items()]
+    lines = [subject, "", f"Upstream's {tag} is {plan.commit}."]
     for heading, members in groups.items():
         lines += ["", f"{heading}:", *members] if members else []
     return "".join(f"{escape_line(line)}\n" for line in lines)

@@ -20,7 +20,7 @@ from fork.patching.model import Patch, paths_of
 from fork.series.fixes import entry_for
 from fork.series.patches import patches_of
 
-_STRIP_LEVELS = (1, 0, 2)
+_STRIP_LEVELS = (1, 0, 2)  # the commonest first
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,8 @@ def _record(start: Start, traced: dict[str, Provenance]) -> dict[str, Provenance
         else:
             overlay.map.add_comment(f"{name}: {found.how}")
         provenance[name] = found
-        mentions = [entry_for(overlay, name)]
+        patch_entries = [entry_for(overlay, name)]
         ledger.append(
-            Event("added", tag, start.commit, name, f"adopted; {found.how}", patches=mentions)
+            Event("added", tag, start.commit, name, f"adopted; {found.how}", patches=patch_entries)
         )
     return provenance

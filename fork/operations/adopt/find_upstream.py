@@ -31,11 +31,15 @@ _OUR_OWN = re.compile(
 
 
 class Provenance(NamedTuple):
+    """The refs for a patch's line in upstream.map, and how they were found."""
+
     refs: list[Ref]  # empty where nothing is known
     how: str
 
 
 class Claims(NamedTuple):
+    """What a patch's header says of where it came from."""
+
     cited: list[Ref]  # what the header calls the patch's upstream
     ids: list[str]  # every commit id that it mentions, `From` included
     own: str | None  # the line that says that the patch is not meant for upstream

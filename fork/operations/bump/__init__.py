@@ -36,8 +36,10 @@ class BumpOptions(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Bump:
-    request: BumpOptions
-    standing: BumpPlan
+    """A bump that was made or, if `is_stopped`, one that changed nothing."""
+
+    options: BumpOptions
+    plan: BumpPlan
     resumed: bool
     changed: Sequence[str] = ()
     unportable: Sequence[Problem] = ()
@@ -46,73 +48,72 @@ class Bump:
 
     @property
     def is_stopped(self) -> bool:
-        return any(row.stops_bump for row in self.standing.rows)
+        return any(row.stops_bump for row in self.plan.rows)
 
 
-def bump(context: Context, request: BumpOptions, *, resume: bool = False) -> Bump:
+def bump(context: Context, options: BumpOptions, *, resume: bool = False) -> Bump:
     with context.editing() as context:
         overlay = context.overlay
-        session = ConflictSession.open(context, "bump", msgspec.to_builtins(request), resume=resume)
+        session = ConflictSession.open(context, "bump", msgspec.to_builtins(options), resume=resume)
         if resume:
-            request = _amended(overlay, msgspec.convert(session.arguments, BumpOptions), request)
-            session.arguments.update(msgspec.to_builtins(request))
-        choices = _choices(overlay, request)
-        ledger, survey = context.ledger, BumpPlanner(context, request.tag, choices)
-        _refuse_unlanded_proposals(survey, choices)
-        _require_pins(overlay, request.tag)
+            options = _amended(overlay, msgspec.convert(session.arguments, BumpOptions), options)
+            session.arguments.update(msgspec.to_builtins(options))
+        choices = _choices(overlay, options)
+        ledger, planner = context.ledger, BumpPlanner(context, options.tag, choices)
+        _refuse_unlanded_proposals(planner, choices)
+        _require_pins(overlay, options.tag)
 
-        outcomes = survey.rebase({})
+        outcomes = planner.rebase({})
         hows = {outcome.how for outcome in outcomes}
         if "conflict" in hows and "empty" not in hows:
-            outcomes = _replay(session, survey, request)
-        result = Bump(request, survey.standing(outcomes), resume)
+            outcomes = _replay(session, planner, options)
+        result = Bump(options, planner.plan(outcomes), resume)
         if result.is_stopped:
             return result
 
-        _record(overlay, ledger, survey, result.standing)
-        carried = write_patches(overlay, ledger, outcomes, survey.move.new)
-        for row in result.standing.rows:
+        _record(overlay, ledger, planner, result.plan)
+        carried = write_patches(overlay, ledger, outcomes, planner.move.new)
+        for row in result.plan.rows:
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
-        _move_pins(overlay, request.tag, survey.commit)
-        needs_sync = overlay.config.alignment is not None and survey.commit != survey.pin_commit
+        _move_pins(overlay, options.tag, planner.commit)
+        needs_sync = overlay.config.alignment is not None and planner.commit != planner.pin_commit
         warnings = list(digest_warnings(overlay))
         changed = session.publish()
-        return Bump(
-            request, result.standing, resume, changed, carried.unportable, needs_sync, warnings
-        )
+        return Bump(options, result.plan, resume, changed, carried.unportable, needs_sync, warnings)
 
 
 def _replay(
-    session: ConflictSession, survey: BumpPlanner, request: BumpOptions
+    session: ConflictSession, planner: BumpPlanner, options: BumpOptions
 ) -> list[RebaseResult]:
-    """A patch whose fix has landed may need no resolving, and the stop says so."""
+    """Rebase up to the first unresolved conflict. If that patch's fix has landed, the error adds
+    that it may be proposed instead of resolved."""
     stopped_at: list[str] = []
 
     def explain(conflict: RebaseResult) -> list[str]:
         stopped_at.append(conflict.patch.name)
-        return survey.explain(conflict)
+        return planner.explain(conflict)
 
     try:
-        return session.replay(survey.rebase, explain)
+        return session.replay(planner.rebase, explain)
     except StoppedAtConflict as stop:
         name = stopped_at[-1]
-        finding, parts = survey.findings[name], survey.own[name].parts
+        finding, parts = planner.findings[name], planner.own[name].parts
         stop.fields |= {"history": finding.history.value, "own_changes": msgspec.to_builtins(parts)}
         if finding.history.landed:
-            said = [f"its fix has landed in {request.tag}: {finding.evidence[0]}"]
+            said = [f"its fix has landed in {options.tag}: {finding.evidence[0]}"]
             if parts:
                 said += ["but these changes in it are not upstream's:", *part_lines(parts)]
             stop.details = (*said, *stop.details)
             purpose = "give them up and let the gate decide" if parts else "let the gate decide"
-            stop.hint += f"; to {purpose}, abort and run `{_command_proposing(name, request)}`"
+            stop.hint += f"; to {purpose}, abort and run `{_command_proposing(name, options)}`"
         raise
 
 
-def _command_proposing(name: str, request: BumpOptions) -> str:
-    words = ["fork", "bump", request.tag]
-    words += (word for text in (*request.propose, name) for word in ("--propose", text))
-    words += (w for text in request.keep if not matches(text, [name]) for w in ("--keep", text))
-    return shlex.join(words + ["--gate"] * request.gate)
+def _command_proposing(name: str, options: BumpOptions) -> str:
+    words = ["fork", "bump", options.tag]
+    words += (word for text in (*options.propose, name) for word in ("--propose", text))
+    words += (w for text in options.keep if not matches(text, [name]) for w in ("--keep", text))
+    return shlex.join(words + ["--gate"] * options.gate)
 
 
 def _amended(overlay: Overlay, first: BumpOptions, now: BumpOptions) -> BumpOptions:
@@ -130,10 +131,10 @@ def _amended(overlay: Overlay, first: BumpOptions, now: BumpOptions) -> BumpOpti
 
 
 def _choices(
-    overlay: Overlay, request: BumpOptions, *, only_known: bool = False
+    overlay: Overlay, options: BumpOptions, *, only_known: bool = False
 ) -> dict[str, Choice]:
     choices: dict[str, Choice] = {}
-    asked: dict[Choice, Sequence[str]] = {"propose": request.propose, "keep": request.keep}
+    asked: dict[Choice, Sequence[str]] = {"propose": options.propose, "keep": options.keep}
     for choice, texts in asked.items():
         for text in texts:
             if only_known and not matches(text, overlay.series.entries):
@@ -144,9 +145,9 @@ def _choices(
     return choices
 
 
-def _refuse_unlanded_proposals(survey: BumpPlanner, choices: dict[str, Choice]) -> None:
+def _refuse_unlanded_proposals(planner: BumpPlanner, choices: dict[str, Choice]) -> None:
     for name, choice in choices.items():
-        finding = survey.findings[name]
+        finding = planner.findings[name]
         if choice == "propose" and not finding.history.landed:
             raise Refused(
                 f"{name} cannot be proposed: its history is {finding.history}",
@@ -155,30 +156,28 @@ def _refuse_unlanded_proposals(survey: BumpPlanner, choices: dict[str, Choice]) 
             )
 
 
-def _record(overlay: Overlay, ledger: Ledger, survey: BumpPlanner, standing: BumpPlan) -> None:
-    """Running a bump again, to no effect, is no event."""
-    proposed = [row.name for row in standing.rows if row.action is Action.PROPOSE]
-    is_rewritten = any(row.outcome.data != row.outcome.patch.data for row in standing.rows)
-    gives_up_more = any(survey.own[name].hold_it_back for name in proposed)
-    is_same = standing.tag == standing.pin and proposed == standing.retiring
+def _record(overlay: Overlay, ledger: Ledger, planner: BumpPlanner, plan: BumpPlan) -> None:
+    """Append the `bumped` event, unless this bump repeats the last one to no effect."""
+    proposed = [row.name for row in plan.rows if row.action is Action.PROPOSE]
+    is_rewritten = any(row.outcome.data != row.outcome.patch.data for row in plan.rows)
+    gives_up_more = any(planner.own[name].hold_it_back for name in proposed)
+    is_same = plan.tag == plan.pin and proposed == plan.retiring
     if is_same and not is_rewritten and not gives_up_more:
         return
-    mentions = [
-        entry_for(overlay, row.name, row.finding, action=row.action.value) for row in standing.rows
+    patch_entries = [
+        entry_for(overlay, row.name, row.finding, action=row.action.value) for row in plan.rows
     ]
     # A pin that a patch did not apply to never carried it, and would make a useless control.
-    before = ledger.keep_snapshot(survey.pin_commit, without=survey.not_applying)
-    detail = given_up_detail({name: survey.own[name].parts for name in proposed})
-    detail |= regressed_detail(standing.regressed)
+    before = ledger.keep_snapshot(planner.pin_commit, without=planner.not_applying)
+    detail = given_up_detail({name: planner.own[name].parts for name in proposed})
+    detail |= regressed_detail(plan.regressed)
     ledger.append(
-        Event(
-            "bumped", standing.tag, standing.commit, patches=mentions, before=before, detail=detail
-        )
+        Event("bumped", plan.tag, plan.commit, patches=patch_entries, before=before, detail=detail)
     )
 
 
 def _require_pins(overlay: Overlay, tag: str) -> None:
-    """A bot may have moved one pin ahead of the others, which is fine."""
+    """Each pin must name the old tag or the new one: a bot may have moved it ahead."""
     for pin in overlay.config.pins:
         tags = [overlay.config.upstream.tag, tag]
         if problems := pins.disagreements(pin, overlay.read(pin.file), tags):

@@ -27,6 +27,8 @@ from fork.series.publish import has_section, page_faults
 
 @dataclass
 class Check:
+    """One row of `fork check`."""
+
     name: str
     claim: str  # what holds if it passes
     problems: list[ForkError] = field(default_factory=list)
@@ -35,7 +37,7 @@ class Check:
 
 
 @dataclass
-class Checkup:
+class CheckResults:
     tag: str
     checks: list[Check] = field(default_factory=list)
 
@@ -55,58 +57,58 @@ class Checkup:
             check.problems.append(error)
 
 
-def check(context: Context, *, base: str | None = None) -> Checkup:
+def check(context: Context, *, base: str | None = None) -> CheckResults:
     overlay = context.overlay
     tag = overlay.config.upstream.tag
-    checkup, ledger = Checkup(tag), Ledger(overlay, tolerant=True)
+    results, ledger = CheckResults(tag), Ledger(overlay, tolerant=True)
     patches: list[Patch] = []
-    with checkup.running("files", "series, map and patch files agree") as files:
+    with results.running("files", "series, map and patch files agree") as files:
         patches = _readable_patches(overlay, files)
         files.problems += wholeness.problems(overlay)
-    with checkup.running("pins", f"every pin names {tag}") as pinned:
+    with results.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
         pinned.warnings += digest_warnings(overlay)
     if overlay.config.gate:
-        with checkup.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
+        with results.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
             gate.problems += problems(overlay, ledger)
-    with checkup.running("pending", "no retirement is pending") as pending:
+    with results.running("pending", "no retirement is pending") as pending:
         pending.problems += _pending(overlay)
-    with checkup.running("ledger", "the ledger is intact") as intact:
+    with results.running("ledger", "the ledger is intact") as intact:
         intact.problems += [*ledger.damage, *_lost_bytes(ledger)]
     if has_section(overlay):
-        with checkup.running("page", "FORK.md agrees with the ledger") as page:
+        with results.running("page", "FORK.md agrees with the ledger") as page:
             page.problems, page.warnings = page_faults(overlay, ledger)
     if base is not None:
-        checkup.checks.append(_since(overlay, ledger, base))
+        results.checks.append(_since(overlay, ledger, base))
 
     upstream: tuple[Repository, str] | None = None
-    with checkup.running("tag", f"{tag} has not moved"):
+    with results.running("tag", f"{tag} has not moved"):
         upstream = context.upstream, context.pin
-    with checkup.running("round-trip", "the series applies exactly, and reverts") as trip:
+    with results.running("round-trip", "the series applies exactly, and reverts") as trip:
         if upstream:
             carried = [p for p in patches if not overlay.series.entries[p.name].retiring]
             _round_trip(*upstream, carried, trip)
         else:
             trip.skipped = "it needs the tag"
-    with checkup.running("map", "each mapped commit shares a file with its patch") as mapping:
+    with results.running("map", "each mapped commit shares a file with its patch") as mapping:
         if upstream:
             _strays(overlay, upstream[0], patches, mapping)
         else:
             mapping.skipped = "it needs the tag"
-    with checkup.running("regressed", "every retired patch's fix is still in the tag") as watch:
+    with results.running("regressed", "every retired patch's fix is still in the tag") as watch:
         if upstream:
             watch.problems += _regressed(overlay, ledger, *upstream)
         else:
             watch.skipped = "it needs the tag"
     if overlay.config.alignment is not None:
-        with checkup.running("alignment", f"HEAD differs from {tag} only as declared") as aligned:
+        with results.running("alignment", f"HEAD differs from {tag} only as declared") as aligned:
             alignment = read_alignment(overlay)
             if upstream:
                 aligned.problems, aligned.warnings = check_alignment(overlay, alignment, *upstream)
             else:
                 aligned.skipped = "it needs the tag"
-    return checkup
+    return results
 
 
 def _since(overlay: Overlay, ledger: Ledger, revision: str) -> Check:

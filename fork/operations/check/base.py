@@ -22,11 +22,11 @@ class BaseOverlay:
 
     def __init__(self, overlay: Overlay, revision: str) -> None:
         self.revision = revision
-        checkout = UserRepo(overlay.root)
-        self._repository = checkout.repository
-        self.commit = _parting(checkout, revision)
+        user_repo = UserRepo(overlay.root)
+        self._repository = user_repo.repository
+        self.commit = _parting(user_repo, revision)
         listing = self._repository.list_tree(self.commit)
-        prefix = _former_place(checkout, [p for p in listing if p.endswith(CONFIG_NAME)])
+        prefix = _former_place(user_repo, [p for p in listing if p.endswith(CONFIG_NAME)])
         self.files = {
             path.removeprefix(prefix): entry.oid
             for path, entry in listing.items()
@@ -51,18 +51,18 @@ class BaseOverlay:
 def off_the_record(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Iterator[ForkError]:
     yield from _rewritten(overlay, ledger, base)
     before = base.series()
-    departures = {
+    removals = {
         name: event
         for name, event in ledger.removed_patches().items()
         if f"{EVENTS_FOLDER}/{event.id}.json" not in base.files
     }
-    now = overlay.series.entries.keys() | departures.keys()
+    now = overlay.series.entries.keys() | removals.keys()
     if not (left := [entry.name for entry in before if entry.name not in now]):
         return
     arrivals = []
     for name in now - {entry.name for entry in before}:
         with suppress(BadInput):
-            removed = departures[name].removed if name in departures else None
+            removed = removals[name].removed if name in removals else None
             data = ledger.kept(removed.digest) if removed else overlay.patch_bytes(name)
             arrivals.append(_substance(data))
     for name in left:
@@ -106,25 +106,25 @@ def _substance(data: bytes) -> object:
     return data
 
 
-def _parting(checkout: UserRepo, revision: str) -> str:
-    """What `revision` gained since the branches parted was not removed here."""
-    repository = checkout.repository
+def _parting(user_repo: UserRepo, revision: str) -> str:
+    """The merge base with HEAD: what `revision` has gained since then was not removed here."""
+    repository = user_repo.repository
     commit = repository.resolve(revision)
     if commit is None and repository.is_shallow:
         raise Undetermined(f"{revision} is not in this shallow checkout", hint=DEEPEN)
     if commit is None:
         hint = "give --base a commit, a tag or a branch such as origin/main; fetch it if need be"
-        raise BadInput(f"{checkout.top} has no commit '{revision}'", hint=hint)
+        raise BadInput(f"{user_repo.top} has no commit '{revision}'", hint=hint)
     head = repository.resolve("HEAD")
     return (head and common_ancestor(repository, [commit, head])) or commit
 
 
-def _former_place(checkout: UserRepo, configs: list[str]) -> str:
-    """Moving the overlay to another folder does not start its history afresh."""
+def _former_place(user_repo: UserRepo, configs: list[str]) -> str:
+    """The overlay's folder in the base commit. Moving it does not start its history afresh."""
     moved = [
         path.removesuffix(CONFIG_NAME)
         for path in configs
-        if posixpath.basename(path) == CONFIG_NAME and not (checkout.top / path).exists()
+        if posixpath.basename(path) == CONFIG_NAME and not (user_repo.top / path).exists()
     ]
-    has_moved = checkout.prefix + CONFIG_NAME not in configs and len(moved) == 1
-    return moved[0] if has_moved else checkout.prefix
+    has_moved = user_repo.prefix + CONFIG_NAME not in configs and len(moved) == 1
+    return moved[0] if has_moved else user_repo.prefix

@@ -30,6 +30,7 @@ class Work(NamedTuple):
 
 
 def read_series(repository: Repository, pin: str, head: str, shown: Path) -> list[Commit]:
+    """The commits from the pin to `head`, oldest first. Errors name the folder `shown`."""
     commits = read_history(repository, [head], excluding=[pin]) if head else []
     if [c.parents for c in commits] + [[head]] != [[pin]] + [[c.oid] for c in commits]:
         raise Refused(
@@ -63,6 +64,7 @@ def read_work(
 
 
 def advance(files: Tree, work: Work) -> None:
+    """Apply the commit's change to `files`, in place."""
     update(files, {**dict.fromkeys(work.before), **work.after})
 
 
@@ -123,12 +125,12 @@ def match_commits(
     commits: Sequence[Commit], known: Sequence[Known], marks: Callable[[str], Footprint]
 ) -> dict[str, str]:
     """For each commit that continues a patch, that patch's name. `marks` takes a commit's id or
-    a patch's name. Surer signs are tried first, and each patch goes to its first claimant."""
+    a patch's name. Surer clues are tried first, and each patch goes to its first claimant."""
 
     def shares_a_file(commit: Commit, patch: Known) -> bool:
         return bool(marks(commit.oid) & marks(patch.name))
 
-    signs: list[Callable[[Commit, Known], bool]] = [
+    clues: list[Callable[[Commit, Known], bool]] = [
         lambda c, patch: c.oid == patch.commit,
         lambda c, patch: patch.name in names_in(c.body),
         lambda c, patch: c.subject == patch.message.partition("\n")[0] and shares_a_file(c, patch),
@@ -140,9 +142,9 @@ def match_commits(
     ]
     names: dict[str, str] = {}
     free = list(known)
-    for sign in signs:
+    for clue in clues:
         for commit in (commit for commit in commits if commit.oid not in names):
-            if patch := next((patch for patch in free if sign(commit, patch)), None):
+            if patch := next((patch for patch in free if clue(commit, patch)), None):
                 names[commit.oid] = patch.name
                 free.remove(patch)
     return names
@@ -161,4 +163,5 @@ def squashed_into(
 
 
 def holds_all(whole: Footprint, part: Footprint) -> bool:
+    """Whether `whole` makes every change of `part`, and at least one of those is a line."""
     return part <= whole and any(line for _, line in part)

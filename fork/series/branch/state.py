@@ -53,18 +53,18 @@ def message_in(commit: Commit) -> str:
     return f"{commit.subject}\n\n{commit.body}"
 
 
-def read_state(workspace: PatchBranch, name: str = STATE_FILE) -> CheckoutState | None:
+def read_state(checkout: PatchBranch, name: str = STATE_FILE) -> CheckoutState | None:
     try:
-        return msgspec.json.decode((workspace.git_dir / name).read_bytes(), type=CheckoutState)
+        return msgspec.json.decode((checkout.git_dir / name).read_bytes(), type=CheckoutState)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
-def require_readable(workspace: PatchBranch) -> None:
+def require_readable(checkout: PatchBranch) -> None:
     """For a folder with no state: refuses one that is a checkout after all."""
-    if (workspace.git_dir / STATE_FILE).exists():
+    if (checkout.git_dir / STATE_FILE).exists():
         raise BadInput(
-            "is damaged", hint=rescue(workspace.folder), file=workspace.git_dir / STATE_FILE
+            "is damaged", hint=rescue(checkout.folder), file=checkout.git_dir / STATE_FILE
         )
 
 
@@ -76,20 +76,20 @@ def rescue(folder: Path) -> str:
     )
 
 
-def prepare_state(workspace: PatchBranch, state: CheckoutState) -> None:
-    (workspace.git_dir / NEXT_STATE_FILE).write_bytes(msgspec.json.encode(state))
+def prepare_state(checkout: PatchBranch, state: CheckoutState) -> None:
+    (checkout.git_dir / NEXT_STATE_FILE).write_bytes(msgspec.json.encode(state))
 
 
-def confirm_state(workspace: PatchBranch) -> None:
-    (workspace.git_dir / NEXT_STATE_FILE).replace(workspace.git_dir / STATE_FILE)
+def confirm_state(checkout: PatchBranch) -> None:
+    (checkout.git_dir / NEXT_STATE_FILE).replace(checkout.git_dir / STATE_FILE)
 
 
-def require_committed(workspace: PatchBranch, shown: Path) -> list[str]:
+def require_committed(checkout: PatchBranch, shown: Path) -> list[str]:
     """Refuses while there is work that no commit holds. Returns the untracked files."""
-    if operation := workspace.unfinished_operation():
+    if operation := checkout.unfinished_operation():
         hint = "finish it or abort it there, then run the command again"
         raise Refused(f"a git {operation} is in progress in {shown}", hint=hint)
-    edited, untracked = workspace.loose_work()
+    edited, untracked = checkout.loose_work()
     if edited:
         hint = "commit them or stash them, then run the command again"
         raise Refused(f"{shown} has uncommitted changes", details=edited[:10], hint=hint)

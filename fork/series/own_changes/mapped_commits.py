@@ -39,6 +39,8 @@ class Counterpart(NamedTuple):
 
 
 class MappedCommits:
+    """Some upstream commits, read once, to be compared with the patches that are mapped to them."""
+
     def __init__(self, repository: Repository, versions: Versions, oids: Collection[str]) -> None:
         self.versions = versions
         self._commits = read_commits(repository, oids)
@@ -177,7 +179,7 @@ def _once_shared(
 ) -> bool:
     ledger = Ledger(overlay, tolerant=True)
     added = addition_of(ledger, patch.name)
-    if added and (mention := added.entry_for(patch.name)) and set(mention.commits) & set(oids):
+    if added and (entry := added.entry_for(patch.name)) and set(entry.commits) & set(oids):
         return True
     series = (stored for event in ledger.events if event.before for stored in event.before.series)
     for stored in {stored for stored in series if stored.name == patch.name}:

@@ -11,7 +11,7 @@ from fork.history.content.file_versions import END, START, View, is_telling
 from fork.patching.model import FileDiff, Hunk
 
 _CONTEXT = 3  # lines on each side of a change, as diff and git write by default
-_BLOB_DIGITS = 12
+_BLOB_DIGITS = 12  # of the id that names binary contents; stored in the ledger
 _MOST_SHOWN = 60  # a screenful; --json has them all
 _WORDS = {
     "add": "+{}",
@@ -43,6 +43,7 @@ class LinesInContext(NamedTuple):
     below: list[bytes]
 
     def framed(self, width: int = 1) -> bytes:
+        """The lines as one text, with `width` lines of context on each side."""
         return b"\n".join([*self.above[-width:], *self.lines, *self.below[:width]])
 
 
@@ -54,8 +55,8 @@ class ChangedLines(NamedTuple):
     hunk: tuple[bytes, bytes]  # the text of the whole hunk, before and after
 
     def is_elsewhere(self, file: View) -> bool:
-        """Whether `file` has the run's place without its change, so that the same lines in that
-        file are no more than lookalikes."""
+        """Whether `file` has this place without this change, so that the same lines elsewhere in
+        it are a coincidence."""
         old, new = self.old, self.new
         if old.lines or (old.above and old.below):
             for width in range(1, _CONTEXT + 1):
@@ -84,6 +85,7 @@ def bare(lines: Sequence[bytes]) -> list[bytes]:
 
 
 def telling(lines: Sequence[bytes]) -> list[bytes]:
+    """The lines that are distinctive enough to search for."""
     return [line for line in lines if line not in (START, END) and is_telling(line)]
 
 
@@ -92,7 +94,7 @@ def text_of(line: bytes) -> str:
 
 
 def runs_of(section: FileDiff) -> list[ChangedLines]:
-    """A deleted file has none: its deletion says it all."""
+    """Each run of adjacent changed lines. A deleted file has none: its deletion says it all."""
     hunks = section.hunks if section.new.path else ()
     return [run for hunk in hunks for run in _runs(hunk) if run.old.lines or run.new.lines]
 

@@ -46,10 +46,11 @@ class OwnChanges(NamedTuple):
     """What retiring a patch would take out of the fork, with nothing of upstream's in its place."""
 
     parts: Sequence[Part] = ()
-    given_up: Sequence[Part] = ()  # by the `bump --propose` that made the standing proposal
+    given_up: Sequence[Part] = ()  # by the `bump --propose` that made the pending proposal
 
     @property
     def hold_it_back(self) -> bool:
+        """Whether some of them were not given up, so that the patch may not retire."""
         return bool(Counter(self.parts) - Counter(self.given_up))
 
 
@@ -75,8 +76,10 @@ def own_changes(
             snapshot = ledger.last_carried(name) if is_proposed else None
             known = snapshot and repository.find_commits([snapshot.commit])
             _credit_tag(repository, commits, patch, accounts, next(iter(known or [pin])), tag)
-        stands = is_proposed and tag == pin
-        return OwnChanges(_without(adapted, accounts), _given_up(ledger, name) if stands else ())
+        is_pending = is_proposed and tag == pin
+        return OwnChanges(
+            _without(adapted, accounts), _given_up(ledger, name) if is_pending else ()
+        )
 
     found = _certain(repository, [(p, findings[p.name].commits) for p in landed], find)
     by_patch = dict(zip(landed, found, strict=True))
@@ -190,6 +193,7 @@ def _certain(
     claims: Sequence[Claim],
     question: Callable[[MappedCommits, Patch, Sequence[str]], T],
 ) -> list[T]:
+    """Like `ask_commits`, but raises where an answer cannot be had."""
     answers = ask_commits(repository, claims, question)
     if None in answers:
         name = claims[answers.index(None)][0].name
@@ -245,6 +249,7 @@ def _is_made(part: Part, after: Version, has_old_name: bool) -> bool:
 
 
 def _claim(lines: list[bytes], unclaimed: Counter[bytes]) -> None:
+    """Strike from `lines` each that upstream changed too. One line of upstream's strikes one."""
     left = []
     for line in lines:
         if unclaimed[line] > 0:
@@ -283,10 +288,10 @@ def _without(adaptation: Iterable[Part], accounts: Sequence[_Account]) -> list[P
 def _adaptation(overlay: Overlay, ledger: Ledger, name: str, oids: Sequence[str]) -> list[Part]:
     """It adapts one upstream change, and says nothing once the patch is mapped to another."""
     event = addition_of(ledger, name)
-    if event is None or (mention := event.entry_for(name)) is None:
+    if event is None or (entry := event.entry_for(name)) is None:
         return []
     now = {*oids, *map(str, overlay.map.refs(name))}
-    return adaptation_in(event) if now & {*mention.commits, *mention.refs} else []
+    return adaptation_in(event) if now & {*entry.commits, *entry.refs} else []
 
 
 def _given_up(ledger: Ledger, name: str) -> list[Part]:

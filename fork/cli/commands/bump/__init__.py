@@ -44,25 +44,25 @@ def run(
 ) -> Report:
     context = overlay_context(offline)
     tag = required(tag, "TAG", "bump", resuming=resume)
-    request = BumpOptions(tag, propose or (), keep or (), gate)
+    options = BumpOptions(tag, propose or (), keep or (), gate)
     try:
-        result = bump(context, request, resume=resume)
+        result = bump(context, options, resume=resume)
     except Conflict as stop:
         if form == "text" or not tag:
             raise
         return _at_conflict(stop, status(context, tag), form)
     report = bump_report(result)
-    if result.request.gate and not result.is_stopped:
+    if result.options.gate and not result.is_stopped:
         report = load("bump --gate").run(context, report)
         if result.needs_sync:
             report.next = ", then ".join(filter(None, (_sync_step(result), report.next)))
-    return formatted(report, result.standing, form)
+    return formatted(report, result.plan, form)
 
 
 def bump_report(bump: Bump) -> Report:
-    standing = bump.standing
-    data = plan_fields(standing) | {"bumped": not bump.is_stopped, "changed": list(bump.changed)}
-    blocks = [*plan_blocks(standing, "error"), *unportable_notices(bump.unportable)]
+    plan = bump.plan
+    data = plan_fields(plan) | {"bumped": not bump.is_stopped, "changed": list(bump.changed)}
+    blocks = [*plan_blocks(plan, "error"), *unportable_notices(bump.unportable)]
     blocks += (error_notice(warning)._replace(level="warning") for warning in bump.warnings)
     data["warnings"] = [
         {"message": each.message, "hint": each.hint, "file": each.file, "line": each.line}
@@ -73,29 +73,29 @@ def bump_report(bump: Bump) -> Report:
             notice for notice in blocks if isinstance(notice, Notice) and notice.level == "error"
         )
         data["error"] = {"message": stop.message, "hint": stop.hint}
-        title = f"Not bumped to {standing.tag}; nothing was changed"
+        title = f"Not bumped to {plan.tag}; nothing was changed"
         again = "`fork bump --continue`, which takes --propose too" if bump.resumed else None
         return Report(title, blocks, data, again, Exit.NO)
-    done = "Already at" if standing.tag == standing.pin else f"Bumped {standing.pin} ->"
-    if any(row.action is Action.PROPOSE for row in standing.rows):
+    done = "Already at" if plan.tag == plan.pin else f"Bumped {plan.pin} ->"
+    if any(row.action is Action.PROPOSE for row in plan.rows):
         after = "`fork gate` to send traffic to the candidate, then `fork retire`"
     else:
         after = "`fork gate` to test the candidate, then commit the change"
-    title = f"{done} {standing.tag}: {tally(standing)}"
-    after = restore_first(standing) or after
+    title = f"{done} {plan.tag}: {tally(plan)}"
+    after = restore_first(plan) or after
     return Report(
         title, blocks, data, f"{_sync_step(bump)}, then {after}" if bump.needs_sync else after
     )
 
 
 def _sync_step(bump: Bump) -> str:
-    return f"`fork sync` to merge {bump.standing.tag}"
+    return f"`fork sync` to merge {bump.plan.tag}"
 
 
-def _at_conflict(stop: Conflict, standing: BumpPlan, form: Format) -> Report:
+def _at_conflict(stop: Conflict, plan: BumpPlan, form: Format) -> Report:
     """The error names one patch and a local folder. The document's readers need every patch."""
-    whole = status_report(standing)
+    whole = status_report(plan)
     whole.title = f"Not bumped: {whole.title}"
     report = error_report(stop)
-    report.document = formatted(whole, standing, form).document
+    report.document = formatted(whole, plan, form).document
     return report
