@@ -82,7 +82,6 @@ COMMANDS = {
 # What is slow to load, and only some runs need.
 _PARTS = {
     "bump --gate": "fork.cli.commands.bump.with_gate",
-    "ledger --format html": "fork.formats.html",
     "GitHub Actions": "fork.cli.github",
 }
 

@@ -1,1 +1,1 @@
-"""Data as text, a module for each medium. All escaping is here."""
+"""Turns data into text, with one module for each medium. All escaping is here."""

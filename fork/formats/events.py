@@ -18,6 +18,7 @@ _TONES: dict[str, Tone] = {
 
 
 def toned(word: str) -> Cell:
+    """A state, an action or a verdict, with the tone that it has in every table."""
     return Cell(word, _TONES.get(word, "plain"))
 
 
@@ -31,7 +32,7 @@ def outcome(event: Event, entry: PatchEntry) -> str:
 
 
 def evidence(event: Event, entry: PatchEntry) -> list[str]:
-    """Why, a line at a time: first what a person said, then what the witnesses found."""
+    """Why, a line at a time: first what a person said, then what history or the gate found."""
     said = (event.reason or "").splitlines() if event.patch else []
     found = [line for line in (entry.reason or "").splitlines() if line not in said]
     if (
@@ -69,6 +70,7 @@ def when(event: Event) -> str:
 
 
 def notices(news: BadNews) -> list[Notice]:
+    """The warnings that head every view of the ledger."""
     found = [
         Notice(
             "warning",

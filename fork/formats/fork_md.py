@@ -25,7 +25,7 @@ _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 
 def patch_table(logs: Sequence[PatchLog], pin: str) -> Table:
     rows = [
-        (log.name, origin(log), log.first_tag or pin, state_label(log), why(log))
+        (log.name, origin(log), log.first_tag or pin, state_label(log), _why(log))
         for log in sorted(logs, key=lambda log: (not log.regression, log.name))
         if log.state != "unlisted"
     ]
@@ -33,12 +33,14 @@ def patch_table(logs: Sequence[PatchLog], pin: str) -> Table:
 
 
 def section_lines(logs: Sequence[PatchLog], pin: str, news: BadNews) -> list[str]:
+    """What belongs between the markers."""
     warnings = (f"**Warning:** {escape(notice.message)}" for notice in notices(news))
     heading = [line for warning in warnings for line in (warning, "")]
     return ["", *heading, *table_lines(patch_table(logs, pin)), ""]
 
 
 def origin(log: PatchLog) -> str:
+    """The upstream changes that the patch is mapped to."""
     return " ".join(map(short_ref, log.refs)) or "not mapped"
 
 
@@ -47,17 +49,8 @@ def state_label(log: PatchLog) -> str:
     return f"regressed at {log.regression.event.tag}, {said}" if log.regression else said
 
 
-def why(log: PatchLog) -> str:
-    """The reason for its regression, or else for its latest arrival or removal."""
-    if log.regression:
-        return " ".join(log.regression.reason.split())
-    reasons = (event.reason for event, _ in reversed(log.events) if event.patch and event.reason)
-    reason = log.removal.reason if log.removal else next(reasons, None)
-    return " ".join((reason or "").split())
-
-
 class Page:
-    """`line` is where the start marker stands, or None on a page without markers."""
+    """FORK.md and its marked section. `line` is that of the start marker, if there is one."""
 
     def __init__(self, data: bytes) -> None:
         self._text = TextFile(data, PAGE_NAME)
@@ -98,8 +91,17 @@ def marked_page(overlay: Overlay) -> Page | None:
     return None
 
 
+def _why(log: PatchLog) -> str:
+    """The reason for its regression, or else for its removal or its latest arrival."""
+    if log.regression:
+        return " ".join(log.regression.reason.split())
+    reasons = (event.reason for event, _ in reversed(log.events) if event.patch and event.reason)
+    reason = log.removal.reason if log.removal else next(reasons, None)
+    return " ".join((reason or "").split())
+
+
 def _markers(lines: Sequence[str]) -> Iterator[tuple[int, bool]]:
-    """In a code block a marker is only being talked about."""
+    """Each marker's line, and whether it is the end marker. One in a code block does not count."""
     fence = ""
     for index, line in enumerate(lines):
         if found := _FENCE.match(line):

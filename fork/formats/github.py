@@ -9,9 +9,9 @@ from fork.errors import Exit, located
 from fork.formats.report import Notice, Report, count
 from fork.formats.terminal import escape_line, printable
 
-ANNOTATIONS_A_LEVEL = 10
+_ANNOTATIONS_A_LEVEL = 10  # GitHub shows no more for one step
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
-_LONGEST_MESSAGE = 4000
+_LONGEST_MESSAGE = 4000  # the runner cuts a message off at 4,096 characters
 # A later step gets an output through its environment, where Linux takes 128 KiB a variable.
 _LARGEST_OUTPUT = 120_000
 
@@ -23,8 +23,8 @@ def annotations(report: Report, in_repository: Callable[[str], str | None]) -> I
         notices.append(Notice("error", report.title, report.next))
     for level in _COMMANDS:
         shown = [notice for notice in notices if notice.level == level]
-        if len(shown) > ANNOTATIONS_A_LEVEL:
-            last = ANNOTATIONS_A_LEVEL - 1
+        if len(shown) > _ANNOTATIONS_A_LEVEL:
+            last = _ANNOTATIONS_A_LEVEL - 1
             rest = count(len(shown) - last, f"more {level}")
             shown[last:] = [Notice(shown[0].level, f"{rest}: see the summary or the log")]
         for notice in shown:

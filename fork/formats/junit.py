@@ -6,23 +6,32 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from fork.errors import writing
-from fork.gate.decide.make_receipt import Judged
-from fork.gate.decide.verdicts import ALWAYS_NO
-from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
+from fork.ledger.events import PatchEntry
+from fork.ledger.receipts import CANDIDATE, ArmResult, Receipt, Verdict
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_PASSING = (Verdict.REQUIRED, Verdict.RETIRABLE, Verdict.WAIVED)
+# These leave the question open, which fails the gate only for a patch that is to be retired.
 _OPEN = {Verdict.UNPROBED: "failure", Verdict.INCONCLUSIVE: "error", Verdict.DISPUTED: "skipped"}
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def write_junit(path: Path, arms: Sequence[ArmResult], judged: Judged | None = None) -> None:
-    """It has a failure or an error exactly when the command does not exit 0."""
+def write_junit(
+    path: Path,
+    arms: Sequence[ArmResult],
+    receipt: Receipt | None = None,
+    patches: Sequence[PatchEntry] = (),
+) -> None:
+    """It has a failure or an error exactly when the command does not exit 0.
+
+    A whole gate also gives its `receipt`, and its event's `patches` with their verdicts.
+    """
     root = Element("testsuites", name="fork gate")
-    if judged is not None:
-        _add_verdicts(SubElement(root, "testsuite", name="verdicts"), judged)
+    if receipt is not None:
+        _add_verdicts(SubElement(root, "testsuite", name="verdicts"), receipt, patches)
     for arm in arms:
         suite = SubElement(root, "testsuite", name=arm.name, time=str(arm.seconds))
-        _add_arm(suite, arm, is_alone=judged is None)
+        _add_arm(suite, arm, is_alone=receipt is None)
     for parent in (root, *root):
         parent.set("tests", str(len(parent.findall(".//testcase"))))
         for attribute, tag in _COUNTED.items():
@@ -33,15 +42,16 @@ def write_junit(path: Path, arms: Sequence[ArmResult], judged: Judged | None = N
         ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _add_verdicts(suite: Element, judged: Judged) -> None:
-    proposed = [patch.name for patch in judged.receipt.binding.proposed]
-    for name, (verdict, reason, _) in judged.judgements.items():
-        mark = "failure" if verdict in ALWAYS_NO else _OPEN.get(verdict)
-        if verdict in _OPEN and name not in proposed:
+def _add_verdicts(suite: Element, receipt: Receipt, patches: Sequence[PatchEntry]) -> None:
+    proposed = [patch.name for patch in receipt.binding.proposed]
+    for patch in patches:
+        verdict = Verdict(str(patch.verdict))
+        mark = None if verdict in _PASSING else _OPEN.get(verdict, "failure")
+        if verdict in _OPEN and patch.name not in proposed:
             mark = "skipped"
-        _add_case(suite, name, mark, f"{verdict}: {reason}")
-    for sighting in judged.receipt.sightings:
-        _add_case(suite, f"{sighting.probe} on earlier runs", "failure", sighting.reason)
+        _add_case(suite, patch.name, mark, f"{verdict}: {patch.reason or ''}")
+    for failure in receipt.sightings:
+        _add_case(suite, f"{failure.probe} on earlier runs", "failure", failure.reason)
 
 
 def _add_arm(suite: Element, arm: ArmResult, *, is_alone: bool) -> None:

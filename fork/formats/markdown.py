@@ -24,17 +24,9 @@ _ZERO_WIDTH_SPACE = "&#8203;"
 _COMMAND = re.compile(r"(?<![^\s(])`(\S.*?)`(?=[.,;:)]*(?:\s|$))")
 # GitHub takes 65,536 characters; the rest is for what a workflow writes around the report.
 PULL_REQUEST_BODY = 60_000
-_LONGEST_TEXT = 500
+_LONGEST_TEXT = 500  # of a line in a shortened report, so that no one line crowds out the others
 _URGENCY = {"bad": 0, "error": 0, "warn": 1, "warning": 1, "good": 2, "plain": 3, "note": 3}
 _SHORTENED = "Shortened to fit here. Run the command to see all of it."
-
-
-@lru_cache(maxsize=4096)
-def escape(text: str) -> str:
-    """One line that shows as `text`, in a paragraph, a heading, a list or a table."""
-    text = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
-    text = _LIST_NUMBER.sub(r"\1\\\2", text)
-    return _NOTIFYING.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
 def render(report: Report) -> str:
@@ -43,6 +35,28 @@ def render(report: Report) -> str:
     if report.next:
         parts.append(f"**Next:** {_prose(report.next)}")
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def markdown_within(report: Report, size: int) -> str:
+    """The report in at most `size` bytes, the most urgent parts kept; empty if nothing fits."""
+
+    def keeping(most: int) -> str:
+        return render(_shortened(report, most))
+
+    whole = render(report)
+    if len(whole.encode()) <= size:
+        return whole
+    tries = range(whole.count("\n") + 1)
+    too_many = bisect.bisect_right(tries, size, key=lambda most: len(keeping(most).encode()))
+    return keeping(too_many - 1) if too_many else ""
+
+
+@lru_cache(maxsize=4096)
+def escape(text: str) -> str:
+    """One line that shows as `text`, in a paragraph, a heading, a list or a table."""
+    text = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
+    text = _LIST_NUMBER.sub(r"\1\\\2", text)
+    return _NOTIFYING.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
 def table_lines(table: Table) -> list[str]:
@@ -111,20 +125,6 @@ def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
 
 
-def markdown_within(report: Report, size: int) -> str:
-    """At most `size` bytes; empty if not even the title fits."""
-
-    def keeping(most: int) -> str:
-        return render(_shortened(report, most))
-
-    whole = render(report)
-    if len(whole.encode()) <= size:
-        return whole
-    tries = range(whole.count("\n") + 1)
-    too_many = bisect.bisect_right(tries, size, key=lambda most: len(keeping(most).encode()))
-    return keeping(too_many - 1) if too_many else ""
-
-
 def _shortened(report: Report, most: int) -> Report:
     """With `most` blocks, and as many rows or lines in each."""
     ranks = [_URGENCY[block.level] if isinstance(block, Notice) else -1 for block in report.blocks]
@@ -149,6 +149,7 @@ def _cut(block: Block, most: int) -> Block:
 
 
 def _most_urgent(ranks: list[int], most: int) -> list[int]:
+    """The positions of the `most` lowest ranks, in their own order."""
     return sorted(sorted(range(len(ranks)), key=ranks.__getitem__)[:most])
 
 

@@ -10,12 +10,14 @@ Tone = Literal["good", "warn", "bad", "plain"]
 
 
 class Cell(NamedTuple):
+    """Text in a table, with the tone that colours it."""
+
     text: str
     tone: Tone = "plain"
 
 
 class Table(NamedTuple):
-    """Put the reason for each row last: that column may be long."""
+    """Rows under headings. Put the reason for each row last: that column may be long."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
@@ -32,7 +34,7 @@ class Excerpt(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """`file` is relative to the overlay."""
+    """An error, a warning or a note. `file` is relative to the overlay."""
 
     level: Literal["error", "warning", "note"]
     message: str
@@ -47,6 +49,8 @@ Block = str | Table | Excerpt | Notice
 
 @dataclass
 class Report:
+    """All that one command prints, in any medium, and its exit code."""
+
     title: str
     blocks: list[Block] = field(default_factory=list)
     data: dict[str, Any] = field(default_factory=dict)  # the fields of --json
@@ -68,5 +72,6 @@ def error_report(error: ForkError) -> Report:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 patch" and "2 patches"."""
     plural = noun + ("es" if noun.endswith(("ch", "x", "s")) else "s")
     return f"{number:,} {noun if number == 1 else plural}"

@@ -7,23 +7,9 @@ from fork.errors import located
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST_STATE = 14  # a column no wider than this holds words such as `inconclusive`
 _STYLES: dict[Tone, str] = {"good": "green", "warn": "yellow", "bad": "bold red", "plain": ""}
 _LEVEL_TONES: dict[str, Tone] = {"error": "bad", "warning": "warn", "note": "plain"}
-
-
-def printable(text: str) -> str:
-    """One line, with control characters spelled out."""
-    if text.isprintable():
-        return text
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def escape_line(text: str) -> str:
-    """One line that neither a terminal nor a CI runner takes for a command."""
-    text = printable(text)
-    if text.lstrip().startswith("::"):
-        text = text.replace("::", "\\::", 1)
-    return text.replace("##[", "##\\[")
 
 
 def show(report: Report, stream: TextIO) -> None:
@@ -39,6 +25,21 @@ def show(report: Report, stream: TextIO) -> None:
             stream.write("\n")
         write(block, stream)
     stream.flush()
+
+
+def printable(text: str) -> str:
+    """One line, with control characters spelled out."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def escape_line(text: str) -> str:
+    """One line that neither a terminal nor a CI runner takes for a command."""
+    text = printable(text)
+    if text.lstrip().startswith("::"):
+        text = text.replace("::", "\\::", 1)
+    return text.replace("##[", "##\\[")
 
 
 def _lines(block: str | Excerpt | Notice) -> list[Cell]:
@@ -81,7 +82,7 @@ def _write_styled(block: Block, stream: TextIO) -> None:
     table = RichTable(box=None, pad_edge=False, header_style="bold")
     for index, column in enumerate(block.columns):
         # States stay whole; names and reasons fold, and nothing is cut off.
-        is_short = all(len(row[index]) <= 14 for row in cells)
+        is_short = all(len(row[index]) <= _WIDEST_STATE for row in cells)
         table.add_column(Text(column.upper()), overflow="fold", no_wrap=is_short)
     for row in cells:
         table.add_row(*row)

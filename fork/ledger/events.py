@@ -22,7 +22,7 @@ EventKind = Literal[
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
-    pass
+    """The base of all that the ledger stores. A field at its default is not written."""
 
 
 class StoredPatch(Record, frozen=True):
@@ -57,7 +57,8 @@ class PatchEntry(Record, frozen=True):
 
 
 class Event(Record, frozen=True):
-    """`Ledger.append` fills in the last four fields."""
+    """One file of `ledger/`: what one command did. `Ledger.append` fills in the last four
+    fields."""
 
     kind: EventKind
     tag: str
@@ -69,8 +70,8 @@ class Event(Record, frozen=True):
     patches: list[PatchEntry] = []
     before: Snapshot | None = None  # the overlay before the event
     removed: StoredPatch | None = None  # the patch that was retired or dropped
-    # A build, a receipt or a promotion, as `fork.gate` defines them; or a patch's `adaptation`
-    # or `given_up` changes, as `fork.operations.own_changes` does.
+    # A build, a receipt or a promotion, as receipts.py defines them; or a patch's `adaptation`
+    # or `given_up` changes, as `fork.series.own_changes` does.
     detail: dict[str, Any] = {}
     format: int = 0
     id: str = ""
@@ -82,18 +83,19 @@ class Event(Record, frozen=True):
 
 
 def seal(event: Event, previous: Event | None) -> Event:
-    now = moment = datetime.now(UTC)
+    """The event with its time and its id, which ends in a digest that shows any later edit."""
+    now = stamp = datetime.now(UTC)
     if previous:
         # Another machine's clock may be ahead of ours, and order matters more than the stamp.
         last = datetime.fromisoformat(previous.id.partition("-")[0])
-        moment = max(now, last + timedelta(microseconds=1))
+        stamp = max(now, last + timedelta(microseconds=1))
     event = msgspec.structs.replace(
         event,
         format=FORMAT,
         time=now.strftime("%Y-%m-%dT%H:%M:%SZ"),
         after=previous.id if previous else None,
     )
-    stem = f"{moment.strftime(_STAMP)}-{event.kind}"
+    stem = f"{stamp.strftime(_STAMP)}-{event.kind}"
     return msgspec.structs.replace(event, id=f"{stem}-{_seal_of(stem, _plain(event))}")
 
 
@@ -121,9 +123,8 @@ def decode(data: bytes, file_name: str, label: str) -> Event:
 
 def _seal_of(stem: str, fields: dict[str, Any]) -> str:
     """Over the values, not the bytes, so line ends and indentation may change."""
-    return hashlib.sha256(msgspec.json.encode(fields | {"id": stem}, order="sorted")).hexdigest()[
-        :12
-    ]
+    values = msgspec.json.encode(fields | {"id": stem}, order="sorted")
+    return hashlib.sha256(values).hexdigest()[:12]
 
 
 def _plain(event: Event) -> dict[str, Any]:

@@ -15,12 +15,6 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _read(path: str) -> bytes:
-    """Over thousands of small files, pathlib and a buffer double the time."""
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        return file.readall()
-
-
 class Ledger:
     """What is appended or kept here is written when the overlay is published.
 
@@ -60,6 +54,7 @@ class Ledger:
         return sealed
 
     def keep(self, data: bytes) -> str:
+        """Store bytes in `ledger/patches/`, and return the digest that `kept` finds them by."""
         digest = digest_of(data)
         self._overlay.write(f"{EVENTS_FOLDER}/patches/{digest}", data)
         return digest
@@ -107,3 +102,9 @@ class Ledger:
             elif event.patch and event.kind == "restored":
                 gone.pop(event.patch, None)
         return {name: e for name, e in gone.items() if name not in self._overlay.series.entries}
+
+
+def _read(path: str) -> bytes:
+    """Over thousands of small files, pathlib and a buffer double the time."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.readall()

@@ -140,7 +140,11 @@ def _settle(
     for path in sorted(upstream.keys() | fork.keys()):
         merge_file(merged, path, "fork", base.get(path), upstream.get(path), fork.get(path))
     notes = [note.replace("the patch", "the fork") for note in merged.notes]
-    resolved = session.resolve("the fork", merged.conflicts, notes) if merged.conflicts else {}
+    resolved = (
+        session.resolve("the fork", merged.conflicts, notes, merged.deletable)
+        if merged.conflicts
+        else {}
+    )
     files = merged.result | resolved
     return {path: staging.store(file) for path, file in files.items() if file}
 

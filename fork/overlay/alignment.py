@@ -14,6 +14,8 @@ _SHAPE = "write `add|del PATH LIFETIME REASON`, as in `add fork/** permanent our
 
 
 class Declaration(NamedTuple):
+    """One line of the file: paths that the fork may add to upstream's tree, or delete from it."""
+
     kind: DivergenceKind
     path: str  # from the top of the repository
     lifetime: str

@@ -31,13 +31,14 @@ class Comments(Struct, frozen=True, omit_defaults=True):
 
 
 class CommentedLine(NamedTuple):
-    """A patch's comments above, and last its line."""
+    """Where a patch stands in the file: the comments above it and, last, its own line."""
 
     name: str
     lines: range
 
 
 def block_at(lines: Sequence[str], index: int, name: str) -> CommentedLine:
+    """The patch's line at `index`, with the comments above that are its own."""
     start = index
     while start and _may_be_about(lines[start - 1], name):
         start -= 1

@@ -1,4 +1,5 @@
-"""The other places that name the tag, such as a Dockerfile's `ARG`, and digests beside it."""
+"""The other places that name the pinned tag, such as a Dockerfile's `ARG`: checks and moves
+them."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -11,13 +12,16 @@ from fork.overlay.textfile import TextFile
 _ANY_VALUE = r"(?=[\w.+/-]{0,99}[0-9])\w(?:[\w.+/-]{0,99}\w)?"
 
 
-class PinMatch(NamedTuple):
+class _PinMatch(NamedTuple):
+    """A place in a file that fits a pin's pattern."""
+
     line: int
     match: re.Match[str]
     tag: str | None  # which of the tags that we asked about it names
 
 
 def version_of(tag: str) -> str:
+    """The tag without its leading v."""
     return re.sub(r"^[vV](?=[0-9])", "", tag)
 
 
@@ -31,14 +35,14 @@ def disagreements(pin: Pin, data: bytes | None, tags: Collection[str]) -> list[B
     hint = f"write `{expected}` there, or correct `pins` in fork.yaml"
     if data is None:
         return [BadInput("is listed in `pins` but does not exist", hint=hint, file=pin.file)]
-    mentions = list(_mentions(pin, TextFile(data, pin.file), tags))
-    if not mentions:
+    matches = list(_matches(pin, TextFile(data, pin.file), tags))
+    if not matches:
         return [BadInput(f"does not hold `{expected}`", hint=hint, file=pin.file)]
     return [
         BadInput(
             f"has `{match[0]}`, but the pin is `{expected}`", hint=hint, file=pin.file, line=line
         )
-        for line, match, tag in mentions
+        for line, match, tag in matches
         if tag is None
     ]
 
@@ -46,21 +50,21 @@ def disagreements(pin: Pin, data: bytes | None, tags: Collection[str]) -> list[B
 def repin(pin: Pin, data: bytes, old_tags: Collection[str], new_tag: str) -> bytes:
     """`data`, with `new_tag` wherever the pattern names one of `old_tags`."""
     text = TextFile(data, pin.file)
-    for line, match, tag in reversed(list(_mentions(pin, text, old_tags))):
+    for line, match, tag in reversed(list(_matches(pin, text, old_tags))):
         for group in reversed(match.groupdict()) if tag is not None else ():
             row, (start, end) = text.lines[line - 1], match.span(group)
             text.lines[line - 1] = row[:start] + _value(group, new_tag) + row[end:]
     return text.render()
 
 
-def _mentions(pin: Pin, text: TextFile, tags: Collection[str]) -> Iterator[PinMatch]:
+def _matches(pin: Pin, text: TextFile, tags: Collection[str]) -> Iterator[_PinMatch]:
     expression = _expression(pin.pattern, tags)
     for number, line in enumerate(text.lines, 1):
         for match in expression.finditer(line):
             found = match.groupdict().items()
             tag = next((t for t in tags if all(_value(g, t) == v for g, v in found)), None)
             if tag is not None or not _is_commented_out(line, match):
-                yield PinMatch(number, match, tag)
+                yield _PinMatch(number, match, tag)
 
 
 def _is_commented_out(line: str, match: re.Match[str]) -> bool:

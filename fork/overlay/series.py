@@ -12,6 +12,8 @@ from fork.overlay.textfile import TextFile, split_comment
 
 
 class SeriesEntry(NamedTuple):
+    """One line of the series: a patch's name and options."""
+
     name: str
     strip: int = 1
     reverse: bool = False
@@ -24,7 +26,7 @@ class SeriesEntry(NamedTuple):
 
 
 class Series:
-    """`entries` holds carried and retiring patches alike, in apply order."""
+    """The parsed file, edited in place. `entries` holds carried and retiring patches, in order."""
 
     def __init__(self, data: bytes, label: str = "series") -> None:
         self.label = label
@@ -53,7 +55,8 @@ class Series:
     def insert(
         self, entry: SeriesEntry, *, before: str | None = None, said: Comments | None = None
     ) -> None:
-        """`said` is what `comments` gave when the patch left."""
+        """Add a line at the end or `before` a patch. `said` is the `comments` that it had, if
+        any."""
         check_name(entry.name)
         below = self._block(before) if before else None
         comments.put_back(self._text, entry.name, entry.render(), said or Comments(), below)
@@ -69,7 +72,7 @@ class Series:
         self.entries[entry.name] = entry
 
     def remove(self, names: Collection[str]) -> None:
-        """Their comments go with them."""
+        """Take out these patches' lines, with their comments."""
         for name in names:
             comments.remove(self._text, self._block(name), self._below(name))
             self.entries = self._parse()
@@ -148,7 +151,7 @@ def check_name(name: str, file: str | None = None, line: int | None = None) -> N
 
 
 def matches(text: str, names: Collection[str]) -> list[str]:
-    """Tab completion gives `patches/0001-x.patch`, so leading folders may be left over."""
+    """The names that `text` is or begins. It may have leading folders, as tab completion gives."""
     if text in names:
         return [text]
     by_prefix = [name for name in names if text and name.startswith(text)]

@@ -16,7 +16,7 @@ _MARKS = {
 
 
 class TextFile:
-    """`lines` have no line ends; each keeps the one that it came with."""
+    """Editable `lines` without their ends. Writing keeps the encoding, the BOM and each end."""
 
     def __init__(self, data: bytes, label: str) -> None:
         self.label = label

@@ -22,12 +22,12 @@ from fork.errors import BadInput, Refused
 
 WORK = ".fork"
 
-_JournalEntry = tuple[
-    str, bool, str | None
-]  # a path, whether it is written or deleted, its old digest
+# A path, whether it is written or deleted, and its old digest.
+_JournalEntry = tuple[str, bool, str | None]
 
 
 def work_folder(root: Path) -> Path:
+    """Make `.fork/`, which git ignores, and return it."""
     folder = root / WORK
     folder.mkdir(exist_ok=True)
     ignore = folder / ".gitignore"
@@ -68,6 +68,20 @@ def finish(root: Path) -> None:
     if is_unfinished(root):
         with locks.on_folder(root, shared=False):
             _carry_out(root, _Targets(root))
+
+
+def flush(folder: Path) -> None:
+    """Wait until the folder and the files in it are on the disk."""
+    with os.scandir(folder) as entries:
+        paths = [entry.path for entry in entries if not entry.is_symlink()]
+    # Starting every write before waiting for the first lets the disk take them together.
+    for action in (_start_writing, os.fsync):
+        for path in (*paths, str(folder)):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                action(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def _journal(root: Path) -> Path:
@@ -129,6 +143,7 @@ def _stage(targets: _Targets, path: str, data: bytes | None, staged: Path) -> _J
 
 
 def _carry_out(root: Path, targets: _Targets) -> None:
+    """Make the journal's changes that are not yet made, unless a file was edited since."""
     staging = _journal(root).parent
     waiting = {entry.name for entry in staging.iterdir()}
     pending = []
@@ -150,19 +165,6 @@ def _carry_out(root: Path, targets: _Targets) -> None:
             shutil.move(source, target)
     _journal(root).unlink()
     shutil.rmtree(staging)
-
-
-def flush(folder: Path) -> None:
-    with os.scandir(folder) as entries:
-        paths = [entry.path for entry in entries if not entry.is_symlink()]
-    # Starting every write before waiting for the first lets the disk take them together.
-    for action in (_start_writing, os.fsync):
-        for path in (*paths, str(folder)):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                action(descriptor)
-            finally:
-                os.close(descriptor)
 
 
 def _start_writing(descriptor: int) -> None:

@@ -27,6 +27,8 @@ _SPELLINGS = (
 
 
 class Ref(NamedTuple):
+    """The upstream change that a patch comes from or watches, or `none` for a patch of our own."""
+
     kind: Literal["commit", "pull", "none"]
     value: str  # lower-case hex digits, or the pull request's number
     text: str  # as the user wrote it, less `watch=`
@@ -59,7 +61,7 @@ def parse_ref(word: str, *, file: str | None = None, line: int | None = None) ->
 
 
 class UpstreamMap:
-    """A patch on several lines has the refs of them all."""
+    """The parsed file, edited in place. A patch on several lines has the refs of them all."""
 
     def __init__(self, data: bytes, label: str = "upstream.map") -> None:
         self.label = label
@@ -99,7 +101,7 @@ class UpstreamMap:
         self._parse()
 
     def comments(self, name: str) -> Comments:
-        """Those of its further lines come to stand above its first."""
+        """The patch's comments. Those of its further lines count as standing above its first."""
         if name not in self._lines:
             return Comments()
         first, *others = self._lines[name]
@@ -120,7 +122,7 @@ class UpstreamMap:
         self._text.insert(len(self._text.lines), "# " + " ".join(comment.split()))
 
     def remove(self, names: Collection[str]) -> None:
-        """Their comments go with them."""
+        """Take out these patches' lines, with their comments."""
         for name in names:
             self._delete(name, self._lines.get(name, []))
 

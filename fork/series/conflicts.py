@@ -26,8 +26,6 @@ from fork.series.publish import publish
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"
 _MARKER = re.compile(rb"^(?:(?:<{7}|>{7})(?= |\r?$)|={7}\r?$)", re.MULTILINE)
-# How a merge's note on a file says that one side deleted it.
-_DELETION = re.compile(r"\bdelete[sd]\b")
 
 
 Rebase = Callable[[dict[str, FileEdits]], list[RebaseResult]]
@@ -113,15 +111,17 @@ class ConflictSession:
                     first.conflicts,
                     details,
                     resolved,
-                    _removed_by(first.patch),
+                    {*first.deletable, *_removed_by(first.patch)},
                 )
             resolved[first.patch.name] = resolution
 
-    def resolve(self, name: str, conflicts: FileEdits, details: list[str]) -> FileEdits:
+    def resolve(
+        self, name: str, conflicts: FileEdits, details: list[str], deletable: Collection[str]
+    ) -> FileEdits:
         """Like `replay`, for a single merge that is not a patch's."""
         key = hashlib.sha256(repr(conflicts).encode()).hexdigest()
         if (resolution := self._state.resolutions.get(key)) is None:
-            raise self._stop(name, key, conflicts, details, {})
+            raise self._stop(name, key, conflicts, details, {}, deletable)
         self._used = [resolution]
         return resolution
 
@@ -159,7 +159,7 @@ class ConflictSession:
         conflicts: FileEdits,
         details: list[str],
         used: dict[str, FileEdits],
-        removed: Collection[str] = (),
+        deletable: Collection[str],
     ) -> StoppedAtConflict:
         self._yield_to_other()
         state, root = self._state, self._overlay.root
@@ -174,11 +174,7 @@ class ConflictSession:
             details.append(f"other files of yours from the folder are kept in {other}")
         conflict_folder.lay_out(self._folder, conflicts)
         state.opened = conflicts
-        state.required = [
-            p
-            for p, file in conflicts.items()
-            if file and p not in removed and not _deleted(p, details)
-        ]
+        state.required = [p for p, file in conflicts.items() if file and p not in deletable]
         state.shown = state.last_keys[name] = key
         state.markers = {path: _natural_markers(file) for path, file in conflicts.items()}
         transaction.publish(root, {_STATE: msgspec.json.encode(state)})
@@ -272,8 +268,3 @@ def _natural_markers(file: File | None) -> int:
 def _removed_by(patch: Patch) -> set[str]:
     moves = (section for section in patch.diffs if section.old.path != section.new.path)
     return {section.old.path for section in moves if section.old.path and not section.is_copy}
-
-
-def _deleted(path: str, notes: Sequence[str]) -> bool:
-    own = (note.removeprefix(path) for note in notes if note.startswith(f"{path}: "))
-    return any(map(_DELETION.search, own))

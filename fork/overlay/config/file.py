@@ -15,6 +15,8 @@ _TAB_WIDTHS = (2, 4, 8)
 
 
 class ConfigFile:
+    """`config` is what the file says; the methods find and edit its text."""
+
     def __init__(self, data: bytes, label: str = "fork.yaml") -> None:
         self.label = label
         self._text = TextFile(data, label)

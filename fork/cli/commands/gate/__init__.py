@@ -70,5 +70,5 @@ def run(
         return arms_report(ran)
     gated = operation.gate(context, options)
     if junit:
-        write_junit(junit, gated.judged.receipt.arms, gated.judged)
+        write_junit(junit, gated.judged.receipt.arms, gated.judged.receipt, gated.event.patches)
     return gate_report(gated)

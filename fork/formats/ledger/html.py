@@ -1,0 +1,122 @@
+"""The ledger as one HTML page that needs no network and no script."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+from fork.errors import BadInput
+from fork.formats import events, fork_md
+from fork.formats.events import notices
+from fork.formats.ledger.text import render as render_text
+from fork.formats.ledger.timeline import Timeline
+from fork.formats.report import Report
+from fork.formats.terminal import printable
+from fork.ledger.events import Event
+from fork.ledger.patch_log import LedgerView, PatchLog
+from fork.ledger.receipts import Promotion, Receipt, detail_of
+from fork.overlay.upstream_map import parse_ref
+
+ATTESTS = False
+_FORGE = re.compile(r"(?:https://|ssh://git@|git@)(git(?:hub|lab)\.com)[:/]([\w./-]+?)(?:\.git)?/?")
+
+
+class _Symbol(NamedTuple):
+    """How a mark is drawn. Shape and glyph tell marks apart, so colour is never the only sign."""
+
+    shape: str
+    glyph: str
+    meaning: str
+
+
+_SYMBOLS = {
+    "added": _Symbol("step", "+", "joined the series"),
+    "restored": _Symbol("step", "↺", "carried again"),
+    "retired": _Symbol("step", "✓", "released by both witnesses"),
+    "dropped": _Symbol("step", "✕", "given up without them"),
+    "kept": _Symbol("history", "→", "carried on to this release"),
+    "merged": _Symbol("history", "≈", "carried on, after a conflict"),
+    "proposed": _Symbol("history", "↓", "its fix is in this release"),
+    "required": _Symbol("traffic", "R", "fails without it"),
+    "retirable": _Symbol("traffic", "✓", "passes without it"),
+    "waived": _Symbol("traffic", "W", "excused from a probe"),
+    "disputed": _Symbol("traffic", "D", "passes without it, against history"),
+    "unprobed": _Symbol("traffic", "U", "no probe guards it"),
+    "inconclusive": _Symbol("traffic", "?", "could not be judged"),
+    "still-broken": _Symbol("traffic", "!", "the bug is still there"),
+    "blind": _Symbol("traffic", "B", "the probe cannot see the bug"),
+    "broken": _Symbol("traffic", "✕", "fails with it and without"),
+    "harmful": _Symbol("traffic", "H", "fails only with it"),
+}
+
+
+def render(view: LedgerView) -> Report:
+    # A CI runner takes ##[ for a command, wherever in its log it stands.
+    return replace(render_text(view), document=_page(view).replace("##[", "##&#91;"))
+
+
+def _page(view: LedgerView) -> str:
+    import jinja2  # slow to load, and only this format needs it
+
+    timeline = Timeline(view.events, view.logs, view.tag)
+    used = {mark.word for row in timeline.rows for mark in row.marks}
+    symbols = {word: symbol for word, symbol in _SYMBOLS.items() if word in used}
+    symbols |= {word: _Symbol("history", "·", "") for word in sorted(used - symbols.keys())}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("fork"),
+        autoescape=True,
+        finalize=lambda value: printable(str(value)),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return templates.get_template("ledger.html.j2").render(
+        view=view,
+        timeline=timeline,
+        project=view.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
+        warnings=notices(view.news),
+        states=Counter(_state(row.log) for row in timeline.rows),
+        state=_state,
+        symbols=symbols,
+        tones={
+            word: events.toned(word).tone
+            for word in (*symbols, "retiring", "unlisted", "regressed")
+        },
+        places={e.id: (n, e.tag, events.when(e)) for n, e in enumerate(view.events, 1)},
+        link=cache(partial(_link, view.upstream)),
+        details=_details,
+        short=events.short_ref,
+        state_label=fork_md.state_label,
+        summary=events.summary,
+    )
+
+
+def _state(log: PatchLog) -> str:
+    return "regressed" if log.regression else log.state
+
+
+def _link(upstream: str, word: str) -> str | None:
+    """Where a REF can be read, if upstream is on a forge whose addresses we know."""
+    with suppress(BadInput):
+        ref = parse_ref(word)
+        if ref.project:
+            return ref.text
+        if ref.kind != "none" and (forge := _FORGE.fullmatch(upstream)):
+            pulls = "pull" if forge[1] == "github.com" else "-/merge_requests"
+            folder = pulls if ref.kind == "pull" else "commit"
+            return f"https://{forge[1]}/{forge[2]}/{folder}/{ref.value}"
+    return None
+
+
+def _details(event: Event) -> Iterator[str]:
+    """What each arm of a gate was sent, or where a promotion went."""
+    with suppress(BadInput):
+        if event.kind == "promoted":
+            yield from (f"{t.name} is {t.digest}" for t in detail_of(event, Promotion).targets)
+        for arm in detail_of(event, Receipt).arms if event.kind == "gated" else ():
+            counts = [f"{p.name} {p.failures} of {p.requests} failed" for p in arm.probes]
+            yield f"{arm.name} at {arm.tag}: {'; '.join([*counts, *arm.faults]) or arm.state}"
