@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
@@ -28,6 +29,8 @@ class Change(NamedTuple):
 
 
 CommitChanges = dict[str, Change]
+# By commit and first parent. Several steps of one command ask about the same commits.
+_known_changes: WeakKeyDictionary[Repository, dict[str, CommitChanges]] = WeakKeyDictionary()
 
 
 def read_commits(repository: Repository, oids: Collection[str]) -> dict[str, Commit]:
@@ -44,7 +47,14 @@ def read_history(
 
 def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str, CommitChanges]:
     """Each commit against its first parent. A rename shows as a deletion and an addition."""
-    pairs = [" ".join([commit.oid, *commit.parents[:1]]) + "\n" for commit in commits]
+    known = _known_changes.setdefault(repository, {})
+    pairs = {commit.oid: " ".join([commit.oid, *commit.parents[:1]]) + "\n" for commit in commits}
+    fresh = _diff_in_halves(repository, [pair for pair in pairs.values() if pair not in known])
+    known |= {pairs[oid]: changes for oid, changes in fresh.items()}
+    return {oid: known[pair] for oid, pair in pairs.items()}
+
+
+def _diff_in_halves(repository: Repository, pairs: list[str]) -> dict[str, CommitChanges]:
     if len(pairs) < _WORTH_TWO_PROCESSES:
         return _diff(repository, pairs) if pairs else {}
     from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,6 @@
 """The free text above a patch's first diff, and the commit message that it stands for."""
 
 import re
-from email.utils import mktime_tz, parseaddr, parsedate_tz
 
 _SEARCHED = 65536  # a subject is near the top, and a header can be of any size
 _TITLE_FIELD = re.compile(r"^(?:Subject|Description):[ \t]*(.*(?:\n[ \t]+\S.*)*)", re.I | re.M)
@@ -78,6 +77,8 @@ def reworded(header: str, message: str) -> str:
 
 def author_of(header: str) -> tuple[str | None, int | None]:
     """Who wrote it, as "Name <address>", and when, as far as the header says."""
+    from email.utils import mktime_tz, parseaddr, parsedate_tz  # slow to load
+
     who = re.search(r"^(?:From|Author):(.*)", header, re.MULTILINE)
     name, address = (
         re.sub(r"[<>\0\r\n]", "", _decoded(part)).strip()

@@ -174,12 +174,11 @@ class TrackedChange:
         return self.view_of(version).times(b"\n".join([above, *self.added, below]))
 
     def is_unfixed_in(self, version: Version) -> bool:
-        """Whether a file has the hunk's old side, and the lines that were round it."""
-        return (
-            bool(self.telling_adjacent_lines)
-            and self.has_adjacent_lines_in(version)
-            and self.read(version).unfixed
-        )
+        """Whether a file has the old side of this hunk of code, and the lines round it."""
+        lines = self.telling_adjacent_lines
+        if not (lines and all(map(version.may_have, lines))):
+            return False
+        return self.has_adjacent_lines_in(version) and self.read(version).unfixed
 
     def has_context_in(self, version: Version) -> bool:
         """Whether a file has the code round the hunk, fixed or not. Half of it will do, since one
@@ -187,8 +186,9 @@ class TrackedChange:
         if not self.context:
             shares = self.read(version)
             return shares.fixed or (shares.unfixed and self.removes_lines)
-        found = sum(line in version.code for line in self.context)
-        return found >= max(min(2, len(self.context)), len(self.context) / 2)
+        needed = max(min(2, len(self.context)), len(self.context) / 2)
+        possible = list(filter(version.may_have, self.context))
+        return len(possible) >= needed and sum(line in version.code for line in possible) >= needed
 
     def is_in_place(self, version: Version) -> bool:
         """False if the hunk is tiny and its lines are not beside those that the fix put them by."""

@@ -122,6 +122,14 @@ class Version:
     def code(self) -> View:
         return View(code_lines(self.data))
 
+    def may_have(self, code_line: bytes) -> bool:
+        """A quick no for most files, which spares cutting them into `code` lines."""
+        return code_line in self._without_spacing
+
+    @cached_property
+    def _without_spacing(self) -> bytes:
+        return self.data.translate(None, _SPACE)
+
     @cached_property
     def exact(self) -> View:
         return View(exact_lines(self.data))

@@ -1,7 +1,7 @@
 """Where a hunk goes in a file: exact context, no fuzz, and no guess between two matches."""
 
 from bisect import bisect, bisect_left, insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from io import BytesIO
@@ -30,6 +30,10 @@ class Text:
     @cached_property
     def lines(self) -> list[bytes]:
         return BytesIO(self.data).readlines()
+
+    @cached_property
+    def counts(self) -> Counter[bytes]:
+        return Counter(self.lines)
 
     def start_of(self, line: int) -> int | None:
         """A line's offset, counting from 0. The file's end counts as one more line."""

@@ -301,4 +301,6 @@ def _headings_above(text: Text, at: int, depth: int) -> list[bytes]:
 
 def _count(text: Text, line: bytes, within: range) -> int:
     """How often the line is there: 0, 1, or 2 for more."""
+    if within == range(len(text.lines)):
+        return min(text.counts[line], 2)
     return sum(at in within for at in islice(text.find([line], within.start), 2))

@@ -7,7 +7,7 @@ the backport's adaptation. A line counts once, and only in its place.
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -143,15 +143,23 @@ class _Account:
     def credit_commits(self, files: Sequence[_UpstreamEdit]) -> None:
         """Whole hunks and runs go first: two diffs of one change may pair its lines differently,
         and a copy of a line must not take the original's credit."""
-        for file in files:
-            makes = cache(partial(self._makes, file))
-            for run, removed, added in self._runs:
-                if makes(*run.hunk) or (
-                    makes(run.old.framed(), run.new.framed()) and not run.is_elsewhere(file.after)
-                ):
-                    for left, unclaimed in zip((removed, added), file.unclaimed, strict=True):
-                        _claim(left, unclaimed)
-                        left.clear()
+        makes = cache(self._makes)
+        made = [
+            (file, at)
+            for file in files
+            for at, (run, _, _) in enumerate(self._runs)
+            if makes(file, *run.hunk)
+            or (
+                makes(file, run.old.framed(), run.new.framed()) and not run.is_elsewhere(file.after)
+            )
+        ]
+        if len({at for _, at in made}) == len(self._runs):  # as is usual; no diff is needed then
+            self._runs = []
+            return
+        for file, at in made:
+            for left, unclaimed in zip(self._runs[at][1:], file.unclaimed, strict=True):
+                _claim(left, unclaimed)
+                left.clear()
         for file in files:
             for _, removed, added in self._open_runs(file):
                 _claim(removed, file.unclaimed[0])
@@ -310,4 +318,6 @@ def _stored(event: Event, key: str, shape: type[T]) -> T | None:
 
 
 def _lines(data: bytes) -> list[bytes]:
-    return bare(data.split(b"\n"))
+    """As `bare` gives them, by a quicker way for the usual file."""
+    lines = data.split(b"\n")
+    return bare(lines) if b"\r" in data else list(filter(bytes.strip, lines))
