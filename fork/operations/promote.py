@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,6 +11,7 @@ from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.gate.config.gate import read_gate
 from fork.gate.decide.retirement import CurrentReceipt
 from fork.gate.images.engine import Engine
+from fork.gate.images.tags import holds_version, other_release
 from fork.history.model import History
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
@@ -21,21 +23,29 @@ from fork.series.fixes import regressions
 from fork.series.publish import publish
 
 _TARGET = re.compile(REPOSITORY + r":\w[\w.-]{0,127}", re.ASCII)
-# Such a name says that the tag moves, even with a digit in it, as in latest-cuda12 or stable-arm64.
-_CHANNEL = re.compile(r"(latest|stable|edge|nightly|main|live|prod|production|staging)[._-]")
-_NUMBERED_WORD = re.compile(r"[_-]v?[0-9]|[a-z]\.v?[0-9]|[0-9a-f]{7}")
 
 
-def promote(context: Context, targets: Sequence[str], *, replace: bool = False) -> Event:
-    """If a later target fails, those that were published are still recorded.
+class Promoted(NamedTuple):
+    event: Event
+    passed_over: Event | None  # a gate newer than the receipt, which could send no request
 
-    `replace` lets a published tag that holds a version be given another image.
+
+def promote(
+    context: Context, targets: Sequence[str], *, replace: bool = False, own_version: bool = False
+) -> Promoted:
+    """Pushes the image under each target. If one fails, those before it are still recorded.
+
+    `replace` lets a published tag that holds a version be given another image. `own_version` says
+    that the targets' numbers are the fork's own, even if upstream has such a release.
     """
     for target in targets:
         if not _TARGET.fullmatch(target):
             hint = "name a repository in lower case and a tag, as in registry.example.com/app:v1"
             raise BadInput(f"'{target}' is not an image name with a tag", hint=hint)
-    receipt = _passing_receipt(context)
+    current = _passing_receipt(context)
+    receipt = current.event
+    if not own_version:
+        _require_no_other_release(context, targets)
     engine = Engine()
     with context.progress("finding the image that passed"):
         image = engine.fetch(_image_of(context.ledger, str(receipt.artifact)))
@@ -53,18 +63,10 @@ def promote(context: Context, targets: Sequence[str], *, replace: bool = False) 
     finally:
         if published:
             event = _record(context, receipt, published)
-    return event
+    return Promoted(event, current.passed_over)
 
 
-def holds_version(image_tag: str, pin: str) -> bool:
-    """Whether people may take the tag to stand still. In doubt, they may."""
-    name = image_tag.lower()
-    if _CHANNEL.match(name) and not _NUMBERED_WORD.search(name):
-        return pin.lower() in name
-    return bool(re.search(r"[0-9]", name)) or pin.lower() in name
-
-
-def _passing_receipt(context: Context) -> Event:
+def _passing_receipt(context: Context) -> CurrentReceipt:
     overlay, ledger = context.overlay, context.ledger
     require_whole(overlay)
     if pending := [entry.name for entry in overlay.series.retiring]:
@@ -85,7 +87,23 @@ def _passing_receipt(context: Context) -> Event:
     if gate.image is None:
         hint = "set `runtime: docker`, and run `fork gate`"
         raise Refused("the process runtime makes no image to promote", hint=hint)
-    return receipt.event
+    return receipt
+
+
+def _require_no_other_release(context: Context, targets: Sequence[str]) -> None:
+    pin, tags = context.overlay.config.upstream.tag, context.upstream.tags
+    misnamed = [
+        f"{target} reads as upstream's {release}"
+        for target in dict.fromkeys(targets)
+        if (release := other_release(target.rpartition(":")[2], pin, context.pin, tags))
+    ]
+    if misnamed:
+        raise Refused(
+            f"the image holds {pin}, but a tag names another release, so nothing was pushed",
+            details=misnamed,
+            hint="correct the tag, or run `fork bump` first; if the number is your fork's own, "
+            "give `--own-version`",
+        )
 
 
 def _image_of(ledger: Ledger, artifact: str) -> BuiltImage:

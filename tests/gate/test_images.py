@@ -2,7 +2,7 @@
 
 import pytest
 
-from fork.operations.promote import holds_version
+from fork.gate.images.tags import holds_version, other_release
 from tests.gate.engine import Registry, docker, docker_fork, labels_of, use_buildkit
 from tests.gate.shop import NAME, PRICE, general_probe, price_probe
 from tests.support.repo import Repo, write_files
@@ -128,11 +128,12 @@ def test_a_published_version_is_replaced_only_on_request(make_fork, registry, tm
     fork.gate()
     fork("promote", "--to", v1, stable)
     fork("promote", "--to", v1)
+    fork.refuses("promote", "--to", stable, v2, "--replace", saying="reads as upstream's v2")
     first = registry.manifest(v1).content
 
     fork("bump", "v2")
     fork.gate()
-    fork.refuses("promote", "--to", stable, v2, v1, saying="--replace")
+    fork.refuses("promote", "--to", stable, v2, v1, "--own-version", saying="--replace")
     with Registry.running(tmp_path) as stopped:
         unreachable = f"{stopped.host}/shop:v2"
     fork.refuses("promote", "--to", stable, unreachable, saying="could not tell", expect=3)
@@ -140,8 +141,19 @@ def test_a_published_version_is_replaced_only_on_request(make_fork, registry, tm
     assert registry.manifest(v1).content == registry.manifest(stable).content == first
 
     fork("promote", "--to", v2, stable)
-    fork("promote", "--to", v1, "--replace")
+    fork("promote", "--to", v1, "--replace", "--own-version")
     assert registry.manifest(v1).content == registry.manifest(stable).content != first
+
+
+@on_docker
+def test_promote_warns_of_a_newer_gate_that_sent_no_request(make_fork):
+    start = "test ! -e /weather/no-gpu && exec python3 -S -m shop {port}"
+    fork = make_fork(command=["sh", "-c", start], at="v1")
+    fork.gate()
+    (fork.weather / "no-gpu").touch()
+    newer = fork.gate(expect=1).json["receipt"]
+    promoted = fork("promote", "--to", f"{fork.image}:live", "--json")
+    assert f"was passed over: {newer}" in promoted.err
 
 
 @on_docker
@@ -160,8 +172,35 @@ def test_an_image_whose_patch_is_only_commented_out_does_not_ship(make_fork, reg
     [
         ("v1 1.4 1.4.0-fork.2 b4120 2026-01-31 sha-9f3c1ab stable-1.4 nightly-20260131", True),
         ("trixie latest-trixie main-abc1234 latest.2", True),
+        ("stable-vllm0.1.0 prod-r12 stable-rc1 nightly-build42 stable-cuda12-r3 cuda12", True),
+        ("stable-py311 latest-cu124-ubuntu22.04 edge-x86_64 main-rocm6.2.1-gpu", False),
         ("stable latest live canary gpu latest-cuda12.4 stable-arm64", False),
     ],
 )
 def test_which_tags_hold_a_version(tags, is_version):
     assert [tag for tag in tags.split() if holds_version(tag, "trixie") != is_version] == []
+
+
+@pytest.mark.parametrize(
+    ("pin", "tags", "release"),
+    [
+        ("v0.1.0", "v0.2.0 0.2.0 0.2 V0.2.0-fork.1 stable-vllm0.2.0 0.2.0-cuda12.4", "v0.2.0"),
+        ("v0.1.0", "v0.1.0 0.1 v0 0.2.0-vllm0.1.0 v0.1.0-rc9 v0.2.01 10.2.0 prod-r12", None),
+        ("v0.1.0", "stable nightly latest-cuda12.4 3.0.0", None),
+        ("v0.1.1", "v0.1.10", "v0.1.10"),
+        ("v0.1.1", "v0.1.0", "v0.1.0"),
+        ("v0.2.0", "v0.2.0rc1 0.2.0-rc.1", "v0.2.0rc1"),
+        ("v0.2.0rc1", "v0.2.0", "v0.2.0"),
+        ("v0.2.0rc1", "0.2.0-rc1", None),
+        ("b41", "b42 server-b42 42", "b42"),
+        ("b41", "b41-42 build42", None),
+        ("curl-8_1_0", "8.2.0", "curl-8_2_0"),
+        ("trixie", "buster-slim", "buster"),
+        ("trixie", "nightly trixie-2", None),
+    ],
+)
+def test_which_tags_name_another_release(pin, tags, release):
+    names = "v0.1.0 v0.1.1 v0.1.10 v0.2.0rc1 v0.2.0 v12.4 chart-3.0.0 nightly b41 b42 buster trixie"
+    upstream = {name: f"{n:040}" for n, name in enumerate([*names.split(), "curl-8_2_0", pin])}
+    found = {tag: other_release(tag, pin, upstream[pin], upstream) for tag in tags.split()}
+    assert found == dict.fromkeys(tags.split(), release)

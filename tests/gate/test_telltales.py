@@ -41,8 +41,8 @@ def reading(folder, url, pin, image, installed=(("./", "/app"),)):
     settings = {"name": "app", "args": {"TAG": "{tag}"}, "installed": dict(installed)}
     write_overlay(folder, url, pin, image=settings, gate={"runtime": "docker"})
     write_files(folder, {"Dockerfile": "ARG TAG\nFROM base:$TAG\n"})
-    recipe = plan_gate(Context(folder)).plan.arms["candidate"].spec
-    return read_release(recipe.release_files, image.get, ())
+    spec = plan_gate(Context(folder)).plan.arms["candidate"].spec
+    return read_release(spec.release_files, image.get, ())
 
 
 @pytest.mark.parametrize(
@@ -64,12 +64,32 @@ def test_what_an_image_rightly_lacks_or_generates_is_no_alarm(releases, tmp_path
     wrong, doubt = reading(tmp_path, releases.path, pin, image_of(pin))
     before = {"v5": "v4", "v6": "v5"}.get(pin)
     assert wrong == {}
-    assert doubt == (before and f"none of its installed files tells it from {before}")
+    assert (f"tells it from {before}" if before else "version of app/_version.py, which") in doubt
 
 
 def test_a_file_left_over_from_an_upgrade_in_place_is_no_alarm(releases, tmp_path):
-    image = image_of("v7") | {"app/old.py": b"old"}
+    image = image_of("v7") | {"app/old.py": b"old", "app/_version.py": b"3"}
     assert reading(tmp_path, releases.path, "v7", image) == ({}, None)
+
+
+def test_a_build_from_near_the_pin_is_given_away_among_many_files_that_are_right(tmp_path):
+    repo, images = Repo(tmp_path / "upstream"), {}
+    files = dict.fromkeys([f"app/{number}.py" for number in range(200)], "1")
+    repo.commit("v1", files, tag="v1")
+    files = dict.fromkeys(files, "2")
+    for name, change, tag in [
+        ("before", {"app/99.py": "a hole"}, None),
+        ("pin", {"app/99.py": "closed"}, "v2"),
+        ("after", {"app/98.py": "unreleased"}, None),
+    ]:
+        files |= change
+        commit = repo.commit(name, files, tag=tag)
+        images[name] = commit[:12], {path: text.encode() for path, text in files.items()}
+    assert reading(tmp_path / "fork", repo.url, "v2", images["pin"][1]) == ({}, None)
+    for name, path in (("before", "app/99.py"), ("after", "app/98.py")):
+        commit, image = images[name]
+        wrong = reading(tmp_path / "fork", repo.url, "v2", image).wrong
+        assert wrong == {path: f"is as upstream's commit {commit} has it"}
 
 
 def test_a_pin_without_a_version_is_compared_with_the_tags_around_it(releases, tmp_path):

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from fork.errors import BadInput
 from tests.probes.scripted import chunked, message, passed, reply
 from tests.probes.test_chat import CHAT, event, serve, stream
 from tests.probes.test_command import python
@@ -20,6 +21,14 @@ FAILING = [
     (EVENTS, b'data: [DONE]\n\ndata:{"error": "engine died"}'),
     (EVENTS, b'data: 1\n\nerror: {"message": "engine died"}\n\n'),
     (EVENTS, b'data: 1\n\n{"error": "engine died"}'),
+    (EVENTS, b'event: response.failed\ndata: {"detail": "engine died"}\n\n'),
+    (EVENTS, stream({"type": "response.failed", "detail": "engine died"})),
+    (EVENTS, stream({"type": "response.done", "response": {"error": {"message": "engine died"}}})),
+    (EVENTS, stream({"response": {"status": "failed", "id": "engine died"}})),
+    (EVENTS, stream({"errors": [{"message": "engine died"}]})),
+    (EVENTS, stream(event("error", content="engine died"), "[DONE]")),
+    (EVENTS, stream({"choices": [{}, {"text": "engine died", "finish_reason": "abort"}]})),
+    (LINES, b'{"meta_info": {"finish_reason": {"type": "abort", "message": "engine died"}}}\n'),
     (LINES, b'{"error": "engine died"}\n'),
     ("application/json", b'{"text": "hi"}\r\n{"error": "engine died"}\r\n'),
 ]
@@ -27,6 +36,8 @@ HEALTHY = [
     (EVENTS, b'data: {"error": null}\n\ndata: {"error": false}\n\ndata: {"error": 0.25}\n\n'),
     (EVENTS, b"data: error\n\n: error\n\nevent: error-rate\ndata: 0\n\n"),
     (EVENTS, stream(event(content='event: error\ndata: {"error": "x"}'), {"a": {"error": "x"}})),
+    (EVENTS, stream({"type": "response.completed", "response": {"error": None}, "errors": []})),
+    (EVENTS, stream(event("length", content="abort"), {"type": ["error"], "choices": "failed"})),
     (LINES, b'{"error": null, "text": "error"}\n{"error": ""}\n'),
     ("application/json", b'{"error": "one value is no stream"}\n'),
     ("application/json", b'[\n{"error": "nor is a list"},\n{"error": "of them"}\n]'),
@@ -85,30 +96,45 @@ def test_a_chat_stream_that_is_otherwise_whole_fails(server, send, error):
         assert "sent an error in the stream" in message(send(CHAT))
 
 
+def test_a_chat_probe_may_expect_the_server_to_give_up_but_not_an_error_with_it(server, send):
+    probe = {"chat": CHAT["chat"] | {"expect": {"finish_reason": "abort"}}}
+    whole = reply({"choices": [{"message": {"content": "hi"}, "finish_reason": "abort"}]})
+    for extra, failed in (({}, 0), ({"type": "error"}, 1)):
+        events = reply(stream(event("abort", content="hi") | extra, "[DONE]"))
+        server.script = lambda seen, s=events: s if json.loads(seen.body)["stream"] else whole
+        assert send(probe).failed_rounds == failed
+
+
 @pytest.mark.parametrize(
-    ("expect", "is_named"),
+    "expect",
     [
-        ({"body_contains": "engine died"}, True),
-        ({"body_contains": ["hi", 'data: {"error"']}, True),
-        ({"body_matches": r"(?s)hi.*\bengine\s+\w+"}, True),
-        ({"body": DIED.decode()}, True),
-        ({"status": 200}, False),
-        ({"body_contains": ["data:", "message", "[DONE]", "hi"]}, False),
-        ({"body_matches": "(?s)data: .+"}, False),
+        {"body_contains": "engine"},
+        {"body_contains": 'data: {"error"'},
+        {"body_matches": r"engine\s+died"},
+        {"body": DIED.decode()},
+        {"status": 200},
+        {"error": "hi"},
     ],
 )
-def test_a_probe_may_expect_the_error_by_naming_it(server, send, expect, is_named):
+def test_only_asking_for_that_error_excuses_it(server, send, expect):
     server.script = reply(DIED, content_type=EVENTS)
-    assert send(expecting(expect)).failed_rounds == (not is_named)
+    assert "sent an error in the stream" in message(send(expecting(expect)))
 
 
-def test_neither_an_echo_nor_a_status_nor_another_error_names_it(server, send):
-    server.script = reply(stream({"error": "cannot say hello"}), content_type=EVENTS)
-    assert "cannot say" in message(send(expecting({"body_contains": "hello"}, "/?say=hello")))
-    server.script = reply(DIED, status=500, content_type=EVENTS)
-    assert "in the stream" in message(send(expecting({"status": 500})))
-    server.script = reply(DIED + stream({"error": "disk full"}), content_type=EVENTS)
-    assert "disk full" in message(send(expecting({"body_contains": "engine died"})))
+def test_each_expected_error_must_come_and_no_other(server, send):
+    both = DIED + stream({"error": 'no "café" here'})
+    server.script = reply(both, content_type=EVENTS)
+    assert passed(send(expecting({"error": ["engine died", 'no "café"']})))
+    assert "here" in message(send(expecting({"error": "engine died"})))
+    server.script = reply(stream({"text": "engine died"}), content_type=EVENTS)
+    assert "expected a stream with the error" in message(send(expecting({"error": "engine died"})))
+
+
+@pytest.mark.parametrize("text", ["", ["died", " "], "${NOTHING}"])
+def test_an_empty_error_is_refused(send, monkeypatch, text):
+    monkeypatch.setenv("NOTHING", "")
+    with pytest.raises(BadInput, match=r"`error` is empty|NOTHING"):
+        send(expecting({"error": text}))
 
 
 def test_a_recorded_error_is_expected_only_where_bodies_must_agree(server, send, tmp_path):

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from fork.cli.options import Offline, overlay_context
+from fork.cli.wording import passed_over_notices
 from fork.formats.report import Report, Table
-from fork.ledger.events import Event
 from fork.ledger.receipts import Promotion, detail_of
 from fork.operations.promote import promote
 
@@ -19,17 +19,20 @@ def run(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a published tag that holds a version.")
     ] = False,
+    own_version: Annotated[
+        bool,
+        typer.Option("--own-version", help="The tags hold your fork's version, not upstream's."),
+    ] = False,
     offline: Offline = False,
 ) -> Report:
     targets = [*to, *(more or ())]
-    return promote_report(promote(overlay_context(offline), targets, replace=replace))
-
-
-def promote_report(event: Event) -> Report:
+    context = overlay_context(offline)
+    event, passed_over = promote(context, targets, replace=replace, own_version=own_version)
     promotion = detail_of(event, Promotion)
+    table = Table(("image", "digest"), [[each.name, each.digest] for each in promotion.targets])
     return Report(
         f"Promoted the image that passed at {event.tag}, and read it back from the registry",
-        [Table(("image", "digest"), [[each.name, each.digest] for each in promotion.targets])],
+        [table, *passed_over_notices(passed_over)],
         {
             "tag": event.tag,
             "artifact": event.artifact,

@@ -16,40 +16,44 @@ _STARTS_WITH_JSON_LINES = re.compile(r"\s*\{.*\}[ \t\r]*[\n\0]\s*\{")
 # A line that is one JSON object. json-seq starts it with 0x1E, vLLM's demo server ends it with NUL,
 # and older versions of llama.cpp put `error:` where `data:` belongs.
 _OBJECT_LINE = re.compile(r"(?<![^\r\n\0\ufeff])[\x1e \t]*(error: ?)?(\{[^\r\n\0]*)")
-_WORD = re.compile(r"[^\W_]{3,}")  # shorter ones are shared by chance
+_JSON_STRING = re.compile(r'"(?:\\.|[^"\\])*+"')
+# As an event's name, `type` or `object`. The dotted ones are OpenAI's Responses and Assistants.
+_ERROR_NAMES = ("error", "response.error", "response.failed", "thread.run.failed")
+_MAY_HOLD_AN_ERROR = re.compile("error|failed|abort", re.IGNORECASE)  # saves parsing most streams
+GAVE_UP = ("error", "abort")  # as a finish_reason
 
 
 class ServerEvent(NamedTuple):
     name: str
     data: str
     is_closed: bool  # False for a last event that no blank line follows
-    start: int  # in the stream's text
-    end: int
+
+
+class StreamError(NamedTuple):
+    """An event or line in which the server reports a failure."""
+
+    data: str  # or the event's name, if it has no data
+    finish_reason: str | None = None  # if nothing else marks it as an error
+
+    def contains(self, text: str) -> bool:
+        """In the data as it was sent, or as it reads without JSON's escapes."""
+        plain = _JSON_STRING.sub(lambda quoted: f'"{_decoded(quoted[0])}"', self.data)
+        return bool(text) and (text in self.data or text in plain)
 
 
 def read_events(text: str) -> Iterator[ServerEvent]:
-    name, data, start = "", list[str](), int(text.startswith("\ufeff"))
-    for line in _LINE.finditer(text, start):
+    """Parses server-sent events."""
+    name, data = "", list[str]()
+    for line in _LINE.finditer(text.removeprefix("\ufeff")):
         field, _, value = line[1].partition(":")
         if not line[1]:
-            if data or name == "error":  # which says enough without data
-                yield ServerEvent(name, "\n".join(data), line[0] != "", start, line.start())
-            name, data, start = "", [], line.end()
+            if data or _is_error_name(name):  # which says enough without data
+                yield ServerEvent(name, "\n".join(data), line[0] != "")
+            name, data = "", []
         elif field == "data":
             data.append(value.removeprefix(" "))
         elif field == "event":
             name = value.removeprefix(" ")
-
-
-class StreamError(NamedTuple):
-    data: str
-    start: int  # of its event, in the reply's text
-    end: int
-
-    def is_named_by(self, expectation: str, request: str) -> bool:
-        """Whether `expectation` has a word of this error's own, which it did not echo."""
-        own = _words(" ".join(_values(_decoded(self.data)))) - _words(request)
-        return bool(_words(expectation) & (own | {"error"}))
 
 
 def require_no_error(
@@ -57,33 +61,60 @@ def require_no_error(
 ) -> None:
     for error in stream_errors(reply.text, reply.header("content-type")):
         if not is_expected(error):
-            raise Wrong("the server sent an error in the stream:", error.data)
+            reason = error.finish_reason
+            how = [f"the server gave up, with finish_reason {reason}:"] if reason else []
+            raise Wrong("the server sent an error in the stream:", *how, error.data)
 
 
 def stream_errors(text: str, content_type: str | None) -> Iterator[StreamError]:
-    """Of server-sent events or JSON Lines. Any other body, such as one JSON value, has none."""
-    label, start = (content_type or "").lower(), int(text.startswith("\ufeff"))
+    """The errors in server-sent events or JSON Lines. Any other body has none."""
+    label, text = (content_type or "").lower(), text.removeprefix("\ufeff")
     # YAML too may start with `data:`.
-    if "yaml" in label or not re.search("error", text, re.IGNORECASE):
+    if "yaml" in label or not _MAY_HOLD_AN_ERROR.search(text):
         return
-    if "text/event-stream" in label or _STARTS_WITH_AN_EVENT.match(text, start):
+    if "text/event-stream" in label or _STARTS_WITH_AN_EVENT.match(text):
         for event in read_events(text):
-            if event.name.strip().lower() == "error" or _is_error(_decoded(event.data)):
-                yield StreamError(event.data, event.start, event.end)
-    elif not _JSON_LINES_TYPE.search(label) and not _STARTS_WITH_JSON_LINES.match(text, start):
+            yield from _error_in(event.name, event.data)
+    elif not _JSON_LINES_TYPE.search(label) and not _STARTS_WITH_JSON_LINES.match(text):
         return
     for line in _OBJECT_LINE.finditer(text):
-        if line[1] or _is_error(_decoded(line[2])):
-            yield StreamError(line[2], *line.span())
+        yield from _error_in("error" if line[1] else "", line[2])
 
 
-def _is_error(value: Any) -> bool:
-    if not isinstance(value, dict):
-        return False
-    error = value.get("error")
-    # null, false, 0 and "" say that there is none, and a fraction is a measurement.
-    has_error = bool(error) and not isinstance(error, float)
-    return has_error or "error" in (value.get("object"), value.get("type"))
+def _error_in(name: str, data: str) -> Iterator[StreamError]:
+    value = _decoded(data)
+    fields = value if isinstance(value, dict) else {}
+    if _is_error_name(name) or _is_error(fields):
+        yield StreamError(data or name)
+    elif reason := next((each for each in _finish_reasons(fields) if each in GAVE_UP), None):
+        yield StreamError(data, reason)
+
+
+def _is_error_name(name: Any) -> bool:
+    return isinstance(name, str) and name.strip().lower() in _ERROR_NAMES
+
+
+def _is_error(fields: dict[str, Any]) -> bool:
+    match fields:
+        # null, false, 0 and "" say that there is none, and a fraction is a measurement.
+        case {"error": error} if error and not isinstance(error, float):
+            return True
+        case {"response": {"error": error}} if error:
+            return True
+        case {"response": {"status": "failed"}} | {"object": "response", "status": "failed"}:
+            return True
+        case {"errors": [{"message": _}, *_]}:  # GraphQL
+            return True
+    return _is_error_name(fields.get("object")) or _is_error_name(fields.get("type"))
+
+
+def _finish_reasons(fields: dict[str, Any]) -> Iterator[Any]:
+    """Of each choice, or of the event itself. SGLang's own API has it in `meta_info`."""
+    choices = fields["choices"] if isinstance(fields.get("choices"), list) else []
+    for holder in (*choices, fields, fields.get("meta_info")):
+        match holder:
+            case {"finish_reason": {"type": reason}} | {"finish_reason": reason}:
+                yield reason
 
 
 def _decoded(data: str) -> Any:
@@ -91,18 +122,3 @@ def _decoded(data: str) -> Any:
         return json.loads(data)
     except (ValueError, RecursionError):
         return data
-
-
-def _values(document: Any) -> Iterator[str]:
-    """Without the keys, which healthy events have too."""
-    waiting = [document]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
-        elif value is not None:
-            yield str(value)
-
-
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))

@@ -2,7 +2,8 @@
 
 A patched file gives a stale base away only if upstream changed it too, and an empty series has
 none. So the gate also reads files that no patch touches. An image may lack any of them (tests,
-docs) or hold its own (a generated version file): only another release's bytes count against it.
+docs) or hold its own (a generated version file): only bytes that upstream had at another
+commit count against it.
 """
 
 import hashlib
@@ -12,6 +13,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -26,6 +28,10 @@ _EARLIER_RELEASES, _LATER_RELEASES = 50, 10
 _ENOUGH_MATCHES = 12
 # Each read is a round trip to the engine, and an image may lack thousands of the files.
 _READS_A_RELEASE, _READS_IN_ALL = 100, 300
+# A nightly build gives itself away in the files of the commits nearest to the pin, on either side.
+_COMMITS_A_SIDE, _READS_A_SIDE, _READS_A_COMMIT = 100, 40, 4
+_NAMED_IN_A_WARNING = 3
+_RAW_DIFF = ("--raw", "-z", "--no-renames", "--no-abbrev")
 _SELDOM_INSTALLED = re.compile(
     r"(^|[/_.-])(tests?|testing|testdata|conftest|specs?|docs?|examples?|bench\w*)([/_.-]|$)"
     r"|(^|/)\.|\.(md|rst)$",
@@ -47,6 +53,10 @@ class ReleaseFiles:
     others: Sequence[OtherRelease] = ()
     before: str | None = None  # the release that the image must be told from, if there is one
     object_format: str = "sha1"
+    # For each side of the pin, the paths that each commit changes, nearest commit first.
+    nearby: Sequence[Sequence[Collection[str]]] = ()
+    # Given paths, a commit for each (path, blob id) in their history. Slow, so asked only at need.
+    versions_of: Callable[[Collection[str]], Mapping[tuple[str, str], str]] = lambda _: {}
 
 
 class ReleaseCheck(NamedTuple):
@@ -59,11 +69,10 @@ class ReleaseCheck(NamedTuple):
 def release_files_of(
     gate: GateConfig, repository: Repository, tag: str, commit: str
 ) -> ReleaseFiles:
-    if (image := gate.image) is None:
+    if (image := gate.image) is None or not image.installed:
         return ReleaseFiles()
     folders = [posixpath.normpath(key).strip("/") or "." for key in image.installed]
-    if not folders:
-        return ReleaseFiles()
+    folders = [] if "." in folders else folders
     earlier, later = _neighbours(repository, tag, commit)
     events = reversed(gate.ledger.events)
     pins = {e.before.commit: e.before.tag for e in events if e.before and e.before.commit != commit}
@@ -83,7 +92,9 @@ def release_files_of(
         for path, entry in repository.list_tree(commit).items()
         if entry.mode in (REGULAR, EXECUTABLE) and installed_at(path, image.installed)
     }
-    return ReleaseFiles(pinned, others, before, repository.object_format)
+    nearby = _nearby_changes(repository, commit, folders)
+    versions_of = partial(_versions_of, repository, [commit, *releases])
+    return ReleaseFiles(pinned, others, before, repository.object_format, nearby, versions_of)
 
 
 def installed_at(path: str, installed: Mapping[str, str]) -> str | None:
@@ -111,13 +122,29 @@ def read_release(
         wrong = dict(image.added_or_removed_as_in(other)) | wrong
     if wrong:
         return ReleaseCheck(wrong, None)
+    image.read_nearby_changes()
+    altered = image.altered()
+    versions = release_files.versions_of(altered) if altered else {}
+    for path, blob in altered.items():
+        if commit := versions.get((path, blob)):
+            wrong[path] = f"is as upstream's commit {commit[:12]} has it"
+    if wrong:
+        return ReleaseCheck(wrong, None)
+    return ReleaseCheck({}, _doubt(release_files, image, ruled_out))
+
+
+def _doubt(release_files: ReleaseFiles, image: "_ImageFiles", ruled_out: set[str]) -> str | None:
     if not release_files.pinned:
-        return ReleaseCheck({}, "`image.installed` names none of upstream's files")
-    if release_files.before is None:
-        return ReleaseCheck({}, None if image.has_any() else "it has none of upstream's files")
-    if release_files.before not in ruled_out:
-        return ReleaseCheck({}, f"none of its installed files tells it from {release_files.before}")
-    return ReleaseCheck({}, None)
+        return "`image.installed` names none of upstream's files"
+    if release_files.before is None and not image.has_any():
+        return "it has none of upstream's files"
+    if release_files.before is not None and release_files.before not in ruled_out:
+        return f"none of its installed files tells it from {release_files.before}"
+    if paths := sorted(image.altered()):
+        more = len(paths) - _NAMED_IN_A_WARNING
+        named = ", ".join(paths[:_NAMED_IN_A_WARNING]) + (f" and {more} more" if more > 0 else "")
+        return f"upstream never had its version of {named}, which is fine if a build generates it"
+    return None
 
 
 class _ImageFiles:
@@ -129,7 +156,7 @@ class _ImageFiles:
         read: Callable[[str], bytes | None],
         patched: Collection[str],
     ) -> None:
-        self._telltales, self._pinned = release_files, release_files.pinned
+        self._files, self._pinned = release_files, release_files.pinned
         self._read, self._patched = read, set(patched)
         self._found: dict[str, str | None] = {}
 
@@ -144,13 +171,25 @@ class _ImageFiles:
             matches += self._blob(path) == self._pinned[path]
         return matches > 0
 
+    def read_nearby_changes(self) -> None:
+        for commits in self._files.nearby:
+            pinned = ([path for path in paths if path in self._pinned] for paths in commits)
+            samples = (islice(self._unread(paths, {}), _READS_A_COMMIT) for paths in pinned)
+            for path in islice(chain.from_iterable(samples), _READS_A_SIDE):
+                self._blob(path)
+
+    def altered(self) -> dict[str, str]:
+        """The files read so far that are not as the pin has them."""
+        found = ((path, blob) for path, blob in self._found.items() if path in self._pinned)
+        return {path: blob for path, blob in found if blob and blob != self._pinned[path]}
+
     def has_any(self) -> bool:
         paths = chain(list(self._found), islice(self._unread(self._pinned, {}), _READS_A_RELEASE))
         return bool(self._patched) or any(map(self._blob, paths))
 
     def of_other_releases(self) -> Iterator[tuple[str, str]]:
         for path, blob in self._found.items():
-            holders = (o.tag for o in self._telltales.others if blob and o.blobs.get(path) == blob)
+            holders = (o.tag for o in self._files.others if blob and o.blobs.get(path) == blob)
             if tag := next(holders, None):
                 yield path, f"is as {tag} has it"
 
@@ -173,7 +212,7 @@ class _ImageFiles:
         return bool(sample) and all(each in self._patched or self._blob(each) for each in sample)
 
     def _is_new(self, path: str) -> bool:
-        before = (other for other in self._telltales.others if other.tag == self._telltales.before)
+        before = (other for other in self._files.others if other.tag == self._files.before)
         return any(other.blobs.get(path, "") is None for other in before)
 
     def _is_pinned(self, path: str) -> bool:
@@ -195,7 +234,7 @@ class _ImageFiles:
             self._found[path] = None
             if (data := self._read(path)) is not None:
                 blob = b"blob %d\0%s" % (len(data), data)
-                self._found[path] = hashlib.new(self._telltales.object_format, blob).hexdigest()
+                self._found[path] = hashlib.new(self._files.object_format, blob).hexdigest()
         return self._found[path]
 
 
@@ -232,18 +271,50 @@ def _neighbours(
 def _differences(
     repository: Repository, commit: str, others: Iterable[str], folders: Sequence[str]
 ) -> dict[str, dict[str, str | None]]:
-    """From trees alone, so a blobless mirror fetches nothing."""
+    """For each of the other commits, its files that are not as `commit` has them."""
     pairs = "".join(f"{other} {commit}\n" for other in others).encode()
-    limits = () if "." in folders else folders
-    query = ("diff-tree", "--stdin", "-r", "-z", "--no-renames", "--no-abbrev", "--", *limits)
-    fields = map(os.fsdecode, repository.run(*query, stdin=pairs).split(b"\0")[:-1])
-    found: dict[str, dict[str, str | None]] = {}
-    blobs: dict[str, str | None] = {}
+    query = ("diff-tree", "--stdin", "-r", *_RAW_DIFF, "--", *folders)
+    return dict(_read_raw_diffs(repository.run(*query, stdin=pairs)))
+
+
+def _nearby_changes(
+    repository: Repository, commit: str, folders: Sequence[str]
+) -> list[list[dict[str, str | None]]]:
+    """The paths changed by the commits that led to the pin, and by those on main that it lacks."""
+    walk = ("rev-list", "--first-parent")
+    earlier = repository.run(*walk, f"--max-count={_COMMITS_A_SIDE}", commit).split()
+    later = repository.run(*walk, "--reverse", f"{commit}..{repository.default_branch or commit}")
+    query = ("diff-tree", "--stdin", "-r", "-m", *_RAW_DIFF, "--", *folders)
+    sides = []
+    for commits in (earlier, later.split()[:_COMMITS_A_SIDE]):
+        diffs = repository.run(*query, stdin=b"".join(each + b"\n" for each in commits))
+        sides.append([blobs for _, blobs in _read_raw_diffs(diffs)])
+    return sides
+
+
+def _versions_of(
+    repository: Repository, releases: Sequence[str], paths: Collection[str]
+) -> dict[tuple[str, str], str]:
+    """The commit that wrote each version of these files, on any branch or release."""
+    tips = "".join(f"{oid}\n" for oid in {*releases, *repository.branches.values()}).encode()
+    commits = repository.run("rev-list", "--full-history", "--stdin", "--", *paths, stdin=tips)
+    query = ("diff-tree", "--stdin", "-r", "-m", "--root", *_RAW_DIFF, "--", *paths)
+    diffs = _read_raw_diffs(repository.run(*query, stdin=commits))
+    return {(path, blob): oid for oid, blobs in diffs for path, blob in blobs.items() if blob}
+
+
+def _read_raw_diffs(output: bytes) -> list[tuple[str, dict[str, str | None]]]:
+    """Each commit in `git diff-tree --stdin`, with the blob id of each file that it changes.
+
+    That needs only trees, so a blobless mirror fetches nothing.
+    """
+    fields = map(os.fsdecode, output.split(b"\0")[:-1])
+    diffs: list[tuple[str, dict[str, str | None]]] = []
     for text in fields:
         if not text.startswith(":"):
-            blobs = found.setdefault(text.strip(), {})
+            diffs.append((text.strip(), {}))
             continue
-        path, (our_mode, their_mode, ours, theirs, _) = next(fields), text[1:].split()
-        if ours != theirs and {int(our_mode, 8), int(their_mode, 8)} <= {0, REGULAR, EXECUTABLE}:
-            blobs[path] = theirs if int(their_mode, 8) else None
-    return found
+        path, (old_mode, new_mode, old, new, _) = next(fields), text[1:].split()
+        if old != new and {int(old_mode, 8), int(new_mode, 8)} <= {0, REGULAR, EXECUTABLE}:
+            diffs[-1][1][path] = new if int(new_mode, 8) else None
+    return diffs

@@ -118,7 +118,11 @@ def with_secrets(expect: Expect) -> Expect:
         key: value if key.endswith("_matches") else expand_within(value)
         for key, value in msgspec.to_builtins(expect).items()
     }
-    return msgspec.convert(fields, type(expect))
+    try:
+        return msgspec.convert(fields, type(expect))
+    except msgspec.ValidationError as error:
+        hint = "check the environment variables that `expect` names"
+        raise BadInput(f"with its variables filled in, {error}", hint=hint) from None
 
 
 def require_text(

@@ -1,8 +1,6 @@
 """The `http` probe: one request and its expectations."""
 
-import re
 from functools import partial
-from urllib.parse import unquote
 
 from msgspec import UNSET
 
@@ -10,7 +8,7 @@ from fork.gate.config.named_files import NamedFiles
 from fork.gate.config.secrets import expand, expand_within
 from fork.gate.http.client import Caller
 from fork.gate.http.messages import HttpRequest, Reply, overridden, require_status
-from fork.gate.http.streams import StreamError, require_no_error
+from fork.gate.http.streams import require_no_error, stream_errors
 from fork.gate.probes.expect import (
     encode,
     parse,
@@ -39,7 +37,7 @@ class HttpSender:
     def steps(self, target: Target) -> list[ProbeStep]:
         request = self._request()
         expect = with_secrets(self._http.expect)
-        check = partial(_check, expect, request)
+        check = partial(_check, expect)
         return [partial(Caller(target, self._timeout).ask, request, check, "")]
 
     def _request(self) -> HttpRequest:
@@ -53,10 +51,10 @@ class HttpSender:
         return HttpRequest(http.method.upper(), expand(http.path), headers, body)
 
 
-def _check(expect: HttpExpect, request: HttpRequest, reply: Reply) -> None:
+def _check(expect: HttpExpect, reply: Reply) -> None:
     require_status(reply, expect.status)
     text = reply.text
-    require_no_error(reply, partial(_is_expected, expect, request, text))
+    _require_errors(expect.errors, reply)
     for name, wanted in expect.headers.items():
         _require_header(name, wanted, reply.header(name))
     require_text("the body", text, expect.body, expect.body_contains, expect.body_matches)
@@ -69,24 +67,13 @@ def _check(expect: HttpExpect, request: HttpRequest, reply: Reply) -> None:
         )
 
 
-def _is_expected(expect: HttpExpect, request: HttpRequest, text: str, error: StreamError) -> bool:
-    """An expectation must name the error: `body_contains: "data:"` fits one only by chance."""
-    if expect.body == text:
-        return True
-    parts = (
-        [expect.body_contains] if isinstance(expect.body_contains, str) else expect.body_contains
-    )
-    # What each looks for, and the same as plain words.
-    patterns = {re.escape(part): part for part in parts}
-    if expect.body_matches:
-        patterns[expect.body_matches] = re.sub(r"\\.", " ", expect.body_matches)
-    about_it = [show(expect.json)] + [
-        words
-        for pattern, words in patterns.items()
-        if any(m.start() < error.end and error.start < m.end() for m in re.finditer(pattern, text))
-    ]
-    query, body = request.path.partition("?")[2], (request.body or b"").decode(errors="replace")
-    return error.is_named_by(" ".join(about_it), f"{unquote(query)} {body}")
+def _require_errors(wanted: list[str], reply: Reply) -> None:
+    """The stream must hold these errors, and no others."""
+    require_no_error(reply, lambda error: any(map(error.contains, wanted)))
+    for text in wanted:
+        errors = stream_errors(reply.text, reply.header("content-type"))
+        if not any(error.contains(text) for error in errors):
+            raise Wrong("expected a stream with the error", show(text), "but got", show(reply.text))
 
 
 def _require_header(name: str, wanted: str | None, value: str | None) -> None:

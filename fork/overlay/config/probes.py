@@ -53,11 +53,18 @@ class HttpExpect(ConfigSection, frozen=True):
     body_matches: str | None = None
     json: dict[str, Any] = {}
     spread: Seconds | None = None
+    error: str | list[str] = []  # part of each error that the stream must hold
 
     def __post_init__(self) -> None:
         require_regex("body_matches", self.body_matches)
         _require_header_names(self.headers)
         _require_json_paths("json", self.json)
+        if not all(text.strip() for text in self.errors):
+            raise ValueError("`error` is empty, so any error would do: give part of its message")
+
+    @property
+    def errors(self) -> list[str]:
+        return [self.error] if isinstance(self.error, str) else self.error
 
 
 class HttpProbe(ConfigSection, frozen=True):

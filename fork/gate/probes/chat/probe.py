@@ -9,7 +9,7 @@ from fork.gate.config.named_files import NamedFiles
 from fork.gate.config.secrets import expand, expand_within
 from fork.gate.http.client import Caller
 from fork.gate.http.messages import HttpRequest, Reply, overridden, require_status
-from fork.gate.http.streams import require_no_error
+from fork.gate.http.streams import GAVE_UP, require_no_error
 from fork.gate.probes.chat.replies import Answer, Call, read_stream, read_whole
 from fork.gate.probes.chat.schemas import argument_schemas, content_schema
 from fork.gate.probes.expect import (
@@ -104,7 +104,7 @@ class ChatSender:
             answers: list[Answer] = []
 
             def check(reply: Reply) -> None:
-                answers.extend(self._checked(self._read(reply, stream=stream), expect))
+                answers.extend(self._checked(self._read(reply, expect, stream=stream), expect))
                 replies.append(reply)
 
             label = "streamed:" if stream else "unstreamed:"
@@ -125,9 +125,10 @@ class ChatSender:
         faults += (fault for outcome in outcomes for fault in outcome.faults)
         return StepResult(len(outcomes), sum(outcome.completed for outcome in outcomes), faults)
 
-    def _read(self, reply: Reply, *, stream: bool) -> list[Answer]:
+    def _read(self, reply: Reply, expect: ChatExpect, *, stream: bool) -> list[Answer]:
         require_status(reply)
-        require_no_error(reply)
+        asked_for = expect.finish_reason
+        require_no_error(reply, lambda error: bool(asked_for) and error.finish_reason == asked_for)
         return read_stream(reply.text, self._chat.needs_done) if stream else read_whole(reply.text)
 
     def _request(self, *, stream: bool) -> HttpRequest:
@@ -139,7 +140,7 @@ class ChatSender:
 
     def _checked(self, answers: list[Answer], expect: ChatExpect) -> list[Answer]:
         for answer in answers:
-            if answer.finish_reason in ("error", "abort") and expect.finish_reason is None:
+            if answer.finish_reason in GAVE_UP and expect.finish_reason is None:
                 raise Wrong(f"the server gave up, with finish_reason {answer.finish_reason}")
             for number, call in enumerate(answer.calls, 1):
                 _arguments(call, number)

@@ -72,7 +72,7 @@ def read_stream(text: str, needs_done: bool = True) -> list[Answer]:
     drafts: dict[int, _Draft] = {}
     reasons: dict[int, str] = {}
     done = False
-    for name, data, is_closed, *_ in read_events(text):
+    for name, data, is_closed in read_events(text):
         if done := data.strip() == "[DONE]":
             break
         if is_closed and data.strip() and name in ("", "message"):

@@ -63,7 +63,7 @@ class Listener:
         head = self._request.partition(b"\r\n\r\n")[0]
         expected = [text.decode(errors="replace").strip() for text in _EXPECTED_ERROR.findall(head)]
         try:
-            require_no_error(reply, lambda error: any(text in error.data for text in expected))
+            require_no_error(reply, lambda error: any(map(error.contains, expected)))
         except Wrong as wrong:
             self._heard.stream_error = self._heard.stream_error or wrong.args
 
