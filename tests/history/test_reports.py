@@ -79,3 +79,10 @@ def test_questions_asked_together_get_the_answers_that_they_get_alone(project):
     ]
     for at in (0, 5, 23, 24):
         assert find_fixes(repository, [questions[at]], main) == [together[at]]
+
+
+def test_of_tags_on_one_commit_the_first_is_the_lowest_version_with_a_prefix(project):
+    commit = fix(project)
+    for tag in ("1.9", "v1.10", "v1.9", "v1.9rc1"):
+        project.git("tag", tag)
+    assert ask(project, commit).first_tag == "v1.9rc1"

@@ -58,4 +58,6 @@ def _earliest(fix: Fix) -> int:
 
 
 def _version_order(tag: str) -> tuple[object, ...]:
-    return name.order if (name := read_tag(tag)) else ()
+    """For tags of one date. Names with a prefix come first: v1.2 before 1.2."""
+    name = read_tag(tag)
+    return (not name.prefix, name.prefix, name.order) if name else (False, tag, ())
