@@ -49,6 +49,7 @@ class Binding(Record, frozen=True):
     waivers: dict[str, str]
     scripts: str | None = None  # one digest of the overlay's scripts, if a command could run them
     copied: str | None = None  # one digest of what the Dockerfile copies besides `files`
+    order: list[str] = []  # of the probes
 
 
 class ProbeResult(Record, frozen=True, omit_defaults=False):

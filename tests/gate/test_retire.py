@@ -43,6 +43,13 @@ def test_a_stale_receipt(gated, cause):
     gated.refuses("retire", saying=cause)
 
 
+def test_reordered_probes_make_it_stale(make_fork):
+    fork = make_fork(price_probe(), general_probe(), at="v2")
+    fork.gate()
+    fork.configure(probes=[general_probe(), price_probe()])
+    fork.refuses("retire", saying="the probes are in another order")
+
+
 def test_a_reordered_series_makes_it_stale(make_fork, shop):
     notes = ("--- /dev/null\n+++ b/NOTES\n@@ -0,0 +1 @@\n+ours\n", "none")
     fork = make_fork(price_probe(), patches=shop.patches | {"0003-notes.patch": notes}, at="v2")

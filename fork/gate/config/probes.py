@@ -44,13 +44,12 @@ class ReadyProbe:
 
     @property
     def digest(self) -> str:
-        """Changes with all that could change what it sees."""
+        """A receipt is bound to this: all its settings, and its files by path."""
         return digest(replace(self.config, guards=[]), self.launch, self.files)
 
     @property
     def identity(self) -> str:
-        """Stays the same when it or a file of it is renamed, or it is sent less often or less
-        hard."""
+        """A failure is remembered under this. New names, or fewer rounds, do not change it."""
         return digest(*self._by_content(self._essentials))
 
     @property
@@ -60,7 +59,7 @@ class ReadyProbe:
 
     @property
     def question(self) -> str:
-        """Like `digest`, but a file counts by its content, whatever it is called."""
+        """A control is stored under this. It is like `digest`, but files count by content."""
         return digest(*self._by_content((replace(self.config, guards=[]), self.launch, self.files)))
 
     @property
@@ -118,4 +117,4 @@ def with_preceding(wanted: Iterable[ReadyProbe], probes: Sequence[ReadyProbe]) -
     last: dict[str | None, int] = {}
     for probe in wanted:
         last[probe.config.profile] = max(places[probe.name], last.get(probe.config.profile, 0))
-    return [c for index, c in enumerate(probes) if index <= last.get(c.config.profile, -1)]
+    return [p for index, p in enumerate(probes) if index <= last.get(p.config.profile, -1)]

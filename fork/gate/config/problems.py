@@ -44,29 +44,29 @@ def patch_named(text: str, overlay: Overlay, removed: list[str]) -> str:
 
 def guarded_by(probe: Probe, overlay: Overlay, ledger: Ledger) -> list[str] | None:
     """The full names of its patches; None if all were dropped, so that it no longer runs."""
-    departures = ledger.removed_patches()
-    guarded = [patch_named(text, overlay, list(departures)) for text in probe.guarded]
-    kept = [n for n in guarded if n not in departures or departures[n].kind != "dropped"]
+    removals = ledger.removed_patches()
+    guarded = [patch_named(text, overlay, list(removals)) for text in probe.guarded]
+    kept = [n for n in guarded if n not in removals or removals[n].kind != "dropped"]
     return None if guarded and not kept else list(dict.fromkeys(kept))
 
 
 def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[BadInput]:
     error, removed = overlay.config_file.error, list(ledger.removed_patches())
-    mentions: list[tuple[str, tuple[str | int, ...]]] = []
+    names_used: list[tuple[str, tuple[str | int, ...]]] = []
     for index, probe in enumerate(gate.probes):
         where = ("gate", "probes", index)
-        mentions += [(text, (*where, "guards")) for text in probe.guarded]
+        names_used += [(text, (*where, "guards")) for text in probe.guarded]
         if any(other.name == probe.name for other in gate.probes[:index]):
             yield error(f"two probes are named {probe.name}", *where, hint="rename one of them")
         if probe.profile is not None and probe.profile not in gate.profiles:
             hint = f"the profiles are: {', '.join(gate.profiles) or 'none yet'}"
             yield error(f"there is no profile '{probe.profile}'", *where, "profile", hint=hint)
     for text, reason in gate.waivers.items():
-        mentions.append((text, ("gate", "waivers", text)))
+        names_used.append((text, ("gate", "waivers", text)))
         if reason.strip() in ("", "~", "null"):
             hint = "say why the patch cannot have a probe"
             yield error(f"the waiver of {text} has no reason", "gate", "waivers", text, hint=hint)
-    for text, place in mentions:
+    for text, place in names_used:
         try:
             patch_named(text, overlay, removed)
         except BadInput as unknown:

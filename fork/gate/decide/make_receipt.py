@@ -123,7 +123,7 @@ def _with_old_mismatches(
     gate: GateConfig, candidate: ArmResult, binding: Binding, receipts: Receipts
 ) -> ArmResult:
     """Taking a file out of `image.installed` does not make the same build right."""
-    if binding.runtime != "docker" or (image := gate.overlay.config.image) is None:
+    if (image := gate.image) is None:
         return candidate
     build = (binding.commit, binding.carried, binding.files)
     for _, receipt in receipts:

@@ -43,7 +43,7 @@ def against(
     candidate: ArmResult,
     probes: Iterable[ReadyProbe],
     deciding: Collection[str],
-    sightings: Collection[PastFailure],
+    known: Collection[PastFailure],
 ) -> dict[str, PastFailure]:
     """For each probe, the first time that it showed its bug on this very build.
 
@@ -52,7 +52,7 @@ def against(
     """
     same_build = [
         each
-        for each in sightings
+        for each in known
         if each.artifact == candidate.artifact or each.content == candidate.content
     ]
     found: dict[str, PastFailure] = {}

@@ -51,6 +51,7 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
         files=files,
         settings=digest(config.upstream.tag, config.image, rest),
         probes={probe.name: digest(probe.digest, probe.config.guarded) for probe in gate.probes},
+        order=[probe.name for probe in gate.probes],
         waivers=gate.waivers,
         scripts=digest(overlay_files.scripts(gate)) if runs_commands else None,
         copied=digest(overlay_files.copied(gate, dockerfile or b"").shared),
@@ -76,6 +77,8 @@ def changes(
         elif then.probes[name] != value:
             found.append(f"the probe {name}, or a file that it or its launch names, changed")
     found += [f"the probe {name} was removed" for name in then.probes if name not in configured]
+    if not found and then.order and [name for name in then.order if name in now.order] != now.order:
+        found.append("the probes are in another order")
     if not found and None not in (then.scripts, now.scripts) and then.scripts != now.scripts:
         found.append("a script in the overlay, which a probe or a server could run, changed")
     if not found and then.copied not in (None, now.copied):

@@ -15,7 +15,7 @@ _WAYS_OUT = {
     Verdict.BROKEN: "repair {} (`fork checkout DIR`) or its probe, then `fork gate`",
     Verdict.BLIND: "make the probe of {} reach the bug, then `fork gate`",
     Verdict.UNPROBED: "give {0} a probe in fork.yaml, or keep it with `fork restore {0}`",
-    Verdict.INCONCLUSIVE: "put right what left {} open, then `fork gate`",
+    Verdict.INCONCLUSIVE: "fix what the table says of {}, then `fork gate`",
 }
 
 
@@ -33,8 +33,8 @@ def next_step(gated: Gated) -> str:
         return "put right what stopped the candidate, then `fork gate`"
     if gated.is_stale or receipt.binding.runtime != gated.gate.settings.runtime:
         return "`fork gate`"
-    if unreleased := [name for name in proposed if not gated.findings[name].history.landed]:
-        return f"`fork restore {unreleased[0]}`, since history does not release it"
+    if unlanded := [name for name in proposed if not gated.findings[name].history.landed]:
+        return f"`fork restore {unlanded[0]}`, since its fix is not in the pin"
     if proposed:
         return "`fork retire`"
     return "commit the receipt" + (
@@ -83,7 +83,7 @@ def _about_patches(gated: Gated) -> Iterator[Notice]:
         elif verdict is Verdict.INCONCLUSIVE and name not in proposed and receipt.candidate_passed:
             yield Notice("warning", f"{name} is kept, but was not shown to be needed: {reason}")
         elif verdict in ALLOWS_RETIREMENT and not finding.history.landed:
-            message = f"history does not release {name}: {finding.history}"
+            message = f"{name} cannot retire, since its history is {finding.history}"
             yield Notice("warning", message, details=finding.evidence[:1])
         if verdict in (Verdict.RETIRABLE, Verdict.REQUIRED):
             own = [control for control in receipt.controls if control.patch == name]
