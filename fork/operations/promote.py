@@ -67,6 +67,7 @@ def promote(
 
 
 def _passing_receipt(context: Context) -> CurrentReceipt:
+    """Refuses unless the overlay is settled, and an image of it has passed the gate."""
     overlay, ledger = context.overlay, context.ledger
     require_whole(overlay)
     if pending := [entry.name for entry in overlay.series.retiring]:
@@ -107,6 +108,7 @@ def _require_no_other_release(context: Context, targets: Sequence[str]) -> None:
 
 
 def _image_of(ledger: Ledger, artifact: str) -> BuiltImage:
+    """The image, with the place to pull it from if `fork build --push` recorded one."""
     built = (image for _, build in details(ledger, "built", Build) for image in build.images)
     pushed = (image for image in built if image.artifact == artifact and image.reference)
     return next(pushed, BuiltImage("", "", artifact, name=artifact))
@@ -145,6 +147,7 @@ def _is_published_as(engine: Engine, image: str, target: str, digest: str) -> bo
 
 
 def _publish(engine: Engine, image: str, target: str) -> Published:
+    """Pushes the image, and checks that the registry then serves it under that name."""
     previous = engine.image_id(target)
     engine.tag(image, target)
     try:

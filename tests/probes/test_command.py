@@ -9,7 +9,7 @@ import pytest
 
 from fork.errors import BadInput
 from fork.gate.decide.probe_outcome import warning
-from fork.gate.probes.command.proxy import Heard, Listener
+from fork.gate.probes.command.proxy import Counts, ReplyWatcher
 from tests.probes.scripted import head, message, passed, reply
 from tests.support.repo import write_files
 
@@ -112,16 +112,16 @@ def test_a_command_that_passes_on_nothing_but_5xx_draws_a_warning(server, prepar
 
 
 def test_each_reply_on_a_connection_that_stays_open_is_heard():
-    heard = Heard()
-    listener = Listener(heard)
+    counts = Counts()
+    watcher = ReplyWatcher(counts)
     for status in (500, 200, 502):
-        listener.asked(b"POST / HTTP/1.1\r\nExpect: 100-continue\r\n\r\n", is_to_ready_path=False)
-        listener.answered(head(100))
-        listener.asked(b"the body", is_to_ready_path=False)
+        watcher.asked(b"POST / HTTP/1.1\r\nExpect: 100-continue\r\n\r\n", is_to_ready_path=False)
+        watcher.answered(head(100))
+        watcher.asked(b"the body", is_to_ready_path=False)
         for byte in reply(b"text", status):
-            listener.answered(bytes([byte]))
-    listener.finish()
-    assert heard == Heard(server_errors=2, other_replies=1)
+            watcher.answered(bytes([byte]))
+    watcher.finish()
+    assert counts == Counts(server_errors=2, other_replies=1)
 
 
 def test_the_files_that_a_command_names_are_bound(prepared, tmp_path):
@@ -151,10 +151,10 @@ def test_no_process_outlives_us(server, tmp_path, child_is_gone, ending):
     server.script = server.hang
     program = f"""
 import pathlib, signal
-from fork.gate.probes import protocol, traffic
-from fork.overlay.probe_config import Probe
+from fork.gate.probes import kinds, protocol
+from fork.overlay.config.probes import Probe
 signal.signal(signal.SIGINT, signal.default_int_handler)
-probe = traffic.prepare(Probe("p", **{python(LEAVES_A_CHILD + "get('/')")!r}), pathlib.Path())
+probe = kinds.prepare(Probe("p", **{python(LEAVES_A_CHILD + "get('/')")!r}), pathlib.Path())
 probe.send(protocol.Target(protocol.Endpoint("127.0.0.1", {server.port}), None, lambda: True), 1)
 """
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as sender:

@@ -7,6 +7,7 @@ import socket
 import time
 import zlib
 from collections.abc import Callable
+from http import HTTPStatus
 from threading import Event
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -19,70 +20,41 @@ from fork.gate.probes.protocol import EndedEarly, Fault, StepResult, Target, Wro
 from fork.limits import MIB, REPLY_BYTES
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
-_POLL_SECONDS = 0.2
-_READ_BYTES = 65_536
+_POLL_SECONDS = 0.2  # how soon a wait notices that it was cancelled
+READ_BYTES = 65_536
 _KEPT_IN_A_PATH = "!\"$%&'()*+,/:;<=>?@[\\]^`{|}~"
 
 
-class TooLarge(Exception):
-    def __init__(self) -> None:
-        super().__init__(f"the reply is over the limit of {REPLY_BYTES // MIB} MiB")
+class Caller(NamedTuple):
+    """Makes a probe's step of one request to an arm."""
 
+    target: Target
+    timeout: float
 
-class Body:
-    def __init__(self) -> None:
-        self.spread = 0.0
-        self._content = io.BytesIO()
-        self._received = 0
-        self._started: float | None = None
-        self._encoding = ""
-        self._inflater: zlib._Decompress | None = None
-        self._error: str | None = None
-
-    def expect_encoding(self, encoding: str | None) -> None:
-        self._encoding = (encoding or "").strip().lower()
-
-    def add(self, piece: bytes) -> None:
-        self._received += len(piece)
-        if self._received > REPLY_BYTES:
-            raise TooLarge
-        if self._encoding not in ("gzip", "x-gzip", "deflate"):
-            self._keep(piece)
-        elif self._error is None:
-            try:
-                self._inflate(piece)
-            except zlib.error as error:
-                self._error = str(error)
-
-    def content(self) -> bytes:
-        return self._content.getvalue()
-
-    def problem(self) -> str | None:
-        if self._inflater is None or (self._inflater.eof and self._error is None):
-            return None
-        return f"the body is not valid {self._encoding}: {self._error or 'it is cut short'}"
-
-    def _inflate(self, piece: bytes) -> None:
-        while piece:
-            if self._inflater is None or self._inflater.eof:  # gzip allows several members
-                # Some servers send `deflate` without the zlib wrapper that it calls for.
-                is_bare = self._encoding == "deflate" and piece[0] & 0x0F != zlib.DEFLATED
-                self._inflater = zlib.decompressobj(-zlib.MAX_WBITS if is_bare else _GZIP_OR_ZLIB)
-            self._keep(self._inflater.decompress(piece, MIB))
-            piece = self._inflater.unused_data or self._inflater.unconsumed_tail
-
-    def _keep(self, data: bytes) -> None:
-        if self._content.tell() + len(data) > REPLY_BYTES:
-            self._content = io.BytesIO()
-            raise TooLarge
-        if data:
-            self._content.write(data)
-            self._started = self._started or time.monotonic()
-            self.spread = time.monotonic() - self._started
+    def ask(
+        self, request: HttpRequest, check: Callable[[Reply], None], label: str, cancelled: Event
+    ) -> StepResult:
+        """Sends it. `check` gets a whole reply and may raise Wrong; `label` heads a fault."""
+        reply = exchange(self.target.endpoint, request, self.timeout, cancelled)
+        if reply.unfinished:
+            fault = Fault((label, reply.unfinished), False, reply.transcript(), reply.timed_out)
+            return StepResult(1, 0, [fault])
+        try:
+            if reply.garbled:
+                raise Wrong(reply.garbled)
+            check(reply)
+        except Wrong as wrong:
+            # With neither a length nor chunks, a crash looks just like the reply's end.
+            whole = reply.framed or (not isinstance(wrong, EndedEarly) and self.target.is_alive())
+            return StepResult(
+                1, int(whole), [Fault((label, *wrong.args), whole, reply.transcript())]
+            )
+        return StepResult(1, 1, [])
 
 
 def exchange(endpoint: Endpoint, request: HttpRequest, timeout: float, cancelled: Event) -> Reply:
-    reply, body = Reply(), Body()
+    """A failure is not raised: the reply says why it is unfinished."""
+    reply, body = Reply(), _Body()
     with _DeadlineSocket(timeout, cancelled) as connected:
         try:
             connected.settimeout(timeout)
@@ -99,7 +71,7 @@ def exchange(endpoint: Endpoint, request: HttpRequest, timeout: float, cancelled
         except TimeoutError:
             reply.unfinished = f"timed out: no whole reply within {timeout:g} s"
             reply.timed_out = True
-        except (OSError, ValueError, http.client.HTTPException, TooLarge) as error:
+        except (OSError, ValueError, http.client.HTTPException, _TooLarge) as error:
             reply.unfinished = _explain(error)
     reply.body, reply.spread, reply.garbled = body.content(), body.spread, body.problem()
     return reply
@@ -107,10 +79,10 @@ def exchange(endpoint: Endpoint, request: HttpRequest, timeout: float, cancelled
 
 def read_reply(received: bytes) -> Reply:
     """As much of a reply as these bytes hold. Its status is 0 if they are not HTTP."""
-    reply, body = Reply(), Body()
+    reply, body = Reply(), _Body()
     source: Any = SimpleNamespace(makefile=lambda _mode: io.BytesIO(received))
     with (
-        contextlib.suppress(OSError, ValueError, http.client.HTTPException, TooLarge),
+        contextlib.suppress(OSError, ValueError, http.client.HTTPException, _TooLarge),
         http.client.HTTPResponse(source) as response,
     ):
         _receive_head(response, reply)
@@ -142,7 +114,7 @@ def _send(connected: socket.socket, endpoint: Endpoint, request: HttpRequest) ->
 
 def _receive_head(response: http.client.HTTPResponse, reply: Reply) -> None:
     response.begin()
-    while response.status in (102, 103):  # interim replies; http.client skips only 100
+    while response.status in (HTTPStatus.PROCESSING, HTTPStatus.EARLY_HINTS):  # begin skips 100
         response.headers = None  # type: ignore[assignment]
         response.begin()
     reply.status, reply.reason = response.status, response.reason
@@ -150,9 +122,9 @@ def _receive_head(response: http.client.HTTPResponse, reply: Reply) -> None:
     reply.framed = response.chunked or response.length is not None
 
 
-def _receive_body(response: http.client.HTTPResponse, reply: Reply, body: Body) -> None:
+def _receive_body(response: http.client.HTTPResponse, reply: Reply, body: "_Body") -> None:
     body.expect_encoding(reply.header("content-encoding"))
-    while piece := response.read1(_READ_BYTES):
+    while piece := response.read1(READ_BYTES):
         body.add(piece)
     if response.length:
         raise http.client.IncompleteRead(b"")
@@ -200,26 +172,60 @@ class _DeadlineSocket(socket.socket):
         raise TimeoutError
 
 
-class Caller(NamedTuple):
-    target: Target
-    timeout: float
+class _TooLarge(Exception):
+    def __init__(self) -> None:
+        super().__init__(f"the reply is over the limit of {REPLY_BYTES // MIB} MiB")
 
-    def ask(
-        self, request: HttpRequest, check: Callable[[Reply], None], label: str, cancelled: Event
-    ) -> StepResult:
-        """`check` sees only whole replies, and raises Wrong."""
-        reply = exchange(self.target.endpoint, request, self.timeout, cancelled)
-        if reply.unfinished:
-            fault = Fault((label, reply.unfinished), False, reply.transcript(), reply.timed_out)
-            return StepResult(1, 0, [fault])
-        try:
-            if reply.garbled:
-                raise Wrong(reply.garbled)
-            check(reply)
-        except Wrong as wrong:
-            # With neither a length nor chunks, a crash looks just like the reply's end.
-            whole = reply.framed or (not isinstance(wrong, EndedEarly) and self.target.is_alive())
-            return StepResult(
-                1, int(whole), [Fault((label, *wrong.args), whole, reply.transcript())]
-            )
-        return StepResult(1, 1, [])
+
+class _Body:
+    """A reply's body, decompressed as it arrives, and never larger than the limit."""
+
+    def __init__(self) -> None:
+        self.spread = 0.0
+        self._content = io.BytesIO()
+        self._received = 0
+        self._started: float | None = None
+        self._encoding = ""
+        self._inflater: zlib._Decompress | None = None
+        self._error: str | None = None
+
+    def expect_encoding(self, encoding: str | None) -> None:
+        self._encoding = (encoding or "").strip().lower()
+
+    def add(self, piece: bytes) -> None:
+        self._received += len(piece)
+        if self._received > REPLY_BYTES:
+            raise _TooLarge
+        if self._encoding not in ("gzip", "x-gzip", "deflate"):
+            self._keep(piece)
+        elif self._error is None:
+            try:
+                self._inflate(piece)
+            except zlib.error as error:
+                self._error = str(error)
+
+    def content(self) -> bytes:
+        return self._content.getvalue()
+
+    def problem(self) -> str | None:
+        if self._inflater is None or (self._inflater.eof and self._error is None):
+            return None
+        return f"the body is not valid {self._encoding}: {self._error or 'it is cut short'}"
+
+    def _inflate(self, piece: bytes) -> None:
+        while piece:
+            if self._inflater is None or self._inflater.eof:  # gzip allows several members
+                # Some servers send `deflate` without the zlib wrapper that it calls for.
+                is_bare = self._encoding == "deflate" and piece[0] & 0x0F != zlib.DEFLATED
+                self._inflater = zlib.decompressobj(-zlib.MAX_WBITS if is_bare else _GZIP_OR_ZLIB)
+            self._keep(self._inflater.decompress(piece, MIB))
+            piece = self._inflater.unused_data or self._inflater.unconsumed_tail
+
+    def _keep(self, data: bytes) -> None:
+        if self._content.tell() + len(data) > REPLY_BYTES:
+            self._content = io.BytesIO()
+            raise _TooLarge
+        if data:
+            self._content.write(data)
+            self._started = self._started or time.monotonic()
+            self.spread = time.monotonic() - self._started

@@ -1,4 +1,4 @@
-"""HTTP requests and replies as plain data."""
+"""HTTP requests and replies as plain data, and the rules for them that all probes share."""
 
 import re
 from collections.abc import Mapping
@@ -57,7 +57,7 @@ def require_status(reply: Reply, wanted: int | list[int] | None = None) -> None:
 
 
 def overridden(headers: Headers, configured: Mapping[str, str]) -> Headers:
-    """`headers`, giving way to those from fork.yaml."""
+    """`headers` plus the probe's own from fork.yaml, which replace any of the same name."""
     own = [(name, expand(value).strip()) for name, value in configured.items()]
     for name, value in own:
         if NOT_IN_A_HEADER.search(value):

@@ -21,7 +21,7 @@ class BaseImage(NamedTuple):
     labels: Mapping[str, str]
 
     def require_below(self, layers: Sequence[str]) -> None:
-        """Or a remembered failure, and a label, would name a base that was not built on."""
+        """Checks that an image with these layers was built on this base, as its labels will say."""
         if list(layers[: len(self.layers)]) != list(self.layers):
             message = f"the builder took another base image than {self.digest}"
             raise Undetermined(message, hint=_PULL_IT)
@@ -39,7 +39,7 @@ def platform_arguments(engine: Engine) -> dict[str, str]:
 
 
 def find_base(engine: Engine, base: dockerfile.From) -> BaseImage:
-    """A builder takes the engine's image of that name, or else the registry's.
+    """The image that a builder takes for this FROM: the engine's, or else the registry's.
 
     BuildKit does not store the latter in the engine, so it is pulled here. That is by digest: a
     tag that we left behind would keep later builds from seeing a newer base.

@@ -32,19 +32,23 @@ _NOT_THE_DOCKERFILES_FAULT = re.compile(
     rb"|Cannot connect to the Docker daemon|buildx component is missing|no space left on device"
     rb"|TLS handshake timeout|toomanyrequests|Client\.Timeout exceeded"
 )
-_FILES_SHOWN = 10
+_LOG_END_BYTES = 4096  # the builder's own error is last; a step's output may hold the same words
+_FILES_SHOWN = 10  # a stale base may differ in hundreds
+_RELEASE_LENGTH = 100  # with our suffix, within Docker's 128 characters for a tag
 # Every gate writes to these, and no build is made of them.
 _RECORDS = (EVENTS_FOLDER, "FORK.md", WORK)
 
 
 class Verified(NamedTuple):
+    """What could be checked of an image in which nothing was wrong."""
+
     paths: list[str]  # the patched files that are as they should be
     unverified: list[str]  # those that cannot be compared
     pin_doubt: str | None  # why nothing shows that the image holds the pinned release
 
 
 class Images:
-    """Safe from any thread."""
+    """Builds and verifies the images of one gate's arms. Safe from any thread."""
 
     def __init__(self, gate: GateConfig, run: GateRun, engine: Engine) -> None:
         assert gate.overlay.config.image is not None and gate.dockerfile is not None
@@ -93,10 +97,12 @@ class Images:
         with self._engine.container(self._run, image, entrypoint=["-"]) as container:
             read = partial(self._read, container, spec)
             found = {path: read(path) for path in comparable}
-            if wrong := {p: how for p, data in found.items() if (how := _fault(spec, p, data))}:
+            if wrong := {
+                p: how for p, data in found.items() if (how := _difference(spec, p, data))
+            }:
                 hint = "check the Dockerfile, .dockerignore and `image.installed`"
                 message = "the image does not hold this arm's files"
-                error = Mismatched(message, details=_placed(spec, wrong), hint=hint)
+                error = Mismatched(message, details=_at_image_paths(spec, wrong), hint=hint)
                 error.paths = [path for path in wrong if found[path] is not None]
                 raise error
             if arm.patch is None:  # an arm that lacks a patch has the base of the one that has it
@@ -104,7 +110,7 @@ class Images:
         if wrong:
             error = Mismatched(
                 f"the image does not hold {spec.tag}",
-                details=_placed(spec, wrong)[:_FILES_SHOWN],
+                details=_at_image_paths(spec, wrong)[:_FILES_SHOWN],
                 hint=f"build on {spec.tag}'s own image: check FROM, and any digest beside its "
                 "tag, and `docker pull` it",
             )
@@ -120,7 +126,7 @@ class Images:
         return {name: pins.fill(value, spec.tag) for name, value in self._image.args.items()}
 
     def _run_builder(self, spec: BuildSpec, text: bytes, folder: Path, output: IO[bytes]) -> str:
-        """The image's temporary name. `--iidfile` may hold an id that the engine cannot resolve."""
+        """Returns a temporary name, since the engine may not know the id from `--iidfile`."""
         context, name = folder / "context", temporary_name(self._run)
         write_context(self._gate.overlay, spec, context, {self._dockerfile: text})
         # A secret goes by the environment, since anyone can read a command line.
@@ -154,11 +160,12 @@ class Images:
         return {key: value or "" for key, value in labels.items() if value or key in inherited}
 
 
-def _placed(spec: BuildSpec, faults: dict[str, str]) -> list[str]:
+def _at_image_paths(spec: BuildSpec, faults: dict[str, str]) -> list[str]:
     return [f"{installed_at(path, spec.installed)} {how}" for path, how in faults.items()]
 
 
-def _fault(spec: BuildSpec, path: str, found: bytes | None) -> str | None:
+def _difference(spec: BuildSpec, path: str, found: bytes | None) -> str | None:
+    """How a patched file in the image is not as the series leaves it."""
     wanted, stock = (f.data if (f := t.get(path)) else None for t in (spec.patched, spec.stock))
     if found == wanted:
         return None
@@ -171,12 +178,13 @@ def _fault(spec: BuildSpec, path: str, found: bytes | None) -> str | None:
 
 
 def _tag(arm: Arm, artifact: str) -> str:
-    release = re.sub(r"^[.-]|[^\w.-]", "_", arm.spec.tag, flags=re.ASCII)[:100]
-    return f"{release}-{'cand' if arm.role == CANDIDATE else 'arm'}-{artifact[7:19]}"
+    release = re.sub(r"^[.-]|[^\w.-]", "_", arm.spec.tag, flags=re.ASCII)[:_RELEASE_LENGTH]
+    short_id = artifact.partition(":")[2][:12]
+    return f"{release}-{'cand' if arm.role == CANDIDATE else 'arm'}-{short_id}"
 
 
 def _build_error(status: int, output: IO[bytes]) -> Undetermined | Unbuilt:
-    output.seek(max(output.seek(0, 2) - 4096, 0))
+    output.seek(max(output.seek(0, os.SEEK_END) - _LOG_END_BYTES, 0))
     end = output.read()
     last = end.decode(errors="replace").strip().rpartition("\n")[2]
     if _NOT_THE_DOCKERFILES_FAULT.search(end):

@@ -22,6 +22,8 @@ _READING_NO_FILE = re.compile(
 
 
 class Instruction(NamedTuple):
+    """One instruction of a Dockerfile, with its variables not yet filled in."""
+
     keyword: str  # in upper case
     rest: str  # with continuation lines joined
     escape: str = "\\"
@@ -59,31 +61,6 @@ class From(NamedTuple):
     position: int  # among the instructions
 
 
-class _Stage:
-    """The variables of one build stage. One that it does not set may be its base image's."""
-
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self.env = dict(env)
-        self.args: dict[str, str] = {}
-
-    def lookup(self, name: str) -> str:
-        values = {each[name] for each in (self.env, self.args) if name in each}
-        # Builders disagree on which of an ENV and an ARG of one name wins.
-        return values.pop() if len(values) == 1 else UNKNOWN
-
-    def set_env(self, row: Instruction) -> None:
-        words = row.words
-        if words and "=" not in words[0]:
-            words = [f"{words[0]}={' '.join(words[1:])}"]
-        pairs = (word.partition("=") for word in words)
-        self.env |= {name: row.expand(value, self.lookup) for name, _, value in pairs}
-
-    def set_args(self, row: Instruction, given: Mapping[str, str], outer: Lookup) -> None:
-        for name, has_default, default in (word.partition("=") for word in row.words):
-            value = row.expand(default, self.lookup) if has_default else outer(name)
-            self.args[name] = given.get(name, self.lookup(name) if value is None else value)
-
-
 def instructions(data: bytes) -> list[Instruction]:
     lines = deque(_lines(data))
     escape, found = _escape_of(lines), []
@@ -96,13 +73,13 @@ def instructions(data: bytes) -> list[Instruction]:
 
 def base_of(data: bytes, build_args: Mapping[str, str]) -> From | None:
     """The FROM that the last stage goes back to, through any others. None for `scratch`."""
-    rows = instructions(data)
-    lookup = _global_arguments(rows, build_args)
+    parsed = instructions(data)
+    lookup = _global_arguments(parsed, build_args)
     stages: dict[str, From] = {}
     base = None
-    for index, row in enumerate(rows):
-        if row.keyword == "FROM":
-            named = _read_from(row, index, lookup)
+    for index, instruction in enumerate(parsed):
+        if instruction.keyword == "FROM":
+            named = _read_from(instruction, index, lookup)
             base = stages[named.stage] = stages.get(named.image.lower(), named)
     return None if base is None or base.image == "scratch" else base
 
@@ -123,41 +100,43 @@ def copied(data: bytes, build_args: Mapping[str, str] | None = None) -> list[str
 
 def essentials(data: bytes) -> list[tuple[str, str]]:
     """The instructions that can change how the image behaves, without layout and comments."""
-    return [text for row in instructions(data) if (text := _essence(row))]
+    return [text for instruction in instructions(data) if (text := _essence(instruction))]
 
 
 def essentials_above_base(data: bytes, build_args: Mapping[str, str]) -> list[tuple[str, str]]:
-    """The same without the base's name, and without the ARGs that only spell that name."""
-    rows, base = instructions(data), base_of(data, build_args)
+    """Like `essentials`, without the base's name and the ARGs that only spell that name."""
+    parsed, base = instructions(data), base_of(data, build_args)
     if base:
-        rows[base.position] = Instruction("FROM", base.stage)
-    first_stage = next((n for n, row in enumerate(rows) if row.keyword == "FROM"), 0)
-    kept = [text for row in rows[first_stage:] if (text := _essence(row))]
-    for row in reversed(rows[:first_stage]):
+        parsed[base.position] = Instruction("FROM", base.stage)
+    first_stage = next(
+        (n for n, instruction in enumerate(parsed) if instruction.keyword == "FROM"), 0
+    )
+    kept = [text for instruction in parsed[first_stage:] if (text := _essence(instruction))]
+    for instruction in reversed(parsed[:first_stage]):
         used = {name for _, rest in kept for name in re.findall(r"\w+", rest)}
-        if any(word.partition("=")[0] in used for word in row.words):
-            kept.insert(0, (row.keyword, " ".join(row.words)))
+        if any(word.partition("=")[0] in used for word in instruction.words):
+            kept.insert(0, (instruction.keyword, " ".join(instruction.words)))
     return kept
 
 
 def with_labels(data: bytes, labels: Mapping[str, str]) -> bytes:
-    """One instruction for all: the classic builder makes a layer for each `--label`."""
+    """Appends one LABEL, since the classic builder would make a layer for each `--label`."""
     plain = {key: re.sub(r"[^\w .,:/@+=~-]", "_", value) for key, value in labels.items()}
     label = "LABEL " + " ".join(f'{key}="{value}"' for key, value in plain.items())
     ending = f"\n\n{label}\n".encode()
-    rows = instructions(data + ending)
-    if f"{rows[-1].keyword} {rows[-1].rest}" != label:
+    parsed = instructions(data + ending)
+    if f"{parsed[-1].keyword} {parsed[-1].rest}" != label:
         # The last line asks for a continuation, and would swallow ours.
-        dangling = re.escape(rows[-1].escape.encode()) + rb"(?=\s*(?:\n\s*#[^\n]*\s*)*\Z)"
+        dangling = re.escape(parsed[-1].escape.encode()) + rb"(?=\s*(?:\n\s*#[^\n]*\s*)*\Z)"
         data = re.sub(dangling, b"", data, count=1)
     return data + ending
 
 
-def _essence(row: Instruction) -> tuple[str, str] | None:
-    if row.keyword in ("LABEL", "MAINTAINER"):
+def _essence(instruction: Instruction) -> tuple[str, str] | None:
+    if instruction.keyword in ("LABEL", "MAINTAINER"):
         return None
-    script = (line.rstrip() for line in row.heredocs if not _is_blank_or_comment(line))
-    return row.keyword, "\n".join([" ".join(row.rest.split()), *script])
+    script = (line.rstrip() for line in instruction.heredocs if not _is_blank_or_comment(line))
+    return instruction.keyword, "\n".join([" ".join(instruction.rest.split()), *script])
 
 
 def _lines(data: bytes) -> list[str]:
@@ -193,7 +172,7 @@ def _instruction(text: str, escape: str) -> Instruction:
 
 
 def _heredocs(instruction: Instruction, lines: deque[str]) -> Iterator[str]:
-    """Takes them off `lines`. A `<<` that no line ends is a shell's own, such as a shift."""
+    """Takes its here-documents off `lines`. A `<<` that no line ends is the shell's shift."""
     words = instruction.words if instruction.trigger.keyword in _WITH_HEREDOCS else []
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if opening := _HEREDOC.fullmatch(word):
@@ -206,7 +185,7 @@ def _heredocs(instruction: Instruction, lines: deque[str]) -> Iterator[str]:
                 yield lines.popleft()
 
 
-def _global_arguments(rows: Sequence[Instruction], build_args: Mapping[str, str]) -> Lookup:
+def _global_arguments(parsed: Sequence[Instruction], build_args: Mapping[str, str]) -> Lookup:
     """The variables that a FROM sees: the ARGs before the first, and those of the platform."""
     values: dict[str, str | None] = {}
 
@@ -214,62 +193,89 @@ def _global_arguments(rows: Sequence[Instruction], build_args: Mapping[str, str]
         is_predefined = name not in values and _PLATFORM_ARGUMENT.fullmatch(name)
         return build_args.get(name, UNKNOWN) if is_predefined else values.get(name)
 
-    for row in takewhile(lambda row: row.keyword != "FROM", rows):
-        for name, has_default, default in (word.partition("=") for word in row.words):
-            value = row.expand(default, lookup) if has_default else lookup(name)
+    for instruction in takewhile(lambda instruction: instruction.keyword != "FROM", parsed):
+        for name, has_default, default in (word.partition("=") for word in instruction.words):
+            value = instruction.expand(default, lookup) if has_default else lookup(name)
             values[name] = build_args.get(name, value)
     return lookup
 
 
-def _read_from(row: Instruction, index: int, lookup: Lookup) -> From:
-    image, *naming = row.arguments or [""]
-    platforms = [row.expand(flag.partition("=")[2], lookup) for flag in row.flags]
+def _read_from(instruction: Instruction, index: int, lookup: Lookup) -> From:
+    image, *naming = instruction.arguments or [""]
+    platforms = [instruction.expand(flag.partition("=")[2], lookup) for flag in instruction.flags]
     stage = naming[-1].lower() if naming else ""
-    return From(row.expand(image, lookup), next(iter(platforms), None), stage, index)
+    return From(instruction.expand(image, lookup), next(iter(platforms), None), stage, index)
+
+
+class _Stage:
+    """The variables of one build stage. One that it does not set may be its base image's."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.env = dict(env)
+        self.args: dict[str, str] = {}
+
+    def lookup(self, name: str) -> str:
+        values = {each[name] for each in (self.env, self.args) if name in each}
+        # Builders disagree on which of an ENV and an ARG of one name wins.
+        return values.pop() if len(values) == 1 else UNKNOWN
+
+    def set_env(self, instruction: Instruction) -> None:
+        words = instruction.words
+        if words and "=" not in words[0]:
+            words = [f"{words[0]}={' '.join(words[1:])}"]
+        pairs = (word.partition("=") for word in words)
+        self.env |= {name: instruction.expand(value, self.lookup) for name, _, value in pairs}
+
+    def set_args(self, instruction: Instruction, given: Mapping[str, str], outer: Lookup) -> None:
+        for name, has_default, default in (word.partition("=") for word in instruction.words):
+            value = instruction.expand(default, self.lookup) if has_default else outer(name)
+            self.args[name] = given.get(name, self.lookup(name) if value is None else value)
 
 
 def _sources(data: bytes, build_args: Mapping[str, str]) -> Iterator[str]:
-    rows = instructions(data)
-    outer = _global_arguments(rows, build_args)
+    parsed = instructions(data)
+    outer = _global_arguments(parsed, build_args)
     stages: dict[str, _Stage] = {}
     stage = _Stage({})
-    for index, written in enumerate(rows):
-        row = written.trigger
-        scope = stage if row is written else _Stage({})  # a trigger runs in some later stage
-        if row.keyword == "FROM":
-            named = _read_from(row, index, outer)
+    for index, written in enumerate(parsed):
+        instruction = written.trigger
+        scope = (
+            stage if instruction is written else _Stage({})
+        )  # a trigger runs in some later stage
+        if instruction.keyword == "FROM":
+            named = _read_from(instruction, index, outer)
             parent = stages.get(named.image.lower())
             stage = stages[named.stage] = _Stage(parent.env if parent else {})
-        elif row.keyword == "ARG":
-            scope.set_args(row, build_args, outer)
-        elif row.keyword == "ENV":
-            scope.set_env(row)
-        elif row.keyword in ("COPY", "ADD"):
-            yield from _copied(row, scope.lookup)
-        elif row.keyword == "RUN":
-            yield from _mounted(row, scope.lookup)
-        elif not _READING_NO_FILE.fullmatch(row.keyword):
+        elif instruction.keyword == "ARG":
+            scope.set_args(instruction, build_args, outer)
+        elif instruction.keyword == "ENV":
+            scope.set_env(instruction)
+        elif instruction.keyword in ("COPY", "ADD"):
+            yield from _copy_sources(instruction, scope.lookup)
+        elif instruction.keyword == "RUN":
+            yield from _mount_sources(instruction, scope.lookup)
+        elif not _READING_NO_FILE.fullmatch(instruction.keyword):
             yield _EVERY_FILE
 
 
-def _copied(row: Instruction, lookup: Lookup) -> Iterator[str]:
-    if any(re.match(r"--from=[\"']?[^\"']", flag) for flag in row.flags):
+def _copy_sources(instruction: Instruction, lookup: Lookup) -> Iterator[str]:
+    if any(re.match(r"--from=[\"']?[^\"']", flag) for flag in instruction.flags):
         return
     try:
-        listed = json.loads(" ".join(row.arguments))
+        listed = json.loads(" ".join(instruction.arguments))
     except ValueError:
         listed = None
-    words = list(map(str, listed)) if isinstance(listed, list) else row.arguments
+    words = list(map(str, listed)) if isinstance(listed, list) else instruction.arguments
     if len(words) < 2:
         yield _EVERY_FILE
     for word in words[:-1]:
         if not word.startswith("<<") and not re.match(r"\w+://|git@", word):
-            yield row.expand(word, lookup)
+            yield instruction.expand(word, lookup)
 
 
-def _mounted(row: Instruction, lookup: Lookup) -> Iterator[str]:
-    for flag in (flag for flag in row.flags if flag.startswith("--mount=")):
-        fields = row.expand(flag.removeprefix("--mount="), lookup).split(",")
+def _mount_sources(instruction: Instruction, lookup: Lookup) -> Iterator[str]:
+    for flag in (flag for flag in instruction.flags if flag.startswith("--mount=")):
+        fields = instruction.expand(flag.removeprefix("--mount="), lookup).split(",")
         mount = {key.lower(): value for key, _, value in (each.partition("=") for each in fields)}
         kind = mount.get("type", "bind").lower()
         if any(UNKNOWN in key for key in mount):
@@ -278,7 +284,9 @@ def _mounted(row: Instruction, lookup: Lookup) -> Iterator[str]:
             yield (source := mount.get("source") or mount.get("src") or _WHOLE_CONTEXT)
             if not source.strip("./"):
                 target = mount.get("target") or mount.get("dst") or mount.get("destination", "")
-                yield from _named_below(target, "\n".join([*row.arguments, *row.heredocs]))
+                yield from _named_below(
+                    target, "\n".join([*instruction.arguments, *instruction.heredocs])
+                )
 
 
 def _named_below(target: str, script: str) -> Iterator[str]:

@@ -15,16 +15,19 @@ _OPERATOR = re.compile(r":?[-+?]|##?|%%?|//?|")
 
 
 def split(text: str, escape: str) -> list[str]:
-    """At white space outside quotes. The words keep their quotes."""
+    """Splits at white space outside quotes. The words keep their quotes."""
     escaped = re.escape(escape) + "."
     return re.findall(rf"""(?:{escaped}|"(?:{escaped}|[^"])*+"|'[^']*'|\S)+""", text)
 
 
 def expand(word: str, lookup: Lookup, escape: str) -> str:
+    """The word with its quotes taken off and its variables filled in."""
     return _Expansion(word, lookup, escape).until("")
 
 
 class _Expansion:
+    """Reads one word from left to right."""
+
     def __init__(self, word: str, lookup: Lookup, escape: str) -> None:
         self._word, self._lookup, self._escape = word, lookup, escape
         self._at = 0
@@ -69,7 +72,7 @@ class _Expansion:
 
 
 def _modified(value: str | None, operator: str, operand: str) -> str:
-    """`${NAME<operator><operand>}`."""
+    """The value of `${NAME<operator><operand>}`, such as `${TAG#v}`."""
     text = value or ""
     if not operator:
         return UNKNOWN if operand else text

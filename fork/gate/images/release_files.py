@@ -40,6 +40,8 @@ _SELDOM_INSTALLED = re.compile(
 
 
 class OtherRelease(NamedTuple):
+    """A release that a base image could hold by mistake."""
+
     tag: str
     is_earlier: bool
     blobs: Mapping[str, str | None]  # where it differs from the pin; None for a file that it lacks
@@ -113,7 +115,7 @@ def installed_at(path: str, installed: Mapping[str, str]) -> str | None:
 def read_release(
     release_files: ReleaseFiles, read: Callable[[str], bytes | None], patched: Collection[str]
 ) -> ReleaseCheck:
-    """`read` gives an upstream file as the image has it. `patched` files are known to be right."""
+    """Judges an image, whose files `read` gives by upstream's path. `patched` ones are right."""
     image = _ImageFiles(release_files, read, patched)
     ruled_out = {other.tag for other in release_files.others if image.differs_from(other)}
     undecided = [other for other in release_files.others if other.tag not in ruled_out]
@@ -194,7 +196,7 @@ class _ImageFiles:
                 yield path, f"is as {tag} has it"
 
     def added_or_removed_as_in(self, other: OtherRelease) -> Iterator[tuple[str, str]]:
-        """The weaker signs, for a release that no changed file tells from the pin."""
+        """Missing and leftover files: weak evidence, for when no changed file tells."""
         paths = [path for path in other.blobs if not _SELDOM_INSTALLED.search(path)]
         for path in paths[:_ENOUGH_MATCHES] if other.is_earlier else ():
             if path in self._patched or len(self._found) >= _READS_IN_ALL:
@@ -219,8 +221,7 @@ class _ImageFiles:
         return self._found.get(path) == self._pinned[path]
 
     def _unread(self, paths: Iterable[str], theirs: Mapping[str, str | None]) -> Iterator[str]:
-        """One of each kind in turn, so that a folder which the image lacks does not use up the
-        reads."""
+        """Likeliest first, and each folder and suffix in turn: the image may lack a whole one."""
         groups: dict[tuple[bool, bool], dict[tuple[str, str], list[str]]] = defaultdict(dict)
         for path in paths:
             if path not in self._found and path not in self._patched:

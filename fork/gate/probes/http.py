@@ -24,6 +24,8 @@ from fork.overlay.config.probes import HttpExpect, Probe
 
 
 class HttpSender:
+    """A round is the one request."""
+
     def __init__(self, probe: Probe, files: NamedFiles) -> None:
         assert probe.http is not None
         self._http, self._timeout = probe.http, probe.timeout

@@ -25,6 +25,8 @@ _SENDERS: dict[str, Callable[[Probe, NamedFiles], Sender]] = {
 
 @dataclass(frozen=True)
 class Prepared:
+    """A probe whose files are read and checked, ready to be sent to any arm."""
+
     probe: Probe
     files: dict[str, str]  # each overlay file that the probe names, and the sha256 of its bytes
     paths: list[str]  # the request paths, without queries; empty where they are not known
@@ -38,7 +40,7 @@ class Prepared:
 
 
 def prepare(probe: Probe, overlay_root: Path) -> Prepared:
-    """Needs no secrets. A BadInput that names no file is about the probe's lines in fork.yaml."""
+    """Checks a probe without needing its secrets. A BadInput with no file is about fork.yaml."""
     files = NamedFiles(overlay_root)
     try:
         sender = _SENDERS[probe.kind](probe, files)

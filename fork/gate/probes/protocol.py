@@ -22,6 +22,8 @@ class Target(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """A `Fault` as a report shows it: redacted and shortened."""
+
     message: str  # one line: what was expected, and what came
     completed: bool  # a whole, wrong reply; False for a refused connection, a reset or a time-out
     shows_signature: bool  # in the reply or in `message`; the gate looks in the log itself
@@ -55,6 +57,8 @@ class Fault(NamedTuple):
 
 
 class StepResult(NamedTuple):
+    """What one step of a round sent, and what went wrong. The counts are as in `Tally`."""
+
     requests: int
     completed: int
     faults: list[Fault]
@@ -70,7 +74,7 @@ class EndedEarly(Wrong):
     """The reply's own format says that more was to come."""
 
 
-# Gives up soon after the event is set.
+# One part of a round, such as one request. It gives up soon after the event is set.
 ProbeStep = Callable[[Event], StepResult]
 
 

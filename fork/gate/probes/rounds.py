@@ -9,9 +9,58 @@ from dataclasses import dataclass
 
 from fork.gate.probes.protocol import Failure, Fault, ProbeStep, StepResult, Tally
 
-_EXAMPLES = 5
-_PART_LENGTH = 200
-_TIMEOUTS_IN_A_ROW = 3
+_EXAMPLES = 5  # distinct failures kept, plus the first of any new sort: a receipt stays small
+_PART_LENGTH = 200  # characters: a failure that quotes two values still fits a few lines
+_TIMEOUTS_IN_A_ROW = 3  # then the server hangs, and each further request would only cost time
+
+
+class RoundRunner:
+    """Runs `count` rounds on a pool of threads. Stops early if the server dies or hangs."""
+
+    def __init__(
+        self, steps: Sequence[ProbeStep], count: int, scorer: "Scorer", is_alive: Callable[[], bool]
+    ) -> None:
+        self._work = ((number, step) for number in range(count) for step in steps)
+        self._size = count * len(steps)
+        self._scorer = scorer
+        self._is_alive = is_alive
+        self._lock = threading.Lock()
+        self._cancelled = threading.Event()
+        self._timeouts = 0
+        self._stopped = False
+
+    def run(self, concurrency: int) -> Tally:
+        started = time.monotonic()
+        with ThreadPoolExecutor(concurrency) as pool:
+            try:
+                workers = [pool.submit(self._drain) for _ in range(min(concurrency, self._size))]
+                wait(workers, return_when=FIRST_EXCEPTION)
+            finally:
+                self._cancelled.set()
+        for worker in workers:
+            worker.result()
+        tally = self._scorer.finish()
+        tally.seconds = time.monotonic() - started
+        return tally
+
+    def _drain(self) -> None:
+        while work := self._take():
+            number, step = work
+            result = step(self._cancelled)
+            # Outside the lock: it waits a moment, for a server that is just dying.
+            died = any(not fault.completed for fault in result.faults) and not self._is_alive()
+            with self._lock:
+                self._scorer.add(number, result)
+                self._stopped |= self._should_stop(result, died)
+
+    def _take(self) -> tuple[int, ProbeStep] | None:
+        with self._lock:
+            return None if self._stopped or self._cancelled.is_set() else next(self._work, None)
+
+    def _should_stop(self, result: StepResult, died: bool) -> bool:
+        timed_out = any(fault.timed_out for fault in result.faults)
+        self._timeouts = self._timeouts + 1 if timed_out else 0
+        return died or self._timeouts >= _TIMEOUTS_IN_A_ROW
 
 
 @dataclass
@@ -23,6 +72,8 @@ class _Round:
 
 
 class Scorer:
+    """Adds steps' results, which come in any order, into a `Tally`. Not safe across threads."""
+
     def __init__(self, steps: int, signature: str | None, redact: Callable[[str], str]) -> None:
         self._steps = steps
         self._signature = re.compile(signature, re.MULTILINE) if signature else None
@@ -30,15 +81,15 @@ class Scorer:
         self._open: dict[int, _Round] = {}
         self._tally = Tally()
 
-    def add(self, number: int, outcome: StepResult) -> None:
-        self._tally.requests += outcome.requests
-        self._tally.completed += outcome.completed
-        self._tally.to_ready_path += outcome.to_ready_path
-        self._tally.passed_on_5xx += outcome.passed_on_5xx
-        self._tally.failures += len(outcome.faults)
+    def add(self, number: int, result: StepResult) -> None:
+        self._tally.requests += result.requests
+        self._tally.completed += result.completed
+        self._tally.to_ready_path += result.to_ready_path
+        self._tally.passed_on_5xx += result.passed_on_5xx
+        self._tally.failures += len(result.faults)
         current = self._open.setdefault(number, _Round())
         current.steps += 1
-        for fault in outcome.faults:
+        for fault in result.faults:
             shows_signature = self._shows_signature(fault)
             current.failed = True
             current.wrong |= fault.completed
@@ -80,50 +131,3 @@ def _shorten(text: str) -> str:
     if len(text) > _PART_LENGTH:
         text = f"{text[: _PART_LENGTH // 2]} ... {text[-_PART_LENGTH // 2 :]}"
     return " ".join(map(str.strip, text.encode(errors="replace").decode().splitlines()))
-
-
-class RoundRunner:
-    def __init__(
-        self, steps: Sequence[ProbeStep], count: int, scorer: Scorer, is_alive: Callable[[], bool]
-    ) -> None:
-        self._work = ((number, step) for number in range(count) for step in steps)
-        self._size = count * len(steps)
-        self._scorer = scorer
-        self._is_alive = is_alive
-        self._lock = threading.Lock()
-        self._cancelled = threading.Event()
-        self._timeouts = 0
-        self._stopped = False
-
-    def run(self, concurrency: int) -> Tally:
-        started = time.monotonic()
-        with ThreadPoolExecutor(concurrency) as pool:
-            try:
-                workers = [pool.submit(self._drain) for _ in range(min(concurrency, self._size))]
-                wait(workers, return_when=FIRST_EXCEPTION)
-            finally:
-                self._cancelled.set()
-        for worker in workers:
-            worker.result()
-        tally = self._scorer.finish()
-        tally.seconds = time.monotonic() - started
-        return tally
-
-    def _drain(self) -> None:
-        while work := self._take():
-            number, step = work
-            outcome = step(self._cancelled)
-            # Outside the lock: it waits a moment, for a server that is just dying.
-            died = any(not fault.completed for fault in outcome.faults) and not self._is_alive()
-            with self._lock:
-                self._scorer.add(number, outcome)
-                self._stopped |= self._is_pointless(outcome, died)
-
-    def _take(self) -> tuple[int, ProbeStep] | None:
-        with self._lock:
-            return None if self._stopped or self._cancelled.is_set() else next(self._work, None)
-
-    def _is_pointless(self, outcome: StepResult, died: bool) -> bool:
-        timed_out = any(fault.timed_out for fault in outcome.faults)
-        self._timeouts = self._timeouts + 1 if timed_out else 0
-        return died or self._timeouts >= _TIMEOUTS_IN_A_ROW

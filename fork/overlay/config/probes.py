@@ -1,4 +1,4 @@
-"""The `gate.probes` part of fork.yaml."""
+"""The `gate.probes` part of fork.yaml, and the types that the file's other parts share."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 Count = Annotated[int, Meta(ge=1)]
-Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]  # more than a day is a slip of the unit
 Status = Annotated[int, Meta(ge=100, le=599)]
 
 HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -148,8 +148,8 @@ class Probe(ConfigSection, frozen=True):
     signature: str | None = None
     profile: str | None = None
     repeat: Count = 5
-    boots: Annotated[int, Meta(ge=1, le=100)] = 1
-    concurrency: Annotated[int, Meta(ge=1, le=1024)] = 1
+    boots: Annotated[int, Meta(ge=1, le=100)] = 1  # each is a fresh server
+    concurrency: Annotated[int, Meta(ge=1, le=1024)] = 1  # each is a thread and a socket
     timeout: Seconds = 60
     xfail: bool = False
     http: HttpProbe | None = None
@@ -174,7 +174,7 @@ class Probe(ConfigSection, frozen=True):
 
     @property
     def guarded(self) -> list[str]:
-        """As written: file names or unique prefixes."""
+        """The patches that it guards, as written: file names or unique prefixes."""
         return [self.guards] if isinstance(self.guards, str) else self.guards
 
     @property

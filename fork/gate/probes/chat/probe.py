@@ -1,6 +1,5 @@
 """The `chat` probe: one request, streamed and unstreamed, whose tool calls must agree."""
 
-from collections.abc import Callable
 from functools import partial
 from threading import Event
 from typing import Any
@@ -10,6 +9,7 @@ from fork.gate.config.secrets import expand, expand_within
 from fork.gate.http.client import Caller
 from fork.gate.http.messages import HttpRequest, Reply, overridden, require_status
 from fork.gate.http.streams import GAVE_UP, require_no_error
+from fork.gate.probes.chat.agreement import Agreement
 from fork.gate.probes.chat.replies import Answer, Call, read_stream, read_whole
 from fork.gate.probes.chat.schemas import argument_schemas, content_schema
 from fork.gate.probes.expect import (
@@ -25,62 +25,10 @@ from fork.gate.probes.expect import (
 from fork.gate.probes.protocol import Fault, ProbeStep, StepResult, Target, Wrong
 from fork.overlay.config.probes import ChatExpect, ExpectedCall, Probe
 
-# Of each kind of request. A healthy server that picks between two answers at even odds, the worst
-# case, keeps one of them for unstreamed replies and the other for streams once in 130,000 times.
-_RETRIES = 8
-# What is compared, coarsest first: a model that words its arguments freely may still always make
-# the same calls.
-_ASPECTS: dict[str, Callable[[Answer], Any]] = {
-    "tool calls": lambda answer: [call.name for call in answer.calls],
-    "names of arguments": lambda answer: [sorted(each) for each in _parsed_arguments(answer)],
-    "arguments": lambda answer: _parsed_arguments(answer),
-    "has text or calls": lambda answer: bool(answer.calls or answer.content.strip()),
-}
-
-
-# Sends the request again, streamed or not. None if that reply failed by itself.
-Ask = Callable[[bool], list[Answer] | None]
-
-
-class Agreement:
-    """What one server has shown so far, so that no difference is looked into twice."""
-
-    def __init__(self) -> None:
-        self._varying: set[str] = set()  # aspects in which its unstreamed replies differ
-        self._damaged: set[str] = set()  # aspects that its streams never got right
-
-    def is_damaged(self, unstreamed: list[Answer], streamed: list[Answer], ask: Ask) -> bool:
-        """True if every unstreamed reply has something that no stream has."""
-        suspects = _differing(unstreamed, streamed) - self._varying
-        if suspects & self._damaged:
-            return True
-        # In the order stream, whole, whole, stream: workers that take turns get both kinds.
-        for stream in (True, False, False, True) * (_RETRIES // 2):
-            if not suspects or (again := ask(stream)) is None:
-                return False
-            differing = _differing(unstreamed, again)
-            if stream:
-                suspects &= differing
-            else:
-                suspects -= differing
-                self._varying |= differing
-        self._damaged |= suspects
-        return bool(suspects)
-
-
-def _differing(one: list[Answer], other: list[Answer]) -> set[str]:
-    return {
-        name
-        for name, aspect in _ASPECTS.items()
-        if difference([*map(aspect, one)], [*map(aspect, other)])
-    }
-
-
-def _parsed_arguments(answer: Answer) -> list[Any]:
-    return [parse(call.arguments, "it") for call in answer.calls]
-
 
 class ChatSender:
+    """A round is the request sent both ways, and again if the two replies differ."""
+
     def __init__(self, probe: Probe, files: NamedFiles) -> None:
         assert probe.chat is not None
         self._chat, self._timeout = probe.chat, probe.timeout
@@ -97,7 +45,7 @@ class ChatSender:
     def _ask_both_ways(
         self, caller: Caller, expect: ChatExpect, agreement: Agreement, cancelled: Event
     ) -> StepResult:
-        outcomes: list[StepResult] = []
+        results: list[StepResult] = []
         replies: list[Reply] = []
 
         def ask(stream: bool) -> list[Answer] | None:
@@ -108,7 +56,7 @@ class ChatSender:
                 replies.append(reply)
 
             label = "streamed:" if stream else "unstreamed:"
-            outcomes.append(caller.ask(self._request(stream=stream), check, label, cancelled))
+            results.append(caller.ask(self._request(stream=stream), check, label, cancelled))
             return answers or None
 
         unstreamed, streamed = ask(False), ask(True)
@@ -122,8 +70,8 @@ class ChatSender:
             except Wrong as wrong:
                 parts = ("streamed:", "differs from the unstreamed reply:", *wrong.args)
                 faults.append(Fault(parts, True, replies[1].transcript()))
-        faults += (fault for outcome in outcomes for fault in outcome.faults)
-        return StepResult(len(outcomes), sum(outcome.completed for outcome in outcomes), faults)
+        faults += (fault for result in results for fault in result.faults)
+        return StepResult(len(results), sum(result.completed for result in results), faults)
 
     def _read(self, reply: Reply, expect: ChatExpect, *, stream: bool) -> list[Answer]:
         require_status(reply)
@@ -153,7 +101,7 @@ class ChatSender:
 
 
 def _arguments(call: Call, number: int) -> dict[str, Any]:
-    """Refuses a call that is not whole."""
+    """A tool call's parsed arguments. Raises Wrong if it lacks them, or a name."""
     if not call.name:
         raise Wrong(f"tool call {number} has no name")
     if not call.arguments.strip():
@@ -192,7 +140,7 @@ def _require_calls(expected: list[ExpectedCall], calls: list[Call]) -> None:
 
 
 def _require_same_form(unstreamed: list[Answer], streamed: list[Answer]) -> None:
-    """What is the server's doing, whatever the model generates."""
+    """The number of choices and the calls' ids are up to the server, so they never vary."""
     if len(unstreamed) != len(streamed):
         raise Wrong(f"expected {len(unstreamed)} choices but got {len(streamed)}")
     for whole, rebuilt in zip(unstreamed, streamed, strict=True):

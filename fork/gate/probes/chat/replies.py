@@ -41,6 +41,8 @@ class _Completion(Struct):
 
 @dataclass
 class Call:
+    """A tool call, with its arguments as JSON text."""
+
     id: str = ""
     name: str = ""
     arguments: str = ""
@@ -48,6 +50,8 @@ class Call:
 
 @dataclass
 class Answer:
+    """One choice of a reply."""
+
     content: str = ""
     calls: list[Call] = field(default_factory=list)
     finish_reason: str | None = None

@@ -8,6 +8,8 @@ from fork.gate.probes.protocol import Wrong
 
 
 class Schema:
+    """A valid JSON Schema. jsonschema is slow to import, so it is loaded only for one."""
+
     def __init__(self, schema: Any) -> None:
         from jsonschema import Draft202012Validator, SchemaError, validators
         from referencing import Registry
@@ -44,7 +46,7 @@ class Schema:
 
 
 def content_schema(request: dict[str, Any]) -> Schema | None:
-    """In OpenAI's spelling, llama.cpp's or vLLM's."""
+    """The schema that the request sets for the reply, as OpenAI, llama.cpp or vLLM spell it."""
     match request:
         case (
             {"response_format": {"json_schema": {"schema": schema}}}
@@ -62,7 +64,7 @@ def content_schema(request: dict[str, Any]) -> Schema | None:
 
 
 def argument_schemas(request: dict[str, Any]) -> dict[str, Schema]:
-    """Only a strict tool promises arguments that fit its parameters."""
+    """Each strict tool's schema, by name. Other tools' arguments need not fit theirs."""
     schemas = {}
     for tool in tools if isinstance(tools := request.get("tools"), list) else []:
         match tool:

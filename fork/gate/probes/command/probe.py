@@ -8,8 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from threading import Event
 from typing import IO, NamedTuple
@@ -27,27 +26,64 @@ from fork.overlay.config.probes import Probe
 # Leads the command's process group, and ends it when our pipe closes: even if we are killed.
 _GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -9 0"]
 _POLL_SECONDS = 0.01
-_ALIVE_SECONDS = 1.0
+_ALIVE_SECONDS = 1.0  # asking whether the server lives may be a call to the engine
+_SHELL_FAILURES = 126  # from here up, a shell reports a program that could not run or was killed
 # A file may be named inside a word: `--data=@body.json`, `test.py::case`, `sh -c "./a.sh {url}"`.
 _WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
 _REDIRECTED_OUTPUT = re.compile(r">\s*\S+")
 
 
+class CommandSender:
+    """A round is one run of the command."""
+
+    def __init__(self, probe: Probe, files: NamedFiles) -> None:
+        assert probe.command is not None
+        self._probe, self._words, self._overlay = probe, probe.command, files.root
+        self.paths: list[str] = []
+        for word in self._words:
+            files.note_folder(word.replace("{overlay}", str(files.root)))
+            for name in (word, *_WITHIN_A_WORD.findall(_REDIRECTED_OUTPUT.sub("", word))):
+                files.note(name.replace("{overlay}", str(files.root)))
+        files.forget_ignored()
+
+    def steps(self, target: Target) -> list[ProbeStep]:
+        if target.tree is None and any("{tree}" in word for word in self._words):
+            raise BadInput(
+                f"probe {self._probe.name} uses {{tree}}, which only the process runtime has",
+                hint="keep the files that it needs in the overlay, and use {overlay}",
+            )
+        return [_Invocation(self._probe, self._overlay, target).step]
+
+
 class CommandResult(NamedTuple):
+    """How a run ended, what traffic it caused, and what it printed."""
+
     code: int | None  # None if it did not end by itself
     unfinished: str | None  # then why
     counts: Counts
     output: str
 
 
-class Invocation(NamedTuple):
-    words: Callable[[int], list[str]]  # given the proxy's port
-    folder: Path
-    target: Target
-    timeout: float
+class _Invocation(NamedTuple):
+    """The probe's command, aimed at one arm through a proxy."""
 
-    def run(self, cancelled: Event) -> CommandResult:
-        return asyncio.run(self._run(cancelled))
+    probe: Probe
+    overlay: Path
+    target: Target
+
+    def step(self, cancelled: Event) -> StepResult:
+        run = asyncio.run(self._run(cancelled))
+        fault = _fault(run, guards=bool(self.probe.guarded))
+        if fault and fault.completed:
+            fault = fault._replace(completed=self.target.is_alive())
+        counts, faults = run.counts, [fault] if fault else []
+        only_5xx = not fault and counts.server_errors > 0 and not counts.other_replies
+        return StepResult(counts.requests, counts.answered, faults, counts.to_ready_path, only_5xx)
+
+    def _words(self, port: int) -> list[str]:
+        url = f"http://{LOOPBACK}:{port}"
+        values = {"url": url, "port": port, "tree": self.target.tree, "overlay": self.overlay}
+        return [fill(word, values) for word in self.probe.command or ()]
 
     async def _run(self, cancelled: Event) -> CommandResult:
         proxy = CountingProxy(self.target.endpoint, self.target.ready_path)
@@ -55,7 +91,7 @@ class Invocation(NamedTuple):
             with tempfile.TemporaryFile() as output, contextlib.ExitStack() as cleanup:
                 try:
                     process = cleanup.enter_context(
-                        _started(self.words(port), self.folder, self.target.env, output)
+                        _started(self._words(port), self.overlay, self.target.env, output)
                     )
                 except (OSError, ValueError) as error:
                     return CommandResult(None, f"could not start: {error}", proxy.counts, "")
@@ -72,8 +108,8 @@ class Invocation(NamedTuple):
         started = looked = time.monotonic()
         while process.poll() is None:
             now = time.monotonic()
-            if now - started > self.timeout or cancelled.is_set():
-                return f"timed out after {self.timeout:g} s"
+            if now - started > self.probe.timeout or cancelled.is_set():
+                return f"timed out after {self.probe.timeout:g} s"
             if _is_too_long(output):
                 return f"wrote more than the limit of {REPLY_BYTES // MIB} MiB"
             if now - looked > _ALIVE_SECONDS:
@@ -82,6 +118,30 @@ class Invocation(NamedTuple):
                     return "was stopped, because the server died"
             await asyncio.sleep(_POLL_SECONDS)
         return None
+
+
+def _fault(run: CommandResult, *, guards: bool) -> Fault | None:
+    """Why the run fails, if it does. Exit 0 alone is not enough."""
+    counts, said = run.counts, run.output.strip()
+    ending = run.unfinished or f"exited with {run.code}"
+    reached = bool(counts.requests or counts.broken)
+    completed = False
+    if not reached:
+        ending += "" if "could not start" in ending else " without sending anything to {url}"
+    elif run.code == 0 and not counts.answered:
+        ending += ", but the server answered nothing"
+    elif guards and 0 < counts.requests == counts.to_ready_path:
+        ending += ", but asked only for ready.path, which guards nothing"
+        reached = False
+    elif run.code == 0:
+        error = counts.stream_error
+        parts = ("the command exited with 0, but", *error)
+        return Fault(parts, not counts.broken, run.output) if error else None
+    else:
+        all_answered = counts.answered == counts.requests and not counts.broken
+        completed = all_answered and 0 < (run.code or 0) < _SHELL_FAILURES
+    parts = (f"the command {ending}{':' if said else ''}", said, *counts.stream_error)
+    return Fault(parts, completed, run.output, ending.startswith("timed out"), reached)
 
 
 def _is_too_long(output: IO[bytes]) -> bool:
@@ -112,65 +172,3 @@ def _started(
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(group, signal.SIGKILL)
             process.wait()
-
-
-class CommandSender:
-    def __init__(self, probe: Probe, files: NamedFiles) -> None:
-        assert probe.command is not None
-        self._probe, self._words, self._overlay = probe, probe.command, files.root
-        self.paths: list[str] = []
-        for word in self._words:
-            files.note_folder(word.replace("{overlay}", str(files.root)))
-            for name in (word, *_WITHIN_A_WORD.findall(_REDIRECTED_OUTPUT.sub("", word))):
-                files.note(name.replace("{overlay}", str(files.root)))
-        files.forget_ignored()
-
-    def steps(self, target: Target) -> list[ProbeStep]:
-
-        if target.tree is None and any("{tree}" in word for word in self._words):
-            raise BadInput(
-                f"probe {self._probe.name} uses {{tree}}, which only the process runtime has",
-                hint="keep the files that it needs in the overlay, and use {overlay}",
-            )
-        invocation = Invocation(
-            partial(self._fill, target), self._overlay, target, self._probe.timeout
-        )
-        return [partial(self._step, invocation)]
-
-    def _fill(self, target: Target, port: int) -> list[str]:
-        url = f"http://{LOOPBACK}:{port}"
-        values = {"url": url, "port": port, "tree": target.tree, "overlay": self._overlay}
-        return [fill(word, values) for word in self._words]
-
-    def _step(self, invocation: Invocation, cancelled: Event) -> StepResult:
-        run = invocation.run(cancelled)
-        fault = _fault(run, guards=bool(self._probe.guarded))
-        if fault and fault.completed:
-            fault = fault._replace(completed=invocation.target.is_alive())
-        counts, faults = run.counts, [fault] if fault else []
-        only_5xx = not fault and counts.heard.server_errors > 0 and not counts.heard.other_replies
-        return StepResult(counts.requests, counts.answered, faults, counts.to_ready_path, only_5xx)
-
-
-def _fault(run: CommandResult, *, guards: bool) -> Fault | None:
-    counts, said = run.counts, run.output.strip()
-    ending = run.unfinished or f"exited with {run.code}"
-    reached = bool(counts.requests or counts.broken)
-    completed = False
-    if not reached:
-        ending += "" if "could not start" in ending else " without sending anything to {url}"
-    elif run.code == 0 and not counts.answered:
-        ending += ", but the server answered nothing"
-    elif guards and 0 < counts.requests == counts.to_ready_path:
-        ending += ", but asked only for ready.path, which guards nothing"
-        reached = False
-    elif run.code == 0:
-        error = counts.heard.stream_error
-        parts = ("the command exited with 0, but", *error)
-        return Fault(parts, not counts.broken, run.output) if error else None
-    else:
-        all_answered = counts.answered == counts.requests and not counts.broken
-        # From 126 up, a shell reports a program that could not run or was killed.
-        completed = all_answered and 0 < (run.code or 0) < 126
-    parts = (f"the command {ending}{':' if said else ''}", said, *counts.heard.stream_error)
-    return Fault(parts, completed, run.output, ending.startswith("timed out"), reached)

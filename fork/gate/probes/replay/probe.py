@@ -10,60 +10,18 @@ from fork.gate.http.messages import Reply, overridden, require_status
 from fork.gate.http.streams import read_events, require_no_error, stream_errors
 from fork.gate.probes import expect
 from fork.gate.probes.protocol import ProbeStep, Target, Wrong
-from fork.gate.probes.replay.recording import Recorded, read_recording
+from fork.gate.probes.replay.deltas import joined
+from fork.gate.probes.replay.entry import Recorded
+from fork.gate.probes.replay.recording import read_recording
 from fork.limits import MIB
 from fork.overlay.config.probes import Probe
 
-# Each chunk holds the next piece of these. Any other value is repeated, or sent once.
-_IN_PIECES = {"content", "text", "reasoning", "reasoning_content", "refusal", "name", "arguments"}
-_BY_INDEX = {"choices", "tool_calls"}
-_FILE_BYTES = 256 * MIB
-
-
-def joined(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """`events` are {event, data}. Each run of chunks becomes one; other events stay as they are."""
-    result: list[dict[str, Any]] = []
-    run: dict[str, Any] | None = None
-    for event in events:
-        if not (isinstance(event["data"], dict) and isinstance(event["data"].get("choices"), list)):
-            run = None
-            result.append(event)
-            continue
-        if run is None or run["event"] != event["event"]:
-            run = {"event": event["event"], "data": {}}
-            result.append(run)
-        try:
-            _add(run["data"], event["data"])
-        except RecursionError:
-            return events
-    return result
-
-
-def _add(whole: dict[str, Any], chunk: dict[str, Any]) -> None:
-    for key, value in chunk.items():
-        if value in (None, "", []):
-            continue
-        if key in _BY_INDEX and isinstance(value, list):
-            for position, item in enumerate(value):
-                index = item.get("index", position) if isinstance(item, dict) else position
-                _add(whole, {key: {str(index): item}})
-        elif isinstance(value, dict):
-            if not isinstance(whole.get(key), dict):
-                whole[key] = {}
-            _add(whole[key], value)
-        elif _continues(key, whole.get(key), value):
-            whole[key] = whole[key] + value
-        else:
-            whole[key] = value
-
-
-def _continues(key: str, before: Any, value: Any) -> bool:
-    """A list, such as that of logprobs, has an entry for each token."""
-    is_a_piece = isinstance(value, list) or (isinstance(value, str) and key in _IN_PIECES)
-    return is_a_piece and type(before) is type(value)
+_FILE_BYTES = 256 * MIB  # a recording is parsed whole, in memory
 
 
 class ReplaySender:
+    """A round is the whole recording, each request a step."""
+
     def __init__(self, probe: Probe, files: NamedFiles) -> None:
         assert probe.replay is not None
         self._replay, self._timeout = probe.replay, probe.timeout
@@ -71,7 +29,7 @@ class ReplaySender:
         for path in self._replay.ignore:
             expect.query(path)
         recording = read_recording(files.read(self._replay.file, _FILE_BYTES), self._replay.file)
-        self._recording = [(line, one) for line, one in recording if self._is_wanted(one)]
+        self._recording = [(line, one) for line, one in recording if self._is_to_host(one)]
         self._require_something_to_compare()
         self.paths = [recorded.request.path for _, recorded in self._recording]
 
@@ -86,7 +44,7 @@ class ReplaySender:
             steps.append(partial(ask, request, partial(self._check, recorded), label))
         return steps
 
-    def _is_wanted(self, recorded: Recorded) -> bool:
+    def _is_to_host(self, recorded: Recorded) -> bool:
         host = (self._replay.host or "").lower()
         return not host or recorded.host in ("", host) or recorded.host.startswith(f"{host}:")
 
@@ -134,11 +92,11 @@ def _has_body(recorded: Recorded) -> bool:
 def _comparable(body: bytes, is_stream: bool, ignored: list[str]) -> Any:
     text = body.decode(errors="backslashreplace")
     if is_stream and (events := list(read_events(text))):
-        return joined([{"event": one.name, "data": _less(one.data, ignored)} for one in events])
-    return _less(text, ignored)
+        return joined([{"event": one.name, "data": _without(one.data, ignored)} for one in events])
+    return _without(text, ignored)
 
 
-def _less(text: str, ignored: list[str]) -> Any:
+def _without(text: str, ignored: list[str]) -> Any:
     """The text's JSON without the ignored values, or the text itself if it is not JSON."""
     try:
         document = expect.parse(text, "it")
