@@ -13,6 +13,10 @@ on:
         description: Overwrite that name even if it holds a version and is already published
         default: false
         type: boolean
+      own-version:
+        description: The version in that name is the fork's own, not one of upstream's
+        default: false
+        type: boolean
 
 permissions: {}
 
@@ -42,6 +46,7 @@ jobs:
           arguments: |
             --to=${{ inputs.image }}
             ${{ inputs.replace && '--replace' || '' }}
+            ${{ inputs.own-version && '--own-version' || '' }}
           cache: false
           registry: ${{ vars.FORK_REGISTRY }}
           registry-user: ${{ vars.FORK_REGISTRY_USER }}

@@ -267,4 +267,4 @@ def test_prepare_refuses_what_could_not_be_sent(prepared, lines, complaint):
 def test_preparing_loads_no_heavy_library():
     code = "import sys, fork.gate.probes.kinds; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert not {b"httpx", b"jsonschema", b"jsonpath_rfc9535"} & set(loaded.split())
+    assert not {b"httpx", b"jsonschema", b"jsonpath_rfc9535", b"asyncio"} & set(loaded.split())

@@ -1,25 +1,22 @@
 """The way in to the probes: check one before anything is built, then send it to each arm."""
 
-from collections.abc import Callable
+import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from fork.errors import BadInput
 from fork.gate.config.named_files import NamedFiles
 from fork.gate.config.secrets import Redactor
-from fork.gate.probes.chat.probe import ChatSender
-from fork.gate.probes.command.probe import CommandSender
-from fork.gate.probes.http import HttpSender
 from fork.gate.probes.protocol import Sender, Tally, Target
-from fork.gate.probes.replay.probe import ReplaySender
 from fork.gate.probes.rounds import RoundRunner, Scorer
 from fork.overlay.config.probes import Probe
 
-_SENDERS: dict[str, Callable[[Probe, NamedFiles], Sender]] = {
-    "http": HttpSender,
-    "chat": ChatSender,
-    "replay": ReplaySender,
-    "command": CommandSender,
+# Each is loaded when it is used. It is made with the Probe and a NamedFiles, and fits `Sender`.
+_SENDERS = {
+    "http": "fork.gate.probes.http:HttpSender",
+    "chat": "fork.gate.probes.chat.probe:ChatSender",
+    "replay": "fork.gate.probes.replay.probe:ReplaySender",
+    "command": "fork.gate.probes.command.probe:CommandSender",
 }
 
 
@@ -43,7 +40,7 @@ def prepare(probe: Probe, overlay_root: Path) -> Prepared:
     """Checks a probe without needing its secrets. A BadInput with no file is about fork.yaml."""
     files = NamedFiles(overlay_root)
     try:
-        sender = _SENDERS[probe.kind](probe, files)
+        sender = pkgutil.resolve_name(_SENDERS[probe.kind])(probe, files)
     except BadInput as error:
         if error.file is not None:
             raise
