@@ -1,7 +1,7 @@
 import pytest
 
 from tests.safety.scenes import lay_out
-from tests.support.repo import write_files
+from tests.support.repo import contents, write_files
 
 
 @pytest.fixture
@@ -25,7 +25,15 @@ def test_a_failed_gate_leaves_the_bump_and_the_proposal(story):
 
 
 def test_an_error_in_the_gate_is_told_below_the_bump(story):
-    write_files(story.folder, {"fork.yaml": story.read("fork.yaml").partition("gate:")[0]})
+    config = story.read("fork.yaml").partition("gate:")[0] + "gate: {runtime: process}\n"
+    write_files(story.folder, {"fork.yaml": config})
     ran = story.fork("bump", "v2", "--gate", expect=None)
     assert ran.code in (1, 2)
     assert ran.out.index("Bumped v1 -> v2") < ran.out.index("error:")
+
+
+def test_with_no_gate_in_the_config_nothing_is_bumped(story):
+    write_files(story.folder, {"fork.yaml": story.read("fork.yaml").partition("gate:")[0]})
+    before = contents(story.folder)
+    assert "fork.yaml: has no `gate`" in story.fork("bump", "v2", "--gate", expect=2).err
+    assert contents(story.folder) == before

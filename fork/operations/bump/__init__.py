@@ -58,6 +58,9 @@ def bump(context: Context, options: BumpOptions, *, resume: bool = False) -> Bum
         if resume:
             options = _amended(overlay, msgspec.convert(session.arguments, BumpOptions), options)
             session.arguments.update(msgspec.to_builtins(options))
+        if options.gate and overlay.config.gate is None:
+            hint = "add `gate` with a runtime and a probe, or bump without --gate"
+            raise BadInput("has no `gate`", hint=hint, file=overlay.config_file.label)
         choices = _choices(overlay, options)
         ledger, planner = context.ledger, BumpPlanner(context, options.tag, choices)
         _refuse_unlanded_proposals(planner, choices)
