@@ -89,3 +89,15 @@ def test_a_backport_goes_on_top_of_the_series_under_the_old_file_name(story):
     assert story.fork("add", fix, "--json").json["patch"] == "0008-fix.patch"
     assert story.patched("v1", "a.py") == "import os\n" + source("a", l20="fixed = 1")
     story.fork("check")
+
+
+def test_only_an_offline_run_is_told_to_go_online(story):
+    story.write()
+    for missing in ("pr:9", "abcdef0123"):
+        assert "--offline" not in story.fork("add", missing, expect=3).err
+
+    clone = story.upstream.path
+    config = story.read("fork.yaml").replace(str(clone), clone.as_uri())
+    write_files(story.folder, {"fork.yaml": config})
+    assert "--offline" not in story.fork("add", "pr:9", expect=3).err
+    assert "without --offline" in story.fork("add", "pr:9", "--offline", expect=3).err

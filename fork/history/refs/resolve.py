@@ -8,6 +8,7 @@ from fork.errors import BadInput, Undetermined
 from fork.git.commits import Commit, read_commits
 from fork.git.objects import ObjectReader
 from fork.git.repository import MissingObjects, Repository
+from fork.git.upstream import is_url
 from fork.history.content.file_versions import Versions
 from fork.history.index.messages import title_of
 from fork.history.refs.pull_requests import PullRequests, head_refspecs
@@ -128,11 +129,13 @@ class Resolver:
             )
         elif self._repository.is_mirror:
             hint = "check the number" if ref.kind == "pull" else "check the id, and give it in full"
+        elif is_url(self._repository.url):  # a mirror that may not be fetched into
+            hint = f"check the {'number' if ref.kind == 'pull' else 'id'}, or run without --offline"
         elif ref.kind == "pull":
             head = f"refs/pull/{ref.value}/head"
-            hint = f"run without --offline, or in a clone `git fetch origin {head}:{head}`"
+            hint = f"check the number, or in the clone run `git fetch origin {head}:{head}`"
         else:
-            hint = "check the id, and give it in full; run without --offline, or update the clone"
+            hint = "check the id, and give it in full, or update the clone"
         return Undetermined(message, hint=hint)
 
 
