@@ -53,7 +53,8 @@ COMMANDS = {
     "build": Command("Bump", "Build the arms' images without running them, for `gate --prebuilt`."),
     "bump": Command("Bump", "Move the pins, refresh what is carried, and propose retirements."),
     "drop": Command(
-        "Bump", "Give a patch up without the witnesses, on the record. Needs --reason."
+        "Bump",
+        "Give a patch up on the record, bypassing history and the gate. Needs --reason.",
     ),
     "gate": Command("Bump", "Build the arms, send the traffic, and write a receipt."),
     "promote": Command("Bump", "Publish the very image that passed the gate."),
@@ -246,7 +247,7 @@ def _explain(error: Exception) -> ForkError:
         return BadInput(str(error.strerror), hint=hint, file=error.filename)
     if os.environ.get("FORK_DEBUG"):
         raise error
-    # A fault of ours must not exit 1, which scripts read as a witness saying no.
+    # A fault of ours must not exit 1, which scripts read as a no from history or the gate.
     return Undetermined(
         f"forkgate failed unexpectedly: {error!r}",
         hint="this is a bug; FORK_DEBUG=1 shows a traceback to report",

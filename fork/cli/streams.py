@@ -1,7 +1,7 @@
 """Standard output and error that remember a failed write, and never raise.
 
 Left alone, Python, Typer and Rich each end a full disk or a closed pipe with exit 1, which scripts
-read as a witness saying no, and a progress line that cannot be written would stop the work.
+read as a refusal, and a progress line that cannot be written would stop the work.
 """
 
 import io

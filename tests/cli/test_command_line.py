@@ -14,6 +14,7 @@ import yaml
 
 from fork import __version__
 from fork.cli.main import COMMANDS
+from fork.formats.ledger import html
 from tests.support.cli import fork, write_overlay
 
 ROOT = Path(__file__).parents[2]
@@ -67,6 +68,12 @@ def test_verbose_escapes_what_would_steer_a_terminal(story):
     ran = story.fork("contains", story.start, "v1\x1b[2J", "--verbose", expect=None)
     assert any(line.startswith("+ git ") and "[2J" in line for line in ran.err.splitlines())
     assert "\x1b" not in ran.text
+
+
+def test_help_and_the_legend_name_history_and_the_gate_plainly(tmp_path):
+    assert "history and the gate" in " ".join(fork(tmp_path, "drop", "--help").out.split())
+    legend = [symbol.meaning for symbol in html._SYMBOLS.values()]
+    assert "witness" not in str([*COMMANDS.values(), *legend])
 
 
 def test_version(tmp_path):

@@ -35,8 +35,8 @@ class _Symbol(NamedTuple):
 _SYMBOLS = {
     "added": _Symbol("step", "+", "joined the series"),
     "restored": _Symbol("step", "↺", "carried again"),
-    "retired": _Symbol("step", "✓", "released by both witnesses"),
-    "dropped": _Symbol("step", "✕", "given up without them"),
+    "retired": _Symbol("step", "✓", "released by history and the gate"),
+    "dropped": _Symbol("step", "✕", "given up, with a reason"),
     "kept": _Symbol("history", "→", "carried on to this release"),
     "merged": _Symbol("history", "≈", "carried on, after a conflict"),
     "proposed": _Symbol("history", "↓", "its fix is in this release"),
