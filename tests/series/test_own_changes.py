@@ -42,6 +42,16 @@ LINES = {
         {"l19": "edited = 1", "l28": GUARD},
         [("add", GUARD)],
     ),
+    "added, with a lookalike in the tag and both neighbours edited": (
+        ADDS,
+        {"l19": "edited = 1", "l20": "edited = 2", "l28": GUARD},
+        [("add", GUARD)],
+    ),
+    "added, with a lookalike at the tag's end": (
+        {"l30": f"a_value_30 = compute(30)\n{GUARD}"},
+        {"l30": f"edited = 1\ndef other():\n{GUARD}"},
+        [("add", GUARD)],
+    ),
     "added to the fix's own lines": (
         {"l5": f"{FIX['l5']}\n{GUARD}"},
         {"l6": "edited = 1"},
@@ -86,6 +96,33 @@ def test_a_line_of_our_own_makes_a_review(story, case):
 def test_a_line_of_our_own_that_the_tag_has_too_is_no_loss(story, ours):
     amended_backport(story, ours, ours | {"l5": "limit = check(size, strict=True)"})
     assert at(story, "v2") == ("propose", [])
+
+
+@pytest.mark.parametrize("edit", [{"l19": "edited = 1"}, {"l20": f"{GUARD}\nedited = 1"}])
+def test_one_surviving_neighbour_places_a_line_in_the_tag(story, edit):
+    amended_backport(story, ADDS, ADDS | edit)
+    assert at(story, "v2") == ("propose", [])
+
+
+@pytest.mark.parametrize("shape", ["one commit", "two commits", "lines that the file repeats"])
+@pytest.mark.parametrize("is_swapped", [True, False])
+def test_the_order_of_the_fixs_lines_is_ours_if_we_changed_it(story, shape, is_swapped):
+    lines = ["charge(card)", "check(card)"]
+    rest = {"l25": "check(card)\ncharge(card)"} if "repeats" in shape else {}
+    story.upstream.commit("Drift", {"a.py": source("a", l4="nearby = 1", **rest)})
+    steps = [lines[:1], lines] if shape == "two commits" else [lines]
+    fixes = [
+        story.upstream.commit(
+            "Fix", {"a.py": source("a", l4="nearby = 1", l5="\n".join(step), **rest)}
+        )
+        for step in steps
+    ]
+    story.upstream.git("tag", "v2")
+    ours = "\n".join(lines[::-1] if is_swapped else lines)
+    story.carry(NAME, {"a.py": source("a", l5=ours)}, refs=" ".join(fixes))
+    story.write()
+    action, parts = at(story, "v2")
+    assert (action, bool(parts)) == (("review", True) if is_swapped else ("propose", False))
 
 
 def change_files(repo):

@@ -69,6 +69,20 @@ class ChangedLines(NamedTuple):
         has_landmark = any(file.counts[line] == 1 for line in telling(above + below))
         return bool(seams) and has_landmark and not any(b"\n".join(s) in file for s in seams)
 
+    def is_reordered(self, file: View) -> bool:
+        """Whether the added lines that `file` has just once stand in another order there."""
+        once = dict.fromkeys(line for line in telling(self.new.lines) if file.counts[line] == 1)
+        return list(once) != [line for line in file.lines if line in once]
+
+    def anchored(self, file: View) -> Iterator[bytes]:
+        """The added lines, joined to each neighbour that marks one place in `file`."""
+        above, lines, below = self.new
+        for width in range(1, _CONTEXT + 1):
+            for up, down in ((above[-width:], []), ([], below[:width])):
+                is_landmark = telling(up + down) or up == [START]
+                if lines and is_landmark and file.times(b"\n".join(up + down)) == 1:
+                    yield b"\n".join(up + lines + down)
+
 
 def part_lines(parts: Sequence[Part]) -> list[str]:
     """The parts for a person to read, much as a diff has them."""

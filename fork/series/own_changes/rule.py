@@ -1,12 +1,12 @@
 """Only upstream's part of a patch retires. This finds the rest: the fork's own changes.
 
 A change is upstream's if a mapped commit makes it, if the tag has it, or if `add` recorded it as
-the backport's adaptation. A line counts once, and only in its place.
+the backport's adaptation. A line counts once, and only in its place and order.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -110,13 +110,17 @@ class _UpstreamEdit:
         self.before, self.after = (View(_lines(version.data)) for version in counterpart)
 
     @cached_property
-    def unclaimed(self) -> tuple[Counter[bytes], Counter[bytes]]:
-        """Removed, and added."""
-        sides: tuple[Counter[bytes], Counter[bytes]] = Counter(), Counter()
+    def changed(self) -> tuple[list[bytes], list[bytes]]:
+        """The lines removed, and the lines added, in the file's order."""
+        sides: tuple[list[bytes], list[bytes]] = [], []
         for spans in differences(*(version.data for version in self.versions)):
             for side, (data, start, end) in zip(sides, spans, strict=True):
-                side.update(_lines(data[start:end]))
+                side += _lines(data[start:end])
         return sides
+
+    @cached_property
+    def unclaimed(self) -> list[Counter[bytes]]:
+        return [Counter(side) for side in self.changed]
 
 
 class _Account:
@@ -161,23 +165,27 @@ class _Account:
                 _claim(left, unclaimed)
                 left.clear()
         for file in files:
-            for _, removed, added in self._open_runs(file):
+            for run, removed, added in self._open_runs(file):
                 _claim(removed, file.unclaimed[0])
-                _claim(added, file.unclaimed[1])
+                if self._gains(file, b"\n".join(run.new.lines)):
+                    _claim(added, file.unclaimed[1])
+                elif not run.is_reordered(file.after):
+                    _claim_in_order(added, file)
         for file in files:
             for run, removed, _ in self._open_runs(file):
                 _claim_reworded(removed, run, file)
 
     def credit_tag(self, file: _UpstreamEdit) -> None:
         """`file` goes from the last pin that carried the patch to the tag. A line that the tag
-        lacks may only have been edited, so it is gone only if its neighbours have closed up."""
+        lacks may only have been edited, so it is gone only if its neighbours have closed up.
+        One that the tag adds is the same line only beside a neighbour that it has in the patch."""
         for run, removed, added in self._open_runs(file):
             result = run.new.framed()
             was_there = result in file.after and run.old.framed() not in file.before
             if (was_there or self._gains(file, result)) and run.new.above and run.new.below:
                 removed.clear()
                 added.clear()
-            elif added and self._gains(file, b"\n".join(run.new.lines)):
+            elif any(self._gains(file, snippet) for snippet in run.anchored(file.after)):
                 added.clear()
 
     def _open_runs(
@@ -265,6 +273,17 @@ def _claim(lines: list[bytes], unclaimed: Counter[bytes]) -> None:
         else:
             left.append(line)
     lines[:] = left
+
+
+def _claim_in_order(added: list[bytes], file: _UpstreamEdit) -> None:
+    """Like `_claim`, but only for the lines that upstream added in this order."""
+    unclaimed = file.unclaimed[1]
+    theirs = [line for line in file.changed[1] if unclaimed[line] > 0]
+    blocks = SequenceMatcher(None, added, theirs, autojunk=False).get_matching_blocks()
+    for start, _, size in reversed(blocks):
+        block = added[start : start + size]
+        _claim(block, unclaimed)
+        added[start : start + size] = block
 
 
 def _claim_reworded(removed: list[bytes], run: ChangedLines, file: _UpstreamEdit) -> None:
