@@ -52,3 +52,12 @@ def test_lost_ledger_bytes_are_noticed(story):
     story.fork("drop", "0001", "--reason", "x")
     shutil.rmtree(story.folder / "ledger/patches")
     assert "is missing" in story.fork("check", expect=1).out
+
+
+def test_a_ref_that_upstream_lacks_is_a_warning_with_its_line(story):
+    for name, ref in (("a", "0123456789" * 4), ("b", "pr:99")):
+        story.carry(f"{name}.patch", {f"{name}.py": source(name, l5="ours = 1")}, refs=ref)
+    story.write()
+    warnings = story.fork("check", "--json").json["warnings"]
+    assert [(w["file"], w["line"]) for w in warnings] == [("upstream.map", 1), ("upstream.map", 2)]
+    assert all("was not found" in warning["message"] for warning in warnings)

@@ -138,12 +138,16 @@ def _strays(overlay: Overlay, repository: Repository, patches: list[Patch], chec
         for patch in patches
     }
     found = resolve_all(repository, [ref for each in refs.values() for ref in each])
-    mapped = [
-        (patch, fix)
-        for patch in patches
-        for ref in refs[patch]
-        if isinstance(fix := found[ref], Resolved)
-    ]
+    mapped = []
+    for patch in patches:
+        for ref in refs[patch]:
+            if isinstance(fix := found[ref], Resolved):
+                mapped.append((patch, fix))
+            else:  # it may be mistyped, or only not fetched yet
+                file, line = overlay.map.label, overlay.map.line(patch.name)
+                check.warnings.append(
+                    Undetermined(fix.message, hint=fix.hint, file=file, line=line)
+                )
     strays = stray_refs(overlay, repository, mapped)
     counts = Counter(patch for patch, _ in strays)
     for patch, complaint in strays:
