@@ -139,11 +139,17 @@ def _is_ours(folder: Path) -> bool:
     if untracked := require_committed(checkout, folder):
         hint = "commit them and run `fork export`, or move them away"
         raise Refused(f"{folder} has untracked files", details=untracked[:10], hint=hint)
-    tips = {checkout.commit_of("HEAD"), checkout.commit_of(f"refs/heads/{BRANCH}")}
-    if not tips <= {state.head, checkout.commit_of(INCOMING), ""}:
+    exported = state.head, checkout.commit_of(INCOMING), ""
+    if checkout.commit_of("HEAD") not in exported:
         raise Refused(
             f"{folder} has commits that were not exported",
             hint=f"keep them with `fork export {folder}`, or name another folder",
+        )
+    if checkout.commit_of(f"refs/heads/{BRANCH}") not in exported:  # export reads only HEAD
+        raise Refused(
+            f"the branch `{BRANCH}` in {folder} has commits that were not exported",
+            hint=f"there, set it aside with `git branch -m {BRANCH} NAME`, or switch to it and "
+            f"run `fork export {folder}`",
         )
     return True
 

@@ -321,3 +321,14 @@ def test_a_commit_on_the_pins_branch_is_kept(overlay, work):
 def test_a_damaged_record_of_the_checkout_is_named(overlay, work, command):
     write_files(work.path, {".git/fork-checkout.json": b'{"tag": "\xff'})
     assert "fork-checkout.json: is damaged" in fork(overlay, command, work.path, expect=2).err
+
+
+def test_after_an_export_from_another_branch_the_hint_leads_out(overlay, work):
+    work.git("checkout", "-q", "-b", "trial")
+    work.commit("Mine", {"b.txt": "mine\n"})
+    fork(overlay, "export", work.path)
+    assert "`git branch -m patches NAME`" in fork(overlay, "checkout", work.path, expect=1).text
+    work.git("branch", "-m", "patches", "earlier")
+    fork(overlay, "checkout", work.path)
+    assert work.git("branch", "--show-current") == "patches"
+    assert (work.path / "b.txt").read_text() == "mine\n"
