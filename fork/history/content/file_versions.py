@@ -21,7 +21,7 @@ _COMMENT = re.compile(
 _SPACE = b" \t\r\f\v"
 _TOKEN = re.compile(rb"\w+|[<>=!]=|[-+*/%<>!&|^~]")
 _FILLER = re.compile(rb"\W*(?:else|try|finally|pass|end|endif|fi|done)?\W*")
-_VERSIONS_KEPT = 96  # enough for the files of one fix across a few commits
+_VERSIONS_KEPT = 192  # one fix's files, and both sides of a sweeping commit that moves its code
 _CONTEXT_BYTES = 2500  # on each side of a hunk: about the 55 lines that a marker may grow by
 _BINARY_TEST_BYTES = 8000  # git too looks this far for a NUL
 
@@ -124,7 +124,8 @@ class Version:
 
     def may_have(self, code_line: bytes) -> bool:
         """A quick no for most files, which spares cutting them into `code` lines."""
-        return code_line in self._without_spacing
+        is_cut = "code" in vars(self)
+        return code_line in (self.code if is_cut else self._without_spacing)
 
     @cached_property
     def _without_spacing(self) -> bytes:
