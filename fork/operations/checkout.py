@@ -41,7 +41,7 @@ class CheckedOut(NamedTuple):
 
 
 def check_out(context: Context, folder: Path) -> CheckedOut:
-    overlay = context.overlay
+    overlay, progress = context.overlay, context.progress
     if read_state(PatchBranch(folder / _UNFINISHED)):
         with locks.on_folder(folder, shared=False):
             _move_up(folder)
@@ -57,19 +57,16 @@ def check_out(context: Context, folder: Path) -> CheckedOut:
         kept.extend(map(checkout.keep, _only_copies(checkout, overlay, patches, pin)))
         checkout.copy_commit(repository, pin)
         oids = checkout.check_out(pin, tag if tag in repository.tags else None, commits)
-        made = read_commits(
-            open_clone(checkout.folder, offline=True, progress=context.progress), oids
-        )
-        state = CheckoutState(
-            tag, pin, [known_as(p, made[oid]) for p, oid in zip(patches, oids, strict=True)]
-        )
+        made = read_commits(open_clone(checkout.folder, offline=True, progress=progress), oids)
+        known = [known_as(patch, made[oid]) for patch, oid in zip(patches, oids, strict=True)]
+        state = CheckoutState(tag, pin, known)
         prepare_state(checkout, state)
         confirm_state(checkout)
         checkout.forget_incoming()
         return state
 
     folder.mkdir(parents=True, exist_ok=True)
-    with locks.on_folder(folder, shared=False), context.progress(f"checking out {tag} in {folder}"):
+    with locks.on_folder(folder, shared=False), progress(f"checking out {tag} in {folder}"):
         state = fill(PatchBranch(folder)) if _is_ours(folder) else _start(folder, repository, fill)
     return CheckedOut(state, [entry.name for entry in overlay.series.retiring], kept)
 

@@ -28,17 +28,12 @@ def diff_trees(before: Mapping[str, File], after: Mapping[str, File], *, strip: 
     """A git diff that applies with -p`strip`; empty if nothing differs."""
     if not (changed := changes_between(before, after)):
         return b""
-    return (
-        scratch()
-        .run(
-            *("diff-tree", "-p", "--binary", "--abbrev=12"),
-            # The names in a rename have no prefix, so a deeper strip would eat into them.
-            "--find-renames" if strip <= 1 else "--no-renames",
-            *(f"--src-prefix={'a/' * strip}", f"--dst-prefix={'b/' * strip}"),
-            *(_store_tree(part_of(side, changed)).hex() for side in (before, after)),
-        )
-        .stdout
-    )
+    # The names in a rename have no prefix, so a deeper strip would eat into them.
+    renames = "--find-renames" if strip <= 1 else "--no-renames"
+    prefixes = f"--src-prefix={'a/' * strip}", f"--dst-prefix={'b/' * strip}"
+    trees = (_store_tree(part_of(side, changed)).hex() for side in (before, after))
+    options = "-p", "--binary", "--abbrev=12", renames, *prefixes
+    return scratch().run("diff-tree", *options, *trees).stdout
 
 
 def regenerate(patch: Patch, before: Tree, after: Tree) -> bytes:
@@ -57,9 +52,8 @@ def regenerate(patch: Patch, before: Tree, after: Tree) -> bytes:
         else:
             stale.append(diff)
     rest = (before.keys() | after.keys()) - kept
-    edits += _replacing(
-        patch, stale, _diff_text(patch, part_of(before, rest), part_of(after, rest))
-    )
+    text = _diff_text(patch, part_of(before, rest), part_of(after, rest))
+    edits += _replacing(patch, stale, text)
     data = _edited(patch.data, edits)
     try:
         if _is_exact(reread(patch, data), before, after):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
+from fork.context import Context
 from fork.errors import ForkError, Refused, Undetermined
 from fork.git.files import TreeEntry
-from fork.git.repository import Repository
 from fork.git.user_repo import DEEPEN, UserRepo
 from fork.overlay.alignment import Alignment
 from fork.overlay.overlay import Overlay
@@ -28,9 +28,10 @@ def read_alignment(overlay: Overlay) -> Alignment:
 
 
 def check_alignment(
-    overlay: Overlay, alignment: Alignment, upstream: Repository, pin: str
+    context: Context, alignment: Alignment
 ) -> tuple[list[ForkError], list[ForkError]]:
     """Problems and warnings, for the commit at HEAD."""
+    overlay, pin = context.overlay, context.pin
     user_repo = UserRepo(overlay.root)
     head, tag = user_repo.head(), overlay.config.upstream.tag
     problems: list[ForkError] = []
@@ -42,7 +43,7 @@ def check_alignment(
             return [Refused(message, hint=hint, file=overlay.config_file.label, line=line)], []
         message = f"this shallow checkout cannot tell whether HEAD sits on {tag}"
         problems.append(Undetermined(message, hint=DEEPEN))
-    theirs, ours = upstream.list_tree(pin), user_repo.repository.list_tree(head)
+    theirs, ours = context.upstream.list_tree(pin), user_repo.repository.list_tree(head)
     problems += violations(alignment, theirs, ours, tag)
     return problems, list(stale(alignment, theirs, ours, tag))
 

@@ -119,13 +119,7 @@ class BumpPlanner:
             overlay, ledger, repository, patches, self.move.old
         )
         self.own = own_changes(
-            overlay,
-            ledger,
-            repository,
-            patches,
-            self.findings,
-            pin=self.pin_commit,
-            tag=self.commit,
+            overlay, ledger, repository, patches, self.findings, pin=context.pin, tag=self.commit
         )
         # At the pin, a pending proposal is a choice that was already made, of the patch as it was.
         pending = self._retiring if self.commit == self.pin_commit else []

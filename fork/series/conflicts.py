@@ -26,8 +26,6 @@ from fork.series.publish import publish
 WORK_FOLDER = f"{transaction.WORK}/conflict"
 _STATE = f"{transaction.WORK}/conflict.json"
 _MARKER = re.compile(rb"^(?:(?:<{7}|>{7})(?= |\r?$)|={7}\r?$)", re.MULTILINE)
-
-
 Rebase = Callable[[dict[str, FileEdits]], list[RebaseResult]]
 
 
@@ -101,25 +99,20 @@ class ConflictSession:
             if not conflicting:
                 self._used = list(resolved.values())
                 return outcomes
-            first = conflicting[0]
-            if (resolution := self._state.resolutions.get(_key(first))) is None:
+            first, name = conflicting[0], conflicting[0].patch.name
+            key = _key((first.patch.data, first.conflicts))
+            if (resolution := self._state.resolutions.get(key)) is None:
                 details = [*first.conflict_notes, *explain(first)]
                 details += (f"also in conflict: {other.patch.name}" for other in conflicting[1:])
-                raise self._stop(
-                    first.patch.name,
-                    _key(first),
-                    first.conflicts,
-                    details,
-                    resolved,
-                    {*first.deletable, *_removed_by(first.patch)},
-                )
-            resolved[first.patch.name] = resolution
+                deletable = {*first.deletable, *_removed_by(first.patch)}
+                raise self._stop(name, key, first.conflicts, details, resolved, deletable)
+            resolved[name] = resolution
 
     def resolve(
         self, name: str, conflicts: FileEdits, details: list[str], deletable: Collection[str]
     ) -> FileEdits:
         """Like `replay`, for a single merge that is not a patch's."""
-        key = hashlib.sha256(repr(conflicts).encode()).hexdigest()
+        key = _key(conflicts)
         if (resolution := self._state.resolutions.get(key)) is None:
             raise self._stop(name, key, conflicts, details, {}, deletable)
         self._used = [resolution]
@@ -255,8 +248,8 @@ def _waiting_state(root: Path, command: str) -> _SavedSession:
     return state
 
 
-def _key(outcome: RebaseResult) -> str:
-    return hashlib.sha256(repr((outcome.patch.data, outcome.conflicts)).encode()).hexdigest()
+def _key(conflict: object) -> str:
+    return hashlib.sha256(repr(conflict).encode()).hexdigest()
 
 
 def _natural_markers(file: File | None) -> int:

@@ -36,9 +36,9 @@ def find_all_fixes(
     }
     retired = _retired(ledger) if ledger else {}
     questions = asked | retired
-    answers = (
-        find_fixes(repository, list(questions.values()), commit, brief=brief) if questions else []
-    )
+    if not questions:
+        return FixFindings({}, {})
+    answers = find_fixes(repository, list(questions.values()), commit, brief=brief)
     findings = dict(zip(questions, answers, strict=True))
     findings |= _mismapped(overlay, repository, patches, findings)
     return FixFindings(
@@ -99,9 +99,8 @@ def _mismapped(
     """Commits that share nothing with a patch may have landed, but its own fix is unknown."""
     claims = [(p, findings[p.name].commits) for p in patches if findings[p.name].history.landed]
     doubts: dict[str, tuple[str, ...]] = {}
-    for (patch, oids), is_unrelated in zip(
-        claims, unrelated(overlay, repository, claims), strict=True
-    ):
+    answers = unrelated(overlay, repository, claims)
+    for (patch, oids), is_unrelated in zip(claims, answers, strict=True):
         if is_unrelated:
             doubts[patch.name] = (
                 f"{short(oids[-1])} shares no file with the patch, so it is not its fix",

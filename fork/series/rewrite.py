@@ -34,13 +34,9 @@ def merge_bases(
     carried = steps_on([patch for patch in patches if patch.name not in retiring], pin)
     bases = {step.patch.name: step.base for step in carried}
     past = PastPins(ledger, repository)
-    steps = [
-        PatchWithBase(
-            patch, past.base_of(patch) if (base := bases.get(patch.name)) is None else base
-        )
-        for patch in patches
-    ]
-    return MergeBases(steps, [name for name, base in bases.items() if base is None])
+    not_applying = [name for name, base in bases.items() if base is None]
+    bases |= {p.name: past.base_of(p) for p in patches if bases.get(p.name) is None}
+    return MergeBases([PatchWithBase(p, bases[p.name]) for p in patches], not_applying)
 
 
 class PastPins:

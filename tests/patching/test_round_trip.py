@@ -46,7 +46,7 @@ def test_a_sound_series_costs_one_run_each_way(tmp_path, monkeypatch):
     counting = tmp_path / "patch"
     counting.write_text(f'#!/bin/sh\necho run >> {tmp_path}/runs\nexec {find_program()} "$@"\n')
     counting.chmod(0o755)
-    monkeypatch.setattr("fork.patching.apply.round_trip.find_program", lambda: str(counting))
+    monkeypatch.setattr("fork.patching.apply.gnu_patch.find_program", lambda: str(counting))
     assert round_trip(series_through(*STAGES), FILES) == []
     assert (tmp_path / "runs").read_text() == "run\n" * 2
 
@@ -54,5 +54,5 @@ def test_a_sound_series_costs_one_run_each_way(tmp_path, monkeypatch):
 @pytest.mark.parametrize("program", [None, "false"])
 def test_without_gnu_patch_only_our_own_checks_run(program, monkeypatch):
     patches = [patch(BINARY)]
-    monkeypatch.setattr("fork.patching.apply.round_trip.find_program", lambda: program)
+    monkeypatch.setattr("fork.patching.apply.gnu_patch.find_program", lambda: program)
     assert round_trip(patches, FILES) == []

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from fork.context import Context
 from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.gate.config.problems import problems
-from fork.git.repository import Repository
 from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
@@ -48,9 +47,9 @@ class CheckResults:
         return Exit.worst(code if code is Exit.UNDETERMINED else Exit.NO for code in exits)
 
     @contextmanager
-    def running(self, name: str, claim: str) -> Iterator[Check]:
+    def running(self, name: str, claim: str, skipped: str | None = None) -> Iterator[Check]:
         """An error ends this check, and not the others."""
-        self.checks.append(check := Check(name, claim))
+        self.checks.append(check := Check(name, claim, skipped=skipped))
         try:
             yield check
         except ForkError as error:
@@ -63,7 +62,11 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
     results, ledger = CheckResults(tag), Ledger(overlay, tolerant=True)
     patches: list[Patch] = []
     with results.running("files", "series, map and patch files agree") as files:
-        patches = _readable_patches(overlay, files)
+        for entry in overlay.series.entries.values():
+            try:
+                patches += patches_of(overlay, [entry])
+            except BadInput as error:
+                files.problems.append(error)
         files.problems += wholeness.problems(overlay)
     with results.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
@@ -82,32 +85,24 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
     if base is not None:
         results.checks.append(_since(overlay, ledger, base))
 
-    upstream: tuple[Repository, str] | None = None
-    with results.running("tag", f"{tag} has not moved"):
-        upstream = context.upstream, context.pin
-    with results.running("round-trip", "the series applies exactly, and reverts") as trip:
-        if upstream:
-            carried = [p for p in patches if not overlay.series.entries[p.name].retiring]
-            _round_trip(*upstream, carried, trip)
-        else:
-            trip.skipped = "it needs the tag"
-    with results.running("map", "each mapped commit shares a file with its patch") as mapping:
-        if upstream:
-            _strays(overlay, upstream[0], patches, mapping)
-        else:
-            mapping.skipped = "it needs the tag"
-    with results.running("regressed", "every retired patch's fix is still in the tag") as watch:
-        if upstream:
-            watch.problems += _regressed(overlay, ledger, *upstream)
-        else:
-            watch.skipped = "it needs the tag"
+    with results.running("tag", f"{tag} has not moved") as resolved:
+        _ = context.pin
+    skipped = "it needs the tag" if resolved.problems else None
+    with results.running("round-trip", "the series applies exactly, and reverts", skipped) as trip:
+        if not skipped:
+            _round_trip(context, patches, trip)
+    with results.running("map", "each mapped commit shares a file with its patch", skipped) as refs:
+        if not skipped:
+            _strays(context, patches, refs)
+    claim = "every retired patch's fix is still in the tag"
+    with results.running("regressed", claim, skipped) as watch:
+        if not skipped:
+            watch.problems += _regressed(context, ledger)
     if overlay.config.alignment is not None:
         with results.running("alignment", f"HEAD differs from {tag} only as declared") as aligned:
-            alignment = read_alignment(overlay)
-            if upstream:
-                aligned.problems, aligned.warnings = check_alignment(overlay, alignment, *upstream)
-            else:
-                aligned.skipped = "it needs the tag"
+            alignment, aligned.skipped = read_alignment(overlay), skipped
+            if not skipped:
+                aligned.problems, aligned.warnings = check_alignment(context, alignment)
     return results
 
 
@@ -121,18 +116,9 @@ def _since(overlay: Overlay, ledger: Ledger, revision: str) -> Check:
     return check
 
 
-def _readable_patches(overlay: Overlay, check: Check) -> list[Patch]:
-    patches = []
-    for entry in overlay.series.entries.values():
-        try:
-            patches += patches_of(overlay, [entry])
-        except BadInput as error:
-            check.problems.append(error)
-    return patches
-
-
-def _strays(overlay: Overlay, repository: Repository, patches: list[Patch], check: Check) -> None:
+def _strays(context: Context, patches: list[Patch], check: Check) -> None:
     """Beside a true fix, a stray ref only makes the patch wait for it too: that is a warning."""
+    overlay, repository = context.overlay, context.upstream
     refs = {
         patch: [ref for ref in overlay.map.refs(patch.name) if ref.kind != "none" and not ref.watch]
         for patch in patches
@@ -178,18 +164,17 @@ def _lost_bytes(ledger: Ledger) -> Iterator[ForkError]:
             yield error
 
 
-def _round_trip(repository: Repository, commit: str, patches: list[Patch], check: Check) -> None:
-    tree = repository.read_files(commit, paths_of(patches))
-    for patch, kind, message, hint, line in round_trip(patches, tree):
+def _round_trip(context: Context, patches: list[Patch], check: Check) -> None:
+    carried = [p for p in patches if not context.overlay.series.entries[p.name].retiring]
+    tree = context.upstream.read_files(context.pin, paths_of(carried))
+    for patch, kind, message, hint, line in round_trip(carried, tree):
         found = check.warnings if kind == "not-portable" else check.problems
         found.append(Refused(message, hint=hint, file=patch.file, line=line))
 
 
-def _regressed(
-    overlay: Overlay, ledger: Ledger, repository: Repository, commit: str
-) -> Iterator[ForkError]:
-    tag = overlay.config.upstream.tag
-    for name, finding in regressions(overlay, ledger, repository, commit).items():
+def _regressed(context: Context, ledger: Ledger) -> Iterator[ForkError]:
+    overlay, tag = context.overlay, context.overlay.config.upstream.tag
+    for name, finding in regressions(overlay, ledger, context.upstream, context.pin).items():
         kind = Undetermined if finding.history is History.UNKNOWN else Refused
         yield kind(
             f"{name} was retired, but has regressed: its fix is {finding.history} in {tag}",

@@ -68,9 +68,7 @@ def read_back(folder: str, prefix: str = "") -> Tree:
         if entry.is_dir(follow_symlinks=False):
             files |= read_back(entry.path, f"{prefix}{entry.name}/")
         else:
-            files[prefix + entry.name] = read_file(
-                Path(entry.path), entry.stat(follow_symlinks=False).st_mode
-            )
+            files[prefix + entry.name] = read_file(Path(entry.path))
     return files
 
 
@@ -78,16 +76,13 @@ def _batches(patches: Sequence[Patch], undo: bool) -> Iterator[tuple[int, bool, 
     """The -p, the -R and the input of each run. Neighbours with the same options share a run."""
     texts: list[bytes] = []
     ordered = patches[::-1] if undo else patches
-    for patch, following in zip(ordered, [*ordered[1:], None], strict=True):
+    for patch, after in zip(ordered, [*ordered[1:], None], strict=True):
         if undo:
             parts = (patch.data[slice(*diff.span)] for diff in patch.reversed_diffs)
             texts += [part if part.endswith(b"\n") else part + b"\n" for part in parts]
         else:
             texts.append(patch.data)
-        is_alike = following and (following.strip, following.reverse) == (
-            patch.strip,
-            patch.reverse,
-        )
+        is_alike = after and after.strip == patch.strip and after.reverse == patch.reverse
         if not is_alike or not texts[-1].endswith(b"\n"):
             yield patch.strip, patch.reverse != undo, b"".join(texts)
             texts = []

@@ -49,13 +49,10 @@ class _DiffFailed(Exception):
         self.line = line
 
 
-def apply_patch(
-    patch: Patch, tree: Mapping[str, File], *, reverse: bool = False, wary: bool = True
-) -> Applied:
-    """Raises `Rejected` if it does not apply. With `wary` off, a hunk is placed even where it also
-    looks already applied."""
+def apply_patch(patch: Patch, tree: Mapping[str, File], *, reverse: bool = False) -> Applied:
+    """Raises `Rejected` if it does not apply."""
     try:
-        return _apply(patch.reversed_diffs if reverse else patch.diffs, tree, wary)
+        return _apply(patch.reversed_diffs if reverse else patch.diffs, tree, wary=True)
     except _DiffFailed as failure:
         if try_patch(patch, tree, reverse=not reverse):
             raise Rejected(patch, already_done(reverse), failure.line, already=True) from None
@@ -70,7 +67,8 @@ def already_done(reverse: bool) -> str:
 def try_patch(
     patch: Patch, tree: Mapping[str, File], *, reverse: bool = False, wary: bool = True
 ) -> Applied | None:
-    """Like `apply_patch`, but returns None if it does not apply, and is quicker about it."""
+    """Like `apply_patch`, but returns None if it does not apply, and is quicker about it.
+    With `wary` off, a hunk is placed even where it also looks already applied."""
     try:
         return _apply(patch.reversed_diffs if reverse else patch.diffs, tree, wary)
     except _DiffFailed:

@@ -40,7 +40,7 @@ def read_files(folder: Path, paths: Collection[str]) -> Tree:
             )
         mode = _mode_of(folder / path)
         if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-            tree[path] = read_file(folder / path, mode)
+            tree[path] = read_file(folder / path)
         elif mode and not (stat.S_ISDIR(mode) and any(p.startswith(f"{path}/") for p in paths)):
             kind = "a folder" if stat.S_ISDIR(mode) else "a special file"
             raise Refused(f"{path} is {kind}, not a regular file", hint="check the folder's name")
@@ -75,9 +75,8 @@ def change_files(folder: Path, changes: Mapping[str, File | None]) -> None:
         _undo(folder)
 
 
-def read_file(path: Path, mode: int) -> File:
-    """A file or link, whose `mode` the caller has from lstat."""
-    if stat.S_ISLNK(mode):
+def read_file(path: Path) -> File:
+    if stat.S_ISLNK(mode := path.lstat().st_mode):
         return File(os.readlink(bytes(path)), SYMLINK)  # noqa: PTH115 (Path tidies the target)
     return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
 
@@ -136,7 +135,7 @@ def _undo(folder: Path) -> None:
         journal = list(enumerate(_read_journal(staging / "journal")))
         for number, (path, digest) in journal:
             if digest and not _mode_of(staging / f"{number}.new") and _is_file(folder, path):
-                if _digest(read_file(folder / path, _mode_of(folder / path))) != digest:
+                if _digest(read_file(folder / path)) != digest:
                     raise _edited_since(path)
                 (folder / path).rename(staging / f"{number}.new")
             if digest and not _mode_of(staging / f"{number}.old"):

@@ -4,13 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from fork.git.files import File, Tree
-from fork.patching.apply.gnu_patch import (
-    find_program,
-    is_gnu,
-    read_back,
-    run_patches,
-    scratch_folder,
-)
+from fork.patching.apply import gnu_patch
 from fork.patching.apply.in_memory import (
     Applied,
     Rejected,
@@ -64,10 +58,10 @@ def round_trip(patches: Sequence[Patch], tree: Mapping[str, File]) -> list[Probl
         steps.append(_AppliedPatch(patch, before, updated(before, applied.changes)))
         if problem := _fault_in(steps[-1], applied):
             problems.append(problem)
-    if steps and (program := find_program()):
+    if steps and (program := gnu_patch.find_program()):
         flawed = {problem.patch.name for problem in problems}
         disputes = _compare_with_gnu(program, steps, flawed)
-        problems += disputes if disputes and is_gnu(program) else []
+        problems += disputes if disputes and gnu_patch.is_gnu(program) else []
     order = {patch.name: index for index, patch in enumerate(patches)}
     return sorted(problems, key=lambda problem: order[problem.patch.name])
 
@@ -116,19 +110,19 @@ def _try_gnu(program: str, steps: Sequence[_AppliedPatch], flawed: set[str]) -> 
     if clash := _file_used_as_folder(before) or _file_used_as_folder(after):
         message = f"{clash} would be both a file and a folder"
         return Problem(patches[0], "rejected", message, _REWRITE)
-    with scratch_folder(before, after) as folder:
-        if (complaint := run_patches(program, folder, patches, undo=False)) is not None:
+    with gnu_patch.scratch_folder(before, after) as folder:
+        if (complaint := gnu_patch.run_patches(program, folder, patches, undo=False)) is not None:
             message = f"not portable: GNU patch cannot apply it ({complaint})"
             hint = "have the Dockerfile use `fork apply` or `git apply`, or make the patch plainer"
             return Problem(patches[0], "not-portable", message, hint)
-        if differing := changes_between(after, read_back(str(folder))):
+        if differing := changes_between(after, gnu_patch.read_back(str(folder))):
             message = f"GNU patch gives a different {next(iter(differing))}, and reports no error"
             hint = f"take any quoted diff out of its header, or {_REWRITE}"
             return Problem(patches[0], "gnu-differs", message, hint)
         if any(patch.name in flawed for patch in patches):
             return None
-        complaint = run_patches(program, folder, patches, undo=True)
-        if complaint is not None or read_back(str(folder)) != before:
+        complaint = gnu_patch.run_patches(program, folder, patches, undo=True)
+        if complaint is not None or gnu_patch.read_back(str(folder)) != before:
             message = f"not portable: GNU patch cannot revert it ({complaint or 'files differ'})"
             return Problem(patches[0], "not-portable", message, "take it off with `fork revert`")
     return None

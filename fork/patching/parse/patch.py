@@ -50,14 +50,9 @@ def read_patch(
         )
     diffs = _read_diffs(Cursor(data, file), strip)
     if not diffs:
-        raise BadInput(
-            "the patch holds no unified diff"
-            if data.removeprefix(BOM_UTF8)
-            else "the patch is empty",
-            hint="make it with `git diff`, `git format-patch` or `diff -u`",
-            file=file,
-            line=1,
-        )
+        fault = "holds no unified diff" if data.removeprefix(BOM_UTF8) else "is empty"
+        hint = "make it with `git diff`, `git format-patch` or `diff -u`"
+        raise BadInput(f"the patch {fault}", hint=hint, file=file, line=1)
     if reverse:
         diffs = [diff.flipped() for diff in reversed(diffs)]
     return Patch(name, data, strip, reverse, file, [_recounted(diff) for diff in diffs])

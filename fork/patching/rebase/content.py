@@ -48,17 +48,17 @@ class PatchOnTree:
     def __init__(self, patch: Patch, base: Mapping[str, File] | None, tree: Mapping[str, File]):
         self.patch = patch
         self.files = part_of(tree, patch.paths)
-        self._base = None if base is None else part_of(base, patch.paths)
+        self.base = None if base is None else part_of(base, patch.paths)
 
     @cached_property
     def fit(self) -> Fit:
-        if self._base == self.files and self._forward:
+        if self.base == self.files and self._forward:
             return Fit(Content.APPLIES, missing=True)
         if matches(self.patch, self.files, reverse=True):
             if self._forward or matches(self.patch, self.files):
                 return Fit(Content.AMBIGUOUS, missing=self.merged.cautious != self.files)
             # Lines that looked like the result all along prove nothing; then the merge decides.
-            proves = not (self._base and matches(self.patch, self._base, reverse=True))
+            proves = not (self.base and matches(self.patch, self.base, reverse=True))
             if proves or (self.merged.result == self.files and not self.merged.conflicts):
                 return Fit(Content.PRESENT, missing=False)
         if self.places is not None:
@@ -70,9 +70,9 @@ class PatchOnTree:
         if self._unmistaken:
             result = updated(self.files, self._unmistaken.changes)
             return Merge(result, result)
-        if self._base is None or self._patched is None:
+        if self.base is None or self._patched is None:
             return merge_without_base(self.patch, self.files)
-        return merge(self.patch, self._base, self._patched, self.files)
+        return merge(self.patch, self.base, self._patched, self.files)
 
     @cached_property
     def places(self) -> list[list[int]] | None:
@@ -99,14 +99,14 @@ class PatchOnTree:
 
     @cached_property
     def _patched(self) -> Tree | None:
-        if self._base is None or not (applied := try_patch(self.patch, self._base, wary=False)):
+        if self.base is None or not (applied := try_patch(self.patch, self.base, wary=False)):
             return None
-        return updated(self._base, applied.changes)
+        return updated(self.base, applied.changes)
 
     @cached_property
     def _unmistaken(self) -> Applied | None:
         """The patch applied, unless a second match of a hunk, then or now, could have misled it."""
-        if not self._forward or self._base is None or self._base == self.files:
+        if not self._forward or self.base is None or self.base == self.files:
             return self._forward
         for _, hunk, versions in self._hunks_in_changed_files:
             if not _is_unmistakable(hunk, versions) or versions.may_match_a_copy(hunk):
@@ -118,7 +118,7 @@ class PatchOnTree:
         found = []
         for diff in self.patch.diffs:
             path = source_of(diff, self.files) or ""
-            then, now = (self._base or {}).get(path), self.files.get(path)
+            then, now = (self.base or {}).get(path), self.files.get(path)
             if then and now and then.data != now.data:
                 versions = OldAndNew(Text(then.data), Text(now.data))
                 found += [(path, hunk, versions) for hunk in hunks_for(diff, then.data)]
@@ -132,7 +132,7 @@ class PatchOnTree:
 
     def _changed(self) -> Fit:
         """The fit of a patch that matches neither way, judged hunk by hunk."""
-        base, patched = self._base, self._patched
+        base, patched = self.base, self._patched
         if base is None or patched is None:
             return Fit(Content.CHANGED, missing=self.merged.cautious != self.files)
         if any(_lacks_file_change(base, patched, self.files, path) for path in self.patch.paths):

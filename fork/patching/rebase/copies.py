@@ -58,6 +58,11 @@ class _Scope:
         return dict(found)
 
     @property
+    def lines(self) -> range:
+        """Without its heading, so that a change just above the scope is not in it."""
+        return range(self.start + 1, self.end)
+
+    @property
     def keys(self) -> tuple[bytes, bytes]:
         """Its heading, then its name, which outlasts a change of signature."""
         called = _CALLED.search(self.heading)
@@ -155,9 +160,7 @@ class OldAndNew:
         if not enclosures:
             return None
         base, upstream = [b""] * len(self.then.lines), [b""] * len(self.now.lines)
-        for number, enclosure in enumerate(
-            sorted(enclosures, key=lambda enclosure: -len(enclosure.then))
-        ):
+        for number, enclosure in enumerate(sorted(enclosures, key=lambda each: -len(each.then))):
             for marks, lines in ((base, enclosure.then), (upstream, enclosure.now)):
                 marks[lines.start : lines.stop] = [_MARK % number] * len(lines)
         old = list(map(bytes.__add__, base, self.then.lines))
@@ -183,21 +186,15 @@ class OldAndNew:
         then, now = self._outlines
         changed = [*self.then.lines[change.start : change.end], *change.added]
         depth = min((_depth_of(line) for line in changed if line.strip()), default=0)
-        is_repeated = self._is_copied(change.hunk, self._whole) or not self._rare(
-            change.hunk, self._whole.then
-        )
-        enclosure, inside = self._whole, now.file
+        hunk, enclosure, inside = change.hunk, self._whole, now.file
+        is_repeated = self._is_copied(hunk, enclosure) or not self._rare(hunk, enclosure.then)
         for scope in then.around(change.start, depth):
             if not (found := _counterpart(scope, inside)):
                 break
             inside = found
             if is_repeated or not _LOOSE.match(scope.heading):
-                enclosure = _Enclosure(_lines_of(scope), _lines_of(found))
-        return (
-            self._original(change, enclosure)
-            if self._is_copied(change.hunk, enclosure)
-            else enclosure
-        )
+                enclosure = _Enclosure(scope.lines, found.lines)
+        return self._original(change, enclosure) if self._is_copied(hunk, enclosure) else enclosure
 
     def _original(self, change: _ChangedRun, enclosure: _Enclosure) -> _Enclosure | None:
         """The one match in `enclosure` above which nothing has changed for a long way."""
@@ -210,12 +207,8 @@ class OldAndNew:
             if _WORD.search(lines[top]):
                 landmarks = landmarks + 1 if _count(self.now, lines[top], enclosure.now) == 1 else 0
         then = range(min(top, change.start), min(change.end + 1, len(lines)))
-        at = next(
-            self.now.find(
-                lines[then.start : then.stop], max(enclosure.now.start - _CONTEXT_LINES, 0)
-            ),
-            None,
-        )
+        earliest = max(enclosure.now.start - _CONTEXT_LINES, 0)
+        at = next(self.now.find(lines[then.start : then.stop], earliest), None)
         if at is None or not enclosure.holds(at + change.start - then.start):
             return None
         if landmarks < _LANDMARKS and at - then.start != enclosure.now.start - enclosure.then.start:
@@ -271,7 +264,7 @@ def _depth_of(line: bytes) -> int:
 
 def _counterpart(scope: _Scope, inside: _Scope) -> _Scope | None:
     """The one scope directly `inside` that is `scope` in another version of the file."""
-    assert scope.parent, "a file's _counterpart is the other file"
+    assert scope.parent, "a file's counterpart is the other file"
     for key in scope.keys:
         if len(scope.parent.named[key]) == 1 and len(found := inside.named.get(key, [])) == 1:
             return found[0]
@@ -281,11 +274,6 @@ def _counterpart(scope: _Scope, inside: _Scope) -> _Scope | None:
 def _changes(hunk: Hunk) -> Iterator[_ChangedRun]:
     for start, end, added in hunk.runs():
         yield _ChangedRun(hunk, hunk.old_start + start, hunk.old_start + end, added)
-
-
-def _lines_of(scope: _Scope) -> range:
-    """Without its heading, so that a change just above the scope is not in it."""
-    return range(scope.start + 1, scope.end)
 
 
 def _headings_above(text: Text, at: int, depth: int) -> list[bytes]:

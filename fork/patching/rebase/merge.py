@@ -91,7 +91,20 @@ def merge_file(
         merged.contest(path, note, shown=ours, result=None, ours=ours)
         merged.deletable.add(path)
     else:
-        _merge_contents(merged, path, name, base or File(b"", ours.mode), ours, theirs, diff)
+        base = base or File(b"", ours.mode)
+        mode = ours.mode if theirs.mode == base.mode else theirs.mode
+        regular = all(file.mode in (REGULAR, EXECUTABLE) for file in (base, ours, theirs))
+        sides = (ours.data, base.data, theirs.data)
+        if regular and theirs.data in (base.data, ours.data):
+            merged.settle(path, File(ours.data, mode))
+        elif regular and ours.data == base.data:
+            merged.settle(path, File(theirs.data, mode))
+        elif not regular or any(b"\0" in data[:_BINARY_SNIFF] for data in sides):
+            kind = "binary file" if regular else "link"
+            note = f"both changed this {kind}; the patch's version is shown"
+            merged.contest(path, note, shown=theirs, result=theirs, ours=ours)
+        else:
+            _merge_lines(merged, path, name, sides, mode, diff and _marked(sides, diff))
 
 
 def conflict_region(ours: bytes, theirs: bytes, name: str) -> bytes:
@@ -112,30 +125,6 @@ def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> 
                 ours[new] = ours.pop(old)
             if old not in ours:
                 base[new] = base.pop(old)
-
-
-def _merge_contents(
-    merged: Merge,
-    path: str,
-    name: str,
-    base: File,
-    ours: File,
-    theirs: File,
-    diff: FileDiff | None,
-) -> None:
-    mode = ours.mode if theirs.mode == base.mode else theirs.mode
-    regular = all(file.mode in (REGULAR, EXECUTABLE) for file in (base, ours, theirs))
-    sides = (ours.data, base.data, theirs.data)
-    if regular and theirs.data in (base.data, ours.data):
-        merged.settle(path, File(ours.data, mode))
-    elif regular and ours.data == base.data:
-        merged.settle(path, File(theirs.data, mode))
-    elif not regular or any(b"\0" in data[:_BINARY_SNIFF] for data in sides):
-        kind = "binary file" if regular else "link"
-        note = f"both changed this {kind}; the patch's version is shown"
-        merged.contest(path, note, shown=theirs, result=theirs, ours=ours)
-    else:
-        _merge_lines(merged, path, name, sides, mode, diff and _marked(sides, diff))
 
 
 def _marked(sides: _Sides, diff: FileDiff) -> _Sides | None:

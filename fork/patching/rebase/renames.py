@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fork.git.files import SUBMODULE, File, Tree, TreeEntry
+from fork.git.files import SUBMODULE, Tree, TreeEntry
 from fork.git.repository import Repository, blob_ids
 from fork.patching.apply.in_memory import try_patch, updated
 from fork.patching.model import Patch, paths_of
@@ -87,7 +87,8 @@ def follow(
     }
     if not moves or base is None or not (applied := try_patch(patch, base, wary=False)):
         return patch, base
-    before, after = _moved(base, moves), _moved(updated(base, applied.changes), moves)
+    trees = base, updated(base, applied.changes)
+    before, after = ({moves.get(path, path): file for path, file in t.items()} for t in trees)
     if before == after:
         return patch, base
     return reread(patch, regenerate(patch, before, after)), before
@@ -191,7 +192,3 @@ def _with_their_folders(
             if 2 * count > places.total():
                 moved[path] = place + path[len(gone[-1]) + 1 :]
     return moved
-
-
-def _moved(files: Mapping[str, File], moves: Mapping[str, str]) -> Tree:
-    return {moves.get(path, path): file for path, file in files.items()}

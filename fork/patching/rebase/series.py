@@ -57,26 +57,6 @@ class RebaseResult:
         return self.how != "left"
 
 
-class Memo:
-    """Keeps merges between the rebases of one series onto one tree. Replaying resolved conflicts
-    rebases once for each of them, and would otherwise repeat every merge each time."""
-
-    def __init__(self) -> None:
-        self._on_trees: dict[Patch, PatchOnTree] = {}
-        self._revertible: dict[tuple[Patch, ...], set[str]] = {}
-
-    def on_tree(self, step: PatchWithBase, files: Mapping[str, File]) -> PatchOnTree:
-        known = self._on_trees.get(step.patch)
-        if known is None or known.files != part_of(files, step.patch.paths):
-            known = self._on_trees[step.patch] = PatchOnTree(step.patch, step.base, files)
-        return known
-
-    def revertible(self, steps: Sequence[PatchWithBase], tree: Mapping[str, File]) -> set[str]:
-        if (key := tuple(step.patch for step in steps)) not in self._revertible:
-            self._revertible[key] = _revertible(steps, tree)
-        return self._revertible[key]
-
-
 class Reduced(NamedTuple):
     """A series with some of its patches taken out."""
 
@@ -103,7 +83,6 @@ def rebase_series(
     renames: Mapping[str, str] = {},
     resolved: Mapping[str, Mapping[str, File | None]] = {},
     landed: Collection[str] = (),
-    memo: Memo | None = None,
 ) -> list[RebaseResult]:
     """Put each patch for which `carry` says yes on `tree`, in order.
 
@@ -111,18 +90,17 @@ def rebase_series(
     conflict. `landed` names the patches whose fixes history has found in the tree.
     """
     followed = [PatchWithBase(*follow(*step, renames, step.patch.name in landed)) for step in steps]
-    memo = memo or Memo()
-    series = _TreeSoFar(followed, tree, set(landed), memo)
+    series = _TreeSoFar(followed, tree, landed)
     results = []
     for (original, _), step in zip(steps, followed, strict=True):
-        on_tree = memo.on_tree(step, series.files)
-        fit = series.fit_of(step, on_tree)
+        on_tree = PatchOnTree(*step, series.files)
+        fit = series.fit_of(on_tree)
         if not carry(original, fit):
             results.append(RebaseResult(original, fit, "left", original.data))
         elif fit.content is Content.PRESENT:
             results.append(RebaseResult(original, fit, "empty", original.data))
         else:
-            results.append(series.take(original, step, on_tree, fit, resolved.get(original.name)))
+            results.append(series.take(original, on_tree, fit, resolved.get(original.name)))
     return results
 
 
@@ -155,18 +133,17 @@ class _TreeSoFar:
     """The files as the patches carried so far have left them."""
 
     def __init__(
-        self, steps: Sequence[PatchWithBase], tree: Mapping[str, File], landed: set[str], memo: Memo
+        self, steps: Sequence[PatchWithBase], tree: Mapping[str, File], landed: Collection[str]
     ) -> None:
         self.files = dict(tree)
-        self._tree, self._landed, self._memo = tree, landed, memo
+        self._tree, self._landed = tree, landed
         uses = Counter(path for step in steps for path in step.patch.paths)
         self._stacked = [step for step in steps if any(uses[p] > 1 for p in step.patch.paths)]
         # For each path in conflict: the first patch to blame, and the file without its side.
         self._contested: dict[str, tuple[str, File | None]] = {}
 
-    def fit_of(self, step: PatchWithBase, on_tree: PatchOnTree) -> Fit:
-        """How the patch fits. One that a later patch edits shows only once that one is taken
-        off."""
+    def fit_of(self, on_tree: PatchOnTree) -> Fit:
+        """A patch that a later one edits shows as present only once that one is taken off."""
         name, present = on_tree.patch.name, Fit(Content.PRESENT, missing=False)
         if on_tree.fit.content is Content.CHANGED and name in self._revertible_stacked:
             return present
@@ -175,15 +152,13 @@ class _TreeSoFar:
         if is_doubtful and name in self._revertible_landed:
             return present
         # An unresolved conflict's forecast brings back old lines that the tag itself is rid of.
-        if name in self._landed and (contested := step.patch.paths & self._contested.keys()):
-            upstreams = updated(on_tree.files, {p: self._contested[p][1] for p in contested})
-            return PatchOnTree(step.patch, step.base, upstreams).fit
+        if name in self._landed and (contested := on_tree.patch.paths & self._contested.keys()):
+            return self._uncontested(on_tree, contested).fit
         return on_tree.fit
 
     def take(
         self,
         original: Patch,
-        step: PatchWithBase,
         on_tree: PatchOnTree,
         fit: Fit,
         resolution: Mapping[str, File | None] | None,
@@ -194,7 +169,7 @@ class _TreeSoFar:
         after = updated(
             updated(before, changes_between(on_tree.files, merged.result)), resolution or {}
         )
-        waits_for = self._blocker(step, on_tree)
+        waits_for = self._blocker(on_tree)
         changes = changes_between(before, after)
         blocked = collisions(changes, self.files)
         update(self.files, changes)
@@ -211,33 +186,34 @@ class _TreeSoFar:
         how: How
         if before == after:
             how, data = "empty", original.data
-        elif resolution is None and (places := _usable_places(step, on_tree)) is not None:
-            data = renumber(step.patch, places)
+        elif resolution is None and (places := _usable_places(on_tree)) is not None:
+            data = renumber(on_tree.patch, places)
             how = "unchanged" if data == original.data else "moved"
-            how = how if step.patch is original else "merged"
+            how = how if on_tree.patch is original else "merged"
         else:
-            data = regenerate(step.patch, before, after)
+            data = regenerate(on_tree.patch, before, after)
             how = "rest" if resolution is None and on_tree.lost_part() else "merged"
         return RebaseResult(original, fit, how, data, waits_for=waits_for)
 
-    def _blocker(self, step: PatchWithBase, on_tree: PatchOnTree) -> str | None:
+    def _blocker(self, on_tree: PatchOnTree) -> str | None:
         """The conflicting patch, if any, whose side of the conflict this one needs."""
-        for path in sorted(step.patch.paths & self._contested.keys()):
-            name, without = self._contested[path]
-            other = PatchOnTree(step.patch, step.base, updated(on_tree.files, {path: without}))
-            if path in other.merged.conflicts:
-                return name
+        for path in sorted(on_tree.patch.paths & self._contested.keys()):
+            if path in self._uncontested(on_tree, [path]).merged.conflicts:
+                return self._contested[path][0]
         return None
+
+    def _uncontested(self, on_tree: PatchOnTree, paths: Iterable[str]) -> PatchOnTree:
+        """The same patch, with upstream's side of the conflicts in `paths`."""
+        files = updated(on_tree.files, {path: self._contested[path][1] for path in paths})
+        return PatchOnTree(on_tree.patch, on_tree.base, files)
 
     @cached_property
     def _revertible_stacked(self) -> set[str]:
-        return self._memo.revertible(self._stacked, self._tree)
+        return _revertible(self._stacked, self._tree)
 
     @cached_property
     def _revertible_landed(self) -> set[str]:
-        return self._memo.revertible(
-            [s for s in self._stacked if s.patch.name in self._landed], self._tree
-        )
+        return _revertible([s for s in self._stacked if s.patch.name in self._landed], self._tree)
 
 
 def _revertible(steps: Sequence[PatchWithBase], tree: Mapping[str, File]) -> set[str]:
@@ -251,14 +227,14 @@ def _revertible(steps: Sequence[PatchWithBase], tree: Mapping[str, File]) -> set
     return names
 
 
-def _usable_places(step: PatchWithBase, on_tree: PatchOnTree) -> list[list[int]] | None:
+def _usable_places(on_tree: PatchOnTree) -> list[list[int]] | None:
     """Where the hunks go as they are, unless that would newly put them beyond GNU patch."""
-    if on_tree.places is None or step.base is None:
+    if on_tree.places is None or on_tree.base is None:
         return on_tree.places
-    for diff, places in zip(step.patch.diffs, on_tree.places, strict=True):
+    for diff, places in zip(on_tree.patch.diffs, on_tree.places, strict=True):
         stated = [hunk.old_start for hunk in diff.hunks]
         if not suits_gnu_patch(diff, places, on_tree.files) and (
-            places != stated or suits_gnu_patch(diff, stated, step.base)
+            places != stated or suits_gnu_patch(diff, stated, on_tree.base)
         ):
             return None
     return on_tree.places

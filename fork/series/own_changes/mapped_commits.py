@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import compress
 from posixpath import basename
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from fork.errors import BadInput, Refused
 from fork.git.commits import Change, CommitChanges, read_changes, read_commits
@@ -22,8 +23,6 @@ from fork.series.own_changes.parts import telling
 from fork.series.patches import stored_patches
 
 T = TypeVar("T")
-
-
 Claim = tuple[Patch, Sequence[str]]  # a patch, and the commits that are said to be its fix
 
 _SAME_CODE = 0.5  # of a section's lines; git asks as much of a rename
@@ -31,23 +30,18 @@ _MOST_CANDIDATES = 200  # of a commit's files, so that a sweeping commit costs n
 _MOST_FETCHES = 2  # the second is for the files that the first showed to be renamed
 
 
-class Counterpart(NamedTuple):
-    """One of a patch's files, before and after some change of upstream's."""
-
-    before: Version
-    after: Version
-
-
 class MappedCommits:
     """Some upstream commits, read once, to be compared with the patches that are mapped to them."""
 
     def __init__(self, repository: Repository, versions: Versions, oids: Collection[str]) -> None:
-        self.versions = versions
+        self.repository, self.versions = repository, versions
         self._commits = read_commits(repository, oids)
         self._changes = read_changes(repository, self._commits.values())
 
-    def counterparts(self, patch: Patch, section: FileDiff, oid: str) -> list[Counterpart]:
-        """The commit's change to the section's file, and to the file that has its code there."""
+    def counterparts(
+        self, patch: Patch, section: FileDiff, oid: str
+    ) -> list[tuple[Version, Version]]:
+        """The section's file, and the file that has its code there, before and after the commit."""
         changes, path = self._changes[oid], section.paths[0]
         found = [self._across_rename(changes, path, section)] if path in changes else []
         others = [
@@ -59,7 +53,7 @@ class MappedCommits:
         others.sort(key=lambda other: basename(other) != basename(path))
         if others and (home := self._home(section, oid, others[:_MOST_CANDIDATES])):
             found.append(self._across_rename(changes, home, section))
-        return [Counterpart(*self.versions.of(change)) for change in found]
+        return [self.versions.of(change) for change in found]
 
     def has(self, oid: str, path: str) -> bool:
         return self.versions.objects.entry(oid, path) is not None
@@ -150,23 +144,18 @@ def stray_refs(
 ) -> list[tuple[Patch, Refused]]:
     """A complaint for each ref that is mapped to a patch with which it shares nothing."""
     claims = [(patch, [commit.oid for commit in found.commits]) for patch, found in mapped]
-    return [
-        (
-            patch,
-            Refused(
-                f"{found.ref.text} shares no file with {patch.name}, so it is not its fix",
-                details=[f'it is {short(found.head)} "{found.title}"'],
-                hint=f"name the right commit with `fork map {shlex.quote(patch.name)} REF`; write "
-                "watch=REF for a change that is only related, and `none` for a patch of your own",
-                file=overlay.map.label,
-                line=overlay.map.line(patch.name),
-            ),
+    answers, strays = unrelated(overlay, repository, claims), []
+    for patch, found in compress(mapped, answers):
+        complaint = Refused(
+            f"{found.ref.text} shares no file with {patch.name}, so it is not its fix",
+            details=[f'it is {short(found.head)} "{found.title}"'],
+            hint=f"name the right commit with `fork map {shlex.quote(patch.name)} REF`; write "
+            "watch=REF for a change that is only related, and `none` for a patch of your own",
+            file=overlay.map.label,
+            line=overlay.map.line(patch.name),
         )
-        for (patch, found), is_stray in zip(
-            mapped, unrelated(overlay, repository, claims), strict=True
-        )
-        if is_stray
-    ]
+        strays.append((patch, complaint))
+    return strays
 
 
 def addition_of(ledger: Ledger, name: str) -> Event | None:

@@ -1,6 +1,5 @@
 """A patch taken apart into its single changes, which can be looked for in other versions."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -148,12 +147,8 @@ def _runs(hunk: Hunk) -> Iterator[ChangedLines]:
         )
 
     whole = b"\n".join(bare(hunk.old)), b"\n".join(bare(hunk.new))
-    removed = added = 0
-    for match in re.finditer(r"[-+]+", hunk.tags):
-        gone, come = match[0].count("-"), match[0].count("+")
-        yield ChangedLines(
-            side(hunk.old, match.start() - added, gone),
-            side(hunk.new, match.start() - removed, come),
-            whole,
-        )
-        removed, added = removed + gone, added + come
+    growth = 0
+    for start, end, added in hunk.runs():
+        old, new = side(hunk.old, start, end - start), side(hunk.new, start + growth, len(added))
+        yield ChangedLines(old, new, whole)
+        growth += len(added) - (end - start)

@@ -21,13 +21,7 @@ from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.patching.model import FileDiff, Patch
 from fork.patching.rebase.renames import read_move
-from fork.series.own_changes.mapped_commits import (
-    Claim,
-    Counterpart,
-    MappedCommits,
-    addition_of,
-    ask_commits,
-)
+from fork.series.own_changes.mapped_commits import Claim, MappedCommits, addition_of, ask_commits
 from fork.series.own_changes.parts import (
     ChangedLines,
     Part,
@@ -75,7 +69,7 @@ def own_changes(
         if _without(adapted, accounts):
             snapshot = ledger.last_carried(name) if is_proposed else None
             known = snapshot and repository.find_commits([snapshot.commit])
-            _credit_tag(repository, commits, patch, accounts, next(iter(known or [pin])), tag)
+            _credit_tag(commits, patch, accounts, next(iter(known or [pin])), tag)
         is_pending = is_proposed and tag == pin
         return OwnChanges(
             _without(adapted, accounts), _given_up(ledger, name) if is_pending else ()
@@ -105,9 +99,9 @@ def given_up_detail(parts: Mapping[str, Sequence[Part]]) -> dict[str, Any]:
 class _UpstreamEdit:
     """A file across a change of upstream's, and the changed lines that no run has claimed yet."""
 
-    def __init__(self, counterpart: Counterpart) -> None:
-        self.versions = counterpart
-        self.before, self.after = (View(_lines(version.data)) for version in counterpart)
+    def __init__(self, before: Version, after: Version) -> None:
+        self.versions = before, after
+        self.before, self.after = (View(_lines(version.data)) for version in self.versions)
 
     @cached_property
     def changed(self) -> tuple[list[bytes], list[bytes]]:
@@ -225,30 +219,25 @@ def _accounts(commits: MappedCommits, patch: Patch, oids: Sequence[str]) -> list
     for account in accounts:
         section, files = account.section, []
         for oid in oids:
-            for counterpart in commits.counterparts(patch, section, oid):
+            for before, after in commits.counterparts(patch, section, oid):
                 has_old_name = section.is_rename and commits.has(oid, section.paths[-1])
-                account.credit_file(counterpart.after, has_old_name=has_old_name)
-                files.append(_UpstreamEdit(counterpart))
+                account.credit_file(after, has_old_name=has_old_name)
+                files.append(_UpstreamEdit(before, after))
         account.credit_commits(files)
     return accounts
 
 
 def _credit_tag(
-    repository: Repository,
-    commits: MappedCommits,
-    patch: Patch,
-    accounts: Sequence[_Account],
-    pin: str,
-    tag: str,
+    commits: MappedCommits, patch: Patch, accounts: Sequence[_Account], pin: str, tag: str
 ) -> None:
-    versions, renames = commits.versions, read_move(repository, [patch], pin, tag).renames
+    versions, renames = commits.versions, read_move(commits.repository, [patch], pin, tag).renames
     for account in accounts:
         path, old_path = account.section.paths[0], account.section.paths[-1]
         heir = renames[path] if path in renames and renames[path] not in patch.paths else path
         before = versions[versions.objects.entry(pin, old_path)]
         after = versions[versions.objects.entry(tag, heir)]
         account.credit_file(after, has_old_name=commits.has(tag, old_path))
-        account.credit_tag(_UpstreamEdit(Counterpart(before, after)))
+        account.credit_tag(_UpstreamEdit(before, after))
 
 
 def _is_made(part: Part, after: Version, has_old_name: bool) -> bool:
