@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from fork.errors import BadInput, Refused
 from fork.git.commits import Change, CommitChanges, read_changes, read_commits
+from fork.git.files import File
 from fork.git.objects import ObjectReader
 from fork.git.repository import MissingObjects, Repository
 from fork.history.content.file_versions import Version, Versions, code_lines
@@ -18,6 +19,7 @@ from fork.history.refs.resolve import Resolved
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
+from fork.patching.apply.in_memory import try_patch, updated
 from fork.patching.model import FileDiff, Patch
 from fork.series.own_changes.parts import telling
 from fork.series.patches import stored_patches
@@ -54,6 +56,18 @@ class MappedCommits:
         if others and (home := self._home(section, oid, others[:_MOST_CANDIDATES])):
             found.append(self._across_rename(changes, home, section))
         return [self.versions.of(change) for change in found]
+
+    def is_exactly(self, patch: Patch, oid: str) -> bool:
+        """Whether the patch turns its files before the commit into what they are after it."""
+        changes = self._changes[oid]
+        if not patch.paths <= changes.keys():
+            return False
+        before, after = (
+            {p: File(self.versions[e].data, e.mode) for p in patch.paths if (e := changes[p][side])}
+            for side in (0, 1)
+        )
+        applied = try_patch(patch, before)
+        return applied is not None and updated(before, applied.changes) == after
 
     def has(self, oid: str, path: str) -> bool:
         return self.versions.objects.entry(oid, path) is not None

@@ -215,6 +215,8 @@ def _certain(
 
 
 def _accounts(commits: MappedCommits, patch: Patch, oids: Sequence[str]) -> list[_Account]:
+    if any(commits.is_exactly(patch, oid) for oid in oids):  # as is usual for a backport
+        return []
     accounts = [_Account(section) for section in patch.diffs]
     for account in accounts:
         section, files = account.section, []
