@@ -26,7 +26,7 @@ _LOOSE = re.compile(
     rb"|class|struct|impl|namespace|module)\b(?![.=-]| =)"
 )
 _WORD = re.compile(rb"\w")
-_LAST_LINE_WITHIN = rb"(?s).*\n(([ \t]{0,%d})(?:[\w\"'.@$<[]|- )[^\n]*)"
+_LAST_LINE_WITHIN = rb"(?s).*\n(([ \t]{0,%d}+)(?:[\w\"'.@$<[]|- )[^\n]*)"
 _LABEL = re.compile(rb"\w+:")
 _MOST_QUICK_TESTS = 32  # past this many hunks, one outline of the file costs less
 # With no heading to go by, this many unrepeated lines in a row above a change vouch for its place.
