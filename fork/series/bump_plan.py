@@ -1,8 +1,10 @@
 """Each patch against a tag: what history says, how it fits the files, and what a bump would do."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from typing import Literal, NamedTuple
 
 from fork.context import Context, find_tag
@@ -108,13 +110,16 @@ class BumpPlanner:
         self.pin_commit = context.pin
         self.commit = find_tag(repository, tag)
         self._whole: dict[str, bool] = {}  # the answers of `_landed_whole`
-        if repository.remote:
-            expect_move(repository, patches, self.pin_commit, self.commit)
-        # History goes first, so that one fetch of blobs serves it and the rebase.
-        self.findings, self._regressed = find_all_fixes(
-            overlay, ledger, repository, patches, self.commit
-        )
-        self.move = read_move(repository, patches, self.pin_commit, self.commit)
+        read = partial(read_move, repository, patches, self.pin_commit, self.commit)
+        with ThreadPoolExecutor(1) as pool:
+            if repository.remote:  # history goes first, so that one fetch of blobs serves both
+                expect_move(repository, patches, self.pin_commit, self.commit)
+            # With nothing to fetch, git can look for renames while we read history.
+            move = read if repository.remote else pool.submit(read).result
+            self.findings, self._regressed = find_all_fixes(
+                overlay, ledger, repository, patches, self.commit
+            )
+            self.move = move()
         self._steps, self.not_applying = merge_bases(
             overlay, ledger, repository, patches, self.move.old
         )
