@@ -9,7 +9,7 @@ from importlib import import_module
 from inspect import signature
 from pathlib import Path
 from types import FrameType, ModuleType
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -21,65 +21,50 @@ from fork.cli.parameters import flag, with_parameters
 from fork.errors import BadInput, Exit, ForkError, Undetermined
 from fork.formats.report import Report, error_report
 
-
-class Command(NamedTuple):
-    """What `fork --help` says of a command, which it can do without loading it."""
-
-    panel: Literal["Start", "Look", "Bump", "Edit patches"]
-    summary: str
-
-
+# What `fork --help` says of each command, which it can do without loading it.
 # The command NAME is the function `run` of the module fork.cli.commands.NAME.
-COMMANDS = {
-    "init": Command(
-        "Start", "Start an overlay in this folder, with a Dockerfile, FORK.md and workflows."
-    ),
-    "adopt": Command(
-        "Start", "Start an overlay in this folder from a patch folder, and work out upstream.map."
-    ),
-    "schema": Command("Start", "Print the JSON Schema of fork.yaml, for your editor."),
-    "status": Command(
-        "Look", "Show each patch against a tag, and what a bump would do. Changes nothing."
-    ),
-    "check": Command("Look", "List every problem of the overlay at once. For CI."),
-    "contains": Command(
-        "Look",
-        "Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay.",
-    ),
-    "ledger": Command("Look", "Show what was carried, when and why."),
-    "releases": Command(
-        "Look", "List upstream's tags newer than the pin, and how many patches each would let go."
-    ),
-    "build": Command("Bump", "Build the arms' images without running them, for `gate --prebuilt`."),
-    "bump": Command("Bump", "Move the pins, refresh what is carried, and propose retirements."),
-    "drop": Command(
-        "Bump",
-        "Give a patch up on the record, bypassing history and the gate. Needs --reason.",
-    ),
-    "gate": Command("Bump", "Build the arms, send the traffic, and write a receipt."),
-    "promote": Command("Bump", "Publish the very image that passed the gate."),
-    "restore": Command(
-        "Bump", "Cancel a proposal, or bring back a retired or dropped patch, merged onto the pin."
-    ),
-    "retire": Command("Bump", "Remove the proposed patches that both history and traffic release."),
-    "sync": Command(
-        "Bump", "Merge the pinned tag into a fork that holds upstream's tree, and commit."
-    ),
-    "add": Command(
-        "Edit patches", "Backport an upstream commit or pull request onto the pin, as a new patch."
-    ),
-    "apply": Command("Edit patches", "Apply the series to a plain folder, all or nothing."),
-    "revert": Command("Edit patches", "Take the series off a plain folder, all or nothing."),
-    "checkout": Command(
-        "Edit patches", "Lay the series out as git commits on the pin, to edit with git."
-    ),
-    "export": Command("Edit patches", "Write a checkout's commits back as the series."),
-    "map": Command("Edit patches", "Set the upstream commits that a patch stands for."),
-    "refresh": Command(
-        "Edit patches",
-        "Regenerate the series, so that each patch applies to the pin at its stated lines.",
-    ),
+_PANELS = {
+    "Start": {
+        "init": "Start an overlay in this folder, with a Dockerfile, FORK.md and workflows.",
+        "adopt": "Start an overlay in this folder from a patch folder, and work out upstream.map.",
+        "schema": "Print the JSON Schema of fork.yaml, for your editor.",
+    },
+    "Look": {
+        "status": "Show each patch against a tag, and what a bump would do. Changes nothing.",
+        "check": "List every problem of the overlay at once. For CI.",
+        "contains": (
+            "Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay."
+        ),
+        "ledger": "Show what was carried, when and why.",
+        "releases": (
+            "List upstream's tags newer than the pin, and how many patches each would let go."
+        ),
+    },
+    "Bump": {
+        "build": "Build the arms' images without running them, for `gate --prebuilt`.",
+        "bump": "Move the pins, refresh what is carried, and propose retirements.",
+        "drop": "Give a patch up on the record, bypassing history and the gate. Needs --reason.",
+        "gate": "Build the arms, send the traffic, and write a receipt.",
+        "promote": "Publish the very image that passed the gate.",
+        "restore": (
+            "Cancel a proposal, or bring back a retired or dropped patch, merged onto the pin."
+        ),
+        "retire": "Remove the proposed patches that both history and traffic release.",
+        "sync": "Merge the pinned tag into a fork that holds upstream's tree, and commit.",
+    },
+    "Edit patches": {
+        "add": "Backport an upstream commit or pull request onto the pin, as a new patch.",
+        "apply": "Apply the series to a plain folder, all or nothing.",
+        "revert": "Take the series off a plain folder, all or nothing.",
+        "checkout": "Lay the series out as git commits on the pin, to edit with git.",
+        "export": "Write a checkout's commits back as the series.",
+        "map": "Set the upstream commits that a patch stands for.",
+        "refresh": (
+            "Regenerate the series, so that each patch applies to the pin at its stated lines."
+        ),
+    },
 }
+COMMANDS = {name: (panel, text) for panel, rows in _PANELS.items() for name, text in rows.items()}
 # What is slow to load, and only some runs need.
 _PARTS = {
     "bump --gate": "fork.cli.commands.bump.with_gate",
@@ -123,7 +108,8 @@ def load_command(name: str) -> Any:
 
     common = flag("as_json", _Json), flag("verbose", _Verbose)
     app = typer.Typer(add_completion=False, rich_markup_mode="markdown")
-    app.command(name, help=COMMANDS[name].summary, rich_help_panel=COMMANDS[name].panel)(
+    panel, summary = COMMANDS[name]
+    app.command(name, help=summary, rich_help_panel=panel)(
         with_parameters(call, [*signature(function).parameters.values(), *common])
     )
     return typer.main.get_command(app)
@@ -205,9 +191,9 @@ def _run(arguments: list[str], log: CommandLog) -> int:
         outcome = Undetermined("interrupted", hint="run the command again")
     except Exception as error:
         outcome = _explain(error)
-    if isinstance(outcome, int) and not streams.failure():  # --help and --version
-        return outcome
-    if isinstance(outcome, int):
+    if isinstance(outcome, int):  # --help and --version
+        if not streams.failure():
+            return outcome
         outcome = Report("")
     report = error_report(outcome) if isinstance(outcome, ForkError) else outcome
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments

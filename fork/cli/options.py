@@ -10,12 +10,9 @@ from fork.context import Context
 from fork.overlay.overlay import find_root
 
 Offline = Annotated[bool, typer.Option("--offline", help="Use the cached mirror; fetch nothing.")]
-PatchName = Annotated[
-    str, typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
-]
-OptionalPatch = Annotated[
-    str | None, typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
-]
+_PATCH = typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
+PatchName = Annotated[str, _PATCH]
+OptionalPatch = Annotated[str | None, _PATCH]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the ledger.")]
 
 Jobs = Annotated[int, typer.Option(min=1, metavar="N", help="How many arms to work on at once.")]

@@ -6,7 +6,7 @@ from typing import Any
 from fork.formats.report import Block, Notice, Table
 from fork.ledger.events import Event
 from fork.patching.apply.round_trip import Problem
-from fork.patching.rebase.series import How, RebaseResult
+from fork.patching.rebase.series import How
 from fork.series.rewrite import Carried
 
 HOW: dict[How, str] = {
@@ -29,17 +29,13 @@ def outcome_blocks(carried: Carried) -> list[Block]:
     return [Table(("patch", "result", "why"), rows), *unportable_notices(carried.unportable)]
 
 
-def outcome_fields(outcomes: Iterable[RebaseResult]) -> list[dict[str, Any]]:
-    return [{"name": outcome.patch.name, "result": outcome.how} for outcome in outcomes]
+def outcome_fields(carried: Carried) -> list[dict[str, Any]]:
+    return [{"name": outcome.patch.name, "result": outcome.how} for outcome in carried.outcomes]
 
 
 def event_fields(event: Event, carried: Carried) -> dict[str, Any]:
-    return {
-        "patch": event.patch,
-        "tag": event.tag,
-        "event": event.id,
-        "patches": outcome_fields(carried.outcomes),
-    }
+    patches = outcome_fields(carried)
+    return {"patch": event.patch, "tag": event.tag, "event": event.id, "patches": patches}
 
 
 def pin_doubt_notice(tag: str, doubt: str) -> Notice:

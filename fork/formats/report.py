@@ -59,8 +59,8 @@ class Report:
     document: str | None = None  # printed instead of the above: a --format that was asked for
 
 
-def error_notice(error: ForkError) -> Notice:
-    return Notice("error", error.message, error.hint, error.file, error.line, error.details)
+def error_notice(error: ForkError, level: Literal["error", "warning"] = "error") -> Notice:
+    return Notice(level, error.message, error.hint, error.file, error.line, error.details)
 
 
 def error_report(error: ForkError) -> Report:

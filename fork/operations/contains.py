@@ -15,7 +15,6 @@ _MOST_FETCHES = 8  # the tag may be years from the fix, so small fetches beat on
 
 class Containment(NamedTuple):
     ref: Ref
-    tag: str
     tag_commit: str | None
     finding: Finding
 
@@ -33,13 +32,11 @@ def contains(context: Context, word: str, tag: str, *, upstream: str | None = No
         )
     if target := _find_target(repository, tag):
         [finding] = find_fixes(repository, [Question([ref])], target, fetches=_MOST_FETCHES)
-        return Containment(ref, tag, target, finding)
+        return Containment(ref, target, finding)
     hint = "check the id, and give it in full"
     if repository.is_shallow:
         hint = "the clone is shallow: run `git fetch --unshallow --tags` in it"
-    return Containment(
-        ref, tag, None, Finding(History.UNKNOWN, (f"{tag} was not found upstream", hint))
-    )
+    return Containment(ref, None, Finding(History.UNKNOWN, (f"{tag} was not found upstream", hint)))
 
 
 def _nearest_upstream(context: Context, tag: str) -> Repository:
@@ -47,7 +44,10 @@ def _nearest_upstream(context: Context, tag: str) -> Repository:
     start, offline, progress = context.root, context.offline, context.progress
     for folder in (start, *start.parents):
         if (folder / "fork.yaml").exists():
-            return _overlays_upstream(Context(folder, offline, progress), tag)
+            found = Context(folder, offline, progress)
+            if tag == found.overlay.config.upstream.tag:
+                _ = found.pin  # refuses if upstream has moved it
+            return found.upstream
         if (folder / ".git").exists():
             break
     try:
@@ -58,12 +58,6 @@ def _nearest_upstream(context: Context, tag: str) -> Repository:
             details=error.details,
             hint="name the upstream with --upstream URL",
         ) from None
-
-
-def _overlays_upstream(context: Context, tag: str) -> Repository:
-    if tag == context.overlay.config.upstream.tag:
-        _ = context.pin  # refuses if upstream has moved it
-    return context.upstream
 
 
 def _find_target(repository: Repository, tag: str) -> str | None:

@@ -1,7 +1,6 @@
 """`fork drop`: gives a patch up on the record, without calling it retired."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 
@@ -18,12 +17,10 @@ from fork.series.patches import patches_of, remove_patch
 from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
 
 
-class Dropped(NamedTuple):
-    event: Event
-    carried: Carried  # the patches that share files with it
-
-
-def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> Dropped:
+def drop(
+    context: Context, text: str, reason: str, *, resume: bool = False
+) -> tuple[Event, Carried]:
+    """Returns the event, and what became of the patches that share files with this one."""
     with context.editing() as context:
         overlay = context.overlay
         session = ConflictSession.open(
@@ -36,18 +33,19 @@ def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> D
         retired = {name: e for name, e in ledger.removed_patches().items() if e.kind == "retired"}
         name = find_name(text, [*overlay.series.entries, *retired])
         pin = overlay.config.upstream
-        carried = Carried([], [])
+        commit, before, carried = pin.commit, None, Carried([], [])
         if name in retired:
-            event = ledger.append(_unwatch(retired[name], pin.tag, pin.commit, reason))
-        elif overlay.series.entries[name].retiring:
-            patch_entry = entry_for(overlay, name)
-            event = remove_patch(
-                overlay, ledger, "dropped", patch_entry, commit=pin.commit, reason=reason
-            )
+            event = ledger.append(_unwatch(retired[name], pin.tag, commit, reason))
         else:
-            event, carried = _drop_carried(context, session, name, reason)
+            if not overlay.series.entries[name].retiring:
+                commit, before = context.pin, ledger.keep_snapshot(context.pin)
+                carried = _carry_without(context, session, name)
+            entry = entry_for(overlay, name)
+            event = remove_patch(
+                overlay, ledger, "dropped", entry, commit=commit, reason=reason, before=before
+            )
         session.publish()
-        return Dropped(event, carried)
+        return event, carried
 
 
 def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Event:
@@ -68,22 +66,13 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
     )
 
 
-def _drop_carried(
-    context: Context, session: ConflictSession, name: str, reason: str
-) -> tuple[Event, Carried]:
-    overlay, ledger, commit = context.overlay, context.ledger, context.pin
-    before = ledger.keep_snapshot(commit)
-    affected = _sharing_files(overlay, name)
-    tree = context.upstream.read_files(commit, paths_of(affected))
+def _carry_without(context: Context, session: ConflictSession, name: str) -> Carried:
+    affected = _sharing_files(context.overlay, name)
+    tree = context.upstream.read_files(context.pin, paths_of(affected))
     # One that did not apply before is left as it is, or two such could never be dropped.
     steps = [s for s in steps_on(affected, tree) if s.patch.name != name and s.base is not None]
     outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
-    carried = write_patches(overlay, ledger, outcomes, tree)
-    patch_entry = entry_for(overlay, name)
-    event = remove_patch(
-        overlay, ledger, "dropped", patch_entry, commit=commit, reason=reason, before=before
-    )
-    return event, carried
+    return write_patches(context.overlay, context.ledger, outcomes, tree)
 
 
 def _sharing_files(overlay: Overlay, name: str) -> list[Patch]:

@@ -7,7 +7,6 @@ import typer
 from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
 from fork.cli.wording import pin_doubt_notice
 from fork.formats.report import Block, Report, Table, count
-from fork.ledger.events import Event
 from fork.ledger.receipts import CANDIDATE, Build, detail_of
 from fork.operations.build import build
 
@@ -19,10 +18,7 @@ def run(
     offline: Offline = False,
 ) -> Report:
     context = overlay_context(offline)
-    return build_report(build(context, push=push, jobs=jobs, control_dockerfile=control_dockerfile))
-
-
-def build_report(event: Event) -> Report:
+    event = build(context, push=push, jobs=jobs, control_dockerfile=control_dockerfile)
     images = detail_of(event, Build).images
     is_pushed = all(image.reference for image in images)
     rows = [[image.arm, image.name, image.reference or "not pushed"] for image in images]

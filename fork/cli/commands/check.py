@@ -7,7 +7,7 @@ import typer
 from fork.cli.options import Offline, overlay_context
 from fork.errors import Exit, ForkError
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice
-from fork.operations.check import Check, CheckResults, check
+from fork.operations.check import Check, check
 
 BaseRevision = Annotated[
     str | None,
@@ -18,20 +18,17 @@ BaseRevision = Annotated[
 
 
 def run(base: BaseRevision = None, offline: Offline = False) -> Report:
-    return check_report(check(overlay_context(offline), base=base))
-
-
-def check_report(results: CheckResults) -> Report:
-    problems = [(check, found) for check in results.checks for found in check.problems]
-    warnings = [(check, found) for check in results.checks for found in check.warnings]
-    rows = [(check.name, _result(check), _meaning(check)) for check in results.checks]
+    results = check(overlay_context(offline), base=base)
+    problems = [(each, found) for each in results.checks for found in each.problems]
+    warnings = [(each, found) for each in results.checks for found in each.warnings]
+    rows = [(each.name, _result(each), _meaning(each)) for each in results.checks]
     blocks: list[Block] = [Table(("check", "result", "what"), rows)]
     blocks += (error_notice(error) for _, error in problems)
-    blocks += (error_notice(error)._replace(level="warning") for _, error in warnings)
+    blocks += (error_notice(error, "warning") for _, error in warnings)
     data = {
         "ok": results.exit is Exit.OK,
         "tag": results.tag,
-        "checks": [{"name": check.name, "result": _result(check).text} for check in results.checks],
+        "checks": [{"name": each.name, "result": _result(each).text} for each in results.checks],
         "problems": [_fields(*pair) for pair in problems],
         "warnings": [_fields(*pair) for pair in warnings],
     }

@@ -8,7 +8,7 @@ import typer
 
 from fork.cli.options import Offline, overlay_context
 from fork.formats.report import Block, Notice, Report, Table, count
-from fork.operations.checkout import CheckedOut, check_out
+from fork.operations.checkout import check_out
 
 
 def run(
@@ -17,10 +17,7 @@ def run(
     ],
     offline: Offline = False,
 ) -> Report:
-    return checkout_report(check_out(overlay_context(offline), folder), folder)
-
-
-def checkout_report(done: CheckedOut, folder: Path) -> Report:
+    done = check_out(overlay_context(offline), folder)
     state = done.state
     rows = [(p.name, p.commit[:12], p.message.partition("\n")[0]) for p in state.patches]
     blocks: list[Block] = [Table(("patch", "commit", "title"), rows)] if rows else []

@@ -8,7 +8,7 @@ from fork.cli.options import Offline, folder_context
 from fork.errors import Exit
 from fork.formats.report import Block, Excerpt, Notice, Report
 from fork.history.model import History
-from fork.operations.contains import Containment, contains
+from fork.operations.contains import contains
 
 
 def run(
@@ -25,10 +25,7 @@ def run(
     ] = None,
     offline: Offline = False,
 ) -> Report:
-    return contains_report(contains(folder_context(offline), ref, tag, upstream=upstream))
-
-
-def contains_report(answer: Containment) -> Report:
+    answer = contains(folder_context(offline), ref, tag, upstream=upstream)
     finding = answer.finding
     headline, *evidence = finding.evidence
     data = {
@@ -39,12 +36,12 @@ def contains_report(answer: Containment) -> Report:
         "commits": list(finding.commits),
         "via": finding.via,
         "first_tag": finding.first_tag,
-        "tag": answer.tag,
+        "tag": tag,
         "tag_commit": answer.tag_commit,
         "evidence": "\n".join(finding.evidence),
         "notices": list(finding.notices),
     }
-    ref, tag = answer.ref.text, answer.tag
+    ref = answer.ref.text
     if finding.history == History.UNKNOWN:
         title = f"Could not tell whether {ref} is in {tag}: unknown"
         return Report(title, [Excerpt(headline, evidence)], data, exit=Exit.UNDETERMINED)

@@ -4,7 +4,7 @@ from fork.cli.options import Offline, OptionalPatch, Reason, overlay_context
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import event_fields, outcome_blocks
 from fork.formats.report import Report
-from fork.operations.drop import Dropped, drop
+from fork.operations.drop import drop
 
 
 @resumable("drop")
@@ -17,14 +17,10 @@ def run(
     context = overlay_context(offline)
     patch = required(patch, "PATCH", "drop", resuming=resume)
     reason = required(reason, "--reason", "drop", resuming=resume)
-    return drop_report(drop(context, patch, reason, resume=resume))
-
-
-def drop_report(dropped: Dropped) -> Report:
-    event = dropped.event
+    event, carried = drop(context, patch, reason, resume=resume)
     return Report(
         f"Dropped {event.patch} at {event.tag}: {event.reason}",
-        outcome_blocks(dropped.carried),
-        event_fields(event, dropped.carried),
+        outcome_blocks(carried),
+        event_fields(event, carried),
         next=f"commit the change; `fork restore {event.patch}` brings the patch back",
     )

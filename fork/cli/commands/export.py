@@ -7,7 +7,7 @@ import typer
 
 from fork.cli.options import overlay_context
 from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
-from fork.operations.export import Exported, export
+from fork.operations.export import export
 
 _TONES: dict[str, Tone] = {"changed": "good", "added": "good", "dropped": "warn"}
 
@@ -20,10 +20,7 @@ def run(
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", hidden=True)] = False,  # it always is
 ) -> Report:
-    return export_report(export(overlay_context(offline), folder, reason=reason), folder)
-
-
-def export_report(done: Exported, folder: Path) -> Report:
+    done = export(overlay_context(offline), folder, reason=reason)
     rows = [
         (name, Cell(change, _TONES.get(change, "plain")), why) for name, change, why in done.rows
     ]

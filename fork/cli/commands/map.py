@@ -9,7 +9,7 @@ from fork.errors import Undetermined
 from fork.formats.report import Block, Cell, Notice, Report, Table, error_notice
 from fork.history.model import short
 from fork.history.refs.resolve import Resolved
-from fork.operations.map import Mapped, map_patch
+from fork.operations.map import map_patch
 
 
 def run(
@@ -24,17 +24,14 @@ def run(
     ],
     offline: Offline = False,
 ) -> Report:
-    return map_report(map_patch(overlay_context(offline), patch, refs))
-
-
-def map_report(mapped: Mapped) -> Report:
+    mapped = map_patch(overlay_context(offline), patch, refs)
     rows = [[str(ref), *_described(mapped.found.get(ref))] for ref in mapped.refs]
     blocks: list[Block] = [Table(["ref", "commit", "upstream"], rows)]
     if mapped.before and mapped.before != mapped.refs:
         blocks.append(f"It was mapped to {' '.join(map(str, mapped.before))}.")
     errors = {e.message: e for e in mapped.found.values() if isinstance(e, Undetermined)}
     blocks += [Notice("warning", e.message, e.hint, details=e.details) for e in errors.values()]
-    blocks += [error_notice(stray)._replace(level="warning") for stray in mapped.strays]
+    blocks += [error_notice(stray, "warning") for stray in mapped.strays]
     if mapped.is_retiring and mapped.before != mapped.refs:
         blocks.append(Notice("note", "it is proposed for retirement; `retire` asks history again"))
     resolved = [found for found in mapped.found.values() if isinstance(found, Resolved)]

@@ -27,28 +27,22 @@ def run(
     ] = None,
     offline: Offline = False,
 ) -> Report:
-    return releases_report(
-        releases(overlay_context(offline), pattern=pattern, pre=pre, limit=limit)
-    )
-
-
-def releases_report(releases: Releases) -> Report:
-    pin, chosen = releases.pin, releases.newer.chosen
-    rows = [_row(plan) for plan in releases.plans]
+    found = releases(overlay_context(offline), pattern=pattern, pre=pre, limit=limit)
+    pin, chosen = found.pin, found.newer.chosen
+    rows = [_row(plan) for plan in found.plans]
     latest = chosen[-1] if chosen else None
     data = {
         "pin": pin,
         "latest": latest,
         "releases": [
-            _fields(plan, prerelease=plan.tag in releases.newer.prereleases)
-            for plan in releases.plans
+            _fields(plan, prerelease=plan.tag in found.newer.prereleases) for plan in found.plans
         ],
     }
     return Report(
         f"{count(len(chosen), 'release')} newer than {pin}"
         if chosen
         else f"No release is newer than {pin}",
-        [Table(("tag", "lets go", "keeps", "what"), rows), *_left_out(releases)],
+        [Table(("tag", "lets go", "keeps", "what"), rows), *_left_out(found)],
         data,
         latest and f"`fork status {shlex.quote(latest)}` gives the evidence for each patch",
     )

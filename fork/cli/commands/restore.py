@@ -4,7 +4,7 @@ from fork.cli.options import Offline, OptionalPatch, Reason, overlay_context
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import event_fields, outcome_blocks
 from fork.formats.report import Notice, Report
-from fork.operations.restore import Restored, restore
+from fork.operations.restore import restore
 
 
 @resumable("restore")
@@ -16,18 +16,14 @@ def run(
 ) -> Report:
     context = overlay_context(offline)
     patch = required(patch, "PATCH", "restore", resuming=resume)
-    return restore_report(restore(context, patch, reason, resume=resume))
-
-
-def restore_report(restored: Restored) -> Report:
-    event = restored.event
+    event, was, carried = restore(context, patch, reason, resume=resume)
     report = Report(
-        f"Restored {event.patch}, which was {restored.was}, to the series on {event.tag}",
-        outcome_blocks(restored.carried),
-        event_fields(event, restored.carried) | {"was": restored.was},
+        f"Restored {event.patch}, which was {was}, to the series on {event.tag}",
+        outcome_blocks(carried),
+        event_fields(event, carried) | {"was": was},
         next="`fork gate`, since the candidate has changed",
     )
-    if any(outcome.how == "empty" for outcome in restored.carried.outcomes):
+    if any(outcome.how == "empty" for outcome in carried.outcomes):
         warning = f"{event.tag} already has this change, so the series does not apply to it"
         report.blocks.append(Notice("warning", warning))
         report.next = f"`fork bump` to a tag without it, or `fork bump {event.tag}` to propose it"

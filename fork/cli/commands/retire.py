@@ -41,7 +41,7 @@ def retire_report(retirement: Retirement) -> Report:
         for name, finding, traffic, *_ in decisions
         if name in retired and traffic.verdict
     ]
-    data = {
+    data: dict[str, object] = {
         "tag": tag,
         "receipt": retirement.receipt,
         "artifact": retirement.artifact,
@@ -60,9 +60,8 @@ def retire_report(retirement: Retirement) -> Report:
     }
     if not decisions:
         return Report(f"No patch is proposed for retirement at {tag}", data=data)
-    error = (
-        {"error": {"message": refusals[0].message, "hint": refusals[0].hint}} if refusals else {}
-    )
+    if refusals:
+        data["error"] = {"message": refusals[0].message, "hint": refusals[0].hint}
     blocks: list[Block] = [Table(("retired", "history", "traffic", "why"), rows), *refusals]
     blocks += (
         Notice(
@@ -76,7 +75,7 @@ def retire_report(retirement: Retirement) -> Report:
     )
     blocks += passed_over_notices(retirement.passed_over)
     title = f"Retired {count(len(retired), 'patch')} at {tag}" if retired else "Nothing was retired"
-    return Report(title, blocks, data | error, _next(retirement), retirement.exit)
+    return Report(title, blocks, data, _next(retirement), retirement.exit)
 
 
 def _refusal(decision: Decision, tag: str) -> Notice:

@@ -6,19 +6,16 @@ from fork.cli.options import Offline, overlay_context
 from fork.cli.resuming import Continue, resumable
 from fork.formats.report import Block, Notice, Report, Table, count, error_notice
 from fork.history.model import short
-from fork.operations.sync import Sync, sync
+from fork.operations.sync import sync
 
 
 @resumable("sync")
 def run(resume: Continue = False, offline: Offline = False) -> Report:
-    return sync_report(sync(overlay_context(offline), resume=resume))
-
-
-def sync_report(sync: Sync) -> Report:
+    done = sync(overlay_context(offline), resume=resume)
     groups = [
-        ("merged", sync.incoming, f"as in {sync.tag}"),
-        ("deleted", sync.deleted, "declared with `del`"),
-        ("committed", sync.overlay_files, "the overlay's own changes"),
+        ("merged", done.incoming, f"as in {done.tag}"),
+        ("deleted", done.deleted, "declared with `del`"),
+        ("committed", done.overlay_files, "the overlay's own changes"),
     ]
     rows = [
         (what, count(len(paths), "file"), f"{why}: {_some(paths)}")
@@ -26,21 +23,21 @@ def sync_report(sync: Sync) -> Report:
         if paths
     ]
     blocks: list[Block] = [Table(("result", "files", "why"), rows)]
-    blocks += (_new_workflow(path, path in sync.deleted) for path in sync.workflows)
-    blocks += (error_notice(fault)._replace(level="warning") for fault in sync.misaligned)
+    blocks += (_new_workflow(path, path in done.deleted) for path in done.workflows)
+    blocks += (error_notice(fault, "warning") for fault in done.misaligned)
     data = {
-        "tag": sync.tag,
-        "pin": sync.pin,
-        "commit": sync.commit,
-        "merged": list(sync.incoming),
-        "deleted": list(sync.deleted),
-        "committed": list(sync.overlay_files),
-        "new_workflows": list(sync.workflows),
-        "warnings": [str(fault) for fault in sync.misaligned],
+        "tag": done.tag,
+        "pin": done.pin,
+        "commit": done.commit,
+        "merged": list(done.incoming),
+        "deleted": list(done.deleted),
+        "committed": list(done.overlay_files),
+        "new_workflows": list(done.workflows),
+        "warnings": [str(fault) for fault in done.misaligned],
     }
-    if sync.commit is None:
-        return Report(f"HEAD already sits on {sync.tag}; nothing to do", blocks, data)
-    title = f"Synced with {sync.tag} in commit {short(sync.commit)}"
+    if done.commit is None:
+        return Report(f"HEAD already sits on {done.tag}; nothing to do", blocks, data)
+    title = f"Synced with {done.tag} in commit {short(done.commit)}"
     return Report(title, blocks, data, next="`fork check`, then push")
 
 

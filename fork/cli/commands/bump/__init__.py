@@ -21,7 +21,7 @@ from fork.errors import Conflict, Exit
 from fork.formats.report import Notice, Report, error_notice, error_report
 from fork.operations.bump import Bump, BumpOptions, bump
 from fork.operations.status import status
-from fork.series.bump_plan import Action, BumpPlan
+from fork.series.bump_plan import Action
 
 
 @resumable("bump")
@@ -50,7 +50,12 @@ def run(
     except Conflict as stop:
         if form == "text" or not tag:
             raise
-        return _at_conflict(stop, status(context, tag), form)
+        # The error names one patch and a local folder. The document's readers need every patch.
+        plan, report = status(context, tag), error_report(stop)
+        whole = status_report(plan)
+        whole.title = f"Not bumped: {whole.title}"
+        report.document = formatted(whole, plan, form).document
+        return report
     report = bump_report(result)
     if result.options.gate and not result.is_stopped:
         report = load("bump --gate").run(context, report)
@@ -63,7 +68,7 @@ def bump_report(bump: Bump) -> Report:
     plan = bump.plan
     data = plan_fields(plan) | {"bumped": not bump.is_stopped, "changed": list(bump.changed)}
     blocks = [*plan_blocks(plan, "error"), *unportable_notices(bump.unportable)]
-    blocks += (error_notice(warning)._replace(level="warning") for warning in bump.warnings)
+    blocks += (error_notice(warning, "warning") for warning in bump.warnings)
     data["warnings"] = [
         {"message": each.message, "hint": each.hint, "file": each.file, "line": each.line}
         for each in bump.warnings
@@ -90,12 +95,3 @@ def bump_report(bump: Bump) -> Report:
 
 def _sync_step(bump: Bump) -> str:
     return f"`fork sync` to merge {bump.plan.tag}"
-
-
-def _at_conflict(stop: Conflict, plan: BumpPlan, form: Format) -> Report:
-    """The error names one patch and a local folder. The document's readers need every patch."""
-    whole = status_report(plan)
-    whole.title = f"Not bumped: {whole.title}"
-    report = error_report(stop)
-    report.document = formatted(whole, plan, form).document
-    return report

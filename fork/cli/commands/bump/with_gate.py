@@ -1,26 +1,28 @@
-"""The report of `fork bump --gate`: the bump's, then the gate's, then the retirement's."""
+"""The rest of `fork bump --gate`: runs `gate`, then `retire`, and joins the three reports.
+
+It is a module of its own so that a plain bump does not load the gate.
+"""
 
 from fork.cli.commands.gate.report import gate_report
 from fork.cli.commands.retire import retire_report
 from fork.context import Context
-from fork.errors import Exit
+from fork.errors import Exit, ForkError
 from fork.formats.report import Report, error_report
-from fork.operations.bump.with_gate import gate_and_retire
+from fork.operations.gate import GateOptions, gate
+from fork.operations.retire import retire
 
 
 def run(context: Context, bumped: Report) -> Report:
-    gated, retirement, error = gate_and_retire(context)
-    later = {"gate": gate_report(gated)} if gated else {}
-    if retirement:
-        later["retire"] = retire_report(retirement)
-    if error:
-        later["retire" if gated else "gate"] = error_report(error)
-    return _chained(bumped, later)
-
-
-def _chained(first: Report, later: dict[str, Report]) -> Report:
-    """The first report's fields stay on top; each later one's go under its command's name."""
-    whole = Report(first.title, list(first.blocks), dict(first.data), exit=first.exit)
+    later = {}
+    try:
+        gated = gate(context, GateOptions())
+        later["gate"], receipt = gate_report(gated), gated.judged.receipt
+        if receipt.candidate_passed and receipt.binding.proposed:
+            later["retire"] = retire_report(retire(context))
+    except ForkError as error:  # the bump stands whatever follows, so it is still reported
+        later["retire" if later else "gate"] = error_report(error)
+    # The bump's fields stay on top; each later report's go under its command's name.
+    whole = Report(bumped.title, list(bumped.blocks), dict(bumped.data), exit=bumped.exit)
     for name, report in later.items():
         whole.blocks += [report.title, *report.blocks] if report.title else report.blocks
         whole.data[name] = report.data

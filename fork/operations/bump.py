@@ -2,9 +2,8 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -34,8 +33,7 @@ class BumpOptions(msgspec.Struct, frozen=True):
     gate: bool = False
 
 
-@dataclass(frozen=True)
-class Bump:
+class Bump(NamedTuple):
     """A bump that was made or, if `is_stopped`, one that changed nothing."""
 
     options: BumpOptions
@@ -78,7 +76,10 @@ def bump(context: Context, options: BumpOptions, *, resume: bool = False) -> Bum
         carried = write_patches(overlay, ledger, outcomes, planner.move.new)
         for row in result.plan.rows:
             overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
-        _move_pins(overlay, options.tag, planner.commit)
+        for pin in overlay.config.pins:
+            move = partial(pins.repin, pin, old_tags=[result.plan.pin], new_tag=options.tag)
+            overlay.edit(pin.file, move)
+        overlay.config_file.set_pin(options.tag, planner.commit)
         needs_sync = overlay.config.alignment is not None and planner.commit != planner.pin_commit
         warnings = list(digest_warnings(overlay))
         changed = session.publish()
@@ -185,13 +186,6 @@ def _require_pins(overlay: Overlay, tag: str) -> None:
         tags = [overlay.config.upstream.tag, tag]
         if problems := pins.disagreements(pin, overlay.read(pin.file), tags):
             raise problems[0]
-
-
-def _move_pins(overlay: Overlay, tag: str, commit: str) -> None:
-    old = overlay.config.upstream.tag
-    for pin in overlay.config.pins:
-        overlay.edit(pin.file, partial(pins.repin, pin, old_tags=[old], new_tag=tag))
-    overlay.config_file.set_pin(tag, commit)
 
 
 def regressed_detail(findings: Mapping[str, Finding]) -> dict[str, Any]:
