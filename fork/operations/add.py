@@ -194,14 +194,11 @@ def _header(repository: Repository, change: Resolved, notes: dict[str, str]) -> 
     first = change.commits[0]
     blank = repository.run("log", "-1", _MAIL, first.oid).decode(errors="replace")
     ours = "\n".join(f"{label}: {' '.join(text.split())}" for label, text in notes.items())
-    theirs = first.body if len(change.commits) == 1 else _listed(change)
+    listed = "\n".join(f"* {commit.oid[:12]} {commit.subject}" for commit in change.commits)
+    theirs = first.body if len(change.commits) == 1 else listed
     # A bare "---" would end the message early for `git am`.
     theirs = "\n".join("> ---" if line.strip() == "---" else line for line in theirs.split("\n"))
     return reworded(blank, f"{change.title}\n\n{ours}\n\n{theirs}").encode(errors="replace")
-
-
-def _listed(change: Resolved) -> str:
-    return "\n".join(f"* {commit.oid[:12]} {commit.subject}" for commit in change.commits)
 
 
 def _is_under(path: str, prefix: str) -> bool:

@@ -10,7 +10,6 @@ from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.commits import Commit
 from fork.git.patch_branch import PatchBranch
-from fork.git.repository import Repository
 from fork.git.upstream import open_clone
 from fork.ledger.events import Event, PatchEntry
 from fork.ledger.ledger import Ledger
@@ -50,6 +49,8 @@ from fork.series.patches import next_name, patches_of, remove_patch
 from fork.series.publish import publish
 
 _PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{7,64})\)$", re.MULTILINE)
+# Each patch whose commit is gone, and the patch that took it in, if any.
+_Leaving = Mapping[str, str | None]
 
 
 class ExportRow(NamedTuple):
@@ -80,9 +81,8 @@ def export(context: Context, folder: Path, *, reason: str | None = None) -> Expo
         old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
         state = _agreed_state(checkout, overlay, old)
         untracked = require_committed(checkout, folder)
-        repository = open_clone(folder, offline=True, progress=context.progress)
-        head = checkout.commit_of("HEAD")
-        entries, leaving = _plan(overlay, ledger, repository, state, old, head, folder)
+        taken = {*overlay.series.entries, *ledger.removed_patches()}
+        entries, leaving = _plan(context, folder, state, old, taken)
         rows = _record(overlay, ledger, state.pin, entries, leaving, reason)
         known = [known_as(entry.patch, entry.commit) for entry in entries]
         prepare_state(checkout, CheckoutState(state.tag, state.pin, known))
@@ -92,16 +92,11 @@ def export(context: Context, folder: Path, *, reason: str | None = None) -> Expo
 
 
 def _plan(
-    overlay: Overlay,
-    ledger: Ledger,
-    repository: Repository,
-    state: CheckoutState,
-    old: Mapping[str, Patch],
-    head: str,
-    folder: Path,
-) -> tuple[list[_ExportedPatch], dict[str, str | None]]:
-    """The new series, and the patches that leave, each with the one that took it in."""
-    commits = read_series(repository, state.pin, head, folder)
+    context: Context, folder: Path, state: CheckoutState, old: Mapping[str, Patch], taken: set[str]
+) -> tuple[list[_ExportedPatch], _Leaving]:
+    """The new series, and the patches that leave. A new patch's name is none of `taken`."""
+    repository = open_clone(folder, offline=True, progress=context.progress)
+    commits = read_series(repository, state.pin, PatchBranch(folder).commit_of("HEAD"), folder)
     files, works = read_work(repository, state.pin, commits, paths_of(old.values()))
     marks = _footprints(old, works)
     names = match_commits(commits, state.patches, marks)
@@ -109,7 +104,6 @@ def _plan(
         raise _stale(folder, [f"{name} is no longer carried" for name in gone])
     steps = {step.patch.name: step for step in steps_on(old.values(), files)}
     known = {each.name: each for each in state.patches}
-    taken = {*overlay.series.entries, *ledger.removed_patches()}
     entries = {}
     for work in works:
         commit = work.commit
@@ -117,8 +111,8 @@ def _plan(
             patch = revised_patch(steps[name], known[name], work, files)
             entries[commit.oid] = _ExportedPatch(patch, commit, old[name])
         else:
-            taken.add(name := next_name(overlay, commit.subject, taken))
-            patch = new_patch(repository, work, name, overlay.patch_path(name))
+            taken.add(name := next_name(context.overlay, commit.subject, taken))
+            patch = new_patch(repository, work, name, context.overlay.patch_path(name))
             sources = (source for source in old if holds_all(marks(source), marks(commit.oid)))
             entries[commit.oid] = _ExportedPatch(patch, commit, None, next(sources, None))
         advance(files, work)
@@ -134,10 +128,9 @@ def _record(
     ledger: Ledger,
     pin: str,
     entries: Sequence[_ExportedPatch],
-    leaving: Mapping[str, str | None],
+    leaving: _Leaving,
     reason: str | None,
 ) -> list[ExportRow]:
-    """`leaving` holds each patch whose commit is gone, and the patch that took it in, if any."""
     refs = {name: overlay.map.refs(name) for name in overlay.series.entries}
     dropped = _drop(overlay, ledger, pin, leaving, reason)
     old_order = [entry.name for entry in overlay.series.carried]
@@ -160,11 +153,7 @@ def _record(
 
 
 def _drop(
-    overlay: Overlay,
-    ledger: Ledger,
-    pin: str,
-    leaving: Mapping[str, str | None],
-    reason: str | None,
+    overlay: Overlay, ledger: Ledger, pin: str, leaving: _Leaving, reason: str | None
 ) -> list[ExportRow]:
     lost = [name for name, host in leaving.items() if host is None]
     if lost and not (reason and reason.strip()):

@@ -1,15 +1,14 @@
 """`fork map`: sets a patch's line in upstream.map, and looks each ref up."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from fork.context import Context
 from fork.errors import BadInput, Refused, Undetermined
 from fork.history.refs.resolve import Resolved, resolve_all
-from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name
 from fork.overlay.upstream_map import Ref, check_refs, parse_ref
-from fork.patching.model import Patch
 from fork.series.own_changes.mapped_commits import stray_refs
 from fork.series.patches import patches_of
 from fork.series.publish import publish
@@ -50,15 +49,10 @@ def _look_up(
         overlay, repository = context.overlay, context.upstream
         found = resolve_all(repository, refs)
         fixes = [fix for fix in found.values() if isinstance(fix, Resolved) and not fix.ref.watch]
-        mapped = [(patch, fix) for patch in _readable(overlay, name) for fix in fixes]
+        mapped = []
+        with suppress(BadInput):  # a patch may be mapped before its file is in order
+            [patch] = patches_of(overlay, [overlay.series.entries[name]])
+            mapped = [(patch, fix) for fix in fixes]
         return found, [complaint for _, complaint in stray_refs(overlay, repository, mapped)]
     except Undetermined as error:
         return dict.fromkeys(refs, error), []
-
-
-def _readable(overlay: Overlay, name: str) -> list[Patch]:
-    """A patch may be mapped before its file is in order, which is for `check` to report."""
-    try:
-        return patches_of(overlay, [overlay.series.entries[name]])
-    except BadInput:
-        return []

@@ -14,11 +14,8 @@ def refresh(context: Context, *, resume: bool = False) -> tuple[str, Carried]:
         session = ConflictSession.open(context, "refresh", {}, resume=resume)
         ledger = context.ledger
         patches = patches_of(overlay, overlay.series.carried)
-        repository = context.upstream
-        tree = repository.read_files(context.pin, paths_of(patches))
-        outcomes = carry_all(
-            session, merge_bases(overlay, ledger, repository, patches, tree).steps, tree
-        )
-        carried = write_patches(overlay, ledger, outcomes, tree)
+        tree = context.upstream.read_files(context.pin, paths_of(patches))
+        steps = merge_bases(overlay, ledger, context.upstream, patches, tree).steps
+        carried = write_patches(overlay, ledger, carry_all(session, steps, tree), tree)
         session.publish()
         return overlay.config.upstream.tag, carried

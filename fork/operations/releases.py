@@ -1,7 +1,6 @@
 """`fork releases`: upstream's newer tags, and what a bump to each would do."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -9,8 +8,9 @@ from fork.context import Context
 from fork.errors import BadInput, Undetermined
 from fork.git.repository import Repository
 from fork.history.tag_names import TagName, read_tag
+from fork.operations.status import status
 from fork.overlay.overlay import Overlay
-from fork.series.bump_plan import BumpPlan, BumpPlanner
+from fork.series.bump_plan import BumpPlan
 
 
 class Newer(NamedTuple):
@@ -21,8 +21,7 @@ class Newer(NamedTuple):
     other_shapes: list[str]
 
 
-@dataclass(frozen=True)
-class Releases:
+class Releases(NamedTuple):
     pin: str
     newer: Newer
     plans: list[BumpPlan]  # for the newest of the chosen tags
@@ -31,9 +30,7 @@ class Releases:
 def releases(
     context: Context, *, pattern: str | None = None, pre: bool = False, limit: int | None = None
 ) -> Releases:
-    overlay = context.overlay
-    repository = context.upstream
-    commit = context.pin
+    overlay, repository, commit = context.overlay, context.upstream, context.pin
     tags = _tags_beyond(repository, commit)
     pin = _pinned_version(overlay, repository, commit)
     # 38 follows 37.1 where 37 was a release; elsewhere a bare v2 is a tag that floats.
@@ -49,8 +46,7 @@ def releases(
     plans = []
     for tag in newer.chosen[-limit if limit else 0 :]:
         with context.progress(f"judging the series on {tag}"):
-            planner = BumpPlanner(context, tag)
-            plans.append(planner.plan(planner.rebase({})))
+            plans.append(status(context, tag))
     return Releases(overlay.config.upstream.tag, newer, plans)
 
 

@@ -36,22 +36,23 @@ def restore(
         )
         ledger = context.ledger
         gone = ledger.removed_patches()
-        name = _find(overlay, gone, session.arguments["patch"])
+        names = [*overlay.series.entries, *gone]
+        name = find_name(session.arguments["patch"], names, among="the series or the ledger")
+        if name not in gone and not overlay.series.entries[name].retiring:
+            raise BadInput(f"{name} is already carried", hint="there is nothing to restore")
         undone = gone.get(name) or _proposal(ledger, name)
         if name in gone:
             _put_back(overlay, ledger, name, gone[name])
         overlay.series.set_retiring(name, False)
 
-        repository = context.upstream
-        commit = context.pin
         carried = _merge_onto_pin(context, session, name, gone)
         patch = patches_of(overlay, [overlay.series.entries[name]])[0]
-        finding = find_patch_fixes(overlay, repository, [patch], commit)[name]
+        finding = find_patch_fixes(overlay, context.upstream, [patch], context.pin)[name]
         event = ledger.append(
             Event(
                 "restored",
                 overlay.config.upstream.tag,
-                commit,
+                context.pin,
                 patch=name,
                 reason=reason or session.arguments["reason"],
                 undoes=undone.id if undone else None,
@@ -60,13 +61,6 @@ def restore(
         )
         session.publish()
         return Restored(event, gone[name].kind if name in gone else "proposed", carried)
-
-
-def _find(overlay: Overlay, gone: dict[str, Event], text: str) -> str:
-    name = find_name(text, [*overlay.series.entries, *gone], among="the series or the ledger")
-    if name not in gone and not overlay.series.entries[name].retiring:
-        raise BadInput(f"{name} is already carried", hint="there is nothing to restore")
-    return name
 
 
 def _proposal(ledger: Ledger, name: str) -> Event | None:

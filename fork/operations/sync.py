@@ -18,13 +18,13 @@ from fork.git.patch_branch import unfinished_operation
 from fork.git.repository import Repository
 from fork.git.runner import complaint
 from fork.git.upstream import is_url
-from fork.git.user_commit import AS_CHECKED_IN, Edits, Staging, edits_between, move_branch
+from fork.git.user_commit import AS_CHECKED_IN, Staging, edits_between, move_branch
 from fork.git.user_repo import DEEPEN, UserRepo
-from fork.ledger.ledger import Ledger
 from fork.overlay import transaction
 from fork.overlay.alignment import Alignment
 from fork.overlay.config.file import ConfigFile
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
+from fork.patching.apply.in_memory import FileEdits
 from fork.patching.rebase.merge import Merge, merge_file
 from fork.series.alignment import TreeListing, read_alignment, stale, undeclared, violations
 from fork.series.conflicts import ConflictSession
@@ -54,15 +54,17 @@ def sync(context: Context, *, resume: bool = False) -> Sync:
         repository, head, tag = user_repo.repository, user_repo.head(), overlay.config.upstream.tag
         if operation := unfinished_operation(repository.git_dir):
             raise Refused(f"a git {operation} is under way", hint="finish it or abort it first")
-        upstream = context.upstream
         pin = context.pin
         _fetch(context, user_repo)
 
-        former = _former_pin(overlay, upstream, user_repo, alignment, pin)
+        former = _former_pin(context, user_repo, alignment)
         base, committed, theirs = map(repository.list_tree, (former, head, pin))
         staging = Staging(user_repo, scratch)
         merged = _merge_trees(alignment, base, committed, theirs)
-        sides = [_part(side, merged.contested) for side in (base, theirs, committed)]
+        sides = [
+            {path: side[path] for path in merged.contested if path in side}
+            for side in (base, theirs, committed)
+        ]
         files = merged.files | _settle(session, user_repo, staging, sides)
         incoming = edits_between(committed, files)
         parents = [head] if user_repo.reaches(head, pin) else [head, pin]
@@ -71,7 +73,7 @@ def sync(context: Context, *, resume: bool = False) -> Sync:
             # What the merge also changes is not taken, so `move_branch` refuses to overwrite it.
             edited = [p for p in _edited_overlay_files(overlay, user_repo) if p not in incoming]
             own = dict(staging.store_files(edited, committed))
-            files = _edited(files, own)
+            files = {path: entry for path, entry in (files | own).items() if entry}
             subject = f"Merge upstream {tag}" if pin in parents else f"Align with upstream {tag}"
             with context.progress(f"merging {tag}"):
                 commit = staging.commit(staging.write_tree(pin, files), parents, f"{subject}\n")
@@ -140,12 +142,9 @@ def _settle(
     for path in sorted(upstream.keys() | fork.keys()):
         merge_file(merged, path, "fork", base.get(path), upstream.get(path), fork.get(path))
     notes = [note.replace("the patch", "the fork") for note in merged.notes]
-    resolved = (
-        session.resolve("the fork", merged.conflicts, notes, merged.deletable)
-        if merged.conflicts
-        else {}
-    )
-    files = merged.result | resolved
+    files: FileEdits = dict(merged.result)
+    if merged.conflicts:
+        files |= session.resolve("the fork", merged.conflicts, notes, merged.deletable)
     return {path: staging.store(file) for path, file in files.items() if file}
 
 
@@ -168,14 +167,6 @@ def _edited_overlay_files(overlay: Overlay, user_repo: UserRepo) -> list[str]:
             or ("D" in state and patches.parts and PurePosixPath(path).is_relative_to(patches))
         }
     )
-
-
-def _part(listing: TreeListing, paths: Sequence[str]) -> dict[str, TreeEntry]:
-    return {path: listing[path] for path in paths if path in listing}
-
-
-def _edited(listing: TreeListing, edits: Edits) -> dict[str, TreeEntry]:
-    return {path: entry for path, entry in {**listing, **edits}.items() if entry}
 
 
 @dataclass
@@ -202,20 +193,18 @@ def _merge_trees(
     return merged
 
 
-def _former_pin(
-    overlay: Overlay, upstream: Repository, user_repo: UserRepo, alignment: Alignment, pin: str
-) -> str:
+def _former_pin(context: Context, user_repo: UserRepo, alignment: Alignment) -> str:
     """Of the pins that the overlay has had, the one whose files HEAD holds."""
     repository, head = user_repo.repository, user_repo.head()
+    pin, tag = context.pin, context.overlay.config.upstream.tag
     shared = common_ancestor(repository, [head, pin])
-    tag = overlay.config.upstream.tag
     if shared is None and repository.is_shallow:
         raise Undetermined(f"this shallow checkout has too little to merge {tag}", hint=DEEPEN)
     if shared is None:
         hint = "sync is for a clone of upstream; if this is only an overlay, remove `alignment`"
         raise Refused(f"HEAD and {tag} have no history in common", hint=hint)
-    recorded = [event.before.commit for event in Ledger(overlay).events[::-1] if event.before]
-    named = [pin, *recorded, *_committed_pins(user_repo, upstream)]
+    recorded = [event.before.commit for event in context.ledger.events[::-1] if event.before]
+    named = [pin, *recorded, *_committed_pins(user_repo, context.upstream)]
     candidates = [*list(repository.find_commits(named).values())[:_PINS_TRIED], shared]
     fork, ranking = repository.list_tree(head), []
     for commit in dict.fromkeys(candidates):
@@ -231,13 +220,9 @@ def _former_pin(
 def _committed_pins(user_repo: UserRepo, upstream: Repository) -> list[str]:
     """A pin that was moved by hand is in no event."""
     repository, path = user_repo.repository, posixpath.join(user_repo.prefix, CONFIG_NAME)
-    versions = (
-        repository.run("rev-list", f"-n{_CONFIGS_READ}", user_repo.head(), "--", path)
-        .decode()
-        .split()
-    )
+    versions = repository.run("rev-list", f"-n{_CONFIGS_READ}", user_repo.head(), "--", path)
     pins = []
-    for version in versions:
+    for version in versions.decode().split():
         with suppress(BadInput, KeyError):
             pin = ConfigFile(repository.read_files(version, [path])[path].data).config.upstream
             pins.append(pin.commit or upstream.tags.get(pin.tag, pin.tag))

@@ -49,15 +49,8 @@ def claims_of(header: str) -> Claims:
     fields = list(_FIELD.finditer(header))
     cited = [ref for field in fields for ref in _refs_in(field["label"], field["value"])]
     cited += (parse_ref("".join(groups)) for groups in _TRAILER.findall(header))
-    own = next(
-        (
-            f"{field['label']}: {said[1]}"
-            for field in fields
-            if (said := _OUR_OWN.match(field["value"]))
-        ),
-        None,
-    )
-    return Claims(list(dict.fromkeys(cited)), _COMMIT_ID.findall(header.lower()), own)
+    own = (f"{f['label']}: {said[1]}" for f in fields if (said := _OUR_OWN.match(f["value"])))
+    return Claims(list(dict.fromkeys(cited)), _COMMIT_ID.findall(header.lower()), next(own, None))
 
 
 def trace(repository: Repository, patches: Sequence[Patch], pin: str) -> dict[str, Provenance]:

@@ -14,6 +14,7 @@ from fork.overlay.textfile import read_limited
 _LISTS = {"series": "its series", ".patches": "its .patches"}
 _USUAL_PLACES = ("patches", "debian/patches", "fork/patches")
 _SUFFIXES = (".patch", ".diff")
+_COMMENT = re.compile(r"(?m)^\s*#.*")
 _RECIPE_PATCH = re.compile(r"""file://([^\s;"'\\]+)((?:;[^\s;"'\\]+)*)""")
 
 
@@ -58,7 +59,9 @@ def _unlisted(start: Path, tag: str) -> PatchFolder:
     options = {
         name: dict(option.partition("=")[::2] for option in rest.split(";"))
         for recipe in recipes
-        for name, rest in _RECIPE_PATCH.findall(_uncommented(recipe))
+        for name, rest in _RECIPE_PATCH.findall(
+            _COMMENT.sub("", recipe.read_text(errors="replace"))
+        )
         if name.endswith(_SUFFIXES) and (found.folder / name).is_file()
     }
     if options:
@@ -104,7 +107,3 @@ def _recipes(folder: Path, tag: str) -> list[Path]:
         *(of_version or recipes),
         *sorted(folder.glob("*.bbappend")),
     ]
-
-
-def _uncommented(recipe: Path) -> str:
-    return re.sub(r"(?m)^\s*#.*", "", recipe.read_text(errors="replace"))

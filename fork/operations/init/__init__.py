@@ -20,11 +20,6 @@ from fork.overlay.textfile import TextFile
 from fork.overlay.transaction import is_unfinished
 from fork.series.publish import publish
 
-# Each file's template in fork/templates, and what it is for.
-_PAGES = {
-    "Dockerfile": ("Dockerfile.j2", "the candidate image; set BASE_IMAGE and PATCH_DIR in it"),
-    "FORK.md": ("FORK.md.j2", "the fork's own page"),
-}
 _DOCKERFILE_PIN = Pin("Dockerfile", "ARG BASE_TAG={tag}")
 
 
@@ -106,11 +101,12 @@ def _files(root: Path, url: str, tag: str, commit: str, paths: Paths) -> Files:
         "pin": _DOCKERFILE_PIN if names_tag else None,
         "project": project or "upstream",
     }
-    pages = {
+    pages = {  # each file's template in fork/templates, and what it is for
         CONFIG_NAME: ("fork.yaml.j2", "the upstream, the pin, the image and the gate"),
         paths.series: ("series.j2", "the patches, in apply order"),
         paths.map: ("upstream.map.j2", "each patch's upstream commits"),
-        **_PAGES,
+        "Dockerfile": ("Dockerfile.j2", "the candidate image; set BASE_IMAGE and PATCH_DIR in it"),
+        "FORK.md": ("FORK.md.j2", "the fork's own page"),
     }
     files = {
         path: (render(template, values), purpose) for path, (template, purpose) in pages.items()
