@@ -41,16 +41,9 @@ def outputs(values: Mapping[str, Any]) -> str:
             continue
         text = "" if value is None else "\n".join(map(printable, str(value).split("\n")))
         if re.fullmatch(r"[A-Za-z_][\w-]*", name) and len(text.encode()) <= _LARGEST_OUTPUT:
-            entries.append(_output(name, text))
-    return "".join(entries)
-
-
-def _output(name: str, text: str) -> str:
-    if "\n" not in text:
-        return f"{name}={text}\n"
-    # No text can hold its own digest.
-    delimiter = hashlib.sha256(text.encode()).hexdigest()
-    return f"{name}<<{delimiter}\n{text}\n{delimiter}\n"
+            end = hashlib.sha256(text.encode()).hexdigest()  # no text can hold its own digest
+            entries.append(f"{name}<<{end}\n{text}\n{end}" if "\n" in text else f"{name}={text}")
+    return "".join(f"{entry}\n" for entry in entries)
 
 
 def _annotation(notice: Notice, file: str | None) -> str:

@@ -99,14 +99,9 @@ def _cell(cell: Cell) -> str:
 def _prose(text: str) -> str:
     """A sentence of ours: a command in backticks becomes code, so that it can be copied."""
     pieces = _COMMAND.split(printable(text).strip())
-    return "".join(
-        _code(piece) if index % 2 else _between(piece) for index, piece in enumerate(pieces)
-    )
-
-
-def _between(text: str) -> str:
-    words = text.strip()
-    return text.replace(words, escape(words), 1)
+    pieces[1::2] = map(_code, pieces[1::2])
+    pieces[::2] = (piece.replace(piece.strip(), escape(piece.strip()), 1) for piece in pieces[::2])
+    return "".join(pieces)
 
 
 def _code(text: str) -> str:

@@ -19,11 +19,6 @@ class Regression(NamedTuple):
     reason: str
 
 
-class PatchEvent(NamedTuple):
-    event: Event
-    entry: PatchEntry
-
-
 @dataclass
 class PatchLog:
     """One patch's state today, and every event that speaks of it, oldest first."""
@@ -31,7 +26,7 @@ class PatchLog:
     name: str
     state: PatchState = "unlisted"
     refs: list[str] = field(default_factory=list)
-    events: list[PatchEvent] = field(default_factory=list)
+    events: list[tuple[Event, PatchEntry]] = field(default_factory=list)
     removal: Event | None = None  # the `retired` or `dropped` event, while it stays out
     regression: Regression | None = None  # it is retired, and known to be needed again
 
@@ -40,7 +35,7 @@ class PatchLog:
         """The pin that first carried it. A patch listed by hand shows up at its first bump."""
         if not self.events:
             return None
-        event = self.events[0].event
+        event, _ = self.events[0]
         return event.before.tag if event.before else event.tag
 
 
@@ -76,9 +71,9 @@ def patch_logs(overlay: Overlay, events: list[Event]) -> dict[str, PatchLog]:
     """The series in its order, then the patches that left it."""
     logs = {name: PatchLog(name) for name in overlay.series.entries}
     for event in events:
-        for entry in _entries(event):
+        for entry in event.patches or ([PatchEntry(event.patch)] if event.patch else []):
             log = logs.get(entry.name) or logs.setdefault(entry.name, PatchLog(entry.name))
-            log.events.append(PatchEvent(event, entry))
+            log.events.append((event, entry))
             log.refs = entry.refs or log.refs
             if event.kind in ("retired", "dropped"):
                 log.state, log.removal = event.kind, event
@@ -104,10 +99,6 @@ def bad_news(logs: Iterable[PatchLog], events: Sequence[Event]) -> BadNews:
     )
 
 
-def _entries(event: Event) -> list[PatchEntry]:
-    return event.patches or ([PatchEntry(event.patch)] if event.patch else [])
-
-
 def _regressions(
     events: Sequence[Event], retirements: Mapping[str, Event]
 ) -> dict[str, Regression]:
@@ -123,14 +114,11 @@ def _regressions(
     for name, retirement in retirements.items():
         guards = _guards(by_id.get(retirement.detail.get("receipt", "")), name)
         later = [event for event in events[start:] if event.id > retirement.id]
-        if regression := _by_history(later, name) or _by_traffic(later, guards):
+        if later and (reason := later[0].detail.get("regressed", {}).get(name)):
+            found[name] = Regression(later[0], reason)
+        elif regression := _by_traffic(later, guards):
             found[name] = regression
     return found
-
-
-def _by_history(events: Sequence[Event], name: str) -> Regression | None:
-    reason = events[0].detail.get("regressed", {}).get(name) if events else None
-    return Regression(events[0], reason) if reason else None
 
 
 def _by_traffic(events: Sequence[Event], guards: set[str]) -> Regression | None:

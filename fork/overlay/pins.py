@@ -3,21 +3,12 @@ them."""
 
 import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.overlay.config.model import Pin
 from fork.overlay.textfile import TextFile
 
 _ANY_VALUE = r"(?=[\w.+/-]{0,99}[0-9])\w(?:[\w.+/-]{0,99}\w)?"
-
-
-class _PinMatch(NamedTuple):
-    """A place in a file that fits a pin's pattern."""
-
-    line: int
-    match: re.Match[str]
-    tag: str | None  # which of the tags that we asked about it names
 
 
 def version_of(tag: str) -> str:
@@ -57,18 +48,18 @@ def repin(pin: Pin, data: bytes, old_tags: Collection[str], new_tag: str) -> byt
     return text.render()
 
 
-def _matches(pin: Pin, text: TextFile, tags: Collection[str]) -> Iterator[_PinMatch]:
+def _matches(
+    pin: Pin, text: TextFile, tags: Collection[str]
+) -> Iterator[tuple[int, re.Match[str], str | None]]:
+    """Each place that fits the pattern: its line, its match, and which of `tags` it names."""
     expression = _expression(pin.pattern, tags)
     for number, line in enumerate(text.lines, 1):
         for match in expression.finditer(line):
             found = match.groupdict().items()
             tag = next((t for t in tags if all(_value(g, t) == v for g, v in found)), None)
-            if tag is not None or not _is_commented_out(line, match):
-                yield _PinMatch(number, match, tag)
-
-
-def _is_commented_out(line: str, match: re.Match[str]) -> bool:
-    return line[: match.start()].lstrip().startswith("#")
+            is_commented_out = line[: match.start()].lstrip().startswith("#")
+            if tag is not None or not is_commented_out:
+                yield number, match, tag
 
 
 def _expression(pattern: str, tags: Collection[str]) -> re.Pattern[str]:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.formats import events, fork_md
-from fork.formats.events import notices
 from fork.formats.ledger.text import render as render_text
 from fork.formats.ledger.timeline import Timeline
 from fork.formats.report import Report
@@ -78,7 +77,7 @@ def _page(view: LedgerView) -> str:
         view=view,
         timeline=timeline,
         project=view.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
-        warnings=notices(view.news),
+        warnings=events.notices(view.news),
         states=Counter(_state(row.log) for row in timeline.rows),
         state=_state,
         symbols=symbols,

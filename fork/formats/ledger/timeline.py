@@ -45,14 +45,9 @@ class Timeline:
         self._latest: dict[str, int] = {}
         self._columns = {event.id: self._place(event) for event in events}
         self.pin_column = self._column(pin)
-        rows = [self._row(log) for log in sorted(logs, key=lambda log: log.name)]
-        self.rows = sorted(
-            rows,
-            key=lambda row: (
-                not row.log.regression,
-                row.log.state not in ("carried", "retiring"),
-            ),
-        )
+        listed = ("carried", "retiring")
+        logs = sorted(logs, key=lambda log: (not log.regression, log.state not in listed, log.name))
+        self.rows = [self._row(log) for log in logs]
 
     def _place(self, event: Event) -> int:
         """The event's column. Only a bump opens a second one for a tag: any other event on an
