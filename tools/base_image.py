@@ -30,7 +30,7 @@ SETTINGS = (
 )
 _LEFT_OUT = re.compile(
     r"(site|dist)-packages|config-.*|tests?|idlelib|tkinter|turtledemo|ensurepip|lib2to3|distutils"
-    r"|pydoc_data|unittest|.*\.opt-[12]\.pyc|_(test|tkinter|curses|dbm|gdbm|codecs_).*\.so"
+    r"|pydoc_data|.*\.opt-[12]\.pyc|_(test|tkinter|curses|dbm|gdbm|codecs_).*\.so"
 )
 
 

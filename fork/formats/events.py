@@ -10,7 +10,7 @@ from fork.ledger.patch_log import BadNews
 
 _ACTIONS = {"keep": "kept", "propose": "proposed", "conflict": "merged", "review": "kept"}
 _TONES: dict[str, Tone] = {
-    **dict.fromkeys(("retired", "retirable", "required", "promoted"), "good"),
+    **dict.fromkeys(("retired", "retirable", "required", "passes", "promoted"), "good"),
     **dict.fromkeys(("proposed", "waived", "disputed", "unprobed", "inconclusive"), "warn"),
     **dict.fromkeys(("dropped", "restored", "retiring", "unlisted"), "warn"),
     **dict.fromkeys(("still-broken", "blind", "broken", "harmful", "regressed"), "bad"),

@@ -58,8 +58,11 @@ def _add_arm(suite: Element, arm: ArmResult, *, is_alone: bool) -> None:
     """Other arms than the candidate are meant to fail, and count through the verdicts."""
     is_candidate = arm.role == CANDIDATE
     for probe in arm.probes:
-        mark = {"xfailed": "skipped", "passed": None}.get(probe.outcome, "failure")
-        said = f"{probe.failures} of {probe.requests} requests failed. {probe.reason}".strip()
+        mark = {"xfailed": "skipped", "unclear": "skipped", "passed": None}.get(
+            probe.outcome, "failure"
+        )
+        sent = f"{probe.failures} of {probe.requests} requests failed. " if probe.boots else ""
+        said = f"{sent}{probe.reason}".strip() or probe.outcome
         case = _add_case(suite, probe.name, mark if is_candidate else None, said)
         case.set("time", str(probe.seconds))
     if arm.faults:

@@ -1,5 +1,6 @@
 """Files as git sees them: bytes and one of four modes."""
 
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 REGULAR = 0o100644
@@ -26,3 +27,9 @@ class TreeEntry(NamedTuple):
 
 # Some of a source tree's files, by path. A path that was asked for and is not here does not exist.
 Tree = dict[str, File]
+
+
+def is_under(path: str, prefix: str) -> bool:
+    """`prefix` is a folder, a file or a glob, as a user writes it."""
+    prefix = prefix.removeprefix("./").strip("/")
+    return prefix in ("", ".", path) or path.startswith(f"{prefix}/") or fnmatchcase(path, prefix)

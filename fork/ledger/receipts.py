@@ -14,12 +14,14 @@ from fork.ledger.ledger import Ledger, digest_of
 from fork.overlay.overlay import EVENTS_FOLDER
 
 CANDIDATE = "candidate"
+TESTS_PREFIX = "tests:"  # and a patch's name: the probe that is made of its fix's own tests
 
 
 Role = Literal["candidate", "minus", "control-with", "control-without"]
 # Only `ran` was sent all its traffic. `unbuilt` and `mismatched` are the build's own fault.
 ArmState = Literal["ran", "unbuilt", "mismatched", "undetermined", "missing"]
-ProbeOutcome = Literal["passed", "xfailed", "bug", "failed"]
+ProbeOutcome = Literal["passed", "xfailed", "bug", "failed", "unclear"]  # the last: of tests
+CaseOutcome = Literal["passed", "failed", "error", "skipped"]
 Sight = Literal["seen", "blind", "inconclusive"]
 
 
@@ -30,6 +32,7 @@ class Verdict(StrEnum):
     BLIND = "blind"
     UNPROBED = "unprobed"
     REQUIRED = "required"
+    PASSES = "passes"
     DISPUTED = "disputed"
     BROKEN = "broken"
     HARMFUL = "harmful"
@@ -72,10 +75,19 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
     boots: int = 1  # the fresh servers that it was sent to
     bug_boots: int = 0
     cut_off_by: str | None = None  # a probe before it that its server did not get in full
+    # Of `tests:PATCH`. A receipt keeps only the cases that did not pass, and their messages.
+    cases: dict[str, CaseOutcome] = {}
+    messages: dict[str, str] = {}
+    naming_the_patch: list[str] = []  # failures whose error names something that the patch adds
+    own_cases: dict[str, CaseOutcome] = {}  # as the tag has them, if they were needed
 
     @property
     def passed(self) -> bool:
         return self.outcome in ("passed", "xfailed")
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("bug", "failed")
 
 
 class ArmResult(Record, frozen=True):
@@ -98,6 +110,7 @@ class ArmResult(Record, frozen=True):
     faults: list[str] = []  # what went wrong outside any one probe
     hint: str | None = None  # the way out, if it could not be built or started
     log: list[str] = []  # its end
+    boots: int = 0  # the servers that were started
     run: str = ""  # tells one run of the arm from another
     finished: str = ""
     seconds: float = 0.0
@@ -107,12 +120,13 @@ class ArmResult(Record, frozen=True):
 
     @property
     def was_tried(self) -> bool:
-        """False for a run that says nothing of its build: it sent no request, and saw no bug."""
-        return any(probe.requests or probe.outcome == "bug" for probe in self.probes)
+        """False for a run that says nothing of its build: no request or test, and no bug."""
+        ran = not self.boots and any(probe.rounds and not probe.boots for probe in self.probes)
+        return ran or any(probe.requests or probe.outcome == "bug" for probe in self.probes)
 
     @property
     def failures(self) -> list[str]:
-        failed = [f"{probe.name}: {probe.reason}" for probe in self.probes if not probe.passed]
+        failed = [f"{probe.name}: {probe.reason}" for probe in self.probes if probe.failed]
         return [*failed, *self.faults] if self.state == "ran" else [*self.faults, *failed]
 
 
@@ -131,6 +145,10 @@ class Control(Record, frozen=True):
     reused_from: str | None = None  # the receipt that first held it
     boots: int = 1
     bug_boots: int = 0
+    cases: list[
+        str
+    ] = []  # of upstream's tests: those that fail without the patch, and pass with it
+    ignored: list[str] = []  # those that fail both ways
 
 
 class PastFailure(Record, frozen=True):
@@ -155,6 +173,7 @@ class Receipt(Record, frozen=True):
     controls: list[Control] = []
     sightings: list[PastFailure] = []  # from earlier runs, which failed this candidate
     miss_chances: dict[str, float] = {}  # for each retirable patch
+    server: bool = True  # if not, no traffic was sent
     version: str = ""  # of forkgate
 
     @property

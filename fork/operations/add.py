@@ -3,14 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import msgspec
 
 from fork.context import Context
 from fork.errors import BadInput, Refused
-from fork.git.files import SUBMODULE, Tree
+from fork.git.files import SUBMODULE, Tree, is_under
 from fork.git.repository import Repository
 from fork.history.find import find_fixes
 from fork.history.model import Finding, Question
@@ -173,7 +172,7 @@ def _extract(repository: Repository, change: Resolved, include: Sequence[str]) -
     sides = [change.base, change.head] if change.base else ["--root", change.head]
     options = ("-r", "-z", "--name-only", "--no-renames", "--no-commit-id")
     touched = os.fsdecode(repository.run("diff-tree", *options, *sides)).split("\0")[:-1]
-    wanted = [path for path in touched if not include or any(_is_under(path, i) for i in include)]
+    wanted = [path for path in touched if not include or any(is_under(path, i) for i in include)]
     listings = [repository.list_tree(c, wanted) if c else {} for c in (change.base, change.head)]
     submodules = {path for side in listings for path in side if side[path].mode == SUBMODULE}
     before, after = repository.read_entries(
@@ -199,8 +198,3 @@ def _header(repository: Repository, change: Resolved, notes: dict[str, str]) -> 
     # A bare "---" would end the message early for `git am`.
     theirs = "\n".join("> ---" if line.strip() == "---" else line for line in theirs.split("\n"))
     return reworded(blank, f"{change.title}\n\n{ours}\n\n{theirs}").encode(errors="replace")
-
-
-def _is_under(path: str, prefix: str) -> bool:
-    prefix = prefix.removeprefix("./").strip("/")
-    return prefix in ("", ".", path) or path.startswith(f"{prefix}/") or fnmatchcase(path, prefix)

@@ -15,6 +15,7 @@ from fork.gate.decide.verdicts import candidate_exit
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned, plan_gate
+from fork.gate.plan.comparisons import Plan
 from fork.gate.plan.inputs import binding_of, fingerprints, variables
 from fork.gate.run import result_files
 from fork.gate.run.join import collect, read_results
@@ -83,8 +84,8 @@ def gate(context: Context, options: GateOptions) -> Gated:
     return Gated(gate, event, judged, findings, resumed, ignored, is_stale)
 
 
-def list_arms(context: Context, options: GateOptions) -> list[Arm]:
-    return list(_plan(context, options, os.environ).plan.arms.values())
+def plan_only(context: Context, options: GateOptions) -> Plan:
+    return _plan(context, options, os.environ).plan
 
 
 def run_arms(
@@ -103,19 +104,20 @@ def run_arms(
     runner = _runner(context, planned, arms, options)
     others = [arm for name, arm in known.items() if name not in names and arm.role != CANDIDATE]
     runner.resume([] if options.fresh else others)
-    reads = any(probe.reaches_overlay for probe in planned.gate.probes)
+    reads = planned.gate.reaches_overlay
     before = overlay_files.readable(planned.gate).shared if reads else {}
     runner.run(arms, options.jobs)
     results = [runner.results[arm.name] for arm in arms]
     if out is not None:
         binding = digest(planned.binding)
-        names = variables(planned.gate, (probe for arm in arms for probe in arm.probes))
+        names = variables(planned.gate, (probe for arm in arms for probe in arm.everything))
         after = overlay_files.readable(planned.gate).shared if reads else {}
         unwritten = dict(before.items() & after.items())  # the rest is a probe's output
         inputs = result_files.Inputs(fingerprints(names, os.environ, binding), unwritten)
         result_files.write(out, binding, results, inputs)
     codes = [candidate_exit(each) for each in results if each.role == CANDIDATE]
     codes += [Exit.UNDETERMINED for each in results if each.state != "ran"]
+    codes += [Exit.UNDETERMINED for each in results for p in each.probes if p.outcome == "unclear"]
     return ArmsRun(results, out, Exit.worst(codes))
 
 

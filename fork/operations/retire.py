@@ -59,7 +59,7 @@ def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
         if released := [decision for decision in decisions if decision.exit is Exit.OK]:
             require_whole(overlay)
         for decision in released:
-            _remove(context, receipt.event, decision)
+            _remove(context, receipt.event, decision, receipt.evidence(decision.name))
         publish(overlay)
         event, has_image = receipt.event, gate.image is not None
         return Retirement(
@@ -104,7 +104,7 @@ def _why_carried(context: Context, entries: Sequence[SeriesEntry]) -> list[Decis
     return decisions
 
 
-def _remove(context: Context, receipt: Event, decision: Decision) -> None:
+def _remove(context: Context, receipt: Event, decision: Decision, evidence: list[str]) -> None:
     name, finding, traffic, _, own = decision
     remove_patch(
         context.overlay,
@@ -114,5 +114,5 @@ def _remove(context: Context, receipt: Event, decision: Decision) -> None:
         commit=receipt.commit,
         reason=f"{finding.evidence[0]}; {traffic.reason}",
         artifact=receipt.artifact,
-        detail={"receipt": receipt.id} | given_up_detail({name: own.parts}),
+        detail={"receipt": receipt.id, "evidence": evidence} | given_up_detail({name: own.parts}),
     )

@@ -42,6 +42,7 @@ _SYMBOLS = {
     "required": _Symbol("traffic", "R", "fails without it"),
     "retirable": _Symbol("traffic", "✓", "passes without it"),
     "waived": _Symbol("traffic", "W", "excused from a probe"),
+    "passes": _Symbol("traffic", "P", "passes with it; not tried without"),
     "disputed": _Symbol("traffic", "D", "passes without it, against history"),
     "unprobed": _Symbol("traffic", "U", "no probe guards it"),
     "inconclusive": _Symbol("traffic", "?", "could not be judged"),
@@ -117,5 +118,8 @@ def _details(event: Event) -> Iterator[str]:
         if event.kind == "promoted":
             yield from (f"{t.name} is {t.digest}" for t in detail_of(event, Promotion).targets)
         for arm in detail_of(event, Receipt).arms if event.kind == "gated" else ():
-            counts = [f"{p.name} {p.failures} of {p.requests} failed" for p in arm.probes]
+            counts = [
+                f"{p.name} {f'{p.failures} of {p.requests} failed' if p.boots else p.outcome}"
+                for p in arm.probes
+            ]
             yield f"{arm.name} at {arm.tag}: {'; '.join([*counts, *arm.faults]) or arm.state}"

@@ -37,6 +37,13 @@ class GateConfig:
         )
 
     @property
+    def reaches_overlay(self) -> bool:
+        """Whether it runs a program that could read files of the overlay which nothing names."""
+        tests = self.settings.tests
+        in_tests = tests is not None and "{overlay}" in str((tests, self.settings.env))
+        return in_tests or any(probe.reaches_overlay for probe in self.probes)
+
+    @property
     def image(self) -> Image | None:
         """None on a runtime that builds no images."""
         return self.overlay.config.image if RUNTIMES[self.runtime].makes_images else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import TypeVar
 
 from fork.gate.config.secrets import expand
@@ -53,21 +53,19 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
     volumes = {_mount_point(volume): volume for layer in layers for volume in layer.volumes}
     command, build = _last(x.command for x in layers), _last(x.build for x in gate_wide)
 
-    def with_tag(text: str) -> str:
-        return re.sub(r"(?<!\$)\{tag\}", lambda _: tag, text)
-
+    tagged = partial(with_tag, tag=tag)
     return Launch(
-        command=command and [*map(with_tag, command)],
-        env={name: with_tag(value) for layer in layers for name, value in layer.env.items()},
+        command=command and [*map(tagged, command)],
+        env={name: tagged(value) for layer in layers for name, value in layer.env.items()},
         ready=reduce(_ready, (layer.ready for layer in layers), Ready()),
         gpus=_last(layer.gpus for layer in layers),
-        volumes=[*map(with_tag, volumes.values())],
+        volumes=[*map(tagged, volumes.values())],
         shm_size=_last(layer.shm_size for layer in layers),
         log=LogRules(
             [pattern for each in rules for pattern in each.must_appear],
             [pattern for each in rules for pattern in each.must_not_appear],
         ),
-        build=build and [*map(with_tag, build)],
+        build=build and [*map(tagged, build)],
         port=_last(layer.port for layer in gate_wide),
     )
 
@@ -88,6 +86,10 @@ def until_entries(holder: Profile, tag: str) -> dict[str, Until]:
     later = {name: v.order for name, v in versions.items() if pin and v and v.order >= pin.order}
     names = [*sorted(later, key=later.__getitem__, reverse=True), tag]
     return {name: holder.until[name] for name in names if name in holder.until}
+
+
+def with_tag(text: str, tag: str) -> str:
+    return re.sub(r"(?<!\$)\{tag\}", lambda _: tag, text)
 
 
 def fill(text: str, values: Mapping[str, object]) -> str:

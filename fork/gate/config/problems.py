@@ -1,6 +1,7 @@
 """What is wrong with the gate's configuration, as far as can be told without running it."""
 
 import pkgutil
+import re
 from collections.abc import Iterator
 
 from fork.errors import BadInput
@@ -8,6 +9,7 @@ from fork.gate.config.probes import ready_probe
 from fork.gate.runtimes import RUNTIMES
 from fork.history.tag_names import read_tag
 from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import TESTS_PREFIX
 from fork.overlay.config.model import Gate, LogRules
 from fork.overlay.config.probes import Probe
 from fork.overlay.overlay import Overlay
@@ -29,6 +31,7 @@ def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> lis
     found = [
         *_name_problems(overlay, ledger, gate),
         *_until_problems(overlay, gate),
+        *_mode_problems(overlay, gate),
         *of_runtime(overlay, gate),
     ]
     return list({str(error): error for error in found}.values())
@@ -75,6 +78,23 @@ def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Bad
         if profile.log != LogRules() and all(probe.profile != name for probe in gate.probes):
             problem = f"no probe uses the profile '{name}', so its `log` is never checked"
             yield error(problem, "gate", "profiles", name, hint=f"give a probe `profile: {name}`")
+
+
+def _mode_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+    error = overlay.config_file.error
+    if gate.incremental and not (gate.runtime == "process" and gate.build):
+        hint = "give the gate `runtime: process` and `build`; Docker has its own cache"
+        yield error("`incremental` has no build to speed up", "gate", "incremental", hint=hint)
+    for index, probe in enumerate(gate.probes):
+        where = ("gate", "probes", index)
+        if probe.name.startswith(TESTS_PREFIX):
+            problem = f"names that begin with {TESTS_PREFIX} are for upstream's tests"
+            yield error(problem, *where, hint="rename the probe")
+        if not gate.server and (
+            not probe.command or re.search(r"{(url|port)}", str(probe.command))
+        ):
+            hint = "make it a `command` without {url} and {port}, or take out `server: false`"
+            yield error(f"{probe.name} needs a server, and there is none", *where, hint=hint)
 
 
 def _until_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:

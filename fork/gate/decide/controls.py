@@ -72,7 +72,7 @@ def boot_rate_of(controls: Sequence[Control]) -> Rate | None:
     runs = [run for run in {c.run: c for c in controls}.values() if run.sight != "inconclusive"]
     struck = sum(max(run.bug_boots, run.sight == "seen") for run in runs)
     boots, rounds = sum(run.boots for run in runs), rate_of(controls)
-    if rounds is None or struck == boots:
+    if rounds is None or struck >= boots:
         return None
     if rounds.shown and boots == len(runs):
         clean = sum(run.rounds for run in runs if run.sight == "blind")

@@ -1,6 +1,7 @@
 """From the arms' results to a verdict for each patch, and the receipt that holds them."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,11 +10,20 @@ from fork import __version__
 from fork.errors import Exit
 from fork.gate.config.gate import GateConfig
 from fork.gate.decide import past_failures
-from fork.gate.decide.verdicts import Case, Judgement, exit_code, on_carried, on_proposed
+from fork.gate.decide.verdicts import (
+    ALLOWS_RETIREMENT,
+    Case,
+    Judgement,
+    exit_code,
+    on_carried,
+    on_proposed,
+)
 from fork.gate.images.release_files import installed_at
 from fork.gate.plan.comparisons import Plan
+from fork.gate.upstream_tests import cases
 from fork.ledger.receipts import (
     CANDIDATE,
+    TESTS_PREFIX,
     ArmResult,
     Binding,
     Control,
@@ -58,6 +68,8 @@ def make_receipt(
         for name, arm in plan.arms.items()
     }
     results[CANDIDATE] = _with_old_mismatches(gate, results[CANDIDATE], binding, receipts)
+    results[CANDIDATE] = _with_cases_judged(plan, results, binding.commit, receipts)
+    tests = {each.patch: [each.name] for each in plan.arms[CANDIDATE].tests}
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
     stuck = failures_that_stick(gate, candidate, proposed, receipts)
     controls: list[Control] = []
@@ -65,7 +77,7 @@ def make_receipt(
     for name in gate.overlay.series.entries:
         case = Case(
             name,
-            probes=[probe.name for probe in gate.guarding(name)],
+            probes=[probe.name for probe in gate.guarding(name)] + tests.get(name, []),
             candidate=candidate,
             controls=plan.controls(name, results),
             stuck=stuck,
@@ -76,7 +88,10 @@ def make_receipt(
         )
         controls += case.controls
         judgements[name] = on_proposed(case) if name in proposed else on_carried(case)
-    arms = list(results.values())
+        if judgements[name].verdict in ALLOWS_RETIREMENT and not gate.settings.server:
+            said = f"{judgements[name].reason}; no traffic was sent"
+            judgements[name] = judgements[name]._replace(reason=said)
+    arms = [cases.for_receipt(arm, controls) for arm in results.values()]
     verdicts = ((j.verdict, name in proposed) for name, j in judgements.items())
     code = exit_code(arms, bool(stuck), verdicts)
     chances = {name: j.miss_chance for name, j in judgements.items() if j.miss_chance is not None}
@@ -88,6 +103,7 @@ def make_receipt(
         controls=controls,
         sightings=[each for each in stuck.values() if each.time != candidate.finished],
         miss_chances=chances,
+        server=gate.settings.server,
         version=__version__,
     )
     return Judged(receipt, judgements, code, earlier_failure(candidate, receipts))
@@ -101,7 +117,7 @@ def failures_that_stick(
     for patch in proposed:
         # A waived patch has no probe of its own, so it stands on all the others.
         own = gate.guarding(patch) or (gate.probes if patch in gate.waivers else [])
-        deciding |= {probe.name for probe in own}
+        deciding |= {TESTS_PREFIX + patch, *(probe.name for probe in own)}
     return past_failures.against(candidate, gate.probes, deciding, known)
 
 
@@ -115,8 +131,50 @@ def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
 
 
 def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
-    mentions = (event.entry_for(patch) for event, _ in receipts if event.commit == commit)
-    return next((m.verdict for m in mentions if m and m.verdict in _AGAINST_A_WAIVER), None)
+    """Nobody chose upstream's tests, so it is not held against a waiver that they were blind."""
+    for event, receipt in receipts:
+        if event.commit == commit and (entry := event.entry_for(patch)):
+            probes = {control.probe for control in receipt.controls if control.patch == patch}
+            is_excused = entry.verdict == Verdict.BLIND and probes == {TESTS_PREFIX + patch}
+            if entry.verdict in _AGAINST_A_WAIVER and not is_excused:
+                return entry.verdict
+    return None
+
+
+def _with_cases_judged(
+    plan: Plan, results: Mapping[str, ArmResult], pin: str, receipts: Receipts
+) -> ArmResult:
+    """The candidate, with the outcomes of upstream's tests now that the other arms are known."""
+    candidate = results[CANDIDATE]
+    probes = {tried.name: tried for tried in candidate.probes}
+    for tests in (each for each in plan.arms[CANDIDATE].tests if each.name in probes):
+        if tests.is_proposed:
+            controls = [c for c in plan.controls(tests.patch, results) if c.probe == tests.name]
+            changed_by = partial(plan.tests.changed_by, tests, pin)
+            probes[tests.name] = cases.on_candidate(tests, probes[tests.name], controls, changed_by)
+        else:
+            minus = (
+                arm for arm in results.values() if (arm.role, arm.patch) == ("minus", tests.patch)
+            )
+            without_it = next((arm.probe(tests.name) for arm in minus), None)
+            earlier = [c for _, each in receipts for c in each.controls if c.probe == tests.name]
+            probes[tests.name] = cases.on_carried(tests, probes[tests.name], without_it, earlier)
+    candidate = replace(candidate, probes=list(probes.values()))
+    if candidate.state != "ran" or candidate.failures:
+        return candidate
+    hint = "put `gate.tests` right, or waive the patch if its tests cannot run here"
+    for tried in (
+        each for each in probes.values() if each.outcome == "unclear" and not each.rounds
+    ):
+        faults = [f"{tried.name}: {tried.reason}"]
+        return replace(
+            candidate, state="undetermined", faults=faults, hint=hint, log=tried.examples
+        )
+    if not any(p.passed and (not p.cases or "passed" in p.cases.values()) for p in probes.values()):
+        case = next(iter(probes.values()))
+        faults = [f"no test case passed: {case.reason or cases.fate(case, min(case.cases))}"]
+        return replace(candidate, state="undetermined", faults=faults, hint=hint)
+    return candidate
 
 
 def _with_old_mismatches(

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from fork.gate.config.probes import ReadyProbe
-from fork.ledger.receipts import ArmResult, PastFailure, Receipt
+from fork.ledger.receipts import TESTS_PREFIX, ArmResult, PastFailure, Receipt
 from fork.overlay.transaction import WORK, work_folder
 
 _FILE = "sightings.jsonl"
@@ -56,11 +56,14 @@ def against(
         if each.artifact == candidate.artifact or each.content == candidate.content
     ]
     found: dict[str, PastFailure] = {}
-    for probe in (probe for probe in probes if not probe.config.xfail):
-        decides, identities = probe.name in deciding, (probe.identity, probe.identity_by_path)
+    identities = {p.name: {p.identity, p.identity_by_path} for p in probes if not p.config.xfail}
+    identities |= {
+        p.name: {p.identity} for p in candidate.probes if p.name.startswith(TESTS_PREFIX)
+    }
+    for name, own in identities.items():
         for each in same_build:
-            if each.identity in identities and (decides or each.signature):
-                found.setdefault(probe.name, each)
+            if each.identity in own and (name in deciding or each.signature):
+                found.setdefault(name, each)
     return found
 
 

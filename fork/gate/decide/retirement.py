@@ -17,7 +17,7 @@ from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.gate.plan.inputs import binding_of, changes
 from fork.history.model import Finding, History
 from fork.ledger.events import Event
-from fork.ledger.receipts import Receipt, Verdict, receipts_in
+from fork.ledger.receipts import TESTS_PREFIX, Receipt, Verdict, receipts_in
 from fork.series.own_changes.rule import OwnChanges
 
 
@@ -75,6 +75,12 @@ class CurrentReceipt:
             elif found := against_waiver(self._all, patch, self._receipt.binding.commit):
                 refusal = f"its waiver is refused, since a gate at this pin found it {found}"
         return Traffic(verdict, entry.reason or "", refusal)
+
+    def evidence(self, patch: str) -> list[str]:
+        """What a retirement stands on besides history: tests, probe or waiver, and traffic."""
+        seen = (c.probe for c in self._receipt.controls if (c.patch, c.sight) == (patch, "seen"))
+        kinds = sorted({"tests" if name.startswith(TESTS_PREFIX) else "probe" for name in seen})
+        return (kinds or ["waiver"]) + ["traffic"] * self._receipt.server
 
     def _first_that_holds(
         self, receipts: Sequence[tuple[Event, Receipt]], commit: str

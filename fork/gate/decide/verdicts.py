@@ -7,7 +7,8 @@ from typing import NamedTuple
 from fork.errors import Exit
 from fork.gate.decide.controls import Rate, boot_rate_of, rate_of
 from fork.gate.decide.sampling import MISS_LIMIT, miss_chance, rounds_needed
-from fork.ledger.receipts import ArmResult, Control, PastFailure, Verdict
+from fork.gate.upstream_tests.cases import listed
+from fork.ledger.receipts import TESTS_PREFIX, ArmResult, Control, PastFailure, ProbeResult, Verdict
 
 ALLOWS_RETIREMENT = (Verdict.RETIRABLE, Verdict.WAIVED)
 ALWAYS_NO = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
@@ -63,19 +64,30 @@ def on_carried(case: Case) -> Judgement:
         return Judgement(Verdict.UNPROBED, waived if case.waiver else _unguarded(case))
     sights = {control.probe: control for control in case.controls}
     failing = _failing(case)
-    if harmed := [name for name in failing if sights[name].sight == "blind"]:
+    if harmed := [name for name in failing if name in sights and sights[name].sight == "blind"]:
         return Judgement(Verdict.HARMFUL, f"{harmed[0]} fails only with it: {failing[harmed[0]]}")
     if failing:
         name, reason = next(iter(failing.items()))
         return Judgement(Verdict.BROKEN, f"{name} fails even with it: {reason}")
     if seen := [control for control in case.controls if control.sight == "seen"]:
         rate = Rate(seen[0].bug_rounds, seen[0].rounds)
-        said = f"{seen[0].probe} {_failed(rate)} without it, and passes with it"
+        what = (
+            f"{listed(seen[0].cases)} failed"
+            if seen[0].cases
+            else f"{seen[0].probe} {_failed(rate)}"
+        )
+        said = f"{what} without it, and passes with it"
         return Judgement(Verdict.REQUIRED, said)
     if unclear := [control for control in case.controls if control.sight == "inconclusive"]:
         return Judgement(Verdict.INCONCLUSIVE, unclear[0].reason)
-    if any(case.candidate.probe(name) is None for name in case.probes):
-        return Judgement(Verdict.INCONCLUSIVE, f"candidate: {case.candidate.failures[0]}")
+    for tried in map(case.candidate.probe, case.probes):
+        if tried is None or not tried.passed:
+            why = f"{tried.name}: {tried.reason}" if tried else case.candidate.failures[0]
+            return Judgement(Verdict.INCONCLUSIVE, f"candidate: {why}")
+    if not case.controls:
+        return Judgement(
+            Verdict.PASSES, f"{', '.join(case.probes)} passed with it; not tried without"
+        )
     return Judgement(Verdict.DISPUTED, f"{', '.join(case.probes)} passed without it")
 
 
@@ -94,7 +106,7 @@ def exit_code(
 
 
 def candidate_exit(arm: ArmResult) -> Exit:
-    if arm.state in ("undetermined", "missing") and all(probe.passed for probe in arm.probes):
+    if arm.state in ("undetermined", "missing") and not any(probe.failed for probe in arm.probes):
         return Exit.UNDETERMINED
     return Exit.NO if arm.failures else Exit.OK
 
@@ -111,7 +123,7 @@ def _shown(case: Case) -> str | None:
 def _failing(case: Case) -> dict[str, str]:
     earlier = {name: _earlier(case.stuck[name]) for name in case.probes if name in case.stuck}
     tried = (probe for probe in case.candidate.probes if probe.name in case.probes)
-    return earlier | {probe.name: probe.reason for probe in tried if not probe.passed}
+    return earlier | {probe.name: probe.reason for probe in tried if probe.failed}
 
 
 def _rates(case: Case) -> dict[str, Rate]:
@@ -132,11 +144,13 @@ def _doubt(case: Case, has_control: bool) -> str | None:
 def _against_rate(case: Case, probe: str, rate: Rate) -> Judgement:
     controls = [control for control in case.controls if control.probe == probe]
     clean = next(tried for tried in case.candidate.probes if tried.name == probe)
+    if probe.startswith(TESTS_PREFIX):
+        return _against_cases(controls, clean)
     story = (
         f"{probe} {_failed(rate)} without it at {controls[0].tag}, "
         f"and now passes {clean.rounds:,} of {clean.rounds:,}"
     )
-    boots = f"{clean.boots} boot{'s' * (clean.boots != 1)}"
+    boots = f"{clean.boots} boot{'s' * (clean.boots != 1)}" if clean.boots else "separate runs"
     chances = [miss_chance(*rate, clean.rounds)] if rate.shown else []
     if by_boot := boot_rate_of(controls):
         chances.append(miss_chance(*by_boot, clean.boots))
@@ -153,6 +167,16 @@ def _against_rate(case: Case, probe: str, rate: Rate) -> Judgement:
     needed = rounds_needed(*rate)
     cure = f"gate again, to send {needed:,}" if needed else "raise `repeat`, or sharpen the probe"
     return Judgement(Verdict.INCONCLUSIVE, f"{story}, too few to rule the bug out; {cure}", chance)
+
+
+def _against_cases(controls: Sequence[Control], tried: ProbeResult) -> Judgement:
+    if not tried.passed:
+        return Judgement(Verdict.INCONCLUSIVE, f"{tried.name}: {tried.reason}")
+    if any(control.sight == "blind" for control in controls):
+        return Judgement(Verdict.INCONCLUSIVE, f"{tried.name} fails without it only in some runs")
+    cases = listed({case for control in controls for case in control.cases})
+    story = f"failed without it at {controls[0].tag}, and now passes as the fix wrote it"
+    return Judgement(Verdict.RETIRABLE, f"upstream's test {cases} {story}")
 
 
 def _failed(rate: Rate) -> str:

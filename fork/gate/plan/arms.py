@@ -8,6 +8,7 @@ from functools import cached_property
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.images.release_files import ReleaseFiles
 from fork.gate.plan.overlay_files import Digests
+from fork.gate.upstream_tests.probe import FixTests
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
 from fork.ledger.receipts import ArmResult, ArmState, Role, digest
@@ -63,10 +64,23 @@ class Arm:
     probes: Sequence[ReadyProbe]
     patch: str | None = None  # the one that it lacks
     left_out: Sequence[str] = ()
+    tests: Sequence[FixTests] = ()
+    has_server: bool = True
+    start_from: BuildSpec | None = None  # with `incremental`: the candidate's
+
+    @property
+    def everything(self) -> list[ReadyProbe | FixTests]:
+        return [*self.probes, *self.tests]
+
+    @property
+    def least_boots(self) -> int:
+        """More follow a crash, or if a control asks for more rounds or boots."""
+        by_boots = sorted((probe.config for probe in self.probes), key=lambda probe: probe.boots)
+        return sum({probe.profile: probe.boots for probe in by_boots}.values()) * self.has_server
 
     @cached_property
     def key(self) -> str:
-        probes = [probe.digest for probe in self.probes]
+        probes = [probe.digest for probe in self.probes] + [each.question for each in self.tests]
         verified = (self.spec.paths, self.spec.installed)
         return digest(self.role, self.spec.source, verified, probes, self.patch)
 

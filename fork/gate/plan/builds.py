@@ -13,12 +13,14 @@ from fork.errors import BadInput, Refused
 from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide import controls
+from fork.gate.decide.make_receipt import against_waiver
 from fork.gate.images import dockerfile
 from fork.gate.images.release_files import release_files_of
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.plan.comparisons import Plan, make_plan
 from fork.gate.plan.inputs import ControlKeys, binding_of
+from fork.gate.upstream_tests.laying import UpstreamTests
 from fork.git.repository import Repository
 from fork.ledger.events import Snapshot
 from fork.ledger.receipts import Binding, Receipts, digest, receipts_in
@@ -28,6 +30,7 @@ from fork.overlay.textfile import read_limited
 from fork.overlay.wholeness import require_whole
 from fork.patching.apply.in_memory import apply_series
 from fork.patching.model import Patch
+from fork.series.fixes import find_patch_fixes
 from fork.series.patches import patches_of, stored_patches
 
 
@@ -57,18 +60,25 @@ def plan_gate(
     carried = [patch for patch in watched if not overlay.series.entries[patch.name].retiring]
     pin = (overlay.config.upstream.tag, commit)
     candidate = _spec(gate, repository, pin, carried, watched, gate.build_files())
+    receipts = receipts_in(gate.ledger)
+    # A waiver says that a patch cannot be probed, unless a gate has shown that it can.
+    waived = [name for name in gate.waivers if not against_waiver(receipts, name, commit)]
+    tested = [patch for patch in watched if gate.settings.tests and patch.name not in waived]
+    tests = UpstreamTests(
+        gate, repository, find_patch_fixes(overlay, repository, tested, commit, brief=True)
+    )
+    proposed = (entry.name for entry in overlay.series.retiring)
     old_pins: dict[str, BuildSpec | str] = {}
     specs: dict[int, BuildSpec | str] = {}
-    for name in (entry.name for entry in overlay.series.retiring if gate.guarding(entry.name)):
+    for name in (name for name in proposed if gate.guarding(name) or name in tests):
         if (snapshot := controls.control_pin(gate.ledger, name, commit)) is None:
             old_pins[name] = "the ledger has no pin that carried it, so there can be no control"
             continue
         if id(snapshot) not in specs:
             specs[id(snapshot)] = _old_spec(gate, repository, snapshot, override)
         old_pins[name] = specs[id(snapshot)]
-    receipts = receipts_in(gate.ledger)
     keys = ControlKeys(gate, environment)
-    plan = make_plan(gate, candidate, old_pins, controls.recorded(receipts), keys)
+    plan = make_plan(gate, candidate, old_pins, controls.recorded(receipts), keys, tests)
     return Planned(gate, binding_of(gate, commit), receipts, plan)
 
 

@@ -1,7 +1,7 @@
 """Which arms a gate needs, and how many rounds its candidate must be sent."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fork.gate.config.gate import GateConfig
@@ -10,7 +10,10 @@ from fork.gate.decide.controls import boot_rate_of, observe, rate_of
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.plan.arms import Arm, BuildSpec, arm_name
 from fork.gate.plan.inputs import ControlKeys
-from fork.ledger.receipts import CANDIDATE, ArmResult, Control, Role
+from fork.gate.upstream_tests import cases
+from fork.gate.upstream_tests.laying import UpstreamTests
+from fork.gate.upstream_tests.probe import FixTests
+from fork.ledger.receipts import CANDIDATE, ArmResult, Control
 
 # A boot can take minutes, so the candidate gets at most this many times the probe's `boots`.
 _MOST_BOOTS_FACTOR = 4
@@ -37,6 +40,7 @@ class Comparison:
 
 @dataclass
 class Plan:
+    tests: UpstreamTests
     arms: dict[str, Arm] = field(default_factory=dict)
     comparisons: dict[str, Comparison] = field(default_factory=dict)
     no_control: dict[str, str] = field(default_factory=dict)  # why, for each such proposal
@@ -47,11 +51,15 @@ class Plan:
         having, lacking = (results.get(n or "") for n in (comparison.having, comparison.lacking))
         if having is None or lacking is None:
             return comparison.recorded
-        sent = self.arms[lacking.name].probes
+        arm = self.arms[lacking.name]
         fresh = [
-            observe(patch, name, key, having, lacking, _setting_up(patch, name, sent))
-            for name, key in comparison.keys.items()
+            observe(
+                patch, probe.name, key, having, lacking, _setting_up(patch, probe.name, arm.probes)
+            )
+            for probe in arm.probes
+            if (key := comparison.keys.get(probe.name))
         ]
+        fresh += (cases.observe(t, comparison.keys[t.name], having, lacking) for t in arm.tests)
         return fresh + comparison.recorded
 
     def rounds(self, probe: ReadyProbe, results: Mapping[str, ArmResult]) -> RoundBudget:
@@ -72,18 +80,25 @@ class Plan:
                 boots = max(boots, needed)
         return RoundBudget(least, boots, max(spare - least, 0), bool(comparisons))
 
-    def add(self, words: list[str], role: Role, spec: BuildSpec, probes: list[ReadyProbe]) -> str:
-        name = arm_name(words, self.arms)
-        self.arms[name] = Arm(name, role, spec, probes)
+    def add_without(self, having: Arm, patch: str, probes: Sequence[ReadyProbe]) -> str:
+        is_minus = having.role == CANDIDATE
+        name = arm_name([*([] if is_minus else [having.name]), "minus", patch], self.arms)
+        spec, left_out = having.spec.without(patch)
+        self.arms[name] = replace(
+            having,
+            name=name,
+            role="minus" if is_minus else "control-without",
+            spec=spec,
+            probes=probes,
+            patch=patch,
+            left_out=left_out,
+            tests=[each for each in having.tests if each.patch == patch],
+        )
         return name
 
-    def add_without(self, having: str, role: Role, patch: str, probes: list[ReadyProbe]) -> str:
-        name = arm_name(
-            ["minus", patch] if role == "minus" else [having, "minus", patch], self.arms
-        )
-        spec, left_out = self.arms[having].spec.without(patch)
-        self.arms[name] = Arm(name, role, spec, probes, patch, left_out)
-        return name
+    def reused(self) -> list[Control]:
+        """The stored controls that spare it an arm."""
+        return [c for each in self.comparisons.values() if not each.lacking for c in each.recorded]
 
 
 def _setting_up(patch: str, guard: str, sent: Sequence[ReadyProbe]) -> list[str]:
@@ -94,28 +109,39 @@ def _setting_up(patch: str, guard: str, sent: Sequence[ReadyProbe]) -> list[str]
 
 def make_plan(
     gate: GateConfig,
-    candidate: BuildSpec,
+    spec: BuildSpec,
     old_pins: Mapping[str, BuildSpec | str],
     recorded: Mapping[str, list[Control]],
     keys: ControlKeys,
+    tests: UpstreamTests,
 ) -> Plan:
     """`old_pins` has, for each guarded proposal, the build that last carried it, or why not."""
-    plan = Plan()
-    plan.add([CANDIDATE], "candidate", candidate, gate.probes)
-    for patch in (patch.name for patch in candidate.patches):
-        if probes := gate.sent_for([patch]):
-            lacking = plan.add_without(CANDIDATE, "minus", patch, probes)
-            own_keys = keys.of(candidate, patch, gate)
+    plan, settings = Plan(tests), gate.settings
+    plan.no_control = {patch: why for patch, why in old_pins.items() if isinstance(why, str)}
+    controls = {patch: old for patch, old in old_pins.items() if isinstance(old, BuildSpec)}
+    carried = _tests_of(tests, spec, [patch.name for patch in spec.patches])
+    proposed = [tests.proposed(spec, p, controls.get(p)) for p in old_pins if p in tests]
+    candidate = plan.arms[CANDIDATE] = Arm(
+        CANDIDATE,
+        "candidate",
+        spec,
+        gate.probes,
+        tests=[*carried.values(), *proposed],
+        has_server=settings.server,
+        start_from=spec if settings.incremental else None,
+    )
+    for patch in (patch.name for patch in spec.patches if settings.leave_out == "all"):
+        if own_keys := keys.of(spec, patch, gate, carried.get(patch)):
+            lacking = plan.add_without(candidate, patch, gate.sent_for([patch]))
             plan.comparisons[patch] = Comparison(own_keys, having=CANDIDATE, lacking=lacking)
-    last_carried: dict[str, tuple[BuildSpec, list[str]]] = {}
-    for patch, spec in old_pins.items():
-        if isinstance(spec, str):
-            plan.no_control[patch] = spec
-        else:
-            last_carried.setdefault(spec.source, (spec, []))[1].append(patch)
-    for spec, patches in last_carried.values():
-        _add_controls(plan, gate.on_pin(spec.tag), spec, patches, recorded, keys)
+    for old in {old.source: old for old in controls.values()}.values():
+        patches = [patch for patch, each in controls.items() if each.source == old.source]
+        _add_controls(plan, gate.on_pin(old.tag), old, patches, recorded, keys)
     return plan
+
+
+def _tests_of(tests: UpstreamTests, spec: BuildSpec, patches: list[str]) -> dict[str, FixTests]:
+    return {patch: tests.carried(spec, patch) for patch in patches if patch in tests}
 
 
 def _add_controls(
@@ -126,20 +152,31 @@ def _add_controls(
     recorded: Mapping[str, list[Control]],
     keys: ControlKeys,
 ) -> None:
-    to_run = []
+    to_run, served, tests = [], [], _tests_of(plan.tests, spec, patches)
     for patch in patches:
-        own_keys = keys.of(spec, patch, gate)
+        own_keys = keys.of(spec, patch, gate, tests.get(patch))
         known = [control for key in own_keys.values() for control in recorded.get(key, ())]
         plan.comparisons[patch] = Comparison(own_keys, known)
         if not all(key in recorded for key in own_keys.values()) or not rate_of(known):
             to_run.append(patch)
+        # Machines differ on which controls they can reuse, yet must agree on what this arm is sent.
+        sent: list[ReadyProbe | FixTests] = [
+            *gate.sent_for([patch]),
+            *([tests[patch]] if patch in tests else []),
+        ]
+        if patch in to_run or keys.is_local(spec, sent):
+            served.append(patch)
     if not to_run:
         return
-    # Machines differ on which controls they can reuse, yet must agree on what this arm is sent.
-    served = [p for p in patches if p in to_run or keys.is_local(spec, gate.sent_for([p]))]
-    probes = gate.sent_for(served)
-    having = plan.add(["control", spec.tag], "control-with", spec, probes)
+    candidate, name = plan.arms[CANDIDATE], arm_name(["control", spec.tag], plan.arms)
+    having = plan.arms[name] = replace(
+        candidate,
+        name=name,
+        role="control-with",
+        spec=spec,
+        probes=gate.sent_for(served),
+        tests=[tests[patch] for patch in served if patch in tests],
+    )
     for patch in to_run:
-        probes = gate.sent_for([patch])
-        lacking = plan.add_without(having, "control-without", patch, probes)
-        plan.comparisons[patch].having, plan.comparisons[patch].lacking = having, lacking
+        lacking = plan.add_without(having, patch, gate.sent_for([patch]))
+        plan.comparisons[patch].having, plan.comparisons[patch].lacking = name, lacking

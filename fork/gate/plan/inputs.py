@@ -15,6 +15,7 @@ from fork.gate.config.gate import GateConfig
 from fork.gate.config.probes import ReadyProbe, with_preceding
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm, BuildSpec
+from fork.gate.upstream_tests.probe import FixTests
 from fork.ledger.events import StoredPatch
 from fork.ledger.ledger import digest_of
 from fork.ledger.receipts import Binding, digest
@@ -42,7 +43,6 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
         files[".dockerignore"] = digest_of(ignored)
     # Probes are bound one by one, so that dropping a patch can stop its probe and void nothing.
     rest = replace(gate.settings, probes=[], waivers={})
-    runs_commands = any(probe.reaches_overlay for probe in gate.probes)
     return Binding(
         commit=commit,
         runtime=gate.runtime,
@@ -53,7 +53,7 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
         probes={probe.name: digest(probe.digest, probe.config.guarded) for probe in gate.probes},
         order=[probe.name for probe in gate.probes],
         waivers=gate.waivers,
-        scripts=digest(overlay_files.scripts(gate)) if runs_commands else None,
+        scripts=digest(overlay_files.scripts(gate)) if gate.reaches_overlay else None,
         copied=digest(overlay_files.copied(gate, dockerfile or b"").shared),
     )
 
@@ -117,23 +117,26 @@ class ControlKeys:
     def __init__(self, gate: GateConfig, environment: Mapping[str, str] | None) -> None:
         self._gate, self._environment = gate, environment
 
-    def of(self, with_patch: BuildSpec, patch: str, gate: GateConfig) -> dict[str, str]:
+    def of(
+        self, with_patch: BuildSpec, patch: str, gate: GateConfig, tests: FixTests | None
+    ) -> dict[str, str]:
         """For each probe that guards it. The same for a carried patch now as for its control at
         the next bump."""
-        return {
-            guard.name: digest(patch, self._of(with_patch, with_preceding([guard], gate.probes)))
-            for guard in gate.guarding(patch)
+        sent: dict[str, Sequence[ReadyProbe | FixTests]] = {
+            guard.name: with_preceding([guard], gate.probes) for guard in gate.guarding(patch)
         }
+        sent |= {tests.name: [tests]} if tests else {}
+        return {name: digest(patch, self._of(with_patch, each)) for name, each in sent.items()}
 
     def of_arm(self, arm: Arm) -> str:
-        return digest(arm.key, self._of(arm.spec, arm.probes))
+        return digest(arm.key, self._of(arm.spec, arm.everything))
 
-    def is_local(self, spec: BuildSpec, sent: Sequence[ReadyProbe]) -> bool:
+    def is_local(self, spec: BuildSpec, sent: Sequence[ReadyProbe | FixTests]) -> bool:
         """Whether another machine might come to other keys."""
         reads = any(probe.reaches_overlay for probe in sent)
         return reads or bool(variables(self._gate, sent) or spec.copied.private)
 
-    def _of(self, spec: BuildSpec, sent: Sequence[ReadyProbe]) -> str:
+    def _of(self, spec: BuildSpec, sent: Sequence[ReadyProbe | FixTests]) -> str:
         names, questions = variables(self._gate, sent), [probe.question for probe in sent]
         if not self.is_local(spec, sent):
             return digest(spec.source, questions)
@@ -153,7 +156,7 @@ class ControlKeys:
         return hmac.digest(key, digest(*values).encode(), "sha256").hex()
 
 
-def variables(gate: GateConfig, sent: Iterable[ReadyProbe]) -> list[str]:
+def variables(gate: GateConfig, sent: Iterable[ReadyProbe | FixTests]) -> list[str]:
     """The `${NAME}`s on which an arm that is sent these depends."""
     return secrets.named_in([gate.image, *((probe.launch, probe.config) for probe in sent)])
 

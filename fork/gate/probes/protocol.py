@@ -1,7 +1,7 @@
 """What the gate asks of a probe, and what it gets back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from threading import Event
 from types import MappingProxyType
@@ -44,6 +44,13 @@ class Tally:
     passed_on_5xx: int = 0  # rounds in which a command exited with 0 though every reply was a 5xx
     examples: list[Failure] = field(default_factory=list)  # the first few distinct failures
     seconds: float = 0.0
+
+    @classmethod
+    def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
+        total = cls()
+        for name in (each.name for each in fields(cls)):
+            setattr(total, name, sum((getattr(t, name) for t in tallies), getattr(total, name)))
+        return total
 
 
 class Fault(NamedTuple):

@@ -8,7 +8,6 @@ times. Rounds beyond that number are sent only where no probe that is compared c
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from typing import IO
 
 from fork.gate.config.launch import Launch
@@ -42,6 +41,7 @@ class Boots:
         self._logged = Matches()  # on all boots
         self._topped_up: set[str] = set()
         self.seen: dict[str, list[Observed]] = defaultdict(list)  # by probe, one for each boot
+        self.count = 0
         self.faults: list[str] = []  # broken log rules
         self.last_words: list[str] = []  # the end of the first log that went wrong
 
@@ -57,7 +57,7 @@ class Boots:
         boots, signature = self.seen[probe.name], probe.config.signature or ""
         own_hits = sum(boot.log_hits for boot in boots)
         return Observed(
-            _sum([boot.tally for boot in boots]),
+            Tally.sum([boot.tally for boot in boots]),
             next((boot.trouble for boot in boots if boot.trouble), None),
             own_hits if self._arm.patch else self._logged.counts[signature],
             self._logged.lines.get(signature, ""),
@@ -107,6 +107,7 @@ class Boots:
     ) -> dict[str, Observed]:
         """One boot. It ends at the first probe that the server does not outlive."""
         launch = probes[0].launch
+        self.count += 1
         with self._launcher.start(built, launch, output) as server:
             with self._run.progress(f"{self._arm.name}: waiting for the server"):
                 trouble = health.wait_until_up(server, launch.ready)
@@ -176,7 +177,7 @@ class Boots:
             while spare and not tally.failed_rounds and time.monotonic() < deadline:
                 fitting = (deadline - time.monotonic()) * tally.rounds / max(tally.seconds, 1e-6)
                 batch = max(min(spare, tally.rounds, int(fitting)), 1)
-                tally = _sum([tally, probe.prepared.send(target, batch)])
+                tally = Tally.sum([tally, probe.prepared.send(target, batch)])
                 spare -= batch
         return tally
 
@@ -189,10 +190,3 @@ class Boots:
         if got_all:
             lacking = (pattern for pattern in rules.must_appear if not found.counts[pattern])
             self.faults += [f"the log must match /{pattern}/, and does not" for pattern in lacking]
-
-
-def _sum(tallies: Sequence[Tally]) -> Tally:
-    total = Tally()
-    for name in (field.name for field in fields(Tally)):
-        setattr(total, name, sum((getattr(each, name) for each in tallies), getattr(total, name)))
-    return total

@@ -113,6 +113,11 @@ class Matches:
         return self
 
 
+def text_of(output: IO[bytes]) -> str:
+    """The end of a command's output, where its errors are."""
+    return "".join(deque(_blocks(output), maxlen=2))
+
+
 def _blocks(output: IO[bytes]) -> Iterator[str]:
     """Whole lines. It leaves the file's position alone, which a running server shares."""
     position = 0

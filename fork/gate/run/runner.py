@@ -88,19 +88,22 @@ class Runner:
 
     def _still_serves(self, arm: Arm, result: ArmResult) -> bool:
         """An arm that could not be judged gets another try, as does one that now falls short."""
-        if result.state != "ran" or any(probe.outcome == "failed" for probe in result.probes):
+        if result.state != "ran" or any(
+            probe.outcome in ("failed", "unclear") for probe in result.probes
+        ):
             return False
         if self.prebuilt and self.prebuilt[arm.spec.source].artifact != result.artifact:
             return False
         owed = {probe.name: self.plan.rounds(probe, self.results) for probe in arm.probes}
         return arm.role != CANDIDATE or all(
-            probe.rounds >= owed[probe.name].least and probe.boots >= owed[probe.name].boots
+            probe.rounds >= budget.least and (probe.boots >= budget.boots or not arm.has_server)
             for probe in result.probes
+            if (budget := owed.get(probe.name))
         )
 
     def _require_secrets(self, arms: Sequence[Arm]) -> None:
         """Before an hour of building, not after it."""
-        needed: list[object] = [(c.launch, c.config) for arm in arms for c in arm.probes]
+        needed: list[object] = [(c.launch, c.config) for arm in arms for c in arm.everything]
         if self.prebuilt is None:
             needed.append(self.gate.image)
         secrets.expand_within(msgspec.json.decode(msgspec.json.encode(needed)))

@@ -1,6 +1,7 @@
 """The docker runtime: an arm is an image, and its server a container."""
 
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,8 @@ from fork.gate.images.engine import Engine, asking
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import log_command
-from fork.gate.runtimes.protocol import Built, Unread
+from fork.gate.runtimes import container_tree
+from fork.gate.runtimes.protocol import Built, Job, JobResult, Unread
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import CANDIDATE, BuiltImage, digest, receipts_in
 from fork.overlay import pins
@@ -27,6 +29,7 @@ from fork.overlay.config.model import Gate
 from fork.overlay.overlay import Overlay
 
 _USUAL_PORT = 8000
+_POLL_SECONDS = 0.1
 
 
 class ContainerServer:
@@ -137,6 +140,36 @@ class DockerRuntime:
                 self._engine.api.start(container)
             yield ContainerServer(self._engine, container, port, output)
 
+    def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
+        image, root, api = self._local_ids[built.artifact], self._run.root, self._engine.api
+        top = container_tree.top_of(arm.spec)
+        places = {"port": 0, "tree": top, "overlay": root, "junit": container_tree.REPORT}
+        host = _host_options(job.launch, places, root)
+        if any("{overlay}" in word for word in job.launch.words):
+            host["binds"].append(f"{root}:{root}:ro")
+        log_command(f"docker run {image}", words := job.words(places))
+        with self._engine.container(
+            self._run,
+            image,
+            entrypoint=words,
+            environment={"PYTHONUNBUFFERED": "1"} | job.env(places),
+            working_dir=top,
+            host_config=api.create_host_config(**host),
+        ) as container:
+            paths = tests.paths if (tests := self._gate.settings.tests) else []
+            files = container_tree.archive(arm.spec, job, self._trees, paths)
+            with asking(f"run {words[0]} in a container", "install it in the image"):
+                api.put_archive(container, "/", files)
+                api.start(container)
+            started, deadline = (
+                ContainerServer(self._engine, container, 0, output),
+                time.monotonic() + job.timeout,
+            )
+            while (status := started.exit_status()) is None and time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
+            started.flush_log()
+            return JobResult(status, self._engine.read_file(container, container_tree.REPORT))
+
     def unread(self, arm: Arm, built: Built) -> Unread:
         return Unread()
 
@@ -171,14 +204,17 @@ def container_options(launch: Launch, port: int, root: Path) -> dict[str, Any]:
         "command": launch.command and [fill(word, values) for word in launch.command],
         "environment": {"PYTHONUNBUFFERED": "1"} | env,
         "ports": [port],
-        "host_config": {
-            "port_bindings": {port: (LOOPBACK,)},
-            "binds": [_bind(fill(volume, values), root) for volume in launch.volumes],
-            "shm_size": launch.shm_size and launch.shm_size.lower(),
-            "device_requests": [_gpus(launch.gpus)] if launch.gpus else None,
-            # Whatever the engine's default: the log must be readable, and whole.
-            "log_config": LogConfig(type="json-file", config={"max-size": "16g"}),
-        },
+        "host_config": _host_options(launch, values, root) | {"port_bindings": {port: (LOOPBACK,)}},
+    }
+
+
+def _host_options(launch: Launch, places: Mapping[str, object], root: Path) -> dict[str, Any]:
+    return {
+        "binds": [_bind(fill(volume, places), root) for volume in launch.volumes],
+        "shm_size": launch.shm_size and launch.shm_size.lower(),
+        "device_requests": [_gpus(launch.gpus)] if launch.gpus else None,
+        # Whatever the engine's default: the log must be readable, and whole.
+        "log_config": LogConfig(type="json-file", config={"max-size": "16g"}),
     }
 
 

@@ -1,10 +1,12 @@
 """The runtime that needs no engine: an arm is a folder, and its server a process group."""
 
-import os
+import shutil
 import socket
+import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,15 +17,19 @@ from fork.gate.http.endpoint import LOOPBACK, Endpoint
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.run import processes
 from fork.gate.run.cleanup import Child, GateRun
-from fork.gate.runtimes.protocol import Built, Unbuilt, Unread
-from fork.gate.runtimes.source_tree import Trees
-from fork.ledger.receipts import BuiltImage
+from fork.gate.runtimes import incremental, reads
+from fork.gate.runtimes.protocol import Built, Job, JobResult, Unbuilt, Unread
+from fork.gate.runtimes.source_tree import Trees, put_file
+from fork.git.files import File
+from fork.ledger.receipts import CANDIDATE, BuiltImage
+from fork.limits import REPLY_BYTES
 from fork.overlay.config.model import Gate
 from fork.overlay.overlay import Overlay
+from fork.overlay.textfile import read_limited
+from fork.patching.apply.on_disk import read_files
 
 # The first keeps a dying server's last words; the second keeps the overlay free of stray files.
 _PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-_NEVER_NS = 86_400 * 10**9  # before any modification time, so `relatime` records the first read
 
 
 class ProcessServer:
@@ -58,11 +64,12 @@ class ProcessRuntime:
         prebuilt: Mapping[str, BuiltImage] | None,
     ) -> None:
         self._gate, self._run, self._trees = gate, run, trees
-        self._fixed_port = threading.Lock()
+        self._fixed_port, self._building_candidate = threading.Lock(), threading.Lock()
+        self._candidate: Built | None = None  # with `incremental`, once it is built
 
     @staticmethod
     def problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
-        for name, launch in all_launches(gate, overlay.config.upstream.tag):
+        for name, launch in all_launches(gate, overlay.config.upstream.tag) if gate.server else ():
             where = ("gate",) if name is None else ("gate", "profiles", name)
             if launch.command is None:
                 hint = 'add one, such as `command: [python3, -m, server, --port, "{port}"]`'
@@ -75,16 +82,48 @@ class ProcessRuntime:
                 yield overlay.config_file.error(problem, *where, "command", hint=hint)
 
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
-        tree = folder / "tree"
-        self._trees.write(arm.spec, tree)
-        forget(tree)
-        launch = launch_of(self._gate.settings, None, arm.spec.tag)
+        specs = (arm.spec, arm.start_from or arm.spec)
+        own, usual = (launch_of(self._gate.settings, None, spec.tag).build for spec in specs)
+        if arm.start_from is None or own != usual:
+            return self._build(arm.spec, folder / "tree", output)
+        if arm.role == CANDIDATE:
+            return self._built_candidate(arm.spec, output)
+        # Some builds cannot be moved, and some changes confuse them. A clean one settles it.
+        with suppress(Unbuilt, Undetermined):
+            self._built_candidate(arm.start_from, output)
+            incremental.start_from(
+                self._copy, arm.start_from, arm.spec, folder / "tree", self._trees
+            )
+            return self._run_build(arm.spec, folder / "tree", output)
+        return self._build(arm.spec, folder / "tree", output)
+
+    @property
+    def _copy(self) -> Path:
+        """Of the candidate's tree as it was built, before any probe."""
+        return self._run.folder / ".built"
+
+    def _built_candidate(self, spec: BuildSpec, output: IO[bytes]) -> Built:
+        with self._building_candidate:
+            if self._candidate is None:
+                built = self._build(spec, tree := self._run.folder / CANDIDATE / "tree", output)
+                shutil.copytree(tree, self._copy, symlinks=True)
+                self._candidate = built
+            return self._candidate
+
+    def _build(self, spec: BuildSpec, tree: Path, output: IO[bytes]) -> Built:
+        shutil.rmtree(tree, ignore_errors=True)
+        self._trees.write(spec, tree)
+        return self._run_build(spec, tree, output)
+
+    def _run_build(self, spec: BuildSpec, tree: Path, output: IO[bytes]) -> Built:
+        reads.forget(tree)
+        launch = launch_of(self._gate.settings, None, spec.tag)
         if launch.build:
             with self._child(launch.build, launch, tree, 0, output) as child:
                 if status := child.process.wait():
                     raise Unbuilt(f"`build` ended with status {status}", hint="read its log")
-        tree_id = self._trees.id_of(arm.spec)
-        return Built(tree_id, tree_id, tree, verified=arm.spec.paths)
+        tree_id = self._trees.id_of(spec)
+        return Built(tree_id, tree_id, tree, verified=spec.paths)
 
     @contextmanager
     def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ProcessServer]:
@@ -95,9 +134,28 @@ class ProcessRuntime:
             with self._child(launch.command, launch, built.tree, port, output) as child:
                 yield ProcessServer(child, port)
 
+    def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
+        tree = built.tree
+        assert tree is not None
+        # What a build has read need not be read again.
+        sources = [] if job.launch.build else reads.forget_like(tree, job.sources)
+        with tempfile.TemporaryDirectory(dir=tree.parent) as folder, _laid(tree, job.files):
+            report = Path(folder, "junit.xml")
+            places = {"port": 0, "tree": tree, "overlay": self._run.root, "junit": report}
+            status = None
+            with (
+                self._run.child(
+                    job.words(places), tree, _PYTHON | job.env(places), output
+                ) as child,
+                suppress(subprocess.TimeoutExpired),
+            ):
+                status = child.process.wait(job.timeout)
+            written = read_limited(report, REPLY_BYTES, "the tests' report")
+        return JobResult(status, written, reads.none_read(tree, sources))
+
     def unread(self, arm: Arm, built: Built) -> Unread:
         assert built.tree is not None
-        return unread(arm.spec, built.tree)
+        return reads.unread(arm.spec, built.tree)
 
     def close(self) -> None:
         """The run owns the processes and the folders."""
@@ -110,6 +168,18 @@ class ProcessRuntime:
         return self._run.child([fill(word, values) for word in command], tree, env, output)
 
 
+@contextmanager
+def _laid(tree: Path, files: Mapping[str, File]) -> Iterator[None]:
+    before = read_files(tree, files)
+    try:
+        for path, file in files.items():
+            put_file(tree, path, file)
+        yield
+    finally:
+        for path in files:
+            put_file(tree, path, before.get(path))
+
+
 def _free_port(wanted: int | None) -> int:
     with socket.socket() as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -119,48 +189,3 @@ def _free_port(wanted: int | None) -> int:
             hint = "stop what uses it, or pass {port} to the server"
             raise Undetermined(f"port {wanted}: {error.strerror}", hint=hint) from None
         return int(trial.getsockname()[1])
-
-
-def forget(tree: Path) -> None:
-    for path in _files(tree):
-        _age(path)
-
-
-def unread(spec: BuildSpec, tree: Path) -> Unread:
-    """Nothing, on a file system that keeps no access times."""
-    if not _keeps_access_times(tree.parent):
-        return Unread()
-    touched = [path for path in spec.paths if (tree / path).is_file()]
-    return Unread(
-        [path for path in touched if not _was_read(tree / path)],
-        [patch.name for patch in spec.watched if not _reached(tree, patch.paths)],
-        whole_tree=not any(map(_was_read, _files(tree))),
-    )
-
-
-def _reached(tree: Path, paths: frozenset[str]) -> bool:
-    """By top folder, not by file: upstream may have moved the code that a patch changed."""
-    tops = [tree / path.partition("/")[0] for path in paths]
-    folders = {top if top.is_dir() else tree for top in tops}
-    return any(_was_read(path) for folder in folders for path in _files(folder))
-
-
-def _keeps_access_times(folder: Path) -> bool:
-    canary = folder / "canary"
-    canary.write_bytes(b".")
-    _age(canary)
-    canary.read_bytes()
-    return _was_read(canary)
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder):
-        yield from (path for name in names if not (path := Path(parent, name)).is_symlink())
-
-
-def _age(path: Path) -> None:
-    os.utime(path, ns=(_NEVER_NS, path.stat().st_mtime_ns))
-
-
-def _was_read(path: Path) -> bool:
-    return path.stat().st_atime_ns != _NEVER_NS

@@ -1,14 +1,17 @@
 """What the gate asks of a runtime."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from types import MappingProxyType
 from typing import IO, NamedTuple, Protocol
 
 from fork.errors import BadInput, Refused
-from fork.gate.config.launch import Launch
+from fork.gate.config.launch import Launch, fill
 from fork.gate.http.endpoint import Endpoint
 from fork.gate.plan.arms import Arm
+from fork.git.files import File
 from fork.overlay.config.model import Gate
 from fork.overlay.overlay import Overlay
 
@@ -37,6 +40,34 @@ class Unread(NamedTuple):
     paths: Sequence[str] = ()
     patches: Sequence[str] = ()
     whole_tree: bool = False
+
+
+class Job(NamedTuple):
+    """A command to run at the top of an arm's tree, to its end."""
+
+    name: str
+    launch: Launch
+    timeout: float
+    files: Mapping[str, File] = MappingProxyType({})  # laid over the tree while it runs
+    tests: Sequence[str] = ()  # what {tests} stands for
+    sources: Sequence[str] = ()  # it should read these, or their like
+
+    def words(self, places: Mapping[str, object]) -> list[str]:
+        tests = [f"./{path}" if path.startswith("-") else path for path in self.tests]
+        values = {**places, "tests": shlex.join(tests)}
+        each = (tests if w == "{tests}" else [fill(w, values)] for w in self.launch.command or ())
+        return [word for words in each for word in words]
+
+    def env(self, places: Mapping[str, object]) -> dict[str, str]:
+        values = {**places, "tests": shlex.join(self.tests)}
+        return {name: fill(value, values) for name, value in self.launch.env.items()}
+
+
+class JobResult(NamedTuple):
+    status: int | None  # None if its time ran out
+    report: bytes | None  # what it wrote to {junit}
+    is_tree_unused: bool = False  # it is known to have read nothing like its `sources`
+    output: str = ""
 
 
 class Server(Protocol):
@@ -68,6 +99,9 @@ class Launcher(Protocol):
         self, built: Built, launch: Launch, output: IO[bytes]
     ) -> AbstractContextManager[Server]:
         """A fresh server, which is gone afterwards."""
+
+    def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
+        """The build is afterwards without the job's files, and nothing of the job is running."""
 
 
 class Runtime(Builder, Launcher, Protocol):

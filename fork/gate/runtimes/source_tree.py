@@ -2,14 +2,15 @@
 
 import hashlib
 import os
+import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from fork.errors import Refused
+from fork.errors import Refused, Undetermined
 from fork.gate.plan.arms import BuildSpec
-from fork.git.files import SUBMODULE, SYMLINK, File, TreeEntry
+from fork.git.files import SUBMODULE, SYMLINK, File, Tree, TreeEntry
 from fork.git.repository import Repository, blob_ids
 from fork.patching.apply.on_disk import create_file, obstacle_above
 
@@ -23,14 +24,19 @@ class Trees:
         self._repository = repository
         self._lock = threading.Lock()
 
-    def id_of(self, spec: BuildSpec) -> str:
-        """What `git write-tree` would say."""
-        entries = self._untouched(spec) | {
+    def entries(self, spec: BuildSpec) -> dict[str, TreeEntry]:
+        return self._untouched(spec) | {
             path: TreeEntry(file.mode, self._hash("blob", file.data))
             for path, file in spec.patched.items()
         }
+
+    def files(self, spec: BuildSpec, is_wanted: Callable[[str], bool]) -> Tree:
+        return dict(self._files(spec, is_wanted))
+
+    def id_of(self, spec: BuildSpec) -> str:
+        """What `git write-tree` would say."""
         top: dict[bytes, Any] = {}
-        for path, entry in entries.items():
+        for path, entry in self.entries(spec).items():
             *folders, name = os.fsencode(path).split(b"/")
             level = top
             for folder in folders:
@@ -41,7 +47,7 @@ class Trees:
     def write(self, spec: BuildSpec, folder: Path) -> None:
         folder.mkdir(parents=True)
         links = []
-        for path, file in self._files(spec):
+        for path, file in self._files(spec, bool):
             if {"", ".", ".."} & set(path.split("/")):
                 raise Refused(f"upstream's tree holds the path {path}", hint="tell upstream")
             if file.mode == SYMLINK:
@@ -52,9 +58,11 @@ class Trees:
             if not obstacle_above(folder, path):
                 _create(folder / path, file)
 
-    def _files(self, spec: BuildSpec) -> Iterator[tuple[str, File]]:
-        yield from spec.patched.items()
-        untouched = self._untouched(spec)
+    def _files(
+        self, spec: BuildSpec, is_wanted: Callable[[str], bool]
+    ) -> Iterator[tuple[str, File]]:
+        yield from ((path, file) for path, file in spec.patched.items() if is_wanted(path))
+        untouched = {p: entry for p, entry in self._untouched(spec).items() if is_wanted(p)}
         with self._lock:
             self._repository.fetch_blobs(blob_ids([untouched]))
         entries = list(untouched.items())
@@ -78,6 +86,19 @@ class Trees:
     def _hash(self, kind: str, data: bytes) -> str:
         header = f"{kind} {len(data)}\0".encode()
         return hashlib.new(self._repository.object_format, header + data).hexdigest()
+
+
+def put_file(tree: Path, path: str, file: File | None) -> None:
+    """Write, replace or remove one file of a tree, and never through a link."""
+    if link := obstacle_above(tree, path):
+        raise Undetermined(
+            f"{path} cannot be written, since {link} is no folder", hint="tell upstream"
+        )
+    if (tree / path).is_dir() and not (tree / path).is_symlink():
+        shutil.rmtree(tree / path)
+    (tree / path).unlink(missing_ok=True)
+    if file is not None:
+        _create(tree / path, file)
 
 
 def _create(path: Path, file: File) -> None:

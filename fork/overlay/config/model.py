@@ -91,12 +91,29 @@ class Profile(LaunchKeys, frozen=True):
     until: dict[str, Until] = {}
 
 
+class Tests(ConfigSection, frozen=True):
+    """How to run the tests that came with a fix. `env` adds to the gate's own."""
+
+    command: Command
+    paths: list[str] = []
+    env: dict[str, str] = {}
+    timeout: Seconds = 600
+
+    def __post_init__(self) -> None:
+        if not any("{junit}" in text for text in (*self.command, *self.env.values())):
+            raise ValueError("`command` must write JUnit XML to {junit}, as in --junitxml={junit}")
+
+
 class Gate(Profile, frozen=True):
     """How arms are started, and the traffic that they get."""
 
     runtime: Literal["docker", "process"] = "docker"
     build: Command | None = None
     port: Port | None = None
+    server: bool = True
+    leave_out: Literal["all", "proposed"] = "all"
+    incremental: bool = False
+    tests: Tests | None = None
     profiles: dict[str, Profile] = {}
     waivers: dict[str, str] = {}
     probes: list[Probe] = []

@@ -191,6 +191,16 @@ def _took_part(region: re.Match[bytes]) -> bool:
     )
 
 
+def merge_cleanly(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    """None if the two sides conflict, as any two changes of a binary file do."""
+    if base == ours or theirs == ours:
+        return theirs
+    if b"\0" in ours + base + theirs:
+        return None
+    merged = _run_merge_file((ours, base, theirs))
+    return None if b"<" * _MARKER_WIDTH in merged else merged
+
+
 def _run_merge_file(sides: _Sides) -> bytes:
     """git's merge, with diff3 markers. Its exit code counts conflicts, up to 127."""
     with tempfile.TemporaryDirectory(dir=scratch().git_dir) as folder:

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from fork.cli.commands.gate.report import arms_report, gate_report, list_report
+from fork.cli.commands.gate.plan import list_report, plan_report
+from fork.cli.commands.gate.report import arms_report, gate_report
 from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
 from fork.errors import BadInput
 from fork.formats.junit import write_junit
@@ -22,6 +23,10 @@ def run(
         bool, typer.Option("--prebuilt", help="Use the images of `fork build`, by digest.")
     ] = False,
     jobs: Jobs = 1,
+    plan: Annotated[
+        bool,
+        typer.Option("--plan", help="Show the builds, boots and reused controls; run nothing."),
+    ] = False,
     list_arms: Annotated[
         bool, typer.Option("--list-arms", help="Print the arms that are needed, as a JSON list.")
     ] = False,
@@ -48,8 +53,9 @@ def run(
     ] = None,
     offline: Offline = False,
 ) -> Report:
-    if sum(map(bool, (list_arms, arm, join))) > 1:
-        raise BadInput("--list-arms, --arm and --join are separate steps", hint="give one of them")
+    if sum(map(bool, (plan, list_arms, arm, join))) > 1:
+        steps = "--plan, --list-arms, --arm and --join are separate steps"
+        raise BadInput(steps, hint="give one of them")
     if join != bool(results):
         raise BadInput("--join and result files go together", hint="`fork gate --join FILE...`")
     if out and not arm:
@@ -61,8 +67,8 @@ def run(
     options = operation.GateOptions(
         prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
     )
-    if list_arms:
-        return list_report(operation.list_arms(context, options))
+    if plan or list_arms:
+        return (plan_report if plan else list_report)(operation.plan_only(context, options))
     if arm:
         ran = operation.run_arms(context, arm, out, options)
         if junit:

@@ -6,7 +6,7 @@ from fork.cli.wording import pin_doubt_notice
 from fork.formats.report import Notice, count
 from fork.gate.config.launch import until_entries
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
-from fork.ledger.receipts import Verdict
+from fork.ledger.receipts import TESTS_PREFIX, Verdict
 from fork.operations.gate import Gated
 
 _WAYS_OUT = {
@@ -16,6 +16,10 @@ _WAYS_OUT = {
     Verdict.BLIND: "make the probe of {} reach the bug, then `fork gate`",
     Verdict.UNPROBED: "give {0} a probe in fork.yaml, or keep it with `fork restore {0}`",
     Verdict.INCONCLUSIVE: "fix what the table says of {}, then `fork gate`",
+}
+_WAYS_OUT_OF_TESTS = {
+    Verdict.BLIND: "write a probe for {}, or waive it: its tests cannot see the bug",
+    Verdict.INCONCLUSIVE: "put `gate.tests` right, or waive {} and guard it with a probe instead",
 }
 
 
@@ -28,7 +32,9 @@ def next_step(gated: Gated) -> str:
         is_open = verdict in (Verdict.UNPROBED, Verdict.INCONCLUSIVE)
         for name in (name for name, each in judgements.items() if each.verdict is verdict):
             if not is_open or (name in proposed and receipt.candidate_passed):
-                return way_out.format(name)
+                probes = {control.probe for control in receipt.controls if control.patch == name}
+                is_by_tests = probes == {TESTS_PREFIX + name} and verdict in _WAYS_OUT_OF_TESTS
+                return (_WAYS_OUT_OF_TESTS[verdict] if is_by_tests else way_out).format(name)
     if not receipt.candidate_passed:
         return "put right what stopped the candidate, then `fork gate`"
     if gated.is_stale or receipt.binding.runtime != gated.gate.settings.runtime:
@@ -90,6 +96,9 @@ def _about_patches(gated: Gated) -> Iterator[Notice]:
             seeing = {control.probe for control in own if control.sight == "seen"}
             for probe, why in {c.probe: c.reason for c in own if c.probe not in seeing}.items():
                 yield Notice("warning", f"{probe} adds nothing for {name}: {why}")
+    for probe, cases in {c.probe: c.ignored for c in receipt.controls if c.ignored}.items():
+        message = f"{probe}: these fail with the patch and without, and are ignored"
+        yield Notice("warning", message, details=cases[:10])
     for arm in (arm for arm in receipt.arms if arm.left_out):
         yield Notice(
             "note", f"{arm.name} also lacks {', '.join(arm.left_out)}, which need {arm.patch}"

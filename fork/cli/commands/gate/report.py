@@ -1,20 +1,19 @@
 """The reports of `fork gate`."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from fork.cli.commands.gate.advice import next_step, notices
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
-from fork.gate.plan.arms import Arm
 from fork.gate.run.logs import log_path
-from fork.ledger.receipts import CANDIDATE, ArmResult, Verdict
+from fork.ledger.receipts import CANDIDATE, ArmResult, ProbeResult, Verdict
 from fork.operations.gate import ArmsRun, Gated
 
 TONES: dict[Verdict, Tone] = {
     Verdict.RETIRABLE: "good",
     Verdict.WAIVED: "good",
     Verdict.REQUIRED: "good",
+    Verdict.PASSES: "good",
     Verdict.UNPROBED: "warn",
     Verdict.DISPUTED: "warn",
     Verdict.INCONCLUSIVE: "warn",
@@ -46,6 +45,8 @@ def gate_report(gated: Gated) -> Report:
         "commit": gated.event.commit,
         "runtime": receipt.binding.runtime,
         "receipt": gated.event.id,
+        "server": receipt.server,
+        "boots": sum(arm.boots for arm in receipt.arms),
         "patches": [
             {
                 "name": name,
@@ -54,6 +55,7 @@ def gate_report(gated: Gated) -> Report:
                 "proposed": name in proposed,
                 "history": gated.findings[name].history.value,
                 "miss_chance": chance,
+                "cases": sorted({x for c in receipt.controls if c.patch == name for x in c.cases}),
             }
             for name, (verdict, reason, chance) in judgements.items()
         ],
@@ -70,7 +72,7 @@ def arms_report(ran: ArmsRun) -> Report:
             [
                 arm.name,
                 probe.name,
-                f"{probe.failures:,} of {probe.requests:,}",
+                _failed(probe),
                 probe.reason or "ok",
             ]
             for probe in arm.probes
@@ -89,15 +91,11 @@ def arms_report(ran: ArmsRun) -> Report:
     )
 
 
-def list_report(arms: Sequence[Arm]) -> Report:
-    listed = [
-        {"name": arm.name, "role": arm.role, "tag": arm.spec.tag, "patch": arm.patch}
-        | {"probes": [{"name": probe.name} for probe in arm.probes]}
-        for arm in arms
-    ]
-    names = [arm.name for arm in arms]
-    title = f"This gate needs {count(len(names), 'arm')}: {', '.join(names)}"
-    return Report(title, data={"arms": listed}, document=json.dumps(names) + "\n")
+def _failed(probe: ProbeResult) -> str:
+    if probe.cases:
+        failed = sum(outcome in ("failed", "error") for outcome in probe.cases.values())
+        return f"{failed:,} of {count(len(probe.cases), 'case')}"
+    return f"{probe.failures:,} of {probe.requests or probe.rounds:,}"
 
 
 def _summary(gated: Gated) -> Excerpt:
@@ -107,9 +105,8 @@ def _summary(gated: Gated) -> Excerpt:
         sent = count(sum(probe.requests for probe in candidate.probes), "request")
         failed = sum(probe.failures for probe in candidate.probes if probe.outcome != "xfailed")
         checked = f"{count(len(candidate.verified), 'patched file')} verified"
-        lines.append(
-            f"candidate  {short_id(candidate.artifact)}: {sent}, {failed:,} failed; {checked}"
-        )
+        traffic = f"{sent}, {failed:,} failed" if receipt.server else "no traffic was sent"
+        lines.append(f"candidate  {short_id(candidate.artifact)}: {traffic}; {checked}")
     others = [
         arm.name + (" (from an earlier run)" if arm.name in gated.resumed else "")
         for arm in receipt.arms
@@ -140,7 +137,7 @@ def _unjudged(gated: Gated) -> Iterator[Excerpt]:
             is_cause = bool(arm.failures)
         else:
             is_open = arm.patch and judgements[arm.patch].verdict is Verdict.INCONCLUSIVE
-            is_odd = arm.faults or any(probe.outcome == "failed" for probe in arm.probes)
+            is_odd = arm.faults or any(p.outcome in ("failed", "unclear") for p in arm.probes)
             is_cause = bool(is_open and is_odd)
         if is_cause and arm.log:
             yield from _last_words(arm)
@@ -153,7 +150,18 @@ def _last_words(arm: ArmResult) -> Iterator[Excerpt]:
 
 
 def _fields(arm: ArmResult) -> dict[str, Any]:
-    names = ("name", "role", "tag", "patch", "state", "artifact", "left_out", "faults", "log")
+    names = (
+        "name",
+        "role",
+        "tag",
+        "patch",
+        "state",
+        "artifact",
+        "left_out",
+        "faults",
+        "log",
+        "boots",
+    )
     checked = ("verified", "unverified", "pin_doubt")
     counts = ("name", "requests", "failures", "completed", "rounds", "boots", "outcome", "reason")
     return {name: getattr(arm, name) for name in (*names, *checked)} | {

@@ -1,0 +1,80 @@
+"""The tree in which a job starts inside a container: the arm's tests, around the installed code.
+
+It holds none of upstream's sources, only links to where the image has them, so that a test cannot
+pass on a copy that is not the one that ships.
+"""
+
+import io
+import os
+import posixpath
+import tarfile
+import time
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from fork.gate.images.release_files import installed_at
+from fork.gate.plan.arms import BuildSpec
+from fork.gate.runtimes.protocol import Job
+from fork.gate.runtimes.source_tree import Trees
+from fork.git.files import SYMLINK, File, Tree
+from fork.series.fix_tests import is_test_file
+
+_FOLDER = "/.forkgate"
+REPORT = f"{_FOLDER}/junit.xml"
+
+
+def top_of(spec: BuildSpec) -> str:
+    """An image that holds the whole tree is used where it is."""
+    whole = (place for key, place in spec.installed.items() if _key(key) == ".")
+    return next(whole, f"{_FOLDER}/tree").rstrip("/") or "/"
+
+
+def archive(spec: BuildSpec, job: Job, trees: Trees, test_paths: Sequence[str]) -> bytes:
+    """A tar file to unpack at the container's root."""
+    top = top_of(spec)
+    beside = {str(folder) for path in job.tests for folder in PurePosixPath(path).parents}
+
+    def is_wanted(path: str) -> bool:
+        """Tests, and the files beside and above them, such as the runner's settings."""
+        if is_test_file(path, test_paths):
+            return bool(job.tests)
+        is_source = installed_at(path, spec.installed) or path in spec.paths
+        return not is_source and (posixpath.dirname(path) or ".") in beside
+
+    files: Tree = {
+        installed_at(path, spec.installed) or posixpath.join(top, path): file
+        for path, file in {**trees.files(spec, is_wanted), **job.files}.items()
+    }
+    if top.startswith(_FOLDER):
+        keys = [_key(key) for key in spec.installed]
+        for key in (k for k in keys if not any(k.startswith(f"{other}/") for other in keys)):
+            is_file = key in trees.entries(spec)
+            place = installed_at(key if is_file else f"{key}/", spec.installed) or ""
+            files[f"{top}/{key}"] = File(os.fsencode(place), SYMLINK)
+    return _tar(files, top)
+
+
+def _key(key: str) -> str:
+    return posixpath.normpath(key).strip("/") or "."
+
+
+def _tar(files: Tree, top: str) -> bytes:
+    above = {
+        str(folder)
+        for path in (*files, f"{top}/x", REPORT)
+        for folder in PurePosixPath(path).parents
+    }
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as tar:
+        for folder in sorted(folder for folder in above if folder.startswith(_FOLDER)):
+            entry = tarfile.TarInfo(folder.lstrip("/"))
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o777  # the image's user need not be root
+            tar.addfile(entry)
+        for path, file in files.items():
+            entry = tarfile.TarInfo(path.lstrip("/"))
+            entry.mode, entry.mtime = file.mode & 0o777, int(time.time())
+            if file.mode == SYMLINK:
+                entry.type, entry.linkname = tarfile.SYMTYPE, os.fsdecode(file.data)
+            else:
+                entry.size = len(file.data)
+            tar.addfile(entry, io.BytesIO(file.data))
+    return data.getvalue()

@@ -1,0 +1,76 @@
+"""Which of a tree's files were read, told by their access times.
+
+A server or a test may well import an installed copy of the project instead of its arm's tree. Every
+arm is then the same program, and a pass says nothing about the patch.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fork.gate.plan.arms import BuildSpec
+from fork.gate.runtimes.protocol import Unread
+from fork.series.fix_tests import is_test_file
+
+_NEVER_NS = 86_400 * 10**9  # before any modification time, so `relatime` records the first read
+
+
+def forget(tree: Path) -> None:
+    for path in _files(tree):
+        _age(path)
+
+
+def unread(spec: BuildSpec, tree: Path) -> Unread:
+    """Nothing, on a file system that keeps no access times."""
+    if not _keeps_access_times(tree.parent):
+        return Unread()
+    touched = [path for path in spec.paths if (tree / path).is_file()]
+    return Unread(
+        [path for path in touched if not _was_read(tree / path)],
+        [patch.name for patch in spec.watched if not _reached(tree, patch.paths)],
+        whole_tree=not any(map(_was_read, _files(tree))),
+    )
+
+
+def forget_like(tree: Path, sources: Sequence[str]) -> list[Path]:
+    """Returns the files that are like `sources`: of their kinds, in their top folders, no tests."""
+    tops = {top if (top := tree / path.partition("/")[0]).is_dir() else tree for path in sources}
+    kinds = {Path(path).suffix for path in sources}
+    found = [path for top in tops for path in _files(top) if path.suffix in kinds]
+    found = [path for path in found if not is_test_file(str(path.relative_to(tree)))]
+    for path in found:
+        _age(path)
+    return found
+
+
+def none_read(tree: Path, files: Sequence[Path]) -> bool:
+    known = bool(files) and _keeps_access_times(tree.parent)
+    return known and not any(_was_read(path) for path in files if path.exists())
+
+
+def _reached(tree: Path, paths: frozenset[str]) -> bool:
+    """By top folder, not by file: upstream may have moved the code that a patch changed."""
+    tops = [tree / path.partition("/")[0] for path in paths]
+    folders = {top if top.is_dir() else tree for top in tops}
+    return any(_was_read(path) for folder in folders for path in _files(folder))
+
+
+def _keeps_access_times(folder: Path) -> bool:
+    canary = folder / "canary"
+    canary.write_bytes(b".")
+    _age(canary)
+    canary.read_bytes()
+    return _was_read(canary)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (path for name in names if not (path := Path(parent, name)).is_symlink())
+
+
+def _age(path: Path) -> None:
+    os.utime(path, ns=(_NEVER_NS, path.stat().st_mtime_ns))
+
+
+def _was_read(path: Path) -> bool:
+    return path.stat().st_atime_ns != _NEVER_NS

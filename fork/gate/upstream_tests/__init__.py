@@ -1,0 +1,1 @@
+"""A fix's own upstream tests, as the probe `tests:PATCH`."""
