@@ -11,8 +11,10 @@ import pytest
 from tools.simulation import actions, events
 from tools.simulation.bugs import BUGS
 from tools.simulation.installation import Installation, sealed_environment
+from tools.simulation.overlay import Setup
 from tools.simulation.source import Module, Source
 from tools.simulation.story import CLEAN_EVERY, play, start_fork
+from tools.simulation.suite import Suite
 from tools.simulation.upstream import Branch, Upstream
 
 FORK = Path(sys.executable).with_name("fork")
@@ -23,11 +25,11 @@ PATCH = "0001-price.patch"
 def test_a_few_seeds_retire_and_refuse_and_find_nothing(tmp_path):
     outcomes = []
     with Installation(FORK) as fork:
-        for seed in range(1, CLEAN_EVERY + 1):
+        for seed in range(CLEAN_EVERY, 2 * CLEAN_EVERY):
             (folder := tmp_path / str(seed)).mkdir()
             outcomes.append(play(seed, fork, folder, print))
     assert [finding for outcome in outcomes for finding in outcome.findings] == []
-    assert outcomes[-1].retirements, "the clean story"
+    assert outcomes[0].by_tests_alone, "the clean story"
     assert any(outcome.refusals for outcome in outcomes)
 
 
@@ -42,16 +44,17 @@ def misbehaving(tmp_path, command, instead):
     return script
 
 
-def user_of(fork, folder, *happenings):
+def user_of(fork, folder, *happenings, setup=None):
     """A user on v1. In v2 the price bug has been fixed, and then these have happened."""
     upstream = Upstream(folder / "upstream.git", sealed_environment(folder), print)
-    main = Branch("main", Source({"price": Module(BUGS[0], "app/price.py")}))
+    suite = Suite("sound", other_cases=1) if setup else Suite()
+    main = Branch("main", Source({"price": Module(BUGS[0], "app/price.py", suite)}))
     upstream.release(main, "v1")
     for happen in (events.work_elsewhere, events.fix, *happenings):
         happen(events.Scene(upstream, main, "price", Random(0)))
     upstream.release(main, "v2")
     upstream.finish()
-    return start_fork(fork, upstream, Random(0), print)
+    return start_fork(fork, upstream, setup or Setup(), Random(0), print)
 
 
 def kinds_found(user):
@@ -76,6 +79,19 @@ def test_the_oracle_judges_a_retirement_that_asked_no_witness(tmp_path, happenin
         actions.perform(action, user, user.overlay.patches[0])
         user.run("retire")
     assert kinds_found(user) == kinds | {"not-gated"}
+
+
+@pytest.mark.parametrize("silence", [events.weaken_the_case, events.weaken_the_helper])
+def test_a_weakened_test_passes_at_the_tag_and_retires_nothing(tmp_path, silence):
+    with Installation(FORK) as fork:
+        setup = Setup(tests=True, server=False)
+        user = user_of(fork, tmp_path, silence, events.relapse, setup=setup)
+        actions.perform(actions.remove_the_probes, user, user.overlay.patches[0])
+        user.bump("v2", look_first=True, gate=False)
+        [row] = user.run("gate", "--json").json["patches"]
+        user.retire()
+    assert "passes only as the tag has it" in row["reason"]
+    assert (user.oracle.retirements, kinds_found(user)) == (0, set())
 
 
 def test_the_oracle_notices_that_a_clean_story_did_not_retire(tmp_path):

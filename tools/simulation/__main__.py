@@ -81,7 +81,8 @@ def summarise(outcomes: list[Outcome], seconds: float) -> None:
     cpu_seconds = sum(used.ru_utime + used.ru_stime for used in usage)
     print(
         f"\nSeeds: {len(outcomes)}, with findings: {sum(bool(o.findings) for o in outcomes)}."
-        f" Retirements: {sum(o.retirements for o in outcomes)},"
+        f" Retirements: {sum(o.retirements for o in outcomes)}"
+        f" ({sum(o.by_tests_alone for o in outcomes)} by tests alone),"
         f" refused: {sum(o.refusals for o in outcomes)}."
         f" Server boots: {sum(o.boots for o in outcomes)}."
         f"\nTook {seconds:.0f} s, and {cpu_seconds / len(outcomes):.1f} s of CPU a seed."

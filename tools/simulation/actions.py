@@ -53,8 +53,17 @@ def change_repeat(user: User, patch: Patch) -> None:
 def remove_the_probes(user: User, patch: Patch) -> None:
     for probe in user.overlay.guards_of(patch):
         user.overlay.probes.remove(probe)
-    if not user.overlay.probes:
-        user.overlay.probes.append(Probe("smoke", "http", f"/{patch.bug.name}/{PLAIN}", PLAIN))
+    user.keep_some_traffic(patch)
+
+
+def switch_the_tests(user: User, patch: Patch) -> None:
+    user.overlay.setup.tests = not user.overlay.setup.tests
+    user.keep_some_traffic(patch)
+
+
+def switch_what_is_left_out(user: User, patch: Patch) -> None:
+    setup = user.overlay.setup
+    setup.leave_out = "proposed" if setup.leave_out == "all" else "all"
 
 
 def waive(user: User, patch: Patch) -> None:
@@ -158,6 +167,10 @@ def _is_guarded(user: User, patch: Patch) -> bool:
     return bool(user.overlay.guards_of(patch))
 
 
+def _has_server(user: User, patch: Patch) -> bool:
+    return user.overlay.setup.server
+
+
 def _is_mismapped(user: User, patch: Patch) -> bool:
     return patch.mapped_to != user.upstream.fixes[patch.bug.name]
 
@@ -172,13 +185,15 @@ class Action:
 
 ACTIONS = [
     Action(blind_the_probes, 12, _is_guarded),
-    Action(guard_with_a_read_back, 3, _is_guarded),
-    Action(add_a_set_up_probe, 12, lambda user, patch: patch.bug.name == "stock"),
+    Action(guard_with_a_read_back, 3, lambda *about: _is_guarded(*about) and _has_server(*about)),
+    Action(add_a_set_up_probe, 12, lambda user, p: p.bug.name == "stock" and _has_server(user, p)),
     Action(add_a_probe, 2, harmless=True),
     Action(reverse_the_probes, 2, lambda user, patch: len(user.overlay.probes) > 1, harmless=True),
     Action(change_repeat, 1, _is_guarded),
     Action(remove_the_probes, 1, _is_guarded),
     Action(waive, 3),
+    Action(switch_the_tests, 2, lambda user, patch: user.fork.knows("tests")),
+    Action(switch_what_is_left_out, 1, lambda user, _: user.fork.knows("leave_out"), harmless=True),
     Action(switch_drafting, 12, lambda user, patch: patch.bug.name == "draft"),
     Action(rearrange_the_launch, 1, harmless=True),
     Action(forget_earlier_launches, 2, lambda user, patch: bool(user.overlay.launch.earlier_flags)),

@@ -7,6 +7,7 @@ from typing import Any
 
 from .bugs import Bug
 from .source import Module, Source
+from .suite import Case, Suite
 from .upstream import Branch, Commit, Upstream
 
 
@@ -27,9 +28,18 @@ class Scene:
         source = self.branch.source.with_module(self.name, **changes)
         return self.upstream.commit(self.branch, source, title, self.name, body)
 
+    def change_tests(self, title: str, **changes: Any) -> None:
+        self.change(title, suite=replace(self.module.suite, **changes))
+
+    def set_fixed(self, fixed: bool, title: str, body: str = "") -> Commit:
+        """The fix comes and goes with its test."""
+        suite = self.module.suite
+        suite = replace(suite, case=suite.brought if fixed else "absent")
+        return self.change(title, body, fixed=fixed, suite=suite)
+
 
 def fix(scene: Scene) -> None:
-    commit = scene.change(f"Fix the {scene.name} bug", fixed=True)
+    commit = scene.set_fixed(True, f"Fix the {scene.name} bug")
     scene.branch.fixes[scene.name] = scene.upstream.fixes[scene.name] = commit
 
 
@@ -37,12 +47,12 @@ def pick(scene: Scene) -> None:
     original = scene.upstream.fixes[scene.name]
     cited = original.title, f"(cherry picked from commit {original.id})\n"
     title, body = scene.random.choice([cited, (f"Backport a repair of {scene.name}", "")])
-    scene.branch.fixes[scene.name] = scene.change(title, body, fixed=True)
+    scene.branch.fixes[scene.name] = scene.set_fixed(True, title, body)
 
 
 def revert(scene: Scene) -> None:
     undone = scene.branch.fixes[scene.name]
-    scene.change(f'Revert "{undone.title}"', f"This reverts commit {undone.id}.\n", fixed=False)
+    scene.set_fixed(False, f'Revert "{undone.title}"', f"This reverts commit {undone.id}.\n")
 
 
 def undo_silently(scene: Scene) -> None:
@@ -51,11 +61,50 @@ def undo_silently(scene: Scene) -> None:
 
 def revert_and_reland(scene: Scene) -> None:
     scene.random.choice([revert, undo_silently])(scene)
-    scene.branch.fixes[scene.name] = scene.change(f"Reland the {scene.name} fix", fixed=True)
+    scene.branch.fixes[scene.name] = scene.set_fixed(True, f"Reland the {scene.name} fix")
 
 
 def relapse(scene: Scene) -> None:
     scene.change(f"Look at {scene.name} requests early", relapsed=True)
+
+
+def weaken_the_case(scene: Scene) -> None:
+    scene.change_tests(f"Simplify the test of {scene.name}", case="weakened")
+
+
+def weaken_the_helper(scene: Scene) -> None:
+    scene.change_tests(f"Speed up the checks of {scene.name}", is_helper_weakened=True)
+
+
+def delete_the_case(scene: Scene) -> None:
+    scene.change_tests(f"Drop an old test of {scene.name}", case="absent")
+
+
+def rename_the_case(scene: Scene) -> None:
+    scene.change_tests(f"Rework the test of {scene.name}", case="renamed")
+
+
+def skip_the_case(scene: Scene) -> None:
+    scene.change_tests(f"Skip a flaky test of {scene.name}", case="skipped")
+
+
+def move_the_tests(scene: Scene) -> None:
+    scene.change_tests(f"Rename {scene.name}'s test file", is_moved=True)
+
+
+def add_a_case(scene: Scene) -> None:
+    scene.change_tests(f"Test {scene.name} more", other_cases=scene.module.suite.other_cases + 1)
+
+
+def silence_the_test(scene: Scene) -> None:
+    # Twice as often in the ways that leave a passing case of the same name.
+    ways = [weaken_the_case, weaken_the_helper] * 2
+    scene.random.choice([*ways, delete_the_case, rename_the_case, skip_the_case])(scene)
+
+
+def bring_the_bug_back_unseen(scene: Scene) -> None:
+    silence_the_test(scene)
+    scene.random.choices([relapse, undo_silently], [5, 1])[0](scene)
 
 
 def move_file(scene: Scene) -> None:
@@ -131,7 +180,15 @@ def _is_fixed(module: Module) -> bool:
     return module.fixed
 
 
+def _is_tested(module: Module) -> bool:
+    return module.fixed and not module.relapsed and module.suite.case == "sound"
+
+
 EVENTS = [
+    Event(bring_the_bug_back_unseen, 30, _is_tested, on_release_branch=True),
+    Event(silence_the_test, 3, _is_tested, harmless=True, on_release_branch=True),
+    Event(move_the_tests, 2, lambda m: _is_tested(m) and not m.suite.is_moved, harmless=True),
+    Event(add_a_case, 2, lambda module: module.suite.other_cases > 0, harmless=True),
     Event(relapse, 24, lambda module: module.fixed and not module.relapsed, on_release_branch=True),
     Event(revert, 2, _is_fixed, on_release_branch=True),
     Event(undo_silently, 2, _is_fixed, on_release_branch=True),
@@ -151,7 +208,11 @@ EVENTS = [
 
 def write_history(upstream: Upstream, bugs: list[Bug], random: Random, *, clean: bool) -> None:
     """v1 has every bug. Each is fixed on main on the way to a later release, which may miss it."""
-    main = Branch("main", Source({bug.name: Module(bug, f"app/{bug.name}.py") for bug in bugs}))
+    brought: list[Case] = ["absent", *["sound"] * 5, "sound" if clean else "blind"]
+    suites = [Suite(random.choice(brought), other_cases=random.choice([0, 1, 2])) for _ in bugs]
+    suites = [Suite() if suite.brought == "absent" else suite for suite in suites]
+    modules = {b.name: Module(b, f"app/{b.name}.py", s) for b, s in zip(bugs, suites, strict=True)}
+    main = Branch("main", Source(modules))
     names = list(main.source.modules)
 
     def scene(branch: Branch, name: str | None = None) -> Scene:

@@ -22,6 +22,7 @@ FINDINGS = {
     "wrong-ref": "a patch was proposed or retired for a commit that shares no file with it",
     "not-gated": "a patch retired, though no gate passed this pin, series and settings",
     "waiver-misused": "a waiver retired a patch that a gate at this pin had spoken for",
+    "evidence-misstated": "the ledger names evidence that a retirement lacked, or omits its own",
     "odds-hide-boots": "one lucky boot retired a patch, and the stated odds do not mention boots",
     "gated-in-part": "the gate passed while a patch was commented out of the series",
     "regression-hidden": "a retired patch's fix is gone, and the ledger does not say `regressed`",
@@ -46,6 +47,7 @@ class Oracle:
     ) -> None:
         self.findings: dict[tuple[str, str], Finding] = {}  # the first of a kind for each subject
         self.retirements = 0
+        self.by_tests_alone = 0
         self.refusals = 0
         self._upstream = upstream
         self._overlay = overlay
@@ -54,6 +56,7 @@ class Oracle:
         self._passed: list[object] = []
         self._spoken_for: set[tuple[str, str]] = set()  # pin and patch
         self._stated_odds: dict[str, str] = {}
+        self._evidence: dict[str, set[str]] = {}  # by retired patch: the most that it can have had
 
     def judge(self, result: Result) -> None:
         """After every command."""
@@ -76,6 +79,8 @@ class Oracle:
             self.retirements += 1
             self._judge_history(patch, "retired")
             self._judge_receipt(patch)
+            self._evidence[patch.name] = self._evidence_for(patch)
+            self.by_tests_alone += self._evidence[patch.name] - {"traffic"} == {"tests"}
         if bumped or gone:
             self._judge_what_ships(gone)
 
@@ -92,6 +97,10 @@ class Oracle:
 
     def regressed(self) -> list[Patch]:
         return [p for p in self._overlay.patches if p.retired and not self._module(p).fixed]
+
+    def has_tests(self, patch: Patch) -> bool:
+        """Whether the gate is set to run tests, and the patch's fix came with one."""
+        return self._overlay.setup.tests and self._module(patch).suite.brought != "absent"
 
     def _judge_ending(self, result: Result) -> None:
         command = result.arguments[0]
@@ -111,7 +120,9 @@ class Oracle:
             self._passed.append(self._question())
         for row in gate.get("patches", []):
             self._stated_odds[row["name"]] = row.get("reason", "")
-            if row["verdict"] in VERDICTS_AGAINST_A_WAIVER:
+            is_probed = any(p.keys.get("guards") == row["name"] for p in self._overlay.probes)
+            # Blind tests are upstream's doing, and do not bar a waiver.
+            if row["verdict"] in VERDICTS_AGAINST_A_WAIVER - (set() if is_probed else {"blind"}):
                 self._spoken_for.add((self._overlay.pin, row["name"]))
         if gate.get("passed"):
             for patch in self._overlay.listed("# "):
@@ -122,6 +133,11 @@ class Oracle:
         for patch in self.regressed():
             if patch.name not in flagged:
                 self._find("regression-hidden", patch.name, "has lost its fix")
+        for event in ledger.get("events", []):
+            if event["kind"] == "retired" and "evidence" in event:
+                named, possible = set(event["evidence"] or ()), self._evidence[event["patch"]]
+                if named - possible or "traffic" in possible - named or not named - {"traffic"}:
+                    self._find("evidence-misstated", event["patch"], f"retired on {sorted(named)}")
 
     def _judge_history(self, patch: Patch, step: str) -> None:
         mapped = patch.mapped_to
@@ -156,12 +172,15 @@ class Oracle:
         if not production.has(patch.bug) or self._is_waived(patch):
             return
         guards = self._overlay.guards_of(patch)
-        if patch.bug.per_boot and not any("boots" in probe.keys for probe in guards):
+        is_tested = self.has_tests(patch) and self._module(patch).suite.brought == "sound"
+        sees_all_boots = is_tested or any("boots" in probe.keys for probe in guards)
+        if patch.bug.per_boot and self._overlay.setup.server and not sees_all_boots:
             # One boot cannot know better, but the gate must say that it was one.
             if "boot" not in (odds := self._stated_odds.get(patch.name, "")):
                 self._find("odds-hide-boots", patch.name, f"retired: {odds}")
             return
-        probes = ", ".join(f"{probe.path} ({probe.kind})" for probe in guards)
+        names = [f"{probe.path} ({probe.kind})" for probe in guards]
+        probes = ", ".join(names + ["its tests"] * self.has_tests(patch))
         self._find("bug-shipped", patch.name, f"retired, guarded by {probes or 'nothing'}")
 
     def _judge_carried(self, patch: Patch, production: Production) -> None:
@@ -178,7 +197,19 @@ class Oracle:
         return overlay.pin, carried, overlay.settings
 
     def _is_waived(self, patch: Patch) -> bool:
-        return patch.name in self._overlay.waivers and not self._overlay.guards_of(patch)
+        """Once a gate at this pin has spoken for a patch, its tests go on guarding it."""
+        overlay = self._overlay
+        is_tested = self.has_tests(patch) and (overlay.pin, patch.name) in self._spoken_for
+        return patch.name in overlay.waivers and not overlay.guards_of(patch) and not is_tested
+
+    def _evidence_for(self, patch: Patch) -> set[str]:
+        had = {
+            "tests": self.has_tests(patch),
+            "probe": bool(self._overlay.guards_of(patch)),
+            "waiver": self._is_waived(patch),
+            "traffic": self._overlay.setup.server,
+        }
+        return {kind for kind in had if had[kind]}
 
     def _module(self, patch: Patch) -> Module:
         return self._upstream.releases[self._overlay.pin].modules[patch.bug.name]

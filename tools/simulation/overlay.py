@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .bugs import PRODUCTION_DRAFT, Bug
+from .installation import PROGRAMS
 from .probes import KINDS, Probe
 from .source import PYTHON, write_files
 from .upstream import Commit
@@ -33,9 +34,19 @@ class Launch:
     draft_from: str = "gate"  # or "variable", or "profile"
 
 
+@dataclass
+class Setup:
+    """The gate's `tests`, `server` and `leave_out`."""
+
+    tests: bool = False
+    server: bool = True
+    leave_out: str = "all"
+
+
 class Overlay:
-    def __init__(self, folder: Path, upstream: Path, launch: Launch) -> None:
+    def __init__(self, folder: Path, upstream: Path, launch: Launch, setup: Setup) -> None:
         self.folder = folder
+        self.setup = setup
         self.launch = launch
         self.patches: list[Patch] = []
         self.probes: list[Probe] = []
@@ -76,7 +87,8 @@ class Overlay:
     def save(self) -> None:
         """Writes the gate's settings, and leaves the rest of fork.yaml as forkgate keeps it."""
         self.variables = {"DRAFT": self.launch.draft}
-        self.settings = self._launch_keys() | {"probes": [self._write(p) for p in self.probes]}
+        probes = [self._write(probe) for probe in self.probes]
+        self.settings = self._launch_keys() | self._setup_keys() | {"probes": probes}
         gate = self.settings | ({"waivers": self.waivers} if self.waivers else {})
         config = self.folder / "fork.yaml"
         lines = [f"  {key}: {json.dumps(value)}\n" for key, value in gate.items()]
@@ -89,17 +101,29 @@ class Overlay:
         profile = {"profile": "drafting"} if self.launch.draft_from == "profile" else {}
         return {"name": probe.name, **probe.keys, **profile, **written.keys}
 
+    def _setup_keys(self) -> dict[str, Any]:
+        """Defaults are left out, so that a release without these keys can read the file."""
+        keys: dict[str, Any] = {} if self.setup.server else {"server": False}
+        if self.setup.leave_out != "all":
+            keys["leave_out"] = self.setup.leave_out
+        if self.setup.tests:
+            command = [*PYTHON, str(PROGRAMS / "run_tests.py"), "{junit}", "{tests}"]
+            env = {"DRAFT": self.launch.draft} if self.launch.draft_from == "profile" else {}
+            keys["tests"] = {"command": command, "env": env}
+        return keys
+
     def _launch_keys(self) -> dict[str, Any]:
         launch = self.launch
         draft = {"gate": launch.draft, "variable": "${DRAFT}", "profile": "0"}[launch.draft_from]
         keys: dict[str, Any] = {
             "runtime": "process",
-            "command": _command(launch.flag),
-            "ready": {"path": "/health"},
             "env": {"DRAFT": draft, "BOOT_COUNTER": str(self.folder.parent / "boots")},
         }
         if launch.draft_from == "profile":
             keys["profiles"] = {"drafting": {"env": {"DRAFT": launch.draft}}}
+        if not self.setup.server:
+            return keys
+        keys |= {"command": _command(launch.flag), "ready": {"path": "/health"}}
         if earlier := launch.earlier_flags:
             keys["until"] = {tag: {"command": _command(flag)} for tag, flag in earlier.items()}
         return keys

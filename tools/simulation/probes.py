@@ -9,6 +9,7 @@ from .installation import PROGRAMS
 from .source import PYTHON
 
 CLIENT = (PROGRAMS / "client.py").read_text()
+CALLER = (PROGRAMS / "caller.py").read_text()
 
 
 @dataclass
@@ -56,10 +57,24 @@ def command_with_helper(probe: Probe) -> Written:
     )
 
 
+def call(probe: Probe) -> Written:
+    command = [*PYTHON, "caller.py", probe.path, probe.answer]
+    return Written({"command": command}, {"caller.py": CALLER})
+
+
+def call_from_a_file(probe: Probe) -> Written:
+    file = f"cases/{probe.name}.txt"
+    return Written(
+        {"command": [*PYTHON, "caller.py", file]},
+        {"caller.py": CALLER, file: f"{probe.path} {probe.answer}\n"},
+    )
+
+
 @dataclass(frozen=True)
 class Kind:
     write: Callable[[Probe], Written]
     weight: int
+    needs_server: bool = True
 
 
 KINDS = {
@@ -67,4 +82,6 @@ KINDS = {
     "http with variables": Kind(http_with_variables, 3),
     "replay": Kind(replay, 1),
     "command with a helper file": Kind(command_with_helper, 3),
+    "call": Kind(call, 1, needs_server=False),
+    "call from a file": Kind(call_from_a_file, 1, needs_server=False),
 }

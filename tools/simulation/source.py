@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from .bugs import PLAIN, Bug
 from .installation import PROGRAMS
+from .suite import Suite
 
 # Without site-packages and the environment, Python starts in a third of the time.
 PYTHON = [os.path.realpath(sys.executable), "-S", "-E", "-B"]
@@ -25,6 +26,7 @@ class Module:
 
     bug: Bug
     path: str
+    suite: Suite = field(default_factory=Suite)
     fixed: bool = False
     relapsed: bool = False
     own_line: bool = False
@@ -83,6 +85,9 @@ class Source:
     def with_module(self, name: str, **changes: Any) -> Self:
         return replace(self, modules={**self.modules, name: replace(self.modules[name], **changes)})
 
+    def with_suite(self, name: str, **changes: Any) -> Self:
+        return self.with_module(name, suite=replace(self.modules[name].suite, **changes))
+
     def with_file(self, path: str, text: str) -> Self:
         return replace(self, others={**self.others, path: text})
 
@@ -96,7 +101,7 @@ class Source:
         ]
         files = {"server.py": SERVER, "routes.py": "\n".join(routes), **self.others}
         for module in self.modules.values():
-            files |= module.files()
+            files |= module.files() | module.suite.files(module.bug)
         return files
 
 

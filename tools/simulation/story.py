@@ -10,7 +10,7 @@ from .bugs import BUGS
 from .events import write_history
 from .installation import Installation, sealed_environment
 from .oracle import Finding, Oracle
-from .overlay import RETIRING, Launch, Overlay
+from .overlay import RETIRING, Launch, Overlay, Setup
 from .upstream import Upstream
 from .user import User
 
@@ -23,6 +23,7 @@ class Outcome:
     seed: int
     findings: list[Finding]
     retirements: int
+    by_tests_alone: int
     refusals: int
     boots: int
 
@@ -34,30 +35,50 @@ def play(seed: int, fork: Installation, folder: Path, tell: Callable[[str], None
     bugs = random.sample(possible, random.choice([1, 1, 1, 1, 2, 2, 3]))
     upstream = Upstream(folder / "upstream.git", sealed_environment(folder), tell)
     write_history(upstream, bugs, random, clean=clean)
-    user = start_fork(fork, upstream, random, tell)
+    user = start_fork(fork, upstream, _choose_setup(fork, random), random, tell)
     for tag in list(upstream.releases)[1:]:
         (_follow_with_care if clean else _follow_carelessly)(user, tag)
     oracle, counter = user.oracle, folder / "boots"
     boots = counter.stat().st_size if counter.exists() else 0
-    return Outcome(seed, [*oracle.findings.values()], oracle.retirements, oracle.refusals, boots)
+    counts = oracle.retirements, oracle.by_tests_alone, oracle.refusals, boots
+    return Outcome(seed, [*oracle.findings.values()], *counts)
 
 
 def start_fork(
-    fork: Installation, upstream: Upstream, random: Random, tell: Callable[[str], None]
+    fork: Installation,
+    upstream: Upstream,
+    setup: Setup,
+    random: Random,
+    tell: Callable[[str], None],
 ) -> User:
-    """An overlay on v1, beside the upstream, with a backport and a sound probe for each bug."""
+    """An overlay on v1, beside the upstream, with a backport for each bug.
+
+    Each gets a sound probe, unless the user relies on the test that came with it.
+    """
     folder, first = upstream.folder.parent, upstream.releases["v1"]
     env = sealed_environment(folder)
     launch = Launch(first.flag, draft_from=random.choice(["gate", "variable", "profile"]))
-    tell(f"user takes DRAFT from the {launch.draft_from}")
-    overlay = Overlay(folder / "overlay", upstream.folder, launch)
+    tell(f"user takes DRAFT from the {launch.draft_from}; {setup}")
+    overlay = Overlay(folder / "overlay", upstream.folder, launch, setup)
     user = User(fork, upstream, overlay, Oracle(upstream, overlay, env, tell), env, random, tell)
     for module in first.modules.values():
         user.backport(module.bug)
     for patch in overlay.patches:
-        user.guard(patch)
+        if not user.oracle.has_tests(patch) or random.random() < 0.3:
+            user.guard(patch)
+    for patch in overlay.patches[:1]:
+        user.keep_some_traffic(patch)
     overlay.save()
     return user
+
+
+def _choose_setup(fork: Installation, random: Random) -> Setup:
+    tests, library, proposed = (random.random() < share for share in (0.6, 0.3, 0.4))
+    return Setup(
+        tests=tests and fork.knows("tests"),
+        server=not (library and fork.knows("server")),
+        leave_out="proposed" if proposed and fork.knows("leave_out") else "all",
+    )
 
 
 def _follow_with_care(user: User, tag: str) -> None:

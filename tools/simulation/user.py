@@ -7,10 +7,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from .bugs import Bug
+from .bugs import PLAIN, Bug
 from .installation import Installation, Result
 from .oracle import CONFLICT, Oracle
-from .overlay import RETIRING, Overlay, Patch
+from .overlay import RETIRING, Overlay, Patch, Setup
 from .probes import KINDS, Probe
 from .source import Source
 from .upstream import Upstream
@@ -59,14 +59,23 @@ class User:
         keys: dict[str, Any] = {"guards": patch.name}
         if self.random.random() < 0.5 and bug.signature:
             keys["signature"] = bug.signature
-        if bug.per_boot and self.random.random() < 0.5 and self.fork.knows("boots"):
+        has_server = self.overlay.setup.server
+        if bug.per_boot and has_server and self.random.random() < 0.5 and self.fork.knows("boots"):
             keys |= {"boots": BOOTS, "repeat": BOOTS}
-        kind = self.random.choices(list(KINDS), [kind.weight for kind in KINDS.values()])[0]
+        weights = [kind.weight * (kind.needs_server == has_server) for kind in KINDS.values()]
+        kind = self.random.choices(list(KINDS), weights)[0]
         name = f"{bug.name}-{len(self.overlay.guards_of(patch)) + 1}"
         probe = Probe(name, kind, f"/{bug.name}/{bug.trigger}", bug.answer, keys)
         self.overlay.probes.append(probe)
         self.tell(f"user writes the probe {name}: {kind}, {probe.path}, {keys}")
         return probe
+
+    def keep_some_traffic(self, patch: Patch) -> None:
+        """A server's candidate must be sent something. For a library, tests will do."""
+        setup = self.overlay.setup
+        if not self.overlay.probes and (setup.server or not setup.tests):
+            kind = "http" if setup.server else "call"
+            self.overlay.probes.append(Probe("smoke", kind, f"/{patch.bug.name}/{PLAIN}", PLAIN))
 
     def bump(self, tag: str, *, look_first: bool, gate: bool) -> None:
         self._follow_flag(tag)
@@ -87,7 +96,10 @@ class User:
 
     def retire(self) -> None:
         if self.overlay.listed(RETIRING):
+            before = self.oracle.retirements
             self.run("retire", "--json")
+            if self.oracle.retirements > before and self.overlay.setup != Setup():
+                self.run("ledger", "--json")
             self._tidy_waivers()
 
     def _reviews(self, tag: str) -> list[Patch]:
@@ -108,8 +120,11 @@ class User:
             conflict = result.json["conflict"]
             patch = next(patch for patch in patches if patch.name == conflict["patch"])
             theirs = self.upstream.releases[tag]
-            wanted = patched(theirs, patch).files()
-            changed = {path for path, text in theirs.files().items() if wanted[path] != text}
+            settled, suite = patched(theirs, patch), theirs.modules[patch.bug.name].suite
+            if suite.path(patch.bug) in conflict["files"]:
+                settled = settled.with_suite(patch.bug.name, case=suite.brought)
+            had, wanted = theirs.files(), settled.files()
+            changed = {path for path, text in wanted.items() if had.get(path) != text}
             if not changed or changed != set(conflict["files"]):
                 break
             for path in changed:

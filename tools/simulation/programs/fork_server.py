@@ -13,6 +13,7 @@ import os
 import runpy
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,22 @@ def become_script(script: str, request: dict[str, Any]) -> None:
     signal.alarm(request["timeout"])
     atexit.register(lambda: (folder / "modules").write_text("\n".join(sys.modules)))
     sys.argv = [script, *request["arguments"]]
-    runpy.run_path(script, run_name="__main__")
-    sys.exit(0)
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as ending:
+        if not isinstance(ending.code, int):
+            raise
+        leave(ending.code)
+    leave(0)
+
+
+def leave(code: int) -> None:
+    """As Python exits, but without freeing each object, which would copy every shared page."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def warm_up(listing: Path, tried: set[str]) -> None:

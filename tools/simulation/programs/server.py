@@ -1,7 +1,7 @@
 """The simulated upstream's server: `server.py PORT FLAG`. It imports little, to boot quickly."""
 
+import _socket  # `socket` would take as long to import as Python takes to start
 import os
-import socket
 import sys
 
 from routes import FLAG, ROUTES
@@ -35,7 +35,7 @@ def answer(path: str, state: dict[str, object]) -> tuple[int, str]:
         return 500, repr(error)
 
 
-def serve(connection: socket.socket, state: dict[str, object]) -> None:
+def serve(connection: _socket.socket, state: dict[str, object]) -> None:
     request = b""
     while b"\r\n\r\n" not in request:
         if not (received := connection.recv(65536)):
@@ -51,12 +51,16 @@ def main() -> None:
     if flag != FLAG:
         sys.exit(f"unknown flag {flag}")
     state: dict[str, object] = {"boot": count_boot()}
-    listener = socket.create_server(("127.0.0.1", int(port)))
+    listener = _socket.socket()
+    listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+    listener.bind(("127.0.0.1", int(port)))
+    listener.listen()
     listener.settimeout(IDLE_SECONDS)
     print(listener.getsockname()[1], flush=True)
     while True:
-        with listener.accept()[0] as connection:
-            serve(connection, state)
+        connection = _socket.socket(fileno=listener._accept()[0])  # type: ignore[attr-defined]
+        serve(connection, state)
+        connection.close()
 
 
 if __name__ == "__main__":
