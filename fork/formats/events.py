@@ -35,6 +35,8 @@ def evidence(event: Event, entry: PatchEntry) -> list[str]:
     """Why, a line at a time: first what a person said, then what history or the gate found."""
     said = (event.reason or "").splitlines() if event.patch else []
     found = [line for line in (entry.reason or "").splitlines() if line not in said]
+    if event.evidence:
+        said[:1] = ["".join(said[:1]) + evidence_note(event)]
     if (
         entry.history
         and event.kind != "gated"
@@ -44,6 +46,15 @@ def evidence(event: Event, entry: PatchEntry) -> list[str]:
     if event.kind == "added" and not said + found and entry.refs:
         return [f"from {' '.join(map(short_ref, entry.refs))}"]
     return said + found or [line for line in (event.reason or "").splitlines() if line]
+
+
+def evidence_note(event: Event) -> str:
+    """The kinds of evidence that a retirement had, to follow its reason."""
+    if not (kinds := event.evidence):
+        return ""
+    named = ["upstream's tests" if kind == "tests" else kind for kind in kinds if kind != "traffic"]
+    traffic = "live traffic" if "traffic" in kinds else "no traffic was sent"
+    return f"; evidence: {', '.join([*named, traffic])}"
 
 
 def summary(event: Event) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from fork.errors import BadInput
-from fork.formats.events import notices, short_ref
+from fork.formats.events import evidence_note, notices, short_ref
 from fork.formats.markdown import escape, table_lines
 from fork.formats.report import Table
 from fork.ledger.patch_log import BadNews, PatchLog
@@ -37,6 +37,11 @@ def section_lines(logs: Sequence[PatchLog], pin: str, news: BadNews) -> list[str
     warnings = (f"**Warning:** {escape(notice.message)}" for notice in notices(news))
     heading = [line for warning in warnings for line in (warning, "")]
     return ["", *heading, *table_lines(patch_table(logs, pin)), ""]
+
+
+def without_evidence(row: str) -> str:
+    """The row as earlier releases wrote it, which is no fault in a page."""
+    return re.sub(r"; evidence: [^;|]*(?= \|$)", "", row)
 
 
 def origin(log: PatchLog) -> str:
@@ -97,7 +102,7 @@ def _why(log: PatchLog) -> str:
         return " ".join(log.regression.reason.split())
     reasons = (event.reason for event, _ in reversed(log.events) if event.patch and event.reason)
     reason = log.removal.reason if log.removal else next(reasons, None)
-    return " ".join((reason or "").split())
+    return " ".join((reason or "").split()) + (evidence_note(log.removal) if log.removal else "")
 
 
 def _markers(lines: Sequence[str]) -> Iterator[tuple[int, bool]]:

@@ -81,6 +81,15 @@ class Event(Record, frozen=True):
     def entry_for(self, name: str) -> PatchEntry | None:
         return next((entry for entry in self.patches if entry.name == name), None)
 
+    @property
+    def evidence(self) -> list[str] | None:
+        """What a retirement stood on besides history: `tests`, `probe` or `waiver`, and `traffic`.
+        One that does not say is from a release that had no tests and always sent traffic."""
+        if self.kind != "retired":
+            return None
+        is_waived = any(entry.verdict == "waived" for entry in self.patches)
+        return self.detail.get("evidence") or ["waiver" if is_waived else "probe", "traffic"]
+
 
 def seal(event: Event, previous: Event | None) -> Event:
     """The event with its time and its id, which ends in a digest that shows any later edit."""

@@ -16,6 +16,7 @@ from fork.history.model import Finding, Question
 from fork.history.refs.resolve import Resolved, resolve
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
+from fork.operations.guards import Guards, guards_of
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
@@ -32,6 +33,7 @@ from fork.series.fixes import edits_of, entry_for
 from fork.series.own_changes.rule import adaptation_detail
 from fork.series.patches import next_name, patches_of
 from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
+from fork.series.runners import Runner, find_runner
 
 _MAIL = (
     "--format=From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%n"
@@ -54,6 +56,9 @@ class Added:
     carried: Carried
     left_out: list[str]
     prerequisites: dict[BlamedCommit, list[str]]
+    guards: Guards
+    runner: Runner | None  # upstream's, if the fix brings tests that the gate does not run
+    has_server: bool
 
 
 def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added:
@@ -104,8 +109,11 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
             Event("added", tag, pin, name, reason, patches=[patch_entry], detail=detail)
         )
         needed = prerequisites(repository, patch, part.before, tree, f"{pin}..{base}")
+        guards, gate = guards_of(context, {name: finding})[name], overlay.config.gate
+        runner = find_runner(repository, pin) if guards.tests and not guards.runs_tests else None
         session.publish()
-        return Added(event, change, finding, carried, part.left_out, needed)
+        serves = gate is None or gate.server
+        return Added(event, change, finding, carried, part.left_out, needed, guards, runner, serves)
 
 
 def _ref(word: str) -> Ref:

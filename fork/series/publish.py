@@ -7,7 +7,16 @@ from functools import partial
 
 from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused
-from fork.formats.fork_md import END, PAGE_NAME, START, Page, marked_page, read_page, section_lines
+from fork.formats.fork_md import (
+    END,
+    PAGE_NAME,
+    START,
+    Page,
+    marked_page,
+    read_page,
+    section_lines,
+    without_evidence,
+)
 from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import bad_news, patch_logs
 from fork.overlay.overlay import Overlay
@@ -50,7 +59,9 @@ def page_faults(overlay: Overlay, ledger: Ledger) -> tuple[list[ForkError], list
     page, tag = read_page(overlay), overlay.config.upstream.tag
     logs = list(patch_logs(overlay, ledger.events).values())
     news = bad_news(logs, ledger.events)
-    found, wanted = _meaning(page.section), _meaning(section_lines(logs, tag, news))
+    wanted = _meaning(section_lines(logs, tag, news))
+    older = {_plain(without_evidence(line)): line for line in wanted.values()}
+    found = _meaning(older.get(_plain(line), line) for line in page.section)
     if found.keys() == wanted.keys():
         return [], []
     extra, lacking = found.keys() - wanted.keys(), wanted.keys() - found.keys()

@@ -51,3 +51,12 @@ def test_its_receipt_still_retires_and_its_patches_come_back(stored):
     for patch in ("0001", "0002", "0003"):
         fork(stored, "restore", patch)
     fork(stored, "check")
+
+
+def test_its_retirements_show_their_evidence_and_its_page_is_no_fault(stored):
+    for form in ("text", "markdown", "html"):
+        assert "evidence: probe, live traffic" in fork(stored, "ledger", "--format", form).out
+    problems = fork(stored, "check", "--json", expect=1).json["problems"]
+    assert "FORK.md" not in [problem["file"] for problem in problems]
+    fork(stored, "ledger", "--update")
+    assert "evidence: probe, live traffic" in (stored / "FORK.md").read_text()

@@ -1,16 +1,15 @@
 """The arguments and the report of `fork add`."""
 
-import json
-import re
 from typing import Annotated
 
 import msgspec
 import typer
 
+from fork.cli.guard_advice import guard_advice, starting_probe
 from fork.cli.options import Offline, overlay_context
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import HOW, unportable_notices
-from fork.formats.report import Block, Excerpt, Notice, Report, Table, count
+from fork.formats.report import Block, Notice, Report, Table, count
 from fork.operations.add import Added, AddOptions, add
 from fork.series.own_changes.parts import part_lines
 from fork.series.own_changes.rule import adaptation_in
@@ -62,8 +61,8 @@ def add_report(added: Added) -> Report:
             )
         )
     blocks += unportable_notices(added.carried.unportable)
-    probe = _probe(name)
-    blocks.append(Excerpt("A probe to start from, for `gate.probes` in fork.yaml:", probe))
+    advice, after = guard_advice(added)
+    blocks += advice
     data = {
         "patch": name,
         "tag": added.event.tag,
@@ -74,20 +73,8 @@ def add_report(added: Added) -> Report:
         "left_out": added.left_out,
         "adaptation": msgspec.to_builtins(adaptation),
         "needs": [by.commit for by in added.prerequisites],
-        "probe": "\n".join(probe),
+        "tests": added.guards.tests if added.guards.runs_tests else [],
+        "probe": "\n".join(starting_probe(added)),
         "event": added.event.id,
     }
-    after = "make the probe send the request that shows the bug, then `fork gate`"
     return Report(f"Added to {added.event.tag}: {added.change.title}", blocks, data, after)
-
-
-def _probe(name: str) -> list[str]:
-    words = [word for word in re.findall(r"[A-Za-z0-9]+", name) if not word.isdigit()]
-    return [
-        f"- name: {'-'.join(word for word in words[:4] if word != 'patch') or 'fix'}",
-        f"  guards: {json.dumps(name, ensure_ascii=False)}",
-        '  # signature: "what the bug prints"',
-        "  http:",
-        "    path: /the/request/that/fails",
-        "    expect: {status: 200}",
-    ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fork.cli.commands.init import start_fields
+from fork.cli.commands.init import Library, runner_notices, start_fields
 from fork.cli.options import Offline, folder_context
 from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_notice
 from fork.history.model import short
@@ -34,9 +34,11 @@ def run(
     copy: Annotated[
         bool, typer.Option("--copy", help="Copy to patches/ even if DIR is inside this folder.")
     ] = False,
+    library: Library = False,
     offline: Offline = False,
 ) -> Report:
-    return adopt_report(adopt(folder_context(offline), folder, upstream, tag, copy=copy))
+    context = folder_context(offline)
+    return adopt_report(adopt(context, folder, upstream, tag, copy=copy, library=library))
 
 
 def adopt_report(adopted: Adopted) -> Report:
@@ -62,6 +64,7 @@ def adopt_report(adopted: Adopted) -> Report:
             "note", f"the patches are {place} {config.paths.patches}/, ordered by {source.order}"
         )
     )
+    blocks += runner_notices(adopted.start)
 
     unmapped = [name for name, found in adopted.provenance.items() if not found.refs]
     steps = ["`fork map PATCH REF` for each unmapped patch (`none` if it is your own)"] * bool(

@@ -5,8 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from fork.cli.options import Offline, folder_context
-from fork.formats.report import Report, Table
+from fork.formats.report import Notice, Report, Table
 from fork.operations.init import Start, init
+
+Library = Annotated[
+    bool,
+    typer.Option("--library", help="Upstream is no server: gate on its tests, with no traffic."),
+]
 
 
 def run(
@@ -14,9 +19,10 @@ def run(
         str, typer.Argument(metavar="URL", help="The upstream: a URL or a local clone.")
     ],
     tag: Annotated[str, typer.Argument(metavar="TAG", help="The release tag to pin.")],
+    library: Library = False,
     offline: Offline = False,
 ) -> Report:
-    return init_report(init(folder_context(offline), url, tag))
+    return init_report(init(folder_context(offline), url, tag, library=library))
 
 
 def init_report(start: Start) -> Report:
@@ -24,10 +30,22 @@ def init_report(start: Start) -> Report:
     rows += ((path, "left alone", "it was already there") for path in start.left_alone)
     return Report(
         f"Started an overlay on {start.overlay.config.upstream.tag} ({start.commit[:9]})",
-        [Table(("file", "result", "what"), rows)],
+        [Table(("file", "result", "what"), rows), *runner_notices(start)],
         start_fields(start),
         next="`fork add REF --reason TEXT` to backport a fix, or `fork checkout DIR` to write one",
     )
+
+
+def runner_notices(start: Start) -> list[Notice]:
+    if start.runner and start.is_library:
+        return [
+            Notice("note", f"the gate runs each fix's own tests; it needs {start.runner.needs}")
+        ]
+    if start.runner:
+        hint = "uncomment `gate` in fork.yaml, which has the command"
+        return [Notice("note", "upstream's own tests can guard your backports", hint)]
+    hint = "fill in `gate.tests` in fork.yaml"
+    return [Notice("warning", "found no test runner that forkgate knows", hint)] * start.is_library
 
 
 def start_fields(start: Start) -> dict[str, Any]:

@@ -9,11 +9,13 @@ import msgspec
 import typer
 
 from fork.cli.options import Offline, overlay_context
+from fork.cli.unguarded import with_guards
 from fork.cli.wording import HOW
 from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
 from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
 from fork.formats.terminal import escape_line
 from fork.history.model import Finding, History, short
+from fork.operations.guards import guards_of
 from fork.operations.status import status
 from fork.patching.rebase.content import Content
 from fork.series.blame import blame_lines
@@ -47,8 +49,10 @@ def run(
     form: Format = "text",
     offline: Offline = False,
 ) -> Report:
-    plan = status(overlay_context(offline), tag)
-    return formatted(status_report(plan), plan, form)
+    context = overlay_context(offline)
+    plan = status(context, tag)
+    guards = guards_of(context, {row.name: row.finding for row in plan.rows})
+    return formatted(with_guards(status_report(plan), guards), plan, form)
 
 
 def status_report(plan: BumpPlan) -> Report:

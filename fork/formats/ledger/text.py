@@ -98,6 +98,6 @@ def _event_fields(event: Event, asked: Collection[str]) -> dict[str, Any]:
         "verdict": own and own.verdict,
         "artifact": event.artifact,
         "undoes": event.undoes,
-        "evidence": event.detail.get("evidence"),
+        "evidence": event.evidence,
         "patches": list(map(asdict, entries)),
     }

@@ -32,13 +32,15 @@ class Adopted:
     fits: dict[str, tuple[str, ForkError]]  # for those that do not apply exactly: the kind, and why
 
 
-def adopt(context: Context, folder: Path, url: str, tag: str, *, copy: bool = False) -> Adopted:
+def adopt(
+    context: Context, folder: Path, url: str, tag: str, *, copy: bool = False, library: bool = False
+) -> Adopted:
     """A folder inside `context.root` is used where it lies, unless `copy`."""
     root, source = context.root, read_folder(folder.resolve(), tag)
     in_place = not copy and root.resolve() in source.folder.parents
     paths = _paths_in_place(root.resolve(), source) if in_place else Paths()
     files = _files(root, source, paths)
-    with starting(context, url, tag, paths, brought=files) as start:
+    with starting(context, url, tag, paths, brought=files, library=library) as start:
         overlay, repository = start.overlay, start.repository
         if source.series_file is None:
             _find_strip_levels(overlay, set(repository.list_tree(start.commit)))

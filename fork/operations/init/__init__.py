@@ -19,6 +19,7 @@ from fork.overlay.pins import disagreements
 from fork.overlay.textfile import TextFile
 from fork.overlay.transaction import is_unfinished
 from fork.series.publish import publish
+from fork.series.runners import UNKNOWN, Runner, find_runner, yaml_list
 
 _DOCKERFILE_PIN = Pin("Dockerfile", "ARG BASE_TAG={tag}")
 
@@ -30,19 +31,27 @@ class Start:
     overlay: Overlay
     repository: Repository
     commit: str
+    runner: Runner | None
+    is_library: bool
     written: dict[str, str] = field(default_factory=dict)  # each path, and what it is for
     left_alone: list[str] = field(default_factory=list)
 
 
-def init(context: Context, url: str, tag: str) -> Start:
+def init(context: Context, url: str, tag: str, *, library: bool = False) -> Start:
     """`context.root` is where the overlay will be."""
-    with starting(context, url, tag, Paths()) as start:
+    with starting(context, url, tag, Paths(), library=library) as start:
         return start
 
 
 @contextmanager
 def starting(
-    context: Context, url: str, tag: str, paths: Paths, brought: Mapping[str, bytes] = {}
+    context: Context,
+    url: str,
+    tag: str,
+    paths: Paths,
+    brought: Mapping[str, bytes] = {},
+    *,
+    library: bool = False,
 ) -> Iterator[Start]:
     """Holds the write lock, and publishes at the end. `brought` files stand in for the starting
     ones. A file that is already there is never replaced."""
@@ -53,7 +62,9 @@ def starting(
         if (root / CONFIG_NAME).exists():
             hint = "this is an overlay already; `fork bump TAG` moves its pin"
             raise BadInput("already exists", hint=hint, file=CONFIG_NAME)
-        files = _files(root, without_credentials(url), tag, commit, paths) | _workflows(root)
+        runner = find_runner(repository, commit)
+        gate = _gate_values(runner, library)
+        files = _files(root, without_credentials(url), tag, commit, paths, gate) | _workflows(root)
         files |= {path: (data, "") for path, data in brought.items()}
         if any(path.startswith(f"{paths.patches}/") for path in brought):
             files.pop(f"{paths.patches}/.gitkeep", None)
@@ -62,7 +73,8 @@ def starting(
         overlay = Overlay(root, {path: new[path][0] for path in new if path not in above})
         written = {path: purpose for path, (_, purpose) in new.items() if purpose}
         _keep_bytes_exact(overlay, written)
-        yield Start(overlay, repository, commit, written, [p for p in files if p not in new])
+        left_alone = [path for path in files if path not in new]
+        yield Start(overlay, repository, commit, runner, library, written, left_alone)
         _publish(overlay, above)
 
 
@@ -86,7 +98,20 @@ def _workflows(root: Path) -> Files:
     return {"../" * len(below_top) + path: made for path, made in files.items()}
 
 
-def _files(root: Path, url: str, tag: str, commit: str, paths: Paths) -> Files:
+def _gate_values(runner: Runner | None, library: bool) -> dict[str, object]:
+    """Only the user can say that there is no server, since that lifts the need for traffic."""
+    return {
+        "library": library,
+        "has_runner": runner is not None,
+        "tests": (runner or UNKNOWN).yaml,
+        "build": yaml_list(runner.build) if runner and runner.build else "",
+        "include": yaml_list(runner.sources) if runner and runner.sources else "",
+    }
+
+
+def _files(
+    root: Path, url: str, tag: str, commit: str, paths: Paths, gate: dict[str, object]
+) -> Files:
     dockerfile = root / "Dockerfile"
     names_tag = not dockerfile.exists() or not disagreements(
         _DOCKERFILE_PIN, dockerfile.read_bytes(), [tag]
@@ -100,6 +125,7 @@ def _files(root: Path, url: str, tag: str, commit: str, paths: Paths) -> Files:
         "usual_paths": paths == Paths(),
         "pin": _DOCKERFILE_PIN if names_tag else None,
         "project": project or "upstream",
+        **gate,
     }
     pages = {  # each file's template in fork/templates, and what it is for
         CONFIG_NAME: ("fork.yaml.j2", "the upstream, the pin, the image and the gate"),

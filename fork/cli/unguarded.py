@@ -1,0 +1,22 @@
+"""What `fork status` says about the patches that nothing guards."""
+
+from collections.abc import Mapping
+
+from fork.formats.report import Notice, Report, count
+from fork.operations.guards import Guards
+
+
+def with_guards(report: Report, guards: Mapping[str, Guards]) -> Report:
+    for row in report.data["patches"]:
+        row["guards"] = guards[row["name"]].probes
+    if bare := [name + _remark(each) for name, each in guards.items() if not each.probes]:
+        message = f"no test or probe guards {count(len(bare), 'patch')}"
+        hint = "a patch retires only on its fix's tests, a probe or a waiver"
+        report.blocks.append(Notice("note", message, hint, details=bare))
+    return report
+
+
+def _remark(guards: Guards) -> str:
+    if guards.is_waived:
+        return ": it has a waiver"
+    return ": its fix brings tests, so set `gate.tests`" if guards.tests else ""
