@@ -14,6 +14,9 @@ from fork.cli import main
 from fork.gate.config import problems
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
+from tests.gate.upstream_tests.library import FIRST, FIX
+from tests.support.cli import fork
+from tests.support.repo import Repo
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
@@ -102,3 +105,20 @@ def test_the_gpu_example_is_accepted(tmp_path):
     overlay = Overlay(tmp_path, {path: content.encode() for path, content in files.items()})
     assert problems.problems(overlay, Ledger(overlay)) == []
     assert len(overlay.config.gate.probes) == 2
+
+
+def test_the_quick_start_runs_and_writes_the_settings_that_the_docs_show(tmp_path, monkeypatch):
+    """On a small library that stands in for the real one, with the same tags."""
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    upstream, folder = Repo(tmp_path / "upstream"), tmp_path / "fork"
+    upstream.commit("Start", FIRST, tag="3.1.3")
+    ours = {
+        "77bde333": upstream.commit("Keep the half", FIX, tag="3.1.4"),
+        "https://github.com/pallets/werkzeug": upstream.path,
+    }
+    folder.mkdir()
+    for line in blocks(PAGES["README.md"], "sh")[1].splitlines():
+        said = fork(folder, *(ours.get(w, w) for w in shlex.split(line, comments=True)[1:])).out
+    assert "Retired 1 patch" in said
+    written = yaml.safe_load((folder / "fork.yaml").read_text())
+    assert yaml.safe_load(blocks(PAGES["docs/tests.md"], "yaml")[0]).items() <= written.items()
