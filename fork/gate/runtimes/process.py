@@ -66,6 +66,8 @@ class ProcessRuntime:
         self._gate, self._run, self._trees = gate, run, trees
         self._fixed_port, self._building_candidate = threading.Lock(), threading.Lock()
         self._candidate: Built | None = None  # with `incremental`, once it is built
+        # A runner that compiles, such as cargo, reads a source only on its first run in a tree.
+        self._read_by_jobs: set[Path] = set()
 
     @staticmethod
     def problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
@@ -138,12 +140,16 @@ class ProcessRuntime:
         tree = built.tree
         assert tree is not None
         # What a build has read need not be read again.
-        sources = [] if job.launch.build else reads.forget_like(tree, job.sources)
+        sources = (
+            [] if job.launch.build else reads.forget_like(tree, job.sources, self._read_by_jobs)
+        )
+        noting = reads.noting(tree, self._read_by_jobs) if sources else nullcontext()
         with tempfile.TemporaryDirectory(dir=tree.parent) as folder, _laid(tree, job.files):
             report = Path(folder, "junit.xml")
             places = {"port": 0, "tree": tree, "overlay": self._run.root, "junit": report}
             status = None
             with (
+                noting,
                 self._run.child(
                     job.words(places), tree, _PYTHON | job.env(places), output
                 ) as child,

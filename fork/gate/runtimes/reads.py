@@ -5,7 +5,8 @@ arm is then the same program, and a pass says nothing about the patch.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from fork.gate.plan.arms import BuildSpec
@@ -32,15 +33,24 @@ def unread(spec: BuildSpec, tree: Path) -> Unread:
     )
 
 
-def forget_like(tree: Path, sources: Sequence[str]) -> list[Path]:
+def forget_like(tree: Path, sources: Sequence[str], but: Collection[Path]) -> list[Path]:
     """Returns the files that are like `sources`: of their kinds, in their top folders, no tests."""
     tops = {top if (top := tree / path.partition("/")[0]).is_dir() else tree for path in sources}
     kinds = {Path(path).suffix for path in sources}
     found = [path for top in tops for path in _files(top) if path.suffix in kinds]
     found = [path for path in found if not is_test_file(str(path.relative_to(tree)))]
     for path in found:
-        _age(path)
+        if path not in but:
+            _age(path)
     return found
+
+
+@contextmanager
+def noting(tree: Path, read: set[Path]) -> Iterator[None]:
+    """Adds the files that are first read meanwhile to `read`."""
+    waiting = [path for path in _files(tree) if not _was_read(path)]
+    yield
+    read.update(path for path in waiting if path.exists() and _was_read(path))
 
 
 def none_read(tree: Path, files: Sequence[Path]) -> bool:

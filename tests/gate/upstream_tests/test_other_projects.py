@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.gate.upstream_tests.library import BUG_IS_BACK, ENV, PATCH, Library
+from tests.gate.upstream_tests.library import BUG_IS_BACK, ENV, PATCH, TESTS, Library
 from tests.support.repo import write_files
 
 CHECK = "import calc, sys; sys.exit(calc.half(3) != 1.5 and 'the half is lost')"
@@ -117,3 +117,11 @@ def test_a_build_that_cannot_be_moved_is_made_afresh(tmp_path):
     fix = {"limit.h": "#define LIMIT 8\n"}
     fork = Library(tmp_path, first=C_PROJECT, fix=fix, tests=None, incremental=True, **settings)
     assert fork.gate().verdicts == {PATCH: "required"}
+
+
+def test_a_runner_that_compiles_need_read_the_sources_only_once(tmp_path):
+    compiling = ["sh", "-c", 'test -d built || cp -r src built; exec "$@"', "sh"]
+    tests = {"command": compiling + TESTS["command"], "env": ENV | {"PYTHONPATH": "{tree}/built"}}
+    fork = Library(tmp_path, tests=tests)
+    fork("bump", "v2")
+    assert fork.verdict()[0] == "retirable"
