@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from fork.formats.report import Notice, Report, count
-from fork.operations.guards import Guards
+from fork.series.guards import Guards
 
 
 def with_guards(report: Report, guards: Mapping[str, Guards]) -> Report:

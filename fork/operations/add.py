@@ -16,7 +16,6 @@ from fork.history.model import Finding, Question
 from fork.history.refs.resolve import Resolved, resolve
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.operations.guards import Guards, guards_of
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
@@ -30,10 +29,11 @@ from fork.patching.write import diff_trees
 from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines, prerequisites
 from fork.series.conflicts import ConflictSession
 from fork.series.fixes import edits_of, entry_for
+from fork.series.guards import Guards, guards_of
 from fork.series.own_changes.rule import adaptation_detail
 from fork.series.patches import next_name, patches_of
 from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
-from fork.series.runners import Runner, find_runner
+from fork.series.runners import SuiteRunner, find_runner
 
 _MAIL = (
     "--format=From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%n"
@@ -57,7 +57,7 @@ class Added:
     left_out: list[str]
     prerequisites: dict[BlamedCommit, list[str]]
     guards: Guards
-    runner: Runner | None  # upstream's, if the fix brings tests that the gate does not run
+    runner: SuiteRunner | None  # upstream's, if the fix brings tests that the gate does not run
     has_server: bool
 
 

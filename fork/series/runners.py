@@ -11,7 +11,7 @@ from fork.overlay.config.file import yaml_text
 from fork.series.fix_tests import is_test_file
 
 
-class Runner(NamedTuple):
+class SuiteRunner(NamedTuple):
     """A way to run a project's tests so that they write JUnit XML."""
 
     needs: str  # what the user must have installed
@@ -28,20 +28,22 @@ class Runner(NamedTuple):
         return lines + [f"  env: {{{env}}}"] * bool(env)
 
 
-UNKNOWN = Runner("a runner that writes JUnit XML", ("./run-tests", "--junit={junit}", "{tests}"))
+UNKNOWN = SuiteRunner(
+    "a runner that writes JUnit XML", ("./run-tests", "--junit={junit}", "{tests}")
+)
 
 # Newer dependencies warn where an old pin's did not, and many projects make warnings errors.
 _PYTEST = ("python3", "-m", "pytest", "-o", "filterwarnings=", "--junitxml={junit}", "{tests}")
-_NODE = Runner(
+_NODE = SuiteRunner(
     "node 20.8 or later",
     ("node", "--test", "--test-reporter=junit", "--test-reporter-destination={junit}", "{tests}"),
 )
-_VITEST = Runner(
+_VITEST = SuiteRunner(
     "npm",
     ("node_modules/.bin/vitest", "run", "--reporter=junit", "--outputFile={junit}", "{tests}"),
     build=("npm", "install"),
 )
-_JEST = Runner(
+_JEST = SuiteRunner(
     "npm",
     ("node_modules/.bin/jest", "--reporters=jest-junit", "--runTestsByPath", "{tests}"),
     {"JEST_JUNIT_OUTPUT_FILE": "{junit}"},
@@ -52,12 +54,14 @@ _NEXTEST_SCRIPT = (
     "echo \"profile.default.junit.path = '$0'\" >$0.toml"
     " && cargo nextest run --no-fail-fast --tool-config-file fork:$0.toml"
 )
-_NEXTEST = Runner("cargo-nextest", ("sh", "-c", _NEXTEST_SCRIPT, "{junit}"))
-_GOTESTSUM = Runner("gotestsum", ("gotestsum", "--junitfile", "{junit}", "--", "-count=1", "./..."))
+_NEXTEST = SuiteRunner("cargo-nextest", ("sh", "-c", _NEXTEST_SCRIPT, "{junit}"))
+_GOTESTSUM = SuiteRunner(
+    "gotestsum", ("gotestsum", "--junitfile", "{junit}", "--", "-count=1", "./...")
+)
 _NOT_SHIPPED = {"docs", "examples", "benchmarks", "scripts", "tools"}
 
 
-def find_runner(repository: Repository, commit: str) -> Runner | None:
+def find_runner(repository: Repository, commit: str) -> SuiteRunner | None:
     """Of a project in several languages, the runner of the one with the most test files."""
     paths = repository.list_tree(commit).keys()
     tests = list(filter(is_test_file, paths))
@@ -79,8 +83,8 @@ def yaml_list(words: Sequence[str]) -> str:
     return f"[{', '.join(spelled)}]"
 
 
-def _pytest(paths: Collection[str]) -> Runner:
-    runner = Runner("pytest, and what the tests import", _PYTEST)
+def _pytest(paths: Collection[str]) -> SuiteRunner:
+    runner = SuiteRunner("pytest, and what the tests import", _PYTEST)
     tops = {path.partition("/")[0] for path in paths if re.fullmatch(r"[^/]+/__init__\.py", path)}
     packages = sorted(f"{top}/" for top in tops - _NOT_SHIPPED if not is_test_file(f"{top}/"))
     in_src = any(re.fullmatch(r"src/.*\.py", path) for path in paths)
@@ -89,7 +93,7 @@ def _pytest(paths: Collection[str]) -> Runner:
     return runner._replace(sources=packages)
 
 
-def _of_package(repository: Repository, commit: str) -> Runner | None:
+def _of_package(repository: Repository, commit: str) -> SuiteRunner | None:
     """The runner that package.json's `test` script names, or else one that it depends on."""
     with suppress(MissingObjects, ValueError, AttributeError, TypeError, KeyError, RecursionError):
         package = json.loads(repository.read_files(commit, ["package.json"])["package.json"].data)

@@ -15,11 +15,11 @@ from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
 from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
 from fork.formats.terminal import escape_line
 from fork.history.model import Finding, History, short
-from fork.operations.guards import guards_of
 from fork.operations.status import status
 from fork.patching.rebase.content import Content
 from fork.series.blame import blame_lines
 from fork.series.bump_plan import Action, BumpPlan, PatchPlan
+from fork.series.guards import guards_of
 from fork.series.own_changes.parts import part_lines
 
 _TONES: dict[Action, Tone] = {

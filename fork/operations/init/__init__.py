@@ -19,7 +19,7 @@ from fork.overlay.pins import disagreements
 from fork.overlay.textfile import TextFile
 from fork.overlay.transaction import is_unfinished
 from fork.series.publish import publish
-from fork.series.runners import UNKNOWN, Runner, find_runner, yaml_list
+from fork.series.runners import UNKNOWN, SuiteRunner, find_runner, yaml_list
 
 _DOCKERFILE_PIN = Pin("Dockerfile", "ARG BASE_TAG={tag}")
 
@@ -31,7 +31,7 @@ class Start:
     overlay: Overlay
     repository: Repository
     commit: str
-    runner: Runner | None
+    runner: SuiteRunner | None
     is_library: bool
     written: dict[str, str] = field(default_factory=dict)  # each path, and what it is for
     left_alone: list[str] = field(default_factory=list)
@@ -98,7 +98,7 @@ def _workflows(root: Path) -> Files:
     return {"../" * len(below_top) + path: made for path, made in files.items()}
 
 
-def _gate_values(runner: Runner | None, library: bool) -> dict[str, object]:
+def _gate_values(runner: SuiteRunner | None, library: bool) -> dict[str, object]:
     """Only the user can say that there is no server, since that lifts the need for traffic."""
     return {
         "library": library,
