@@ -7,7 +7,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from benchmark import workload
+from benchmark import boots, workload
 from benchmark.bumps import bump, require_agreement
 from benchmark.measure import FORK, Sample, median, sealed_environment, summary, timed
 
@@ -83,7 +83,8 @@ def start_up(runs: int, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("tools/bench", description=__doc__)
     parser.add_argument("--workload", type=Path, help="compare on this one, not a generated one")
-    parser.add_argument("--only", choices=("compare", "scale", "ledger", "start-up"))
+    parser.add_argument("--only", choices=("compare", "scale", "ledger", "start-up", "boots"))
+    parser.add_argument("--fork", type=Path, default=FORK, help="count the boots of this one")
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="forkgate-bench-") as name:
@@ -96,6 +97,8 @@ def main() -> None:
         for part, measure in {"scale": scale, "ledger": long_ledger, "start-up": start_up}.items():
             if options.only in (None, part):
                 measure(options.runs, scratch)
+        if options.only in (None, "boots"):
+            boots.report(options.fork.absolute(), scratch)
 
 
 main()
