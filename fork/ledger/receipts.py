@@ -148,6 +148,7 @@ class Control(Record, frozen=True):
     cases: list[
         str
     ] = []  # of upstream's tests: those that fail without the patch, and pass with it
+    also: list[str] = []  # others that pass with it, and must not fail on a candidate
     ignored: list[str] = []  # those that fail both ways
 
 

@@ -27,10 +27,20 @@ def is_test_module(path: str) -> bool:
     return bool(_TEST_MODULE.search(path))
 
 
+def is_code(path: str) -> bool:
+    return bool(re.search(_CODE, path))
+
+
+def root_of(test_file: str) -> str:
+    """The outermost folder of tests that holds it, with its slash; failing that, its own."""
+    found = _TEST_FOLDER.search(test_file)
+    return test_file[: test_file.rfind("/", 0, found.end() if found else None) + 1]
+
+
 def runnable(test_files: Iterable[str]) -> list[str]:
     """Those that hold cases, as against their data and helpers."""
     files = sorted(test_files)
-    code = [path for path in files if re.search(_CODE, path) and not _SUPPORT.search(path)]
+    code = [path for path in files if is_code(path) and not _SUPPORT.search(path)]
     is_data = re.compile(r"/(fixtures?|(test)?data)/").search
     return [path for path in files if is_test_module(path) and not is_data(path)] or code
 

@@ -12,6 +12,8 @@ from fork.errors import BadInput
 _REFERENCE = re.compile(r"(?P<escape>\$)?\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)\}")
 # A shorter line of a multi-line value, such as a key file's "}", gives nothing away.
 _TELLING_LINE = 8
+# Test runners shorten a long value to its two ends.
+_BESIDE_DOTS = re.compile(r"(?<![\w+/=-])[\w+/=-]{6,}(?=\.\.\.)|(?<=\.\.\.)[\w+/=-]{6,}")
 
 
 def expand(text: str) -> str:
@@ -45,6 +47,7 @@ class Redactor:
             for name in named_in(config)
             for piece in _pieces(os.environ.get(name, ""))
         }
+        self._values = dict(names)
         # Markers match as themselves, so that redacting twice changes nothing.
         names |= {marker: marker for marker in names.values()}
         longest_first = sorted(names, key=len, reverse=True)
@@ -56,7 +59,11 @@ class Redactor:
     def __call__(self, text: str) -> str:
         if not self._markers:
             return text
-        return self._pattern.sub(lambda found: self._markers[(found.lastindex or 1) - 1], text)
+        text = self._pattern.sub(lambda found: self._markers[(found.lastindex or 1) - 1], text)
+        return _BESIDE_DOTS.sub(self._shortened, text) if "..." in text else text
+
+    def _shortened(self, found: re.Match[str]) -> str:
+        return next((name for value, name in self._values.items() if found[0] in value), found[0])
 
 
 def _value(name: str) -> str:

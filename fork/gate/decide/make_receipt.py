@@ -168,9 +168,13 @@ def _with_cases_judged(
     ):
         faults = [f"{tried.name}: {tried.reason}"]
         return replace(
-            candidate, state="undetermined", faults=faults, hint=hint, log=tried.examples
+            candidate,
+            state="undetermined",
+            faults=faults,
+            hint=hint,
+            log=tried.examples or candidate.log,
         )
-    if not any(p.passed and (not p.cases or "passed" in p.cases.values()) for p in probes.values()):
+    if not any("passed" in p.cases.values() if p.cases else p.passed for p in probes.values()):
         case = next(iter(probes.values()))
         faults = [f"no test case passed: {case.reason or cases.fate(case, min(case.cases))}"]
         return replace(candidate, state="undetermined", faults=faults, hint=hint)

@@ -21,7 +21,7 @@ def shown_by(arm: ArmResult) -> list[PastFailure]:
             p.name, p.identity, arm.artifact, arm.content, p.signature, p.reason, arm.finished
         )
         for p in arm.probes
-        if p.outcome == "bug"
+        if p.outcome == "bug" or (p.outcome == "unclear" and p.bug_rounds)
     ]
 
 
@@ -58,7 +58,9 @@ def against(
     found: dict[str, PastFailure] = {}
     identities = {p.name: {p.identity, p.identity_by_path} for p in probes if not p.config.xfail}
     identities |= {
-        p.name: {p.identity} for p in candidate.probes if p.name.startswith(TESTS_PREFIX)
+        p.name: {p.identity}
+        for p in candidate.probes
+        if p.name.startswith(TESTS_PREFIX) and p.passed
     }
     for name, own in identities.items():
         for each in same_build:

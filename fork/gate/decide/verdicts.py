@@ -137,7 +137,7 @@ def _doubt(case: Case, has_control: bool) -> str | None:
     if case.probes and not has_control:
         return case.no_control or case.controls[0].reason
     if case.candidate.tree_unused:
-        return "the server never read a file of the arm's own tree"
+        return "the arm's own tree was never read, so it may have run an installed copy"
     return None
 
 

@@ -82,6 +82,7 @@ class ArmLog:
         for name, path in self._places:
             if len(path.parts) > 1:
                 text = re.sub(rf"(?<![\w/]){re.escape(str(path))}(?![\w.-])", name, text)
+        text = re.sub(r"\S*/pytest-of-[^/\s]+", "{tmp}", text)  # that holds the user's name
         return text if len(text) <= _LINE_LENGTH else f"{text[: _LINE_LENGTH - 3]}..."
 
     def _keep(self, heading: str, output: IO[bytes]) -> None:

@@ -17,7 +17,7 @@ from fork.gate.plan.arms import BuildSpec
 from fork.gate.runtimes.protocol import Job
 from fork.gate.runtimes.source_tree import Trees
 from fork.git.files import SYMLINK, File, Tree
-from fork.series.fix_tests import is_test_file
+from fork.series.fix_tests import is_code, is_test_file
 
 _FOLDER = "/.forkgate"
 REPORT = f"{_FOLDER}/junit.xml"
@@ -39,6 +39,7 @@ def archive(spec: BuildSpec, job: Job, trees: Trees, test_paths: Sequence[str]) 
         if is_test_file(path, test_paths):
             return bool(job.tests)
         is_source = installed_at(path, spec.installed) or path in spec.paths
+        is_source = is_source or (is_code(path) and "conf" not in posixpath.basename(path))
         return not is_source and (posixpath.dirname(path) or ".") in beside
 
     files: Tree = {

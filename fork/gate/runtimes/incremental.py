@@ -7,9 +7,28 @@ from pathlib import Path
 
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.runtimes.source_tree import Trees, put_file
+from fork.limits import MIB
 
 # Some builders and file systems keep times in whole seconds.
 _TICK_NS = 10**9
+_TEXT_BYTES = 64 * MIB
+
+
+def names_itself(tree: Path) -> bool:
+    """Whether a build wrote its folder into a text file or a link, as `configure` and CMake do. A
+    copy of it would then build from, or into, the original."""
+    own = os.fsencode(tree)
+    for path in (Path(top, name) for top, dirs, files in os.walk(tree) for name in (*dirs, *files)):
+        if path.is_symlink():
+            text = os.fsencode(path.readlink())
+        else:
+            text = (
+                path.read_bytes() if path.is_file() and path.stat().st_size < _TEXT_BYTES else b""
+            )
+        # In a binary the folder is only for a debugger.
+        if own in text and b"\0" not in text:
+            return True
+    return False
 
 
 def start_from(built: Path, base: BuildSpec, spec: BuildSpec, tree: Path, trees: Trees) -> None:

@@ -65,6 +65,7 @@ class ProcessRuntime:
     ) -> None:
         self._gate, self._run, self._trees = gate, run, trees
         self._fixed_port, self._building_candidate = threading.Lock(), threading.Lock()
+        self._outputs: dict[Path, list[Path]] = {}  # what `build` made, by tree
         self._candidate: Built | None = None  # with `incremental`, once it is built
         # A runner that compiles, such as cargo, reads a source only on its first run in a tree.
         self._read_by_jobs: set[Path] = set()
@@ -93,10 +94,12 @@ class ProcessRuntime:
         # Some builds cannot be moved, and some changes confuse them. A clean one settles it.
         with suppress(Unbuilt, Undetermined):
             self._built_candidate(arm.start_from, output)
-            incremental.start_from(
-                self._copy, arm.start_from, arm.spec, folder / "tree", self._trees
-            )
-            return self._run_build(arm.spec, folder / "tree", output)
+            if self._copy.exists():
+                tree = folder / "tree"
+                incremental.start_from(self._copy, arm.start_from, arm.spec, tree, self._trees)
+                return self._run_build(arm.spec, tree, output)
+            output.write(b"not incremental: the candidate's build names its own folder\n")
+            output.flush()
         return self._build(arm.spec, folder / "tree", output)
 
     @property
@@ -108,7 +111,9 @@ class ProcessRuntime:
         with self._building_candidate:
             if self._candidate is None:
                 built = self._build(spec, tree := self._run.folder / CANDIDATE / "tree", output)
-                shutil.copytree(tree, self._copy, symlinks=True)
+                if not incremental.names_itself(tree):
+                    shutil.copytree(tree, self._copy, symlinks=True)
+                self._forget_build_reads(tree)
                 self._candidate = built
             return self._candidate
 
@@ -124,8 +129,15 @@ class ProcessRuntime:
             with self._child(launch.build, launch, tree, 0, output) as child:
                 if status := child.process.wait():
                     raise Unbuilt(f"`build` ended with status {status}", hint="read its log")
+            self._outputs[tree] = reads.beyond(tree, self._trees.entries(spec))
+            self._forget_build_reads(tree)
         tree_id = self._trees.id_of(spec)
         return Built(tree_id, tree_id, tree, verified=spec.paths)
+
+    def _forget_build_reads(self, tree: Path) -> None:
+        """Without a server, only what a probe reads shows that it ran this arm's code."""
+        if not self._gate.settings.server:
+            reads.forget(tree)
 
     @contextmanager
     def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ProcessServer]:
@@ -139,10 +151,8 @@ class ProcessRuntime:
     def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
         tree = built.tree
         assert tree is not None
-        # What a build has read need not be read again.
-        sources = (
-            [] if job.launch.build else reads.forget_like(tree, job.sources, self._read_by_jobs)
-        )
+        built_files = self._outputs.get(tree, ())
+        sources = reads.forget_like(tree, job.sources, built_files, self._read_by_jobs)
         noting = reads.noting(tree, self._read_by_jobs) if sources else nullcontext()
         with tempfile.TemporaryDirectory(dir=tree.parent) as folder, _laid(tree, job.files):
             report = Path(folder, "junit.xml")
@@ -161,7 +171,8 @@ class ProcessRuntime:
 
     def unread(self, arm: Arm, built: Built) -> Unread:
         assert built.tree is not None
-        return reads.unread(arm.spec, built.tree)
+        unread = reads.unread(arm.spec, built.tree)
+        return unread if arm.has_server else Unread(whole_tree=unread.whole_tree)
 
     def close(self) -> None:
         """The run owns the processes and the folders."""

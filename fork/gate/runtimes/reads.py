@@ -33,12 +33,16 @@ def unread(spec: BuildSpec, tree: Path) -> Unread:
     )
 
 
-def forget_like(tree: Path, sources: Sequence[str], but: Collection[Path]) -> list[Path]:
-    """Returns the files that are like `sources`: of their kinds, in their top folders, no tests."""
+def forget_like(
+    tree: Path, sources: Sequence[str], built: Sequence[Path], but: Collection[Path]
+) -> list[Path]:
+    """Returns the files that are like `sources` (of their kinds, in their top folders, and no
+    tests), and those that were `built`."""
     tops = {top if (top := tree / path.partition("/")[0]).is_dir() else tree for path in sources}
     kinds = {Path(path).suffix for path in sources}
     found = [path for top in tops for path in _files(top) if path.suffix in kinds]
     found = [path for path in found if not is_test_file(str(path.relative_to(tree)))]
+    found += (path for path in built if sources and path.exists())
     for path in found:
         if path not in but:
             _age(path)
@@ -51,6 +55,10 @@ def noting(tree: Path, read: set[Path]) -> Iterator[None]:
     waiting = [path for path in _files(tree) if not _was_read(path)]
     yield
     read.update(path for path in waiting if path.exists() and _was_read(path))
+
+
+def beyond(tree: Path, known: Collection[str]) -> list[Path]:
+    return [path for path in _files(tree) if str(path.relative_to(tree)) not in known]
 
 
 def none_read(tree: Path, files: Sequence[Path]) -> bool:

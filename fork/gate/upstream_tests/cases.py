@@ -33,6 +33,9 @@ def observe(probe: FixTests, key: str, having: ArmResult, lacking: ArmResult) ->
         return replace(control, sight="blind", reason=f"{probe.name} fails only with it")
     if counted:
         said = f"{listed(counted)} failed"
+        # A runner that stops at the first failure leaves the fix's other cases untried.
+        also = (c for c in passing - counted if probe.wrote(c) or c not in without_it.cases)
+        control = replace(control, also=sorted(also))
         return replace(
             control, sight="seen", reason=said, rounds=1, bug_rounds=1, cases=sorted(counted)
         )
@@ -53,11 +56,15 @@ def on_candidate(
     """Its outcome, for a proposed patch: each counted case must pass as the fix wrote it."""
     counted = {case for control in controls for case in control.cases}
     if not (unproven := sorted(counted - _passing(tried))):
-        return tried
+        others = _failing(tried).intersection(case for each in controls for case in each.also)
+        return (
+            replace(tried, outcome="unclear", reason=fate(tried, min(others))) if others else tried
+        )
+    failed = [case for case in unproven if tried.cases.get(case) == "failed"]
     if all(tried.own_cases.get(case) == "passed" for case in counted):
         why = f"{unproven[0]} passes only as the tag has it, changed by {changed_by()}"
-        return replace(tried, outcome="unclear", reason=why, rounds=1)
-    if failed := [case for case in unproven if tried.cases.get(case) == "failed"]:
+        return replace(tried, outcome="unclear", reason=why, rounds=1, bug_rounds=int(bool(failed)))
+    if failed:
         return replace(tried, outcome="bug", reason=fate(tried, failed[0]), bug_rounds=1)
     return replace(tried, outcome="unclear", reason=tried.reason or fate(tried, unproven[0]))
 
@@ -71,9 +78,14 @@ def on_carried(
     wrong = failed.intersection(case for control in earlier for case in control.cases)
     if without_it is not None:
         wrong |= _failing(tried) & _passing(without_it)
+        if _passing(without_it) - tried.cases.keys():  # a file loads only without the patch
+            wrong |= _failing(tried) - without_it.cases.keys()
     elif tried.cases:
         own = set(filter(probe.wrote, tried.cases)) or set(tried.cases)
-        wrong |= (own & failed).difference(case for control in earlier for case in control.ignored)
+        ignored = {case for control in earlier for case in control.ignored}
+        wrong |= (own & (failed | _failing(tried).intersection(tried.naming_the_patch))) - ignored
+        if not wrong and (errors := (own & _failing(tried)) - ignored):
+            return replace(tried, outcome="unclear", reason=fate(tried, min(errors)), rounds=0)
         if not wrong and not own & _passing(tried):
             return replace(tried, outcome="unclear", reason=fate(tried, min(own)))
     return replace(tried, outcome="failed", reason=fate(tried, min(wrong))) if wrong else tried

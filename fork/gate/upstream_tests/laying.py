@@ -24,10 +24,18 @@ from fork.history.model import Finding, short
 from fork.overlay.config.model import LogRules, Ready
 from fork.patching.model import Patch
 from fork.patching.rebase.merge import merge_cleanly
-from fork.series.fix_tests import changed_tests, is_test_file, is_test_module, runnable
+from fork.series.fix_tests import (
+    changed_tests,
+    is_code,
+    is_test_file,
+    is_test_module,
+    root_of,
+    runnable,
+)
 
 _IDENTIFIER = re.compile(rb"[A-Za-z_]\w*")
 _OPENS_A_CASE = re.compile(r"\s*((pub|async|public|static|void)\s+)*(def|fn|func|void|it|test)\b")
+_ASSIGNMENT = re.compile(r"[\w ]+(:[^=]+)?=")
 _COMMITS_NAMED = 3
 
 
@@ -76,20 +84,30 @@ class UpstreamTests:
             laid = {path: self._as_written(name, path) for path in files}
         else:
             source, laid = control.commit, dict(self.carried(control, name).laid)
+        now = self._repository.list_tree(spec.commit)
+        laid = self._helpers(spec, source, laid) | laid
+        probe = self._probe(spec, next(p for p in spec.watched if p.name == name), laid)
+        in_tag = self._repository.read_entries([{path: now[path] for path in laid if path in now}])
+        tags_own = [path for path in probe.modules if path in now and in_tag[0] != laid]
+        return replace(probe, tags_own=tags_own, is_proposed=True)
+
+    def _helpers(self, spec: BuildSpec, source: str, tests: Tree) -> Tree:
+        """What `tests` may lean on, as `source` has it. Code that was added since is emptied."""
         now, then = (self._repository.list_tree(commit) for commit in (spec.commit, source))
         ours = {path for patch in spec.patches for path in patch.paths}
-        tops = tuple({path.partition("/")[0] for path in files})
-        helpers = {
-            path: entry
-            for path, entry in then.items()
-            if entry != now.get(path) and entry.is_blob and path not in ours
-            if is_test_file(path, self._paths) and not is_test_module(path)
-            if path.startswith(tops) or "/" not in path
-        }
-        laid = self._repository.read_entries([helpers])[0] | laid
-        probe = self._probe(spec, next(p for p in spec.watched if p.name == name), laid)
-        tags_own = [path for path in probe.modules if path in now]
-        return replace(probe, tags_own=tags_own, is_proposed=True)
+        roots = tuple(map(root_of, tests))
+        above = {str(up / "conftest.py") for path in tests for up in PurePosixPath(path).parents}
+        words = {word.decode() for f in tests.values() for word in _IDENTIFIER.findall(f.data)}
+        changed = [
+            path
+            for path in now.keys() | then.keys()
+            if now.get(path) != then.get(path) and path not in ours
+            if path in above or (path.startswith(roots) and is_test_file(path, self._paths))
+            if not is_test_module(path) or PurePosixPath(path).stem in words
+        ]
+        old = {path: then[path] for path in changed if path in then and then[path].is_blob}
+        added = {path: File(b"") for path in changed if path not in then and is_code(path)}
+        return added | self._repository.read_entries([old])[0]
 
     def changed_by(self, probe: FixTests, pin: str) -> str:
         """The commits that have changed its tests since the fix, or failing those their helpers."""
@@ -163,9 +181,13 @@ class UpstreamTests:
 
 
 def _case_around(lines: Sequence[str], start: int, end: int) -> list[str]:
-    """A change inside a decorator, such as one more parameter, belongs to the case below it."""
+    """A change inside a decorator, such as one more parameter, belongs to the case below it. One
+    in a table at the top of the file may belong to any."""
     if any(map(_OPENS_A_CASE.match, lines[start:end])):
         return []
+    outermost = (line for line in reversed(lines[: start + 1]) if re.match(r"[\w@]", line))
+    if _ASSIGNMENT.match(next(outermost, "")):
+        return list(filter(_OPENS_A_CASE.match, lines))
     above = (
         line for line in reversed(lines[:start]) if _OPENS_A_CASE.match(line) or line[:1] == "@"
     )

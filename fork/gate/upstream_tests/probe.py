@@ -45,5 +45,5 @@ class FixTests:
 
     def wrote(self, case: str) -> bool:
         """Whether the fix added or changed this case, as far as its name tells."""
-        name = case.partition("[")[0].rpartition("::")[2]
+        name = case.partition("[")[0].rpartition("::")[2].strip()
         return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", line) for line in self.written)

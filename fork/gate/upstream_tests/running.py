@@ -3,6 +3,7 @@
 import re
 import shlex
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -40,11 +41,13 @@ def run_tests(
     )
     run = _run(probe, job, run_job, log)
     has_failures = any(outcome in ("failed", "error") for outcome in run.cases.values())
+    is_steady = True
     if not run.trouble and (probe.is_proposed or (lacks_patch and has_failures)):
-        run = _both(run, _run(probe, job, run_job, log), is_candidate=probe.is_proposed)
+        again = _run(probe, job, run_job, log)
+        run, is_steady = _both(run, again, is_candidate=probe.is_proposed), run.cases == again.cases
     last_words = log.tail[-_LAST_WORDS:] if run.trouble else []
     own_cases = {}
-    if probe.tags_own and (run.trouble or set(run.cases.values()) != {"passed"}):
+    if probe.tags_own and is_steady and (run.trouble or set(run.cases.values()) != {"passed"}):
         own_cases = _run(probe, job._replace(files={}, tests=probe.tags_own), run_job, log).cases
     command = " ".join(probe.launch.command or ()).replace("{tests}", shlex.join(probe.modules))
     return ProbeResult(
@@ -75,9 +78,13 @@ def _run(probe: FixTests, job: Job, run_job: Callable[[Job], JobResult], log: Ar
     except (BrokenReport, Undetermined) as error:
         return _Run({}, {}, [], str(error))
     run = _Run({}, {}, [])
+    totals, so_far = Counter(case.name for case in reported), Counter[str]()
     for case in reported:
-        name = log.clean(case.name)
-        if run.cases.get(name, "passed") == "passed":  # a name that is used twice must pass twice
+        so_far[case.name] += 1
+        # Some runners leave the file out of a name. A namesake must not stand in for a case.
+        place = f" [{so_far[case.name]} of {totals[case.name]}]" * (totals[case.name] > 1)
+        name = log.clean(case.name) + place
+        if run.cases.get(name, "passed") == "passed":  # long names may be cut to the same
             run.cases[name] = case.outcome
         if case.outcome != "passed":
             run.messages[name] = log.clean(" ".join(case.message.split()))

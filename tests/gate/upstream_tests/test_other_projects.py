@@ -80,6 +80,22 @@ def test_nodes_own_runner(tmp_path, is_back):
     assert row["cases"] == ["odd::test::halves"]
 
 
+@pytest.mark.skipif(not has_junit_reporter(), reason="needs node 20.8 or later")
+def test_a_case_of_the_same_name_in_another_file_does_not_stand_in(tmp_path):
+    case = JS_TESTS.partition("describe(")[0] + 'it("halves", () => assert.equal({}));\n'
+    seeing = 'require("../lib/old.js");\n' + case.format("half(3), 1.5")
+    reporter = ["--test-reporter=junit", "--test-reporter-destination={junit}"]
+    fork = Library(
+        tmp_path,
+        first={"lib/half.js": JS_BUG, "lib/old.js": ""},
+        fix={"lib/half.js": JS_FIX, "test/a.js": seeing, "test/b.js": case.format("half(4), 2")},
+        later={"lib/old.js": None},
+        tests={"command": ["node", "--test", *reporter, "{tests}"]},
+    )
+    fork("bump", "v2")
+    assert fork.verdict(expect=3)[0] == "inconclusive"
+
+
 C_PROJECT = {
     "Makefile": "tool: main.o limit.o slow.o\n\tcc -o $@ $^\n"
     '%.o: %.c\n\techo $< >>"$$COMPILED"; cc -MMD -c $<\n-include *.d\n',
@@ -111,12 +127,20 @@ def test_an_incremental_build_compiles_what_differs(tmp_path, incremental, slow,
 
 
 @needs("make", "cc")
-def test_a_build_that_cannot_be_moved_is_made_afresh(tmp_path):
-    here = 'test ! -e where -o "$(cat where)" = "$PWD" && echo "$PWD" >where && make'
+@pytest.mark.parametrize(
+    "here",
+    [
+        'test ! -e where -o "$(cat where)" = "$(pwd | cksum)" && pwd | cksum >where && make',
+        'test -e where || pwd >where; make && { cp tool "$(cat where)/" || true; }',
+    ],
+    ids=["refuses a copy", "writes to the original"],
+)
+def test_a_build_that_cannot_be_moved_is_made_afresh(tmp_path, here):
     settings = {"build": ["sh", "-c", here], "env": {"COMPILED": "/dev/null"}, "probes": [C_PROBE]}
     fix = {"limit.h": "#define LIMIT 8\n"}
     fork = Library(tmp_path, first=C_PROJECT, fix=fix, tests=None, incremental=True, **settings)
-    assert fork.gate().verdicts == {PATCH: "required"}
+    fork("bump", "v2")
+    assert fork.gate("--jobs=1").verdicts == {PATCH: "retirable"}
 
 
 def test_a_runner_that_compiles_need_read_the_sources_only_once(tmp_path):

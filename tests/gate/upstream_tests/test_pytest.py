@@ -60,6 +60,7 @@ def test_arms_on_several_machines(proposed, tmp_path):
 SKIPPED = OLD_TESTS + ODD.replace("def ", "@pytest.mark.skip\ndef ")
 WEAKENED = {
     "the case": {FILE: OLD_TESTS + ODD.replace("1.5", "1")},
+    "a new conftest": {"tests/conftest.py": "import calc\ncalc.half = lambda n: n / 2\n"},
     "a helper": {"tests/helpers.py": "def same(a, b):\n    return abs(a - b) < 1\n"},
 }
 REMOVED = {
@@ -86,6 +87,67 @@ def test_a_pass_of_the_tags_weaker_test_names_the_commit(proposed, what):
     verdict, reason = fork.verdict(expect=3)
     assert verdict == "inconclusive" and f"{fork.later[:9]} (Tidy up)" in reason
     fork.refuses("retire", saying="only as the tag has it")
+
+
+def test_a_failure_is_not_excused_by_a_lucky_run_of_the_same_test(proposed, tmp_path):
+    once = f"""\
+import os
+
+def half(n):
+    if n == 3 and not os.path.exists({str(tmp_path / "struck")!r}):
+        return open({str(tmp_path / "struck")!r}, "w").close()
+    return n / 2
+"""
+    fork = proposed(later={"src/calc/__init__.py": once})
+    assert [fork.verdict(expect=1)[0] for _ in range(2)] == ["still-broken"] * 2
+
+
+def test_a_runner_that_stops_at_the_first_failure_hides_no_case(proposed):
+    five = ODD.replace("odd", "five").replace("3), 1.5", "5), 2.5")
+    later = {"src/calc/__init__.py": "def half(n):\n    return n / 2 if n < 5 else n // 2\n"}
+    tests = TESTS | {"command": [*PYTEST, "-x", "{tests}"]}
+    fork = proposed(fix=FIX | {FILE: FIX[FILE] + five}, later=later, tests=tests)
+    verdict, reason = fork.verdict(expect=3)
+    assert verdict == "inconclusive" and "test_five failed" in reason
+
+
+def test_shipped_code_in_a_folder_named_test_is_not_rolled_back(proposed):
+    halves = "from calc.test.scale import apply\n\n\ndef half(n):\n    return apply(n {} 2)\n"
+    first = {"src/calc/halves.py": halves.format("//"), "src/calc/test/scale.py": "apply = float\n"}
+    fix = FIX | {"src/calc/halves.py": halves.format("/")}
+    fork = proposed(first=FIRST | first, fix=fix, later={"src/calc/test/scale.py": "apply = int\n"})
+    assert fork.verdict(expect=1)[0] == "still-broken"
+
+
+@pytest.mark.parametrize("leave_out", ["all", "proposed"])
+def test_a_carried_patch_that_keeps_its_tests_from_loading_is_broken(tmp_path, leave_out):
+    fork = Library(tmp_path, leave_out=leave_out)
+    fork.edit(f"patches/{PATCH}", "+    return n / 2", "+    return n / 2\n+from os import gone")
+    fork.edit(f"patches/{PATCH}", "@@ -1,2 +1,2 @@", "@@ -1,2 +1,3 @@")
+    assert fork.verdict(expect=1)[0] == "broken"
+
+
+def test_a_row_that_the_fix_added_to_a_table_is_its_own(tmp_path):
+    table = OLD_TESTS + "\n\nROWS = [\n    (2, 1),\n{}]\n\n\n"
+    table += (
+        '@pytest.mark.parametrize("n, m", ROWS)\ndef test_rows(n, m):\n    assert half(n) == m\n'
+    )
+    story = {
+        "first": FIRST | {FILE: table.format("")},
+        "fix": FIX | {FILE: table.format("    (3, 1.5),\n")},
+    }
+    fork = Library(tmp_path, leave_out="proposed", **story)
+    fork.edit(f"patches/{PATCH}", "+    return n / 2", "+    return int(n / 2)")
+    assert fork.verdict(expect=1)[0] == "broken"
+
+
+def test_a_secret_that_the_runner_shortens_stays_out_of_the_ledger(proposed, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hf_" + "AbCdEfGhIjKlMnOpQrStUvWxYz0123456789")
+    leak = "\n\ndef test_token():\n    import os\n    assert os.environ['TOKEN'] == 'x' * 40\n"
+    fork = proposed(fix=FIX | {FILE: FIX[FILE] + leak}, env={"TOKEN": "${TOKEN}"})
+    fork.gate()
+    receipt = max((fork.root / "ledger").glob("*-gated-*")).read_text()
+    assert "${TOKEN}" in receipt and "AbCdEf" not in receipt and "456789" not in receipt
 
 
 def test_a_fix_whose_test_was_only_moved_still_retires(proposed):
@@ -175,9 +237,11 @@ def test_a_run_that_tells_nothing(proposed, script, said):
     fork.refuses("retire", saying="could not tell")
 
 
-def test_tests_that_import_an_installed_copy(proposed, tmp_path):
+@pytest.mark.parametrize("build", [None, ["sh", "-c", "cat src/calc/*.py >all"]])
+def test_tests_that_import_an_installed_copy(proposed, tmp_path, build):
     write_files(tmp_path / "site", FIRST | FIX)
-    fork = proposed(tests=TESTS | {"env": ENV | {"PYTHONPATH": str(tmp_path / "site/src")}})
+    env = ENV | {"PYTHONPATH": str(tmp_path / "site/src")}
+    fork = proposed(tests=TESTS | {"env": env}, build=build)
     assert fork.verdict(expect=None)[0] in ("inconclusive", "blind")  # the latter without atimes
     fork.refuses("retire", saying="cannot be retired")
 

@@ -73,7 +73,7 @@ def arms_report(ran: ArmsRun) -> Report:
                 arm.name,
                 probe.name,
                 _failed(probe),
-                probe.reason or "ok",
+                probe.reason or ("judged at --join" if probe.cases else "ok"),
             ]
             for probe in arm.probes
         )
