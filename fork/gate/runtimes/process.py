@@ -37,19 +37,25 @@ class ProcessServer:
 
     def __init__(self, child: Child, port: int) -> None:
         self._child = child
+        self._listener: tuple[int, str] | None = None  # its process and socket, once known
         self.endpoint = Endpoint(LOOPBACK, port)
 
     def exit_status(self) -> int | None:
         return self._child.process.poll()
 
     def port_taken_by_other(self) -> bool:
-        if not (listening := processes.listeners(self.endpoint.port)):
-            return False
-        try:
-            ours = {name for pid in self._child.family() for name in processes.open_files(pid)}
-        except PermissionError:
-            return False
-        return bool((listening - ours) & processes.listeners(self.endpoint.port))
+        with suppress(PermissionError):
+            # Reading the kernel's table of sockets is slow, and this is asked after each probe.
+            if self._listener and self._listener[1] in processes.open_files(self._listener[0]):
+                return False
+            if not (listening := processes.listeners(self.endpoint.port)):
+                return False
+            family = self._child.family()
+            ours = {name: pid for pid in family for name in processes.open_files(pid)}
+            if others := listening - ours.keys():
+                return bool(others & processes.listeners(self.endpoint.port))
+            self._listener = next((ours[name], name) for name in listening)
+        return False
 
     def flush_log(self) -> None:
         """It writes to the file itself."""

@@ -82,13 +82,13 @@ def test_nodes_own_runner(tmp_path, is_back):
 
 @pytest.mark.skipif(not has_junit_reporter(), reason="needs node 20.8 or later")
 def test_a_case_of_the_same_name_in_another_file_does_not_stand_in(tmp_path):
-    case = JS_TESTS.partition("describe(")[0] + 'it("halves", () => assert.equal({}));\n'
-    seeing = 'require("../lib/old.js");\n' + case.format("half(3), 1.5")
+    case = JS_TESTS.partition("describe(")[0] + 'it("halves", () => assert.equal(%s));\n'
+    seeing = 'require("../lib/old.js");\n' + case % "half(3), 1.5"
     reporter = ["--test-reporter=junit", "--test-reporter-destination={junit}"]
     fork = Library(
         tmp_path,
         first={"lib/half.js": JS_BUG, "lib/old.js": ""},
-        fix={"lib/half.js": JS_FIX, "test/a.js": seeing, "test/b.js": case.format("half(4), 2")},
+        fix={"lib/half.js": JS_FIX, "test/a.js": seeing, "test/b.js": case % "half(4), 2"},
         later={"lib/old.js": None},
         tests={"command": ["node", "--test", *reporter, "{tests}"]},
     )
