@@ -95,7 +95,8 @@ def test_in_summary_annotations_and_outputs(hostile, step, arguments, code, text
 
 
 def test_an_annotation_gives_the_subject_back_as_it_was(hostile, step):
-    [(level, place, message)] = read_commands(hostile.fork("status", TAG).out)
+    [(level, place, message), unguarded] = read_commands(hostile.fork("status", TAG).out)
+    assert_shows(unguarded[2], ["no test or probe guards", NAME])
     assert level == "warning" and step.outputs["tag"] == TAG
     assert_shows(place["file"], [f"patches/{NAME}"])
     assert_shows(message, ["::error::s | `s` <script>", "%0A"])
