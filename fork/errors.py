@@ -46,7 +46,7 @@ class ForkError(Exception):
 
 
 class Refused(ForkError):
-    """A check, a witness or a patch said no."""
+    """A check, history, the gate or a patch said no."""
 
     exit = Exit.NO
 

@@ -1,4 +1,4 @@
-# Runs each arm in a job of its own, joins the results, retires what both witnesses release,
+# Runs each arm in a job of its own, joins the results, retires what history and the gate allow,
 # and commits the receipt, whether the gate passed or not. Repository variables:
 #   FORK_GATE_RUNNER, FORK_BUILD_RUNNER   runner labels, for the arms and for the build
 #   FORK_REGISTRY, FORK_REGISTRY_USER     build once and push, which promotion needs; with the

@@ -1,1 +1,1 @@
-"""The traffic witness: arms, probes, verdicts and receipts."""
+"""The gate: builds with and without each patch, probes them, and writes a receipt."""

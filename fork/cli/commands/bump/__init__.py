@@ -83,7 +83,7 @@ def bump_report(bump: Bump) -> Report:
         return Report(title, blocks, data, again, Exit.NO)
     done = "Already at" if plan.tag == plan.pin else f"Bumped {plan.pin} ->"
     if any(row.action is Action.PROPOSE for row in plan.rows):
-        after = "`fork gate` to send traffic to the candidate, then `fork retire`"
+        after = "`fork gate` to test the candidate, then `fork retire`"
     else:
         after = "`fork gate` to test the candidate, then commit the change"
     title = f"{done} {plan.tag}: {tally(plan)}"
