@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from fork.gate.http.endpoint import Endpoint
 from fork.gate.probes.kinds import prepare
 from fork.gate.probes.protocol import Target
 from fork.overlay.config.file import ConfigFile
@@ -63,7 +64,8 @@ def parrot(sample, tmp_path):
 
 
 def failed_rounds(server, name):
-    target = Target(int(server.greeting.split()[-1]), None, lambda: server.poll() is None)
+    endpoint = Endpoint("127.0.0.1", int(server.greeting.split()[-1]))
+    target = Target(endpoint, None, lambda: server.poll() is None)
     return prepare(PROBES[name], ROOT).send(target, PROBES[name].repeat).failed_rounds
 
 

@@ -155,6 +155,7 @@ def test_that_includes_submodules_and_linked_folders(with_command, tmp_path, is_
 
 
 def test_arms_that_could_read_other_files_are_not_joined(with_command):
+    with_command.edit("fork.yaml", "name: ask", "name: ask\n    repeat: 1")
     for name in (*CONTROLS, "candidate"):
         write_files(with_command.root, {"cases.txt": "b" if name == "candidate" else "a"})
         with_command("gate", "--arm", name, "--out", f"results/{name}.json")
