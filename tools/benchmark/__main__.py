@@ -15,11 +15,12 @@ from fork.ledger.events import Event, PatchEntry
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import editing
 
+RIVALS = ["recipe", "rebase", "quilt"]
 BARE_TYPER = "import typer\ntyper.run(lambda name: None)"
 
 
-def compare(folder: Path, runs: int, scratch: Path) -> None:
-    ways = ["fork", "recipe", "rebase", *(["quilt"] if shutil.which("quilt") else [])]
+def compare(folder: Path, rivals: list[str], runs: int, scratch: Path) -> None:
+    ways = ["fork", *(way for way in rivals if way != "quilt" or shutil.which("quilt"))]
     for size in sorted(int(path.name[1:]) for path in folder.glob("n[0-9]*")):
         samples: dict[str, list[Sample]] = defaultdict(list)
         results = {}
@@ -85,6 +86,7 @@ def main() -> None:
     parser.add_argument("--workload", type=Path, help="compare on this one, not a generated one")
     parser.add_argument("--only", choices=("compare", "scale", "ledger", "start-up", "boots"))
     parser.add_argument("--fork", type=Path, default=FORK, help="count the boots of this one")
+    parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=RIVALS)
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="forkgate-bench-") as name:
@@ -93,7 +95,8 @@ def main() -> None:
         if options.only in (None, "compare"):
             if not options.workload:
                 workload.generate(scratch / "generated", 100)
-            compare((options.workload or scratch / "generated").resolve(), options.runs, scratch)
+            folder = (options.workload or scratch / "generated").resolve()
+            compare(folder, options.rivals, options.runs, scratch)
         for part, measure in {"scale": scale, "ledger": long_ledger, "start-up": start_up}.items():
             if options.only in (None, part):
                 measure(options.runs, scratch)
