@@ -110,10 +110,11 @@ def _regressions(
         return {}
     start = max((n for n, event in enumerate(events) if event.kind == "bumped"), default=0)
     by_id = {event.id: event for event in events}
+    relevant = [event for event in events[start:] if event.kind in ("bumped", "gated")]
     found = {}
     for name, retirement in retirements.items():
         guards = _guards(by_id.get(retirement.detail.get("receipt", "")), name)
-        later = [event for event in events[start:] if event.id > retirement.id]
+        later = [event for event in relevant if event.id > retirement.id]
         if later and (reason := later[0].detail.get("regressed", {}).get(name)):
             found[name] = Regression(later[0], reason)
         elif regression := _by_traffic(later, guards):

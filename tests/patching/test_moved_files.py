@@ -108,3 +108,11 @@ def test_a_new_file_stays_in_a_folder_that_only_lost_a_file(story):
     story.write()
     story.fork("bump", "v2")
     assert story.patched("v2", "pkg/ours.py") == "ours\n"
+
+
+def test_a_file_that_was_both_moved_and_copied_is_a_conflict(story):
+    story.carry("p", {"a.py": source("a", **OURS)}, "none")
+    moved = {"a.py": None, "core/a.py": source("a") + "more = 1\n", "legacy/old.py": source("a")}
+    story.upstream.commit("Move it, and keep a copy", moved, tag="v2")
+    story.write()
+    assert "a.py: upstream deleted this file" in story.fork("bump", "v2", expect=4).text

@@ -1,6 +1,7 @@
 """Follows upstream's renames between two commits, and points patches at the new names."""
 
 import os
+import posixpath
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -16,6 +17,7 @@ from fork.patching.paths import parents
 from fork.patching.write import regenerate
 
 _Listing = dict[str, TreeEntry]
+_MOST_LINES = 0.9  # a file with less of the old one is a part that was split off
 _FOLDER_MODE = 0o40000
 
 
@@ -56,6 +58,8 @@ def read_move(
         repository.fetch_blobs(blob_ids(listings))
         found = _find_renames(repository, listings)
         renames = {path: found[path] for path in paths if path in found}
+        for path in _contested(repository, listings, renames, found):
+            del renames[path]
         carried = _with_their_folders(paths - found.keys(), gone_folders, found)
         taken = {*paths, *found.values()}
         renames |= {
@@ -130,6 +134,27 @@ def _deleted_and_added(
         elif mode == _FOLDER_MODE and status == "D":
             folders.add(path)
     return deleted, added, folders
+
+
+def _contested(
+    repository: Repository, listings: _Listings, renames: dict[str, str], found: dict[str, str]
+) -> set[str]:
+    """Files that git pairs with one of another name, though a new file of their own name holds
+    most of them too. Either may be a copy that upstream left behind, so a person must choose."""
+    name = posixpath.basename
+    renamed = {old: listings.lost[old] for old, new in renames.items() if name(old) != name(new)}
+    names, taken = set(map(name, renamed)), set(found.values())
+    namesakes = {p: e for p, e in listings.added.items() if name(p) in names and p not in taken}
+    if not namesakes or repository.lacking(blob_ids([namesakes])):
+        return set()
+    pairs = {a: b for a, b in _pair(repository, renamed, namesakes).items() if name(a) == name(b)}
+    was, now = repository.read_entries([renamed, {new: namesakes[new] for new in pairs.values()}])
+    lines = {old: set(was[old].data.splitlines()) for old in pairs}
+    return {
+        old
+        for old, new in pairs.items()
+        if len(lines[old].intersection(now[new].data.splitlines())) >= _MOST_LINES * len(lines[old])
+    }
 
 
 def _find_renames(repository: Repository, listings: _Listings) -> dict[str, str]:
