@@ -36,6 +36,9 @@ def merge_bases(
     past = PastPins(ledger, repository)
     not_applying = [name for name, base in bases.items() if base is None]
     bases |= {p.name: past.base_of(p) for p in patches if bases.get(p.name) is None}
+    # One that was marked as retiring by hand is not in the ledger, but may still fit the pin.
+    unknown = (p for p in patches if p.name in retiring and bases[p.name] is None)
+    bases |= {patch.name: steps_on([patch], pin)[0].base for patch in unknown}
     return MergeBases([PatchWithBase(p, bases[p.name]) for p in patches], not_applying)
 
 

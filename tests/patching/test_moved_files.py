@@ -116,3 +116,16 @@ def test_a_file_that_was_both_moved_and_copied_is_a_conflict(story):
     story.upstream.commit("Move it, and keep a copy", moved, tag="v2")
     story.write()
     assert "a.py: upstream deleted this file" in story.fork("bump", "v2", expect=4).text
+
+
+def test_a_patch_marked_as_retiring_by_hand_stays_out_of_a_copy(story):
+    body = "".join(f"    step{number} = {number}\n" for number in range(9))
+    start_with(story, {"f.py": f"def run():\n{body}"})
+    story.carry("p", {"f.py": f"def run():\n{body}".replace("= 4", "= 44")}, "none")
+    copied = f"def run():\n{body.replace('= 6', '= 66')}\n\ndef legacy():\n{body}"
+    story.upstream.commit("Keep a copy", {"f.py": copied}, tag="v2")
+    story.write()
+    series = story.folder / "series"
+    series.write_text(f"# retiring: {series.read_text()}")
+    story.fork("bump", "v2")
+    assert story.patched("v2", "f.py") == copied.replace("= 4", "= 44", 1)
