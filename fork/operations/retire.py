@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from fork.context import Context
 from fork.errors import Exit, Refused
 from fork.gate.config.gate import read_gate
@@ -106,11 +108,18 @@ def _why_carried(context: Context, entries: Sequence[SeriesEntry]) -> list[Decis
 
 def _remove(context: Context, receipt: Event, decision: Decision, evidence: list[str]) -> None:
     name, finding, traffic, _, own = decision
+    entry = entry_for(
+        context.overlay, name, finding, action="propose", verdict=str(traffic.verdict)
+    )
+    # If it was mapped anew since its proposal, either map may be the slip. Both stay watched.
+    bumps = (e for e in context.ledger.events if (e.kind, e.commit) == ("bumped", receipt.commit))
+    proposals = [said for e in bumps if (said := e.entry_for(name)) and said.action == "propose"]
+    earlier = proposals[-1].commits if proposals else []
     remove_patch(
         context.overlay,
         context.ledger,
         "retired",
-        entry_for(context.overlay, name, finding, action="propose", verdict=str(traffic.verdict)),
+        replace(entry, commits=list(dict.fromkeys([*entry.commits, *earlier]))),
         commit=receipt.commit,
         reason=f"{finding.evidence[0]}; {traffic.reason}",
         artifact=receipt.artifact,

@@ -118,6 +118,16 @@ def test_a_fix_that_is_not_in_the_tag(gated, shop):
     gated.refuses("retire", saying="history  absent")
 
 
+def test_a_patch_that_was_mapped_anew_is_watched_under_both_maps(make_fork, shop):
+    fork = make_fork(price_probe(), at="v2")
+    neighbour = shop.git("rev-parse", "v1")
+    fork("map", PRICE, neighbour)
+    fork.gate()
+    fork("retire")
+    (entry,) = fork.events("retired")[0]["patches"]
+    assert entry["commits"] == [neighbour, shop.patches[PRICE][1]]
+
+
 def test_history_that_cannot_tell(gated):
     write_files(gated.root, {"upstream.map": f"{PRICE} 0123456789abcdef\n"})
     gated.refuses("retire", saying="history  unknown", expect=3)
