@@ -110,9 +110,10 @@ def test_a_new_file_stays_in_a_folder_that_only_lost_a_file(story):
     assert story.patched("v2", "pkg/ours.py") == "ours\n"
 
 
-def test_a_file_that_was_both_moved_and_copied_is_a_conflict(story):
+@pytest.mark.parametrize("real", ["core/a.py", "new.py"])
+def test_a_file_that_was_both_moved_and_copied_is_a_conflict(story, real):
     story.carry("p", {"a.py": source("a", **OURS)}, "none")
-    moved = {"a.py": None, "core/a.py": source("a") + "more = 1\n", "legacy/old.py": source("a")}
+    moved = {"a.py": None, real: source("a") + "more = 1\n", "legacy/old.py": source("a")}
     story.upstream.commit("Move it, and keep a copy", moved, tag="v2")
     story.write()
     assert "a.py: upstream deleted this file" in story.fork("bump", "v2", expect=4).text
@@ -129,3 +130,14 @@ def test_a_patch_marked_as_retiring_by_hand_stays_out_of_a_copy(story):
     series.write_text(f"# retiring: {series.read_text()}")
     story.fork("bump", "v2")
     assert story.patched("v2", "f.py") == copied.replace("= 4", "= 44", 1)
+
+
+def test_a_function_that_moved_away_and_left_a_copy_is_a_conflict(story):
+    body = "".join(f"    step{number} = {number}\n" for number in range(9))
+    before = f"def run():\n{body}\n\nrun()\n"
+    start_with(story, {"f.py": before})
+    story.carry("p", {"f.py": before.replace("= 4", "= 44")}, "none")
+    left = f"from g import run\n\n\ndef legacy():\n{body}\n\nrun()\n"
+    story.upstream.commit("Move it", {"f.py": left, "g.py": f"def run():\n{body}"}, tag="v2")
+    story.write()
+    story.fork("bump", "v2", expect=4)

@@ -92,6 +92,9 @@ class _Outline:
             in_string ^= line.count(b'"""') % 2 == 1
         self._starts = [scope.start for scope in self._scopes]
 
+    def defines(self, name: bytes) -> bool:
+        return any(scope.children and scope.keys[1] == name for scope in self._scopes)
+
     def around(self, at: int, depth: int) -> list[_Scope]:
         """The scopes that would hold a line of that depth at `at`, outermost first."""
         scope = self._scopes[bisect_left(self._starts, at) - 1]
@@ -190,11 +193,21 @@ class OldAndNew:
         is_repeated = self._is_copied(hunk, enclosure) or not self._rare(hunk, enclosure.then)
         for scope in then.around(change.start, depth):
             if not (found := _counterpart(scope, inside)):
+                if self._has_left_the_file(scope):
+                    return None
                 break
             inside = found
             if is_repeated or not _LOOSE.match(scope.heading):
                 enclosure = _Enclosure(scope.lines, found.lines)
         return self._original(change, enclosure) if self._is_copied(hunk, enclosure) else enclosure
+
+    def _has_left_the_file(self, scope: _Scope) -> bool:
+        """A function that is still called here, but no longer defined, was moved and not renamed.
+        What looks like its body is then a copy."""
+        if _LOOSE.match(scope.heading) or not (name := _CALLED.search(scope.heading)):
+            return False
+        is_called = re.search(rb"\b%s\(" % name[0], self.now.data) is not None
+        return is_called and not self._outlines[1].defines(scope.keys[1])
 
     def _original(self, change: _ChangedRun, enclosure: _Enclosure) -> _Enclosure | None:
         """The one match in `enclosure` above which nothing has changed for a long way."""

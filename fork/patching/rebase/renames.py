@@ -17,7 +17,7 @@ from fork.patching.paths import parents
 from fork.patching.write import regenerate
 
 _Listing = dict[str, TreeEntry]
-_MOST_LINES = 0.9  # a file with less of the old one is a part that was split off
+_MOST_LINES = 0.8  # a file with less of the old one is a part that was split off
 _FOLDER_MODE = 0o40000
 
 
@@ -139,16 +139,24 @@ def _deleted_and_added(
 def _contested(
     repository: Repository, listings: _Listings, renames: dict[str, str], found: dict[str, str]
 ) -> set[str]:
-    """Files that git pairs with one of another name, though a new file of their own name holds
-    most of them too. Either may be a copy that upstream left behind, so a person must choose."""
-    name = posixpath.basename
+    """Files that git pairs with one of another name, though a new file with their name, or in the
+    folder that they left, holds most of them too. Either may be a copy, so a person must choose."""
+
+    def is_nearer(old: str, new: str) -> bool:
+        parts = (posixpath.basename, posixpath.dirname)
+        return any(part(new) == part(old) != part(renames[old]) for part in parts)
+
+    name, taken = posixpath.basename, set(found.values())
     renamed = {old: listings.lost[old] for old, new in renames.items() if name(old) != name(new)}
-    names, taken = set(map(name, renamed)), set(found.values())
-    namesakes = {p: e for p, e in listings.added.items() if name(p) in names and p not in taken}
-    if not namesakes or repository.lacking(blob_ids([namesakes])):
+    rivals = {
+        new: entry
+        for new, entry in listings.added.items()
+        if new not in taken and any(is_nearer(old, new) for old in renamed)
+    }
+    if not rivals or repository.lacking(blob_ids([rivals])):
         return set()
-    pairs = {a: b for a, b in _pair(repository, renamed, namesakes).items() if name(a) == name(b)}
-    was, now = repository.read_entries([renamed, {new: namesakes[new] for new in pairs.values()}])
+    pairs = {a: b for a, b in _pair(repository, renamed, rivals).items() if is_nearer(a, b)}
+    was, now = repository.read_entries([renamed, {new: rivals[new] for new in pairs.values()}])
     lines = {old: set(was[old].data.splitlines()) for old in pairs}
     return {
         old
