@@ -187,9 +187,6 @@ class Repository:
         """Name blobs that will be read later, so that they ride along with the next fetch."""
         self._expected.update(oids)
 
-    def lacks_expected_blobs(self) -> bool:
-        return bool(self._expected and self.lacking(self._expected))
-
     def read_blobs(self, oids: Iterable[str], *, missing_ok: bool = False) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(oids))
         blobs = self._read(wanted)
