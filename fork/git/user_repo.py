@@ -53,9 +53,14 @@ class UserRepo:
 
 
 def ignored(folder: Path, paths: Collection[str]) -> set[str]:
-    """Those of `paths` that the folder's own .gitignore files ignore. Rules from above the folder,
-    or of this machine's user, count for nothing."""
-    inside = [path for path in paths if not path.startswith("..")]
+    """Those of `paths` that the folder's own .gitignore files ignore. Rules from above the folder
+    count only for paths that lead there, and those of this machine's user for nothing."""
+    above = [path.removeprefix("../") for path in paths if path.startswith("../")]
+    found = {f"../{path}" for path in ignored(folder / "..", above)} if above else set()
+    return found | _ignored_inside(folder, [path for path in paths if not path.startswith("..")])
+
+
+def _ignored_inside(folder: Path, inside: Collection[str]) -> set[str]:
     holders = {parent for path in inside for parent in Path(path).parents}
     if not any((folder / holder / ".gitignore").is_file() for holder in holders):
         return set()

@@ -34,7 +34,7 @@ def build(
     if (image := gate.image) is None:
         hint = "`fork gate` builds the process runtime's arms where it runs them"
         raise BadInput("`build` makes images, and needs `runtime: docker`", hint=hint)
-    secrets.expand_within(image.args)
+    secrets.expand_within([image.args, image.secret_sources])
     engine = Engine()
     engine.clear_up()
     built: dict[str, BuiltImage] = {}

@@ -12,6 +12,7 @@ from fork.ledger.ledger import Ledger
 from fork.ledger.patch_log import AttestedImage, LedgerView, PatchLog, bad_news, patch_logs
 from fork.ledger.receipts import Build, Promotion, Receipt, detail_of, details
 from fork.ledger.search import search
+from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.overlay import Overlay
 
 
@@ -39,7 +40,7 @@ def read_attested(context: Context, receipt_id: str | None = None) -> LedgerView
     event = _chosen(context.ledger, receipt_id)
     binding = detail_of(event, Receipt).binding
     _require_pass(context.ledger, event)
-    if binding.runtime != "docker":
+    if not ((kind := RUNTIMES.get(binding.runtime)) and kind.makes_images):
         hint = "only an image can be attested: gate with `runtime: docker`"
         raise Refused(f"the receipt is for the {binding.runtime} runtime", hint=hint)
     if not (pushed := _pushed(context.ledger, event)):

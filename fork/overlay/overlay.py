@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fork import locks
 from fork.errors import BadInput, Refused
+from fork.git.user_repo import top_folder
 from fork.limits import CONFIG_BYTES, PATCH_BYTES
 from fork.overlay import transaction
 from fork.overlay.config.file import ConfigFile
@@ -51,6 +52,11 @@ class Overlay:
     @property
     def config(self) -> Config:
         return self.config_file.config
+
+    def shortest(self, path: str) -> str:
+        """One name for each file, even if the path leaves the overlay and comes back into it."""
+        plain = posixpath.normpath(path)
+        return posixpath.relpath(self.root / plain, self.root) if plain[:2] == ".." else plain
 
     def patch_path(self, name: str) -> str:
         return posixpath.normpath(posixpath.join(self.paths.patches, name))
@@ -134,7 +140,7 @@ def load(root: Path, progress: Progress = nullcontext) -> Overlay:
     while True:
         with locks.on_folder(root, shared=True):
             if not transaction.is_unfinished(root):
-                return Overlay(root)
+                return _within_its_repository(Overlay(root))
         with write_lock(root, progress):
             pass
 
@@ -143,7 +149,7 @@ def load(root: Path, progress: Progress = nullcontext) -> Overlay:
 def editing(root: Path, progress: Progress = nullcontext) -> Iterator[Overlay]:
     """For a command that writes. Nothing changes unless it calls `publish`."""
     with write_lock(root, progress):
-        yield Overlay(root)
+        yield _within_its_repository(Overlay(root))
 
 
 @contextmanager
@@ -151,6 +157,19 @@ def write_lock(root: Path, progress: Progress = nullcontext) -> Iterator[None]:
     with locks.exclusive(transaction.work_folder(root) / "lock", "this overlay", progress):
         transaction.finish(root)
         yield
+
+
+def _within_its_repository(overlay: Overlay) -> Overlay:
+    """What lies beyond is not in a clone, and is not ours to change."""
+    above = overlay.config.paths_above() if overlay.read(CONFIG_NAME) is not None else {}
+    top = top_folder(overlay.root.resolve()) if above else None
+    for where, path in above.items():
+        if top is None or not (overlay.root / path).resolve().is_relative_to(top):
+            place = "git repository" if top else "folder, which is in no git repository"
+            hint = "keep it in the same git repository as fork.yaml"
+            problem = f"'{path}' is outside the overlay's {place}"
+            raise overlay.config_file.error(problem, *where, hint=hint)
+    return overlay
 
 
 def _plain_paths(root: Path) -> Paths:

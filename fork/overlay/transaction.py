@@ -19,6 +19,7 @@ import msgspec
 
 from fork import locks
 from fork.errors import BadInput, Refused
+from fork.git.user_repo import top_folder
 
 WORK = ".fork"
 
@@ -105,7 +106,8 @@ def _read_journal(root: Path) -> list[_JournalEntry]:
 
 class _Targets:
     """Where paths lead. A write goes through a link, so the link survives, but never out of the
-    overlay or into git's own files. Each folder is looked up, and made, only once."""
+    overlay or into git's own files. A path that starts with `..` may be anywhere in the overlay's
+    repository. Each folder is looked up, and made, only once."""
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
@@ -119,7 +121,8 @@ class _Targets:
 
     def _inside(self, named: Path, label: str) -> Path:
         real = named.resolve()
-        if not real.is_relative_to(self._root) or ".git" in real.relative_to(self._root).parts:
+        bound = (label.split("/")[0] == ".." and top_folder(self._root)) or self._root
+        if not real.is_relative_to(bound) or ".git" in real.relative_to(bound).parts:
             raise BadInput(
                 "leads out of the overlay", hint="replace the link by a copy", file=label
             )

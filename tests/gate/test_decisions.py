@@ -186,7 +186,7 @@ def test_a_build_context_has_the_arms_series_and_leaves_the_overlay_alone(
     write_files(fork.root, {".dockerignore": rules, "models/big": "", "app/main.py": ""})
     before, overlay = contents(fork.root), load(fork.root)
     carried = patches_of(overlay, overlay.series.carried)
-    write_context(overlay, BuildSpec("v2", "", carried, {}, "", [], {}, {}), tmp_path / "to", {})
+    write_context(overlay, BuildSpec("v2", "", carried, {}, "", [], {}, {}), tmp_path / "to", b"")
     assert {path.name for path in (tmp_path / "to").iterdir() if path.is_dir()} == folders
     assert [path.name for path in (tmp_path / "to/patches").iterdir()] == [NAME]
     assert (tmp_path / "to/series").read_text() == f"{NAME}\n"
@@ -204,7 +204,7 @@ def test_a_patch_that_an_arm_lacks_is_emptied_if_a_copy_would_fail(
     recipe = BuildSpec(
         "v1", "", patches_of(overlay, overlay.series.carried[1:]), {}, "", [], {}, {}
     )
-    write_context(overlay, recipe, tmp_path / "to", {"Dockerfile": f"COPY {source} /p/".encode()})
+    write_context(overlay, recipe, tmp_path / "to", f"COPY {source} /p/".encode())
     lacking = tmp_path / "to/patches" / PRICE
     assert lacking.read_bytes() == b"" if is_kept else not lacking.exists()
 

@@ -6,9 +6,9 @@ import sys
 from typing import get_args, get_type_hints
 
 from fork.context import Context
-from fork.gate.runtimes import RUNTIMES
 from fork.operations.gate import GateOptions, gate
 from fork.overlay.config.model import Gate
+from fork.overlay.config.runtimes import RUNTIMES
 from tests.gate.shop import general_probe
 
 SECRET = 'it\'s a "s3cret"'

@@ -26,7 +26,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 MODULES = {path.relative_to(PACKAGE): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
-TABLES = {"cli/main.py", "gate/runtimes/__init__.py"}
+TABLES = {"cli/main.py"}
 HEAVY = {"docker", "httpx", "jinja2", "jsonschema", "rich", "pydantic", "asyncio"}
 
 

@@ -8,9 +8,9 @@ from fork.errors import BadInput
 from fork.gate.config import problems
 from fork.gate.config.named_files import OWN_FILES
 from fork.gate.config.probes import ReadyProbe, ready_probe, with_preceding
-from fork.gate.runtimes import RUNTIMES
 from fork.ledger.ledger import Ledger
 from fork.overlay.config.model import Gate, Image
+from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.overlay import Overlay
 
 

@@ -23,6 +23,8 @@ class Launch(ConfigSection, frozen=True):
     log: LogRules
     build: list[str] | None
     port: int | None
+    devices: list[str] | None = None
+    ipc: str | None = None
 
     @property
     def words(self) -> list[str]:
@@ -67,6 +69,8 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
         ),
         build=build and [*map(tagged, build)],
         port=_last(layer.port for layer in gate_wide),
+        devices=_last(layer.devices for layer in layers),
+        ipc=_last(layer.ipc for layer in layers),
     )
 
 

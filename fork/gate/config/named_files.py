@@ -85,7 +85,9 @@ def of_launch(overlay: Overlay, launch: Launch) -> dict[str, str]:
 
 def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:
     """`COPY .` names nothing; `overlay_files.copied` covers what it takes."""
-    return _digests(overlay, copied_files.paths(overlay, data))
+    context = copied_files.context_of(overlay)
+    paths = (path for path in copied_files.paths(overlay, data) if path != context)
+    return _digests(overlay, paths, with_folders_above=True)
 
 
 def own_files(overlay: Overlay) -> set[str]:
@@ -93,24 +95,30 @@ def own_files(overlay: Overlay) -> set[str]:
     return {*OWN_FILES, *lists, *map(overlay.patch_path, overlay.series.entries)}
 
 
-def _digests(overlay: Overlay, paths: Iterable[str]) -> dict[str, str]:
+def _digests(
+    overlay: Overlay, paths: Iterable[str], *, with_folders_above: bool = False
+) -> dict[str, str]:
     skipped = {".", *own_files(overlay)}
-    files = {f for path in paths for f in _walk(overlay.root, posixpath.normpath(path), skipped)}
+    tops = [*map(posixpath.normpath, paths)]
+    if not with_folders_above:
+        tops = [p for p in tops if not (p.startswith("..") and (overlay.root / p).is_dir())]
+    files = {file for top in tops for file in _walk(overlay, top, skipped)}
     # What git ignores, such as models or a log, is not there on the machine that retires.
     shared = files - ignored(overlay.root, files)
     return {path: file_digest(overlay.root / path) for path in sorted(shared)}
 
 
-def _walk(root: Path, path: str, skipped: set[str]) -> Iterator[str]:
+def _walk(overlay: Overlay, path: str, skipped: set[str]) -> Iterator[str]:
+    root = overlay.root
     if path in skipped or path.startswith(("/", ".fork")):
         return
     if os.path.isfile(root / path):  # noqa: PTH113 (Path raises for a word too long to be a name)
         yield path
-    elif os.path.isdir(root / path) and not path.startswith(".."):  # noqa: PTH112
+    elif os.path.isdir(root / path):  # noqa: PTH112
         for child in (root / path).iterdir():
             is_loop = child.is_symlink() and child.is_dir()
             if not child.name.startswith(".") and child.name != "__pycache__" and not is_loop:
-                yield from _walk(root, f"{path}/{child.name}", skipped)
+                yield from _walk(overlay, overlay.shortest(f"{path}/{child.name}"), skipped)
 
 
 def file_digest(path: Path) -> str:

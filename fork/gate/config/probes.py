@@ -76,7 +76,8 @@ class ReadyProbe:
         probe, launch = self.config, self.launch
         started = (launch.command, launch.build, launch.env, launch.gpus, launch.volumes)
         sent = (probe.kind, getattr(probe, probe.kind), probe.signature)
-        return sent, started, launch.shm_size, self.files
+        hardware = [each for each in (launch.devices, launch.ipc) if each]
+        return sent, (*started, *hardware), launch.shm_size, self.files
 
     def _by_content(self, values: tuple[object, ...]) -> tuple[object, ...]:
         """`values` end with the files. Wherever the others name one, its digest stands in."""

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from fork.errors import BadInput
 from fork.gate.config.probes import ready_probe
-from fork.gate.runtimes import RUNTIMES
 from fork.history.tag_names import read_tag
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import TESTS_PREFIX
 from fork.overlay.config.model import Gate, LogRules
 from fork.overlay.config.probes import Probe
+from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name, matches
 

@@ -23,6 +23,10 @@ def expand(text: str) -> str:
     )
 
 
+def is_reference(text: str) -> bool:
+    return bool(_REFERENCE.fullmatch(text))
+
+
 def expand_within(value: Any) -> Any:
     """A JSON value with each text in it expanded."""
     if isinstance(value, dict):

@@ -27,18 +27,18 @@ class BaseImage(NamedTuple):
             raise Undetermined(message, hint=_PULL_IT)
 
 
-def platform_arguments(engine: Engine) -> dict[str, str]:
+def platform_arguments(engine: Engine, target: str | None) -> dict[str, str]:
     """The variables that BuildKit defines for a FROM, such as TARGETARCH."""
     own = engine.platform()
     values: dict[str, str] = {}
-    for side, platform in (("BUILD", own), ("TARGET", _default_platform() or own)):
+    for side, platform in (("BUILD", own), ("TARGET", target or _default_platform() or own)):
         system, architecture, variant, *_ = (*platform.split("/"), "", "")
         parts = {"PLATFORM": platform, "OS": system, "ARCH": architecture, "VARIANT": variant}
         values |= {side + name: value for name, value in parts.items()}
     return values
 
 
-def find_base(engine: Engine, base: dockerfile.From) -> BaseImage:
+def find_base(engine: Engine, base: dockerfile.From, target: str | None) -> BaseImage:
     """The image that a builder takes for this FROM: the engine's, or else the registry's.
 
     BuildKit does not store the latter in the engine, so it is pulled here. That is by digest: a
@@ -47,7 +47,8 @@ def find_base(engine: Engine, base: dockerfile.From) -> BaseImage:
     if UNKNOWN in base.image + (base.platform or ""):
         raise Undetermined("could not work out which image the Dockerfile builds on", hint=_PULL_IT)
     name, _, digest = base.image.partition("@")
-    repository, platform = parse_repository_tag(name)[0], base.platform or _default_platform()
+    repository = parse_repository_tag(name)[0]
+    platform = base.platform or target or _default_platform()
     facts = engine.image(base.image)
     if facts is None or (platform and facts["Architecture"] not in platform.split("/")):
         digest = digest or engine.digest_in_registry(base.image)

@@ -11,6 +11,7 @@ from typing import IO, NamedTuple
 from fork.errors import ForkError, Undetermined
 from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig
+from fork.gate.decide import past_failures
 from fork.gate.images import copied_files, dockerfile
 from fork.gate.images.base import BaseImage, find_base, platform_arguments
 from fork.gate.images.context import write_context
@@ -19,10 +20,11 @@ from fork.gate.images.release_files import installed_at, read_release
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.run.cleanup import GateRun
 from fork.gate.runtimes.protocol import Mismatched, Unbuilt
+from fork.gate.runtimes.source_tree import Trees
 from fork.git.files import EXECUTABLE, REGULAR, File
 from fork.git.runner import without_credentials
 from fork.git.user_repo import UserRepo
-from fork.ledger.receipts import CANDIDATE, BuiltImage, digest
+from fork.ledger.receipts import CANDIDATE, BuiltImage, digest, receipts_in
 from fork.overlay import pins
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER
 from fork.overlay.transaction import WORK
@@ -55,7 +57,11 @@ class Images:
         self._gate, self._run, self._engine = gate, run, engine
         self._image, self._dockerfile = gate.overlay.config.image, gate.dockerfile
         self._commit = overlay_commit(gate)
-        self._platform = platform_arguments(engine)
+        self._platform = platform_arguments(engine, self._image.platform)
+        receipts = (receipt for _, receipt in receipts_in(gate.ledger))
+        self._failed_before = {
+            each.content for each in past_failures.known(gate.overlay.root, receipts)
+        }
 
     def arguments(self, spec: BuildSpec) -> dict[str, str]:
         """The variables that its FROM lines can use. Secrets are not filled in."""
@@ -65,7 +71,7 @@ class Images:
         spec, text = arm.spec, arm.spec.files[self._dockerfile]
         named = dockerfile.base_of(text, secrets.expand_within(self.arguments(spec)))
         try:
-            base = find_base(self._engine, named) if named else None
+            base = find_base(self._engine, named, self._image.platform) if named else None
         except Undetermined:
             self._run_builder(spec, text, folder, output)  # it knows best what is wrong
             raise
@@ -118,6 +124,20 @@ class Images:
             raise error
         return Verified(comparable, [path for path in spec.paths if path not in found], doubt)
 
+    def content_of(self, spec: BuildSpec, image: BuiltImage, trees: Trees) -> str:
+        """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
+        tree, path = trees.id_of(spec), self._dockerfile
+
+        def content(instructions: object, base: str | None, context: str = spec.context) -> str:
+            return digest(tree, {**spec.files, path: instructions}, context, base)
+
+        # Older receipts know a base by its id, or not at all. What they saw must still count.
+        text = spec.files[path]
+        by_id = [content(dockerfile.essentials(text), base) for base in (image.base, None)]
+        above_base = dockerfile.essentials_above_base(text, self.arguments(spec))
+        by_layers = content(above_base, image.base_layers or image.base, spec.context_above_base)
+        return next((each for each in by_id if each in self._failed_before), by_layers)
+
     def _read(self, container: str, spec: BuildSpec, path: str) -> bytes | None:
         place = installed_at(path, spec.installed)
         return self._engine.read_file(container, place) if place else None
@@ -128,16 +148,35 @@ class Images:
     def _run_builder(self, spec: BuildSpec, text: bytes, folder: Path, output: IO[bytes]) -> str:
         """Returns a temporary name, since the engine may not know the id from `--iidfile`."""
         context, name = folder / "context", temporary_name(self._run)
-        write_context(self._gate.overlay, spec, context, {self._dockerfile: text})
+        file = write_context(self._gate.overlay, spec, context, text)
         # A secret goes by the environment, since anyone can read a command line.
         args = self._build_args(spec)
         hidden = {name: secrets.expand(value) for name, value in args.items() if "${" in value}
         flags = [f"--build-arg={n}" + ("" if n in hidden else f"={v}") for n, v in args.items()]
-        command = ["docker", "build", "--force-rm", f"--tag={name}", *flags]
-        command += [f"--file={context / self._dockerfile}", str(context)]
+        for number, (secret, source) in enumerate(self._image.secret_sources.items()):
+            if secrets.is_reference(source):
+                hidden[variable := f"FORKGATE_SECRET_{number}"] = secrets.expand(source)
+                flags.append(f"--secret=id={secret},env={variable}")
+            else:
+                flags.append(f"--secret=id={secret},src={self._secret_file(secret, source)}")
+            hidden["DOCKER_BUILDKIT"] = "1"  # the classic builder has no secrets
+        return self._docker_build(name, [*flags, f"--file={file}"], context, hidden, output)
+
+    def _secret_file(self, secret: str, source: str) -> Path:
+        path = self._gate.overlay.root / Path(secrets.expand(source)).expanduser()
+        if not os.access(path, os.R_OK):
+            hint = "create it, or correct `image.secrets`: a variable is written ${NAME}"
+            raise Undetermined(f"the file of the secret {secret} cannot be read", hint=hint)
+        return path
+
+    def _docker_build(
+        self, name: str, flags: list[str], context: Path, hidden: dict[str, str], output: IO[bytes]
+    ) -> str:
+        platform = [f"--platform={self._image.platform}"] if self._image.platform else []
+        command = ["docker", "build", "--force-rm", f"--tag={name}", *platform, *flags]
         # An attestation holds the time, and so would give each rebuild a new id.
         env = hidden | {"BUILDKIT_PROGRESS": "plain", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
-        with self._run.child(command, folder, env, output) as child:
+        with self._run.child([*command, str(context)], context.parent, env, output) as child:
             if status := child.process.wait():
                 raise _build_error(status, output)
         return name
@@ -202,22 +241,28 @@ def overlay_commit(gate: GateConfig) -> str | None:
     try:
         tree = UserRepo(overlay.root)
         commit = tree.head()
-        tracked = _listed(tree, "ls-files", "-z")
-        status = _listed(tree, "status", "-z", "--porcelain", "--no-renames", "-uall")
+        places = [_from_top(tree, path) for path in (".", *overlay.config.paths_above().values())]
+        tracked = _listed(tree, places, "ls-files", "-z")
+        status = _listed(tree, places, "status", "-z", "--porcelain", "--no-renames", "-uall")
     except ForkError:
         return None
-    if not {tree.prefix + posixpath.normpath(path) for path in needed} <= set(tracked):
+    if not {_from_top(tree, path) for path in needed} <= set(tracked):
         return None
+    inputs = [_from_top(tree, path) for path in (*copied, copied_files.ignore_file(overlay))]
+    records = [_from_top(tree, path) for path in _RECORDS]
     for row in status:
-        path = row[3:].removeprefix(tree.prefix)
-        is_stray = row.startswith("??") and not _is_in(path, [*copied, ".dockerignore"])
-        if not is_stray and not _is_in(path, _RECORDS):
+        is_stray = row.startswith("??") and not _is_in(row[3:], inputs)
+        if not is_stray and not _is_in(row[3:], records):
             return None
     return commit
 
 
-def _listed(tree: UserRepo, *arguments: str) -> list[str]:
-    return os.fsdecode(tree.run(*arguments, "--", tree.prefix or ".").stdout).split("\0")[:-1]
+def _from_top(tree: UserRepo, path: str) -> str:
+    return posixpath.normpath(tree.prefix + path)
+
+
+def _listed(tree: UserRepo, places: list[str], *arguments: str) -> list[str]:
+    return os.fsdecode(tree.run(*arguments, "--", *places).stdout).split("\0")[:-1]
 
 
 def _is_in(path: str, places: Iterable[str]) -> bool:

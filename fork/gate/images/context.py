@@ -3,7 +3,7 @@
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from fork.errors import BadInput
@@ -18,50 +18,64 @@ from fork.patching.apply.on_disk import obstacle_above
 _LEFT_OUT = (WORK, ".git", EVENTS_FOLDER)
 
 
-def write_context(
-    overlay: Overlay, spec: BuildSpec, folder: Path, extra: Mapping[str, bytes]
-) -> None:
-    """Patches that the arm lacks are taken out too, for a Dockerfile that applies `patches/*`."""
-
-    at_top = [*_LEFT_OUT, *_surely_ignored(overlay, extra)]
-
-    def left_out(parent: str, names: list[str]) -> list[str]:
-        closed = [name for name in names if not os.access(Path(parent, name), os.R_OK)]
-        return closed + (at_top if Path(parent) == overlay.root else [])
-
-    shutil.copytree(overlay.root, folder, symlinks=True, ignore=left_out, copy_function=_share)
+def write_context(overlay: Overlay, spec: BuildSpec, folder: Path, dockerfile: bytes) -> Path:
+    """Returns the Dockerfile's place. Patches that the arm lacks are taken out too, for a
+    Dockerfile that applies `patches/*`."""
+    image = overlay.config.image
+    named = posixpath.normpath(image.dockerfile) if image else "Dockerfile"
+    _copy(overlay, folder, has_own_rules=(overlay.root / f"{named}.dockerignore").exists())
     entries = [SeriesEntry(patch.name, patch.strip, patch.reverse) for patch in spec.patches]
     changes: dict[str, bytes | None] = {overlay.patch_path(n): None for n in overlay.series.entries}
     changes |= {overlay.patch_path(patch.name): patch.data for patch in spec.patches}
-    changes |= dict.fromkeys(_asked_for_by_name(overlay, changes, extra.values()), b"")
+    changes |= dict.fromkeys(_asked_for_by_name(overlay, changes, dockerfile), b"")
     changes[overlay.paths.series] = os.fsencode("".join(f"{e.render()}\n" for e in entries))
-    for path, data in {**changes, **spec.files, **extra}.items():
-        _replace(folder, path, data, overlay.root / path)
-    (folder / overlay.paths.patches).mkdir(parents=True, exist_ok=True)
+    for path, data in {**changes, **spec.files, named: dockerfile}.items():
+        if inside := copied_files.in_context(overlay, path):
+            _replace(folder, inside, data, overlay.root / path)
+    if patches := copied_files.in_context(overlay, overlay.paths.patches):
+        (folder / patches).mkdir(parents=True, exist_ok=True)
+    if inside := copied_files.in_context(overlay, named):
+        return folder / inside
+    (beside := folder.with_name("Dockerfile")).write_bytes(dockerfile)
+    if (rules := overlay.read(f"{named}.dockerignore")) is not None:
+        folder.with_name("Dockerfile.dockerignore").write_bytes(rules)
+    return beside
+
+
+def _copy(overlay: Overlay, folder: Path, *, has_own_rules: bool) -> None:
+    root = overlay.root.resolve()
+    top = (root / copied_files.context_of(overlay)).resolve()
+    at_top = [".git", *([] if has_own_rules else _surely_ignored(overlay, top))]
+
+    def left_out(parent: str, names: list[str]) -> list[str]:
+        closed = [name for name in names if not os.access(Path(parent, name), os.R_OK)]
+        ours = _LEFT_OUT if Path(parent) == root else (WORK,)
+        return [*closed, *ours, *(at_top if Path(parent) == top else ())]
+
+    shutil.copytree(top, folder, symlinks=True, ignore=left_out, copy_function=_share)
 
 
 def _asked_for_by_name(
-    overlay: Overlay, patches: Mapping[str, bytes | None], dockerfiles: Iterable[bytes]
+    overlay: Overlay, patches: Mapping[str, bytes | None], dockerfile: bytes
 ) -> Iterator[str]:
     """Lacking patches without which a COPY would find nothing, and fail. They stay, empty."""
-    for pattern in (each for text in dockerfiles for each in copied_files.patterns(overlay, text)):
-        named = [path for path in patches if copied_files.matches(pattern, path)]
+    inside = {path: each for path in patches if (each := copied_files.in_context(overlay, path))}
+    for pattern in copied_files.patterns(overlay, dockerfile):
+        named = [path for path in inside if copied_files.matches(pattern, inside[path])]
         if all(patches[path] is None for path in named):
             yield from named
 
 
-def _surely_ignored(overlay: Overlay, dockerfiles: Iterable[str]) -> list[str]:
+def _surely_ignored(overlay: Overlay, context: Path) -> list[str]:
     """Top folders that docker would skip anyway, and that may be huge: models, a virtual env."""
-    if any((overlay.root / f"{path}.dockerignore").exists() for path in dockerfiles):
-        return []
-    lines = os.fsdecode(overlay.read(".dockerignore") or b"").splitlines()
+    lines = os.fsdecode(overlay.read(copied_files.ignore_file(overlay)) or b"").splitlines()
     rules = [line.strip().strip("/") for line in lines]
     spared = {
         posixpath.normpath(r[1:].strip().lstrip("/")).split("/")[0] for r in rules if r[:1] == "!"
     }
     if any(set(top) & set("*?[\\") or top == "." for top in spared):
         return []
-    folders = (path.name for path in overlay.root.iterdir() if path.is_dir())
+    folders = (path.name for path in context.iterdir() if path.is_dir())
     return [name for name in folders if name not in spared and (name in rules or "*" in rules)]
 
 

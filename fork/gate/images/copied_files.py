@@ -1,9 +1,10 @@
-"""Matches a Dockerfile's sources against the overlay's files, by Docker's rules for wildcards."""
+"""Matches a Dockerfile's sources against the build context, by Docker's rules for wildcards."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, cast
 
 from fork.gate.images import dockerfile
 from fork.gate.images.dockerfile_words import UNKNOWN
@@ -12,18 +13,46 @@ from fork.overlay.overlay import Overlay
 _WILDCARD = re.compile(r"\\.|\[\^?(?:\\.|[^\]\\])+\]|.", re.DOTALL)
 
 
+def context_of(overlay: Overlay) -> str:
+    """The build context's folder. Like every path here, it is relative to the overlay."""
+    return overlay.shortest(overlay.config.image.context) if overlay.config.image else "."
+
+
+def in_context(overlay: Overlay, path: str) -> str | None:
+    """A path as the Dockerfile would name it, if it is in the context."""
+    inside = posixpath.relpath(overlay.root / path, overlay.root / context_of(overlay))
+    return None if inside.split("/")[0] == ".." else inside
+
+
+def ignore_file(overlay: Overlay) -> str:
+    return overlay.shortest(f"{context_of(overlay)}/.dockerignore")
+
+
+def excluded(overlay: Overlay, paths: Iterable[str]) -> list[str]:
+    """Those that .dockerignore keeps from the builder."""
+    from docker.utils.build import PatternMatcher
+
+    lines = (overlay.read(ignore_file(overlay)) or b"").decode("utf-8-sig", "replace").splitlines()
+    rules = PatternMatcher([line.strip() for line in lines if not line.startswith("#")])
+    return [path for path in paths if rules.matches(cast(Any, in_context(overlay, path) or path))]
+
+
 def paths(overlay: Overlay, data: bytes) -> list[str]:
-    """The files and folders that a Dockerfile may take. `.` is the whole overlay."""
-    found = (_find(overlay.root, ".", each.split("/")) for each in patterns(overlay, data))
-    return sorted({path for each in found for path in each})
+    """The files and folders that a Dockerfile may take."""
+    return sorted({path for each in patterns(overlay, data) for path in found_by(overlay, each)})
 
 
-def patterns(overlay: Overlay, data: bytes) -> list[str]:
+def found_by(overlay: Overlay, pattern: str) -> list[str]:
+    return [*map(overlay.shortest, _find(overlay.root, context_of(overlay), pattern.split("/")))]
+
+
+def patterns(overlay: Overlay, data: bytes, *, only_certain: bool = False) -> list[str]:
     """Its sources from the top of the context, with a wildcard for what cannot be worked out."""
     args = overlay.config.image.args if overlay.config.image else {}
     # These differ from one arm or machine to the next.
     steady = {n: re.sub(r"\{(tag|version)\}|\$\{\w+\}", UNKNOWN, v) for n, v in args.items()}
-    return [_pattern(source) for source in dockerfile.copied(data, steady)]
+    sources = (dockerfile.required if only_certain else dockerfile.copied)(data, steady)
+    return [*map(_pattern, sources)]
 
 
 def matches(pattern: str, path: str) -> bool:

@@ -95,7 +95,14 @@ def copied(data: bytes, build_args: Mapping[str, str] | None = None) -> list[str
     A file that is missed here can change without voiding a receipt. So an instruction that is not
     understood takes `*`, and a source may hold `UNKNOWN`.
     """
-    return list(dict.fromkeys(_sources(data, build_args or {})))
+    return list(dict.fromkeys(_sources(instructions(data), build_args or {})))
+
+
+def required(data: bytes, build_args: Mapping[str, str]) -> list[str]:
+    """Those of `copied` without which a build fails: a COPY's or an ADD's, with no wildcard."""
+    kept = [each for each in instructions(data) if each.keyword not in ("RUN", "ONBUILD")]
+    sources = dict.fromkeys(_sources(kept, build_args))
+    return [source for source in sources if not set(source) & {UNKNOWN, *"*?["}]
 
 
 def essentials(data: bytes) -> list[tuple[str, str]]:
@@ -232,8 +239,7 @@ class _Stage:
             self.args[name] = given.get(name, self.lookup(name) if value is None else value)
 
 
-def _sources(data: bytes, build_args: Mapping[str, str]) -> Iterator[str]:
-    parsed = instructions(data)
+def _sources(parsed: Sequence[Instruction], build_args: Mapping[str, str]) -> Iterator[str]:
     outer = _global_arguments(parsed, build_args)
     stages: dict[str, _Stage] = {}
     stage = _Stage({})

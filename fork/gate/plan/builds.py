@@ -14,7 +14,7 @@ from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide import controls
 from fork.gate.decide.make_receipt import against_waiver
-from fork.gate.images import dockerfile
+from fork.gate.images import copied_files, dockerfile
 from fork.gate.images.release_files import release_files_of
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import BuildSpec
@@ -118,7 +118,7 @@ def _context_digest(gate: GateConfig, files: dict[str, bytes], *, above_base: bo
     others = {path: value for path, value in copied.items() if path not in files}
     # Where an image is pushed, and where its files are looked for, change nothing in it.
     settings = replace(image, name="any", installed={})
-    return digest(gate.runtime, settings, others, overlay.read(".dockerignore"))
+    return digest(gate.runtime, settings, others, overlay.read(copied_files.ignore_file(overlay)))
 
 
 def _old_spec(

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from fork.gate.config import named_files, secrets
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.probes import ReadyProbe, with_preceding
+from fork.gate.images import copied_files
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.upstream_tests.probe import FixTests
@@ -39,8 +40,9 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
     files |= {path: digest_of(data) for path, data in gate.build_files().items()}
     if dockerfile is not None:
         files[gate.dockerfile or "Dockerfile"] = digest_of(dockerfile)
-    if (ignored := overlay.read(".dockerignore")) is not None:
-        files[".dockerignore"] = digest_of(ignored)
+    ignore_file = copied_files.ignore_file(overlay)
+    if (ignored := overlay.read(ignore_file)) is not None:
+        files[ignore_file] = digest_of(ignored)
     # Probes are bound one by one, so that dropping a patch can stop its probe and void nothing.
     rest = replace(gate.settings, probes=[], waivers={})
     return Binding(
@@ -158,7 +160,8 @@ class ControlKeys:
 
 def variables(gate: GateConfig, sent: Iterable[ReadyProbe | FixTests]) -> list[str]:
     """The `${NAME}`s on which an arm that is sent these depends."""
-    return secrets.named_in([gate.image, *((probe.launch, probe.config) for probe in sent)])
+    image = gate.image and replace(gate.image, secrets=[])  # a secret leaves no trace in a build
+    return secrets.named_in([image, *((probe.launch, probe.config) for probe in sent)])
 
 
 def fingerprints(names: Iterable[str], environment: Mapping[str, str], salt: str) -> dict[str, str]:

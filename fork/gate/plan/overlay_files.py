@@ -5,7 +5,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig
@@ -52,14 +52,11 @@ def copied(gate: GateConfig, dockerfile: bytes) -> Digests:
     """What reaches an image beyond the files that are bound by name: by `COPY .`, say."""
     if gate.image is None:
         return Digests({}, {})
-    from docker.utils.build import PatternMatcher
-
     overlay = gate.overlay
-    lines = (overlay.read(".dockerignore") or b"").decode("utf-8-sig", "replace").splitlines()
-    excluded = PatternMatcher([line.strip() for line in lines if not line.startswith("#")])
     paths = {path for top in copied_files.paths(overlay, dockerfile) for path in _walk(gate, top)}
-    paths -= {*named_files.of_dockerfile(overlay, dockerfile), *gate.build_files(), ".dockerignore"}
-    return _digests(overlay.root, (path for path in paths if not excluded.matches(cast(Any, path))))
+    paths -= {*named_files.of_dockerfile(overlay, dockerfile), *gate.build_files()}
+    paths -= {copied_files.ignore_file(overlay), *copied_files.excluded(overlay, paths)}
+    return _digests(overlay.root, paths)
 
 
 def _digests(root: Path, paths: Iterable[str]) -> Digests:
@@ -72,16 +69,16 @@ def _walk(gate: GateConfig, top: str) -> Iterator[str]:
     """The user's own files. What forkgate keeps is bound by its meaning, not by its bytes."""
     root, ours = gate.overlay.root, named_files.own_files(gate.overlay)
     visited = {os.path.realpath(root / gate.overlay.config.upstream.url)}
-    waiting = [top]
+    tops, waiting = (".", copied_files.context_of(gate.overlay)), [top]
     while waiting:
-        path = root / (name := posixpath.normpath(waiting.pop()))
+        path = root / (name := gate.overlay.shortest(waiting.pop()))
         if name in ours or path.name in _TOOL_FOLDERS or not os.access(path, os.R_OK):
             continue
         if not path.is_dir():
             yield name
         elif (real := os.path.realpath(path)) not in visited:
             visited.add(real)
-            if name == "." or not any((path / mark).exists() for mark in _MARKS_OF_TOOLS):
+            if name in tops or not any((path / mark).exists() for mark in _MARKS_OF_TOOLS):
                 waiting += sorted(f"{name}/{child.name}" for child in path.iterdir())
 
 

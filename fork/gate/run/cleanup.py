@@ -60,7 +60,8 @@ class GateRun:
     def __init__(self, context: Context) -> None:
         pid = os.getpid()
         self.root, self.progress = context.root, context.progress
-        self.redact = Redactor(context.overlay.config)
+        config = context.overlay.config
+        self.redact = Redactor([config, config.image and config.image.secret_sources])
         self.id = f"{_machine()}-{pid}-{processes.started_at(pid)}-{uuid.uuid4().hex[:8]}"
         self.folder = work_folder(self.root) / "arms" / self.id
         self.is_stopping = False

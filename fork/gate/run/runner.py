@@ -20,10 +20,10 @@ from fork.gate.plan.inputs import ControlKeys
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun, worker_pool
 from fork.gate.run.result_files import Saved
-from fork.gate.runtimes import RUNTIMES
 from fork.gate.runtimes.protocol import Runtime
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import CANDIDATE, ArmResult, BuiltImage
+from fork.overlay.config.runtimes import RUNTIMES
 
 # Controls first, since they say how many requests the candidate needs.
 _ORDER = ("control-with", "control-without", "candidate", "minus")
@@ -105,7 +105,7 @@ class Runner:
         """Before an hour of building, not after it."""
         needed: list[object] = [(c.launch, c.config) for arm in arms for c in arm.everything]
         if self.prebuilt is None:
-            needed.append(self.gate.image)
+            needed += [self.gate.image, self.gate.image and self.gate.image.secret_sources]
         secrets.expand_within(msgspec.json.decode(msgspec.json.encode(needed)))
 
 

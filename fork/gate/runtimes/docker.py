@@ -12,18 +12,16 @@ from docker.types import DeviceRequest, LogConfig
 from fork.errors import BadInput, Undetermined
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import Launch, all_launches, fill
-from fork.gate.decide import past_failures
 from fork.gate.http.endpoint import LOOPBACK, Endpoint
-from fork.gate.images import dockerfile
 from fork.gate.images.build import Images
 from fork.gate.images.engine import Engine, asking
-from fork.gate.plan.arms import Arm, BuildSpec
+from fork.gate.plan.arms import Arm
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import log_command
 from fork.gate.runtimes import container_tree
 from fork.gate.runtimes.protocol import Built, Job, JobResult, Unread
 from fork.gate.runtimes.source_tree import Trees
-from fork.ledger.receipts import CANDIDATE, BuiltImage, digest, receipts_in
+from fork.ledger.receipts import CANDIDATE, BuiltImage
 from fork.overlay import pins
 from fork.overlay.config.model import Gate
 from fork.overlay.overlay import Overlay
@@ -84,10 +82,6 @@ class DockerRuntime:
         self._engine.clear_up()
         self._images = Images(gate, run, self._engine)
         self._local_ids: dict[str, str] = {}
-        receipts = (receipt for _, receipt in receipts_in(gate.ledger))
-        self._failed_before = {
-            each.content for each in past_failures.known(gate.overlay.root, receipts)
-        }
 
     @staticmethod
     def problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
@@ -125,7 +119,7 @@ class DockerRuntime:
         verified = self._images.verify(arm, local)
         if arm.role == CANDIDATE:
             self._engine.tag(local, image.name)
-        content = self._content(arm.spec, image)
+        content = self._images.content_of(arm.spec, image, self._trees)
         return Built(image.artifact, content, None, *verified)
 
     @contextmanager
@@ -176,20 +170,6 @@ class DockerRuntime:
     def close(self) -> None:
         self._engine.clear_up(self._run)
 
-    def _content(self, spec: BuildSpec, image: BuiltImage) -> str:
-        """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
-        tree, path = self._trees.id_of(spec), self._gate.dockerfile or ""
-
-        def content(instructions: object, base: str | None, context: str = spec.context) -> str:
-            return digest(tree, {**spec.files, path: instructions}, context, base)
-
-        # Older receipts know a base by its id, or not at all. What they saw must still count.
-        text = spec.files[path]
-        by_id = [content(dockerfile.essentials(text), base) for base in (image.base, None)]
-        above_base = dockerfile.essentials_above_base(text, self._images.arguments(spec))
-        by_layers = content(above_base, image.base_layers or image.base, spec.context_above_base)
-        return next((each for each in by_id if each in self._failed_before), by_layers)
-
     def _exposed_port(self, image: str) -> int:
         exposed = (self._engine.image(image) or {}).get("Config", {}).get("ExposedPorts") or {}
         ports = [int(name.removesuffix("/tcp")) for name in exposed if name.endswith("/tcp")]
@@ -212,6 +192,8 @@ def _host_options(launch: Launch, places: Mapping[str, object], root: Path) -> d
     return {
         "binds": [_bind(fill(volume, places), root) for volume in launch.volumes],
         "shm_size": launch.shm_size and launch.shm_size.lower(),
+        "devices": launch.devices and [*map(_device, launch.devices)],
+        "ipc_mode": launch.ipc,
         "device_requests": [_gpus(launch.gpus)] if launch.gpus else None,
         # Whatever the engine's default: the log must be readable, and whole.
         "log_config": LogConfig(type="json-file", config={"max-size": "16g"}),
@@ -226,6 +208,12 @@ def _bind(volume: str, root: Path) -> str:
     if not path.exists():  # the engine would make an empty folder, owned by root
         raise Undetermined(f"the volume {path} does not exist", hint="create it, or correct it")
     return f"{os.path.normpath(path)}:{rest}"
+
+
+def _device(text: str) -> str:
+    """The SDK would take the permissions in `/dev/kfd:rw` for a path."""
+    source, _, rest = text.partition(":")
+    return f"{source}:{source}:{rest}" if rest[:1].isalpha() else text
 
 
 def _gpus(wanted: str) -> DeviceRequest:

@@ -1,5 +1,6 @@
 """What fork.yaml may hold, as types, and as a JSON Schema."""
 
+import posixpath
 import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from fork.overlay.config.probes import ConfigSection, Probe, Seconds, require_regex
+from fork.overlay.config.runtimes import RuntimeName
 
 REPOSITORY = r"([\w.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*"
 
@@ -23,14 +25,43 @@ class Image(ConfigSection, frozen=True):
     dockerfile: str = "Dockerfile"
     args: dict[str, str] = {}
     installed: dict[str, str] = {}
+    context: str = "."
+    platform: str | None = None
+    secrets: list[str] | dict[str, str] = []
 
     def __post_init__(self) -> None:
         if not re.fullmatch(REPOSITORY, self.name, re.ASCII):
             raise ValueError("`name` must be a repository, in lower case and without a tag")
-        if self.dockerfile.startswith("/") or ".." in self.dockerfile.split("/"):
-            raise ValueError("`dockerfile` must be a path inside the overlay")
+        for key in ("dockerfile", "context"):
+            _require_relative(key, getattr(self, key))
+        if self.platform is not None and not re.fullmatch(r"\w+/\w+(/[\w.]+)?", self.platform):
+            raise ValueError("`platform` must be one platform, such as linux/amd64")
+        _ = self.secret_sources
         if not all(place.startswith("/") for place in self.installed.values()):
             raise ValueError("`installed` maps upstream paths to absolute paths in the image")
+
+    @property
+    def secret_sources(self) -> dict[str, str]:
+        """For each secret's id, a `${NAME}` or the path of a file."""
+        if isinstance(self.secrets, dict):
+            return self.secrets
+        return dict(map(_read_secret, self.secrets))
+
+
+def _read_secret(text: str) -> tuple[str, str]:
+    """As `docker build --secret` takes it."""
+    fields = {k.strip(): v.strip() for k, _, v in (f.partition("=") for f in text.split(","))}
+    if not fields.get("id") or fields.keys() - {"id", "type", "env", "src", "source"}:
+        raise ValueError('`secrets` are written "id=NAME,env=VARIABLE" or "id=NAME,src=FILE"')
+    source = fields.get("src") or fields.get("source")
+    if source and fields.get("type") != "env":
+        return fields["id"], source
+    return fields["id"], f"${{{fields.get('env') or source or fields['id']}}}"
+
+
+def _require_relative(key: str, path: str) -> None:
+    if not path or path.startswith("/") or "\0" in path:
+        raise ValueError(f"`{key}` must be a path relative to fork.yaml")
 
 
 class Ready(ConfigSection, frozen=True):
@@ -65,6 +96,8 @@ class LaunchKeys(ConfigSection, frozen=True):
     gpus: str | None = None
     volumes: list[str] = []
     shm_size: str | None = None
+    devices: list[str] = []
+    ipc: str | None = None
     log: LogRules = LogRules()
 
     def __post_init__(self) -> None:
@@ -72,6 +105,10 @@ class LaunchKeys(ConfigSection, frozen=True):
             raise ValueError("`gpus` must be all, a number, or device=0,1")
         if self.shm_size and not re.fullmatch(r"[0-9]+([kmg]b?|b)?", self.shm_size.lower()):
             raise ValueError("`shm_size` must be a size such as 512m or 16g")
+        if not all(re.fullmatch(r"/[^:]+(:/[^:]+)?(:[rwm]{1,3})?", each) for each in self.devices):
+            raise ValueError("`devices` are written /dev/NAME, then perhaps :/other/path and :rwm")
+        if self.ipc and not re.fullmatch(r"none|private|shareable|host|container:\S+", self.ipc):
+            raise ValueError("`ipc` must be host, private, shareable, none or container:NAME")
         if not all(re.fullmatch(r"[^:]+:/[^:]*(:[\w,]+)?", volume) for volume in self.volumes):
             raise ValueError("`volumes` are written SOURCE:/path/in/container, then perhaps :ro")
         if not all(re.fullmatch(r"[^=\0]+", name) for name in self.env):
@@ -107,12 +144,13 @@ class Tests(ConfigSection, frozen=True):
 class Gate(Profile, frozen=True):
     """How arms are started, and the traffic that they get."""
 
-    runtime: Literal["docker", "process"] = "docker"
+    runtime: RuntimeName = "docker"
     build: Command | None = None
     port: Port | None = None
     server: bool = True
     leave_out: Literal["all", "proposed"] = "all"
     incremental: bool = False
+    may_differ: list[str] = []
     tests: Tests | None = None
     profiles: dict[str, Profile] = {}
     waivers: dict[str, str] = {}
@@ -157,7 +195,7 @@ class Pin(ConfigSection, frozen=True):
     pattern: str
 
     def __post_init__(self) -> None:
-        _require_inside(self.file)
+        _require_relative("file", self.file)
         if "{tag}" not in self.pattern and "{version}" not in self.pattern:
             raise ValueError("`pattern` must hold {tag} or {version}")
 
@@ -173,6 +211,17 @@ class Config(ConfigSection, frozen=True):
     alignment: str | None = None
     image: Image | None = None
     gate: Gate | None = None
+
+    def paths_above(self) -> dict[tuple[str | int, ...], str]:
+        """The paths that lead out of the overlay's folder, by where they stand in fork.yaml."""
+        named: dict[tuple[str | int, ...], str] = {
+            ("pins", index, "file"): pin.file for index, pin in enumerate(self.pins)
+        }
+        if self.image:
+            named["image", "dockerfile"] = self.image.dockerfile
+            named["image", "context"] = self.image.context
+        plain = {where: posixpath.normpath(path) for where, path in named.items()}
+        return {where: path for where, path in plain.items() if path.split("/")[0] == ".."}
 
 
 def config_schema() -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The arguments and the report of `fork gate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -12,6 +12,7 @@ from fork.errors import BadInput
 from fork.formats.junit import write_junit
 from fork.formats.report import Report
 from fork.operations import gate as operation
+from fork.overlay.config.runtimes import RuntimeName
 
 
 def run(
@@ -44,7 +45,7 @@ def run(
         bool, typer.Option("--fresh", help="Run again the arms that an interrupted gate finished.")
     ] = False,
     runtime: Annotated[
-        Literal["docker", "process"] | None,
+        RuntimeName | None,
         typer.Option(help="Try another runtime than fork.yaml's. Such a run retires nothing."),
     ] = None,
     control_dockerfile: ControlDockerfile = None,
