@@ -11,13 +11,15 @@ import msgspec
 from fork.errors import BadInput
 from fork.ledger.events import Event, EventKind, Record, StoredPatch
 from fork.ledger.ledger import Ledger, digest_of
+from fork.ledger.measurements import BaselineComparison, Capture, Machine, Percentiles
 from fork.overlay.overlay import EVENTS_FOLDER
 
 CANDIDATE = "candidate"
+BASELINE = "baseline"  # the previous pin as it was shipped
 TESTS_PREFIX = "tests:"  # and a patch's name: the probe that is made of its fix's own tests
 
 
-Role = Literal["candidate", "minus", "control-with", "control-without"]
+Role = Literal["candidate", "minus", "control-with", "control-without", "baseline"]
 # Only `ran` was sent all its traffic. `unbuilt` and `mismatched` are the build's own fault.
 ArmState = Literal["ran", "unbuilt", "mismatched", "undetermined", "missing"]
 ProbeOutcome = Literal["passed", "xfailed", "bug", "failed", "unclear"]  # the last: of tests
@@ -80,6 +82,11 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
     messages: dict[str, str] = {}
     naming_the_patch: list[str] = []  # failures whose error names something that the patch adds
     own_cases: dict[str, CaseOutcome] = {}  # as the tag has them, if they were needed
+    latency: Percentiles | None = None  # of whole replies; for a command or tests, of its runs
+    first_token: Percentiles | None = None  # of a chat's streams
+    tokens_per_second: float | None = None  # their median, after the first token
+    captures: list[Capture] = []  # with `compare`: one for each boot
+    comparison: BaselineComparison | None = None  # with `compare`, on the candidate
 
     @property
     def passed(self) -> bool:
@@ -114,6 +121,7 @@ class ArmResult(Record, frozen=True):
     run: str = ""  # tells one run of the arm from another
     finished: str = ""
     seconds: float = 0.0
+    machine: Machine | None = None
 
     def probe(self, name: str) -> ProbeResult | None:
         return next((probe for probe in self.probes if probe.name == name), None)
@@ -176,6 +184,7 @@ class Receipt(Record, frozen=True):
     miss_chances: dict[str, float] = {}  # for each retirable patch
     server: bool = True  # if not, no traffic was sent
     version: str = ""  # of forkgate
+    machine: Machine | None = None  # the candidate's
 
     @property
     def candidate(self) -> ArmResult:

@@ -12,6 +12,8 @@ from fork.errors import BadInput
 _REFERENCE = re.compile(r"(?P<escape>\$)?\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)\}")
 # A shorter line of a multi-line value, such as a key file's "}", gives nothing away.
 _TELLING_LINE = 8
+# A shorter value, such as a number of workers, turns up in any reply by chance.
+_TELLING_VALUE = 6
 # Test runners shorten a long value to its two ends.
 _BESIDE_DOTS = re.compile(r"(?<![\w+/=-])[\w+/=-]{6,}(?=\.\.\.)|(?<=\.\.\.)[\w+/=-]{6,}")
 
@@ -65,6 +67,15 @@ class Redactor:
             return text
         text = self._pattern.sub(lambda found: self._markers[(found.lastindex or 1) - 1], text)
         return _BESIDE_DOTS.sub(self._shortened, text) if "..." in text else text
+
+    def of_long_values(self, text: str) -> str:
+        """For a reply that has yet to be parsed."""
+
+        def marker(found: re.Match[str]) -> str:
+            is_long = len(found[0]) >= _TELLING_VALUE
+            return self._markers[(found.lastindex or 1) - 1] if is_long else found[0]
+
+        return self._pattern.sub(marker, text) if self._markers else text
 
     def _shortened(self, found: re.Match[str]) -> str:
         return next((name for value, name in self._values.items() if found[0] in value), found[0])

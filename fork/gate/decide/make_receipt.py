@@ -105,6 +105,7 @@ def make_receipt(
         miss_chances=chances,
         server=gate.settings.server,
         version=__version__,
+        machine=candidate.machine,
     )
     return Judged(receipt, judgements, code, earlier_failure(candidate, receipts))
 

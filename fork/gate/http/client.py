@@ -16,7 +16,7 @@ from urllib.parse import quote
 from fork import __version__
 from fork.gate.http.endpoint import Endpoint
 from fork.gate.http.messages import HttpRequest, Reply
-from fork.gate.probes.protocol import EndedEarly, Fault, StepResult, Target, Wrong
+from fork.gate.probes.protocol import EndedEarly, Exchange, Fault, StepResult, Target, Wrong
 from fork.limits import MIB, REPLY_BYTES
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -36,6 +36,18 @@ class Caller(NamedTuple):
     ) -> StepResult:
         """Sends it. `check` gets a whole reply and may raise Wrong; `label` heads a fault."""
         reply = exchange(self.target.endpoint, request, self.timeout, cancelled)
+        result = self._judge(reply, check, label)
+        seen = Exchange(
+            f"{request.method} {request.path.partition('?')[0]}",
+            label.partition(": ")[0].removesuffix(":"),
+            reply.status if result.completed else 0,
+            reply.header("content-type") or "",
+            reply.body,
+            reply.seconds,
+        )
+        return result._replace(exchanges=[seen])
+
+    def _judge(self, reply: Reply, check: Callable[[Reply], None], label: str) -> StepResult:
         if reply.unfinished:
             fault = Fault((label, reply.unfinished), False, reply.transcript(), reply.timed_out)
             return StepResult(1, 0, [fault])
@@ -73,6 +85,7 @@ def exchange(endpoint: Endpoint, request: HttpRequest, timeout: float, cancelled
             reply.timed_out = True
         except (OSError, ValueError, http.client.HTTPException, _TooLarge) as error:
             reply.unfinished = _explain(error)
+    reply.seconds, reply.arrivals = time.monotonic() - body.asked, body.arrivals
     reply.body, reply.spread, reply.garbled = body.content(), body.spread, body.problem()
     return reply
 
@@ -181,13 +194,17 @@ class _Body:
     """A reply's body, decompressed as it arrives, and never larger than the limit."""
 
     def __init__(self) -> None:
-        self.spread = 0.0
+        self.asked = time.monotonic()
+        self.arrivals: list[tuple[int, float]] = []
         self._content = io.BytesIO()
         self._received = 0
-        self._started: float | None = None
         self._encoding = ""
         self._inflater: zlib._Decompress | None = None
         self._error: str | None = None
+
+    @property
+    def spread(self) -> float:
+        return self.arrivals[-1][1] - self.arrivals[0][1] if self.arrivals else 0.0
 
     def expect_encoding(self, encoding: str | None) -> None:
         self._encoding = (encoding or "").strip().lower()
@@ -227,5 +244,4 @@ class _Body:
             raise _TooLarge
         if data:
             self._content.write(data)
-            self._started = self._started or time.monotonic()
-            self.spread = time.monotonic() - self._started
+            self.arrivals.append((self._content.tell(), time.monotonic() - self.asked))

@@ -34,6 +34,8 @@ class Reply:
     unfinished: str | None = None  # why it is not whole
     garbled: str | None = None  # why it cannot be decompressed
     timed_out: bool = False
+    seconds: float = 0.0  # from before the connection was made
+    arrivals: list[tuple[int, float]] = field(default_factory=list)  # the body's size, and when
 
     @property
     def text(self) -> str:

@@ -1,13 +1,16 @@
 """The way in to the probes: check one before anything is built, then send it to each arm."""
 
 import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from fork.errors import BadInput
+from fork.gate.compare.capture import capture
 from fork.gate.config.named_files import NamedFiles
 from fork.gate.config.secrets import Redactor
-from fork.gate.probes.protocol import Sender, Tally, Target
+from fork.gate.probes.expect import query
+from fork.gate.probes.protocol import Sender, StepResult, Tally, Target
 from fork.gate.probes.rounds import RoundRunner, Scorer
 from fork.overlay.config.probes import Probe
 
@@ -33,7 +36,14 @@ class Prepared:
         steps = self.sender.steps(target)
         own = Redactor(self.probe)
         scorer = Scorer(len(steps), self.probe.signature, lambda text: own(target.redact(text)))
-        return RoundRunner(steps, rounds, scorer, target.is_alive).run(self.probe.concurrency)
+
+        def run(observe: Callable[[int, int, StepResult], None] | None) -> Tally:
+            runner = RoundRunner(steps, rounds, scorer, target.is_alive, observe)
+            return runner.run(self.probe.concurrency)
+
+        if self.probe.compare and target.replies is not None:
+            return capture(self.probe, target, target.replies, run)
+        return run(None)
 
 
 def prepare(probe: Probe, overlay_root: Path) -> Prepared:
@@ -41,6 +51,8 @@ def prepare(probe: Probe, overlay_root: Path) -> Prepared:
     files = NamedFiles(overlay_root)
     try:
         sender = pkgutil.resolve_name(_SENDERS[probe.kind])(probe, files)
+        for path in probe.compare.ignore if probe.compare else ():
+            query(path)
     except BadInput as error:
         if error.file is not None:
             raise

@@ -1,13 +1,16 @@
 """What the gate asks of a probe, and what it gets back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from threading import Event
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
+from fork.gate.compare.store import ReplyStore
 from fork.gate.http.endpoint import Endpoint
+from fork.gate.probes.timings import Histogram
+from fork.ledger.measurements import Capture
 
 
 class Target(NamedTuple):
@@ -19,6 +22,7 @@ class Target(NamedTuple):
     redact: Callable[[str], str] = str  # the config's Redactor: a reply may echo `gate.env`
     ready_path: str | None = None  # a command that asks for nothing else guards nothing
     env: Mapping[str, str] = MappingProxyType({})  # marks a command's processes as this run's
+    replies: ReplyStore | None = None  # takes those of a probe with `compare`
 
 
 class Failure(NamedTuple):
@@ -44,6 +48,10 @@ class Tally:
     passed_on_5xx: int = 0  # rounds in which a command exited with 0 though every reply was a 5xx
     examples: list[Failure] = field(default_factory=list)  # the first few distinct failures
     seconds: float = 0.0
+    latency: Histogram = field(default_factory=Histogram)
+    first_token: Histogram = field(default_factory=Histogram)
+    tokens_per_second: Histogram = field(default_factory=Histogram)
+    captures: list[Capture] = field(default_factory=list)
 
     @classmethod
     def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -63,6 +71,24 @@ class Fault(NamedTuple):
     reached: bool = True  # False if nothing was sent: then it cannot have shown the bug
 
 
+class Exchange(NamedTuple):
+    """A request, and its reply."""
+
+    request: str  # its method and path. A query may hold a key, so it is left out.
+    source: str  # which of the probe's requests it is, such as a line of the recording
+    status: int  # 0 if no whole reply came
+    content_type: str
+    body: bytes
+    seconds: float
+
+
+class Generation(NamedTuple):
+    """The speed of a chat's stream."""
+
+    first_token: float
+    tokens_per_second: float | None
+
+
 class StepResult(NamedTuple):
     """What one step of a round sent, and what went wrong. The counts are as in `Tally`."""
 
@@ -71,6 +97,8 @@ class StepResult(NamedTuple):
     faults: list[Fault]
     to_ready_path: int = 0
     passed_on_5xx: bool = False
+    exchanges: Sequence[Exchange] = ()  # none for a command
+    generation: Generation | None = None
 
 
 class Wrong(Exception):
@@ -85,6 +113,14 @@ class EndedEarly(Wrong):
 ProbeStep = Callable[[Event], StepResult]
 
 
+class RoundSteps(Protocol):
+    """The work of one round: a list, or something that makes each step when it is due."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[ProbeStep]: ...
+
+
 class Sender(Protocol):
     """One kind of probe, with its files read and checked."""
 
@@ -92,5 +128,5 @@ class Sender(Protocol):
     def paths(self) -> list[str]:
         """The request paths, where they are known beforehand."""
 
-    def steps(self, target: Target) -> Sequence[ProbeStep]:
-        """The work of one round. With concurrency, steps run side by side."""
+    def steps(self, target: Target) -> RoundSteps:
+        """With concurrency, they run side by side."""

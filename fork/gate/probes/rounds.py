@@ -3,11 +3,11 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
-from fork.gate.probes.protocol import Failure, Fault, ProbeStep, StepResult, Tally
+from fork.gate.probes.protocol import Failure, Fault, ProbeStep, RoundSteps, StepResult, Tally
 
 _EXAMPLES = 5  # distinct failures kept, plus the first of any new sort: a receipt stays small
 _PART_LENGTH = 200  # characters: a failure that quotes two values still fits a few lines
@@ -18,9 +18,16 @@ class RoundRunner:
     """Runs `count` rounds on a pool of threads. Stops early if the server dies or hangs."""
 
     def __init__(
-        self, steps: Sequence[ProbeStep], count: int, scorer: "Scorer", is_alive: Callable[[], bool]
+        self,
+        steps: RoundSteps,
+        count: int,
+        scorer: "Scorer",
+        is_alive: Callable[[], bool],
+        observe: Callable[[int, int, StepResult], None] | None = None,
     ) -> None:
-        self._work = ((number, step) for number in range(count) for step in steps)
+        """`observe` gets the numbers of each round and step, and its result, one at a time."""
+        self._work = ((number, *each) for number in range(count) for each in enumerate(steps))
+        self._observe = observe
         self._size = count * len(steps)
         self._scorer = scorer
         self._is_alive = is_alive
@@ -45,15 +52,19 @@ class RoundRunner:
 
     def _drain(self) -> None:
         while work := self._take():
-            number, step = work
+            number, position, step = work
+            started = time.monotonic()
             result = step(self._cancelled)
+            seconds = time.monotonic() - started
             # Outside the lock: it waits a moment, for a server that is just dying.
             died = any(not fault.completed for fault in result.faults) and not self._is_alive()
             with self._lock:
-                self._scorer.add(number, result)
+                self._scorer.add(number, result, seconds)
+                if self._observe:
+                    self._observe(number, position, result)
                 self._stopped |= self._should_stop(result, died)
 
-    def _take(self) -> tuple[int, ProbeStep] | None:
+    def _take(self) -> tuple[int, int, ProbeStep] | None:
         with self._lock:
             return None if self._stopped or self._cancelled.is_set() else next(self._work, None)
 
@@ -81,7 +92,8 @@ class Scorer:
         self._open: dict[int, _Round] = {}
         self._tally = Tally()
 
-    def add(self, number: int, result: StepResult) -> None:
+    def add(self, number: int, result: StepResult, seconds: float) -> None:
+        self._time(result, seconds)
         self._tally.requests += result.requests
         self._tally.completed += result.completed
         self._tally.to_ready_path += result.to_ready_path
@@ -104,6 +116,17 @@ class Scorer:
             if unfinished.failed:
                 self._count(unfinished)
         return self._tally
+
+    def _time(self, result: StepResult, seconds: float) -> None:
+        for exchange in result.exchanges:
+            if exchange.status:
+                self._tally.latency.add(exchange.seconds)
+        if not result.exchanges and all(fault.completed for fault in result.faults):
+            self._tally.latency.add(seconds)
+        if result.generation:
+            self._tally.first_token.add(result.generation.first_token)
+            if result.generation.tokens_per_second:
+                self._tally.tokens_per_second.add(result.generation.tokens_per_second)
 
     def _count(self, done: _Round) -> None:
         self._tally.rounds += 1

@@ -10,6 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from fork.errors import ForkError, Undetermined
+from fork.gate.compare.machine import this_machine
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.decide.probe_outcome import Observed, score, warning
 from fork.gate.plan.arms import Arm
@@ -80,6 +81,7 @@ def run_arm(
         run=uuid.uuid4().hex[:12],
         finished=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         seconds=round(time.monotonic() - started, 2),
+        machine=this_machine(),
     )
 
 
@@ -147,4 +149,8 @@ def _probe_result(
         boots=len(each_boot),
         bug_boots=sum(boot.outcome == "bug" for boot in scores),
         cut_off_by=seen.cut_off_by,
+        latency=tally.latency.percentiles(),
+        first_token=tally.first_token.percentiles(),
+        tokens_per_second=tally.tokens_per_second.median(),
+        captures=[each for boot in each_boot for each in boot.tally.captures[:1]],
     )

@@ -161,6 +161,7 @@ class Boots:
             self._run.redact,
             probe.launch.ready.path,
             {MARKER: self._run.id},
+            self._run.replies,
         )
         owed, earlier = self._owed(probe), self.seen[probe.name]
         rounds, spare = probe.config.rounds_per_boot, 0

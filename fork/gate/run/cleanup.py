@@ -20,6 +20,7 @@ from typing import IO
 
 from fork.context import Context
 from fork.errors import Undetermined
+from fork.gate.compare.store import ReplyStore
 from fork.gate.config.secrets import Redactor
 from fork.gate.run import processes
 from fork.gate.run.logs import ArmLog, log_command, log_path, logging_without
@@ -64,6 +65,7 @@ class GateRun:
         self.redact = Redactor([config, config.image and config.image.secret_sources])
         self.id = f"{_machine()}-{pid}-{processes.started_at(pid)}-{uuid.uuid4().hex[:8]}"
         self.folder = work_folder(self.root) / "arms" / self.id
+        self.replies = ReplyStore(self.root)  # it outlives the run
         self.is_stopping = False
         self._lock = threading.Lock()
         self._children: set[Child] = set()

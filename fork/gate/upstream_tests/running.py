@@ -12,6 +12,7 @@ from fork.gate.run.logs import ArmLog
 from fork.gate.runtimes.protocol import Job, JobResult
 from fork.gate.upstream_tests.junit import BrokenReport, read_cases
 from fork.gate.upstream_tests.probe import FixTests
+from fork.ledger.measurements import Percentiles
 from fork.ledger.receipts import CaseOutcome, ProbeResult
 
 # How an error names an identifier: in quotes, perhaps as the end of a path, or as Go and node do.
@@ -40,6 +41,7 @@ def run_tests(
         probe.name, probe.launch, probe.config.timeout, probe.laid, probe.modules, probe.sources
     )
     run = _run(probe, job, run_job, log)
+    took = round(time.monotonic() - started, 3)
     has_failures = any(outcome in ("failed", "error") for outcome in run.cases.values())
     is_steady = True
     if not run.trouble and (probe.is_proposed or (lacks_patch and has_failures)):
@@ -58,6 +60,7 @@ def run_tests(
         rounds=int(not run.trouble),
         examples=last_words,
         seconds=round(time.monotonic() - started, 3),
+        latency=None if run.trouble else Percentiles(took, took),
         boots=0,
         cases=run.cases,
         messages=run.messages,

@@ -43,6 +43,12 @@ def _require_json_paths(key: str, paths: Iterable[str]) -> None:
             raise ValueError(f"`{key}` takes JSONPaths: write '$.{path}'")
 
 
+def _require_ignorable(paths: list[str]) -> None:
+    _require_json_paths("ignore", paths)
+    if "$" in paths:
+        raise ValueError("`ignore` holds $, which leaves nothing to compare")
+
+
 class HttpExpect(ConfigSection, frozen=True):
     """A right reply. Without a status, any 2xx. A header set to null must be absent."""
 
@@ -135,9 +141,25 @@ class ReplayProbe(ConfigSection, frozen=True):
 
     def __post_init__(self) -> None:
         _require_header_names(self.headers)
-        _require_json_paths("ignore", self.ignore)
-        if "$" in self.ignore:
-            raise ValueError("`ignore` holds $, which leaves nothing to compare")
+        _require_ignorable(self.ignore)
+
+
+class Compare(ConfigSection, frozen=True):
+    """Set the candidate against the previous pin. `accept` has intended differences, by tag."""
+
+    replies: bool = True
+    ignore: list[str] = []
+    slowdown: Annotated[float, Meta(ge=1, le=1000)] | None = None
+    accept: dict[str, list[str]] = {}
+
+    def __post_init__(self) -> None:
+        _require_ignorable(self.ignore)
+        if not self.replies and (self.ignore or self.accept):
+            raise ValueError(
+                "`ignore` and `accept` are about replies, so they need `replies: true`"
+            )
+        if not self.replies and self.slowdown is None:
+            raise ValueError("nothing is compared: set `replies: true` or `slowdown`")
 
 
 class Probe(ConfigSection, frozen=True):
@@ -156,6 +178,7 @@ class Probe(ConfigSection, frozen=True):
     chat: ChatProbe | None = None
     replay: ReplayProbe | None = None
     command: Annotated[list[str], Meta(min_length=1)] | None = None
+    compare: Compare | None = None
 
     def __post_init__(self) -> None:
         if not self.name.strip():
@@ -167,6 +190,10 @@ class Probe(ConfigSection, frozen=True):
             raise ValueError("`signature` matches empty text, so any failure would count")
         if self.xfail and self.guarded:
             raise ValueError("`xfail` marks a known failure, so this probe cannot guard a patch")
+        if self.compare and self.command:
+            raise ValueError("`compare` needs replies, so it is for `http`, `chat` and `replay`")
+        if self.compare and self.xfail:
+            raise ValueError("`xfail` cannot go with `compare`: use `compare.accept`")
         if self.guarded and self.chat and self.chat.expect in (None, ChatExpect()):
             raise ValueError(
                 "`chat` needs `expect` to guard a patch, because two wrong replies can agree"
@@ -179,7 +206,12 @@ class Probe(ConfigSection, frozen=True):
 
     @property
     def rounds_per_boot(self) -> int:
-        return math.ceil(self.repeat / self.boots)
+        """A probe that is timed gets one more, to warm up."""
+        return math.ceil(self.repeat / self.boots) + self.is_timed
+
+    @property
+    def is_timed(self) -> bool:
+        return self.compare is not None and self.compare.slowdown is not None
 
     @property
     def kind(self) -> str:

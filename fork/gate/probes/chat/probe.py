@@ -12,6 +12,7 @@ from fork.gate.http.streams import GAVE_UP, require_no_error
 from fork.gate.probes.chat.agreement import Agreement
 from fork.gate.probes.chat.replies import Answer, Call, read_stream, read_whole
 from fork.gate.probes.chat.schemas import argument_schemas, content_schema
+from fork.gate.probes.chat.speed import generation_of, tokens_of
 from fork.gate.probes.expect import (
     difference,
     encode,
@@ -60,8 +61,10 @@ class ChatSender:
             return answers or None
 
         unstreamed, streamed = ask(False), ask(True)
-        faults = []
+        faults, generation = [], None
         if unstreamed and streamed:
+            is_alike = [*map(_said, unstreamed)] == [*map(_said, streamed)]
+            generation = generation_of(replies[1], tokens_of(replies[0]) if is_alike else None)
             try:
                 _require_same_form(unstreamed, streamed)
                 if expect.same_content or agreement.is_damaged(unstreamed, streamed, ask):
@@ -71,7 +74,13 @@ class ChatSender:
                 parts = ("streamed:", "differs from the unstreamed reply:", *wrong.args)
                 faults.append(Fault(parts, True, replies[1].transcript()))
         faults += (fault for result in results for fault in result.faults)
-        return StepResult(len(results), sum(result.completed for result in results), faults)
+        return StepResult(
+            len(results),
+            sum(result.completed for result in results),
+            faults,
+            exchanges=[*results[0].exchanges, *results[1].exchanges],  # all arms send these two
+            generation=generation,
+        )
 
     def _read(self, reply: Reply, expect: ChatExpect, *, stream: bool) -> list[Answer]:
         require_status(reply)
@@ -98,6 +107,10 @@ class ChatSender:
                 self._content_schema.require(answer.content, "the content")
             _require_expected(answer, expect)
         return answers
+
+
+def _said(answer: Answer) -> list[str]:
+    return [answer.content, *(call.name + call.arguments for call in answer.calls)]
 
 
 def _arguments(call: Call, number: int) -> dict[str, Any]:

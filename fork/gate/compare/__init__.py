@@ -1,0 +1,1 @@
+"""Sets the candidate against the last release: its replies, and its speed."""
