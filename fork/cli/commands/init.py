@@ -25,12 +25,16 @@ def run(
     return init_report(init(folder_context(offline), url, tag, library=library))
 
 
-def init_report(start: Start) -> Report:
+def files_table(start: Start) -> Table:
     rows = [(path, "written", purpose) for path, purpose in start.written.items()]
     rows += ((path, "left alone", "it was already there") for path in start.left_alone)
+    return Table(("file", "result", "what"), rows)
+
+
+def init_report(start: Start) -> Report:
     return Report(
         f"Started an overlay on {start.overlay.config.upstream.tag} ({start.commit[:9]})",
-        [Table(("file", "result", "what"), rows), *runner_notices(start)],
+        [files_table(start), *runner_notices(start)],
         start_fields(start),
         next="`fork add REF --reason TEXT` to backport a fix, or `fork checkout DIR` to write one",
     )

@@ -12,16 +12,17 @@ from fork.git.repository import Repository
 from fork.git.runner import without_credentials
 from fork.git.upstream import open_upstream
 from fork.git.user_repo import top_folder
+from fork.operations.init.existing import OwnDockerfile, find_dockerfile, find_page
 from fork.operations.init.workflows import Files, installed_from, render, workflow_files, write_new
 from fork.overlay.config.model import Paths, Pin
-from fork.overlay.overlay import CONFIG_NAME, Overlay, write_lock
-from fork.overlay.pins import disagreements
+from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, write_lock
 from fork.overlay.textfile import TextFile
 from fork.overlay.transaction import is_unfinished
 from fork.series.publish import publish
 from fork.series.runners import UNKNOWN, SuiteRunner, find_runner, yaml_list
 
-_DOCKERFILE_PIN = Pin("Dockerfile", "ARG BASE_TAG={tag}")
+_OUR_DOCKERFILE = OwnDockerfile("Dockerfile", pin=Pin("Dockerfile", "ARG BASE_TAG={tag}"))
+_SERIES, _MAP = "the patches, in apply order", "each patch's upstream commits"
 
 
 @dataclass
@@ -64,7 +65,12 @@ def starting(
             raise BadInput("already exists", hint=hint, file=CONFIG_NAME)
         runner = find_runner(repository, commit)
         gate = _gate_values(runner, library)
-        files = _files(root, without_credentials(url), tag, commit, paths, gate) | _workflows(root)
+        theirs = find_dockerfile(root, paths.patches, tag, repository.list_tree(commit))
+        values = gate | {"dockerfile": theirs or _OUR_DOCKERFILE}
+        files = _files(root, without_credentials(url), tag, commit, paths, values)
+        for name, path in (("Dockerfile", theirs and theirs.path), ("FORK.md", find_page(root))):
+            files[path or name] = files.pop(name)  # so it is left alone
+        files |= _workflows(root)
         files |= {path: (data, "") for path, data in brought.items()}
         if any(path.startswith(f"{paths.patches}/") for path in brought):
             files.pop(f"{paths.patches}/.gitkeep", None)
@@ -75,15 +81,23 @@ def starting(
         _keep_bytes_exact(overlay, written)
         left_alone = [path for path in files if path not in new]
         yield Start(overlay, repository, commit, runner, library, written, left_alone)
-        _publish(overlay, above)
+        for path in _publish(overlay, above):
+            is_event = path.startswith(f"{EVENTS_FOLDER}/")
+            left_alone[:] = [each for each in left_alone if each != path]
+            written.setdefault(path, "for the ledger" if is_event else _purpose(path, paths))
 
 
-def _publish(overlay: Overlay, above: Mapping[str, bytes]) -> None:
+def _purpose(path: str, paths: Paths) -> str:
+    known = {paths.series: _SERIES, paths.map: _MAP, "FORK.md": "its table of patches"}
+    return known.get(path, "keeps the folder in git" if path.endswith(".gitkeep") else "a patch")
+
+
+def _publish(overlay: Overlay, above: Mapping[str, bytes]) -> list[str]:
     """The overlay goes last: until it is there, a killed command can be run again."""
     try:
         for path, data in above.items():
             write_new(overlay.root / path, data)
-        publish(overlay)
+        return publish(overlay)
     except BaseException:
         if not (is_unfinished(overlay.root) or (overlay.root / CONFIG_NAME).exists()):
             for path in above:
@@ -94,7 +108,8 @@ def _publish(overlay: Overlay, above: Mapping[str, bytes]) -> None:
 def _workflows(root: Path) -> Files:
     """GitHub reads them only at the top of the repository, which may be above the overlay."""
     below_top = root.resolve().relative_to(top_folder(root.resolve()) or root.resolve()).parts
-    files = workflow_files("/".join(below_top), installed_from())
+    is_alone = not root.joinpath(*[".."] * len(below_top), CONFIG_NAME).exists()
+    files = workflow_files("/".join(below_top), installed_from(), is_alone=is_alone)
     return {"../" * len(below_top) + path: made for path, made in files.items()}
 
 
@@ -110,12 +125,8 @@ def _gate_values(runner: SuiteRunner | None, library: bool) -> dict[str, object]
 
 
 def _files(
-    root: Path, url: str, tag: str, commit: str, paths: Paths, gate: dict[str, object]
+    root: Path, url: str, tag: str, commit: str, paths: Paths, more: dict[str, object]
 ) -> Files:
-    dockerfile = root / "Dockerfile"
-    names_tag = not dockerfile.exists() or not disagreements(
-        _DOCKERFILE_PIN, dockerfile.read_bytes(), [tag]
-    )
     project = re.sub(r"[^a-z0-9]+", "-", Path(url.removesuffix(".git")).name.lower()).strip("-")
     values: dict[str, object] = {
         "url": url,
@@ -123,14 +134,13 @@ def _files(
         "commit": commit,
         "paths": paths,
         "usual_paths": paths == Paths(),
-        "pin": _DOCKERFILE_PIN if names_tag else None,
         "project": project or "upstream",
-        **gate,
+        **more,
     }
     pages = {  # each file's template in fork/templates, and what it is for
         CONFIG_NAME: ("fork.yaml.j2", "the upstream, the pin, the image and the gate"),
-        paths.series: ("series.j2", "the patches, in apply order"),
-        paths.map: ("upstream.map.j2", "each patch's upstream commits"),
+        paths.series: ("series.j2", _SERIES),
+        paths.map: ("upstream.map.j2", _MAP),
         "Dockerfile": ("Dockerfile.j2", "the candidate image; set BASE_IMAGE and PATCH_DIR in it"),
         "FORK.md": ("FORK.md.j2", "the fork's own page"),
     }

@@ -72,12 +72,15 @@ def _environment() -> jinja2.Environment:
 Files = dict[str, tuple[bytes, str]]  # each path's contents, and what it is for
 
 
-def workflow_files(directory: str, source: str, *, is_home: bool = False) -> Files:
+def workflow_files(directory: str, source: str, *, is_home: bool = False, is_alone: bool = True) -> Files:
     """By path from the repository's top, for an overlay in `directory` ("" for the top).
 
     `source` is what pip installs. `is_home` gives the files of forkgate's own repository.
+    `is_alone` says that no overlay at the top has the plain names.
     """
     slug = _slug(directory)
+    if is_alone:
+        slug = re.sub(r"^fork(-|$)", "", slug)  # every name starts with that word already
     action_file = "action.yml" if is_home else f"{_ACTION_FOLDER}/action.yml"
     stem = f"fork-{slug}" if slug else "fork"
     values: dict[str, object] = {
