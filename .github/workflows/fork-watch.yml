@@ -143,6 +143,7 @@ jobs:
           echo "The gate has been started. Its verdicts will replace this line." >"$state"
           if [ "$BUMP_EXIT" = 0 ]; then
             git add --all -- "$FORK_OVERLAY"
+            git add --update # pins above the overlay
             sed -i '/^\*\*Next:/d' "$table" # the gate does that
             jq -j .document "$BUMP_JSON" | git commit --file=-
           elif [ -n "$BUMP_EXIT" ]; then

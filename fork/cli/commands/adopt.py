@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fork.cli.commands.init import Library, runner_notices, start_fields
+from fork.cli.commands.init import Library, files_table, runner_notices, start_fields
 from fork.cli.options import Offline, folder_context
 from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_notice
 from fork.history.model import short
@@ -49,6 +49,7 @@ def adopt_report(adopted: Adopted) -> Report:
         for name, (refs, how) in adopted.provenance.items()
     ]
     blocks: list[Block] = [Table(("patch", "on the pin", "upstream", "how we know"), rows)]
+    blocks.append(files_table(adopted.start))
     for kind, error in adopted.fits.values():
         notice = error_notice(error)._replace(level="warning")
         if kind != "offset":

@@ -6,7 +6,8 @@ import typer
 
 from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
 from fork.cli.wording import pin_doubt_notice
-from fork.formats.report import Block, Report, Table, count
+from fork.formats.report import Block, Report, Table, count, error_notice
+from fork.gate.config.foreseen import exposed_arguments
 from fork.ledger.receipts import CANDIDATE, Build, detail_of
 from fork.operations.build import build
 
@@ -34,6 +35,7 @@ def run(
     blocks: list[Block] = [Table(("arm", "image", "by digest"), rows)]
     doubt = next(image.pin_doubt for image in images if image.arm == CANDIDATE)
     blocks += [pin_doubt_notice(event.tag, doubt)] if doubt else []
+    blocks += (error_notice(each, "warning") for each in exposed_arguments(context.overlay))
     elsewhere = "commit the ledger, then `fork gate --prebuilt` on the gate's machine"
     return Report(
         f"Built{' and pushed' if is_pushed else ''} {count(len(images), 'image')} for {event.tag}",

@@ -36,7 +36,7 @@ def refusals(gate: GateConfig) -> Iterator[BadInput]:
     yield from _uncopiable(overlay, gate.dockerfile or "")
 
 
-def cautions(overlay: Overlay) -> Iterator[BadInput]:
+def exposed_arguments(overlay: Overlay) -> Iterator[BadInput]:
     for name, value in overlay.config.image.args.items() if overlay.config.image else ():
         for variable in secrets.named_in(value):
             yield overlay.config_file.error(
@@ -48,6 +48,10 @@ def cautions(overlay: Overlay) -> Iterator[BadInput]:
 
 def _uncopiable(overlay: Overlay, dockerfile: str) -> Iterator[BadInput]:
     context = copied_files.context_of(overlay)
+    if not (overlay.root / context).is_dir():
+        problem, hint = f"{context} is not a folder", "name it relative to fork.yaml"
+        yield overlay.config_file.error(problem, "image", "context", hint=hint)
+        return
     sources = copied_files.patterns(overlay, overlay.read(dockerfile) or b"", only_certain=True)
     paths = {overlay.shortest(f"{context}/{source}"): source for source in sources}
     for path in _lacking(overlay, list(paths)):

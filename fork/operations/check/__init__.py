@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from fork.context import Context
 from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
+from fork.gate.config import foreseen
+from fork.gate.config.gate import read_gate
 from fork.gate.config.problems import problems
 from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
@@ -72,9 +74,12 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
         pinned.warnings += digest_warnings(overlay)
+        pinned.warnings += foreseen.exposed_arguments(overlay)
     if overlay.config.gate:
         with results.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
-            gate.problems += problems(overlay, ledger)
+            gate.problems += problems(overlay, ledger) or foreseen.refusals(
+                read_gate(overlay, ledger)
+            )
     with results.running("pending", "no retirement is pending") as pending:
         pending.problems += _pending(overlay)
     with results.running("ledger", "the ledger is intact") as intact:

@@ -72,7 +72,9 @@ def _environment() -> jinja2.Environment:
 Files = dict[str, tuple[bytes, str]]  # each path's contents, and what it is for
 
 
-def workflow_files(directory: str, source: str, *, is_home: bool = False, is_alone: bool = True) -> Files:
+def workflow_files(
+    directory: str, source: str, *, is_home: bool = False, is_alone: bool = True
+) -> Files:
     """By path from the repository's top, for an overlay in `directory` ("" for the top).
 
     `source` is what pip installs. `is_home` gives the files of forkgate's own repository.
