@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from fork.errors import writing
 from fork.ledger.events import PatchEntry
-from fork.ledger.receipts import CANDIDATE, ArmResult, Receipt, Verdict
+from fork.ledger.receipts import CANDIDATE, ArmResult, Receipt, Verdict, in_profile
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PASSING = (Verdict.REQUIRED, Verdict.RETIRABLE, Verdict.WAIVED)
@@ -52,6 +52,9 @@ def _add_verdicts(suite: Element, receipt: Receipt, patches: Sequence[PatchEntry
         _add_case(suite, patch.name, mark, f"{verdict}: {patch.reason or ''}")
     for failure in receipt.sightings:
         _add_case(suite, f"{failure.probe} on earlier runs", "failure", failure.reason)
+    for each in (each for each in receipt.advisories if each.change):
+        mark = "skipped" if each.change == "started" else None
+        _add_case(suite, f"{each.probe} {each.change} failing", mark, each.news)
 
 
 def _add_arm(suite: Element, arm: ArmResult, *, is_alone: bool) -> None:
@@ -63,10 +66,13 @@ def _add_arm(suite: Element, arm: ArmResult, *, is_alone: bool) -> None:
         )
         sent = f"{probe.failures} of {probe.requests} requests failed. " if probe.boots else ""
         said = f"{sent}{probe.reason}".strip() or probe.outcome
+        if probe.advisory or probe.profile is not None:
+            said = f"{'advisory ' * probe.advisory}{in_profile(probe.name, probe.profile)}: {said}"
+        mark = "skipped" if mark and probe.advisory else mark
         case = _add_case(suite, probe.name, mark if is_candidate else None, said)
         case.set("time", str(probe.seconds))
     if arm.faults:
-        counts = is_candidate or is_alone or arm.state == "missing"
+        counts = is_candidate or is_alone or arm.state == "missing" or arm.unprepared
         mark = "error" if arm.state in ("undetermined", "missing") else "failure"
         _add_case(suite, "build and log", mark if counts else "skipped", "\n".join(arm.faults))
     SubElement(suite, "system-out").text = _text("\n".join(arm.log))

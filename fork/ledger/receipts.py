@@ -22,9 +22,10 @@ TESTS_PREFIX = "tests:"  # and a patch's name: the probe that is made of its fix
 Role = Literal["candidate", "minus", "control-with", "control-without", "baseline"]
 # Only `ran` was sent all its traffic. `unbuilt` and `mismatched` are the build's own fault.
 ArmState = Literal["ran", "unbuilt", "mismatched", "undetermined", "missing"]
-ProbeOutcome = Literal["passed", "xfailed", "bug", "failed", "unclear"]  # the last: of tests
+ProbeOutcome = Literal["passed", "xfailed", "bug", "failed", "unclear"]  # the last: could not tell
 CaseOutcome = Literal["passed", "failed", "error", "skipped"]
 Sight = Literal["seen", "blind", "inconclusive"]
+ProbeState = Literal["passing", "failing", "unknown"]
 
 
 class Verdict(StrEnum):
@@ -87,6 +88,9 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
     tokens_per_second: float | None = None  # their median, after the first token
     captures: list[Capture] = []  # with `compare`: one for each boot
     comparison: BaselineComparison | None = None  # with `compare`, on the candidate
+    profile: str | None = None
+    advisory: bool = False
+    booted: bool = True  # if not, its server never came up
 
     @property
     def passed(self) -> bool:
@@ -94,7 +98,12 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
 
     @property
     def failed(self) -> bool:
-        return self.outcome in ("bug", "failed")
+        """In a way that fails its arm."""
+        return self.state == "failing" and not self.advisory
+
+    @property
+    def state(self) -> ProbeState:
+        return "passing" if self.passed else "unknown" if self.outcome == "unclear" else "failing"
 
 
 class ArmResult(Record, frozen=True):
@@ -122,6 +131,8 @@ class ArmResult(Record, frozen=True):
     finished: str = ""
     seconds: float = 0.0
     machine: Machine | None = None
+    profile_logs: dict[str, list[str]] = {}  # the end of the log of each profile that went wrong
+    unprepared: bool = False  # `before`, `after` or a service failed, and the build did not
 
     def probe(self, name: str) -> ProbeResult | None:
         return next((probe for probe in self.probes if probe.name == name), None)
@@ -129,12 +140,13 @@ class ArmResult(Record, frozen=True):
     @property
     def was_tried(self) -> bool:
         """False for a run that says nothing of its build: no request or test, and no bug."""
-        ran = not self.boots and any(probe.rounds and not probe.boots for probe in self.probes)
-        return ran or any(probe.requests or probe.outcome == "bug" for probe in self.probes)
+        probes = [probe for probe in self.probes if not probe.advisory and not self.unprepared]
+        ran = not self.boots and any(probe.rounds and not probe.boots for probe in probes)
+        return ran or any(probe.requests or probe.outcome == "bug" for probe in probes)
 
     @property
     def failures(self) -> list[str]:
-        failed = [f"{probe.name}: {probe.reason}" for probe in self.probes if probe.failed]
+        failed = [f"{in_profile(p.name, p.profile)}: {p.reason}" for p in self.probes if p.failed]
         return [*failed, *self.faults] if self.state == "ran" else [*self.faults, *failed]
 
 
@@ -171,6 +183,32 @@ class PastFailure(Record, frozen=True):
     reason: str
     time: str
 
+    def is_of(self, arm: ArmResult) -> bool:
+        return self.artifact == arm.artifact or self.content == arm.content
+
+
+class Advisory(Record, frozen=True):
+    """How an advisory probe fares on the candidate, and how it did in the last gate."""
+
+    probe: str
+    state: ProbeState
+    profile: str | None = None
+    reason: str = ""
+    was: ProbeState | None = None
+    was_at: str | None = None  # the pin of that gate
+
+    @property
+    def change(self) -> Literal["started", "stopped"] | None:
+        """Of failing."""
+        if self.was in (None, self.state) or self.state == "unknown":
+            return None
+        return "started" if self.state == "failing" else "stopped"
+
+    @property
+    def news(self) -> str:
+        name = in_profile(self.probe, self.profile)
+        return f"advisory {name} {self.change} failing since the last gate, at {self.was_at}"
+
 
 class Receipt(Record, frozen=True):
     """The `detail` of a `gated` event. The verdicts are in the event's `patches`."""
@@ -185,6 +223,7 @@ class Receipt(Record, frozen=True):
     server: bool = True  # if not, no traffic was sent
     version: str = ""  # of forkgate
     machine: Machine | None = None  # the candidate's
+    advisories: list[Advisory] = []
 
     @property
     def candidate(self) -> ArmResult:
@@ -193,6 +232,11 @@ class Receipt(Record, frozen=True):
     @property
     def says_nothing(self) -> bool:
         """No request could be sent. A candidate that will not boot where others do says a lot."""
+        if any(arm.unprepared for arm in self.arms):  # then only bad news counts
+            proposed = {patch.name for patch in self.binding.proposed}
+            seen = {control.patch for control in self.controls if control.sight == "seen"}
+            is_blind = any(c.sight == "blind" and c.patch in proposed - seen for c in self.controls)
+            return (self.candidate.unprepared or self.candidate_passed) and not is_blind
         could_boot = self.candidate.state == "ran" and any(arm.was_tried for arm in self.arms)
         return not (self.candidate.was_tried or could_boot)
 
@@ -234,6 +278,10 @@ Detail = TypeVar("Detail", bound=Record)
 
 
 Receipts = Sequence[tuple[Event, Receipt]]
+
+
+def in_profile(name: str, profile: str | None) -> str:
+    return name if profile is None else f"{name} (profile {profile})"
 
 
 def receipts_in(ledger: Ledger) -> Receipts:

@@ -117,7 +117,8 @@ def run_arms(
         result_files.write(out, binding, results, inputs)
     codes = [candidate_exit(each) for each in results if each.role == CANDIDATE]
     codes += [Exit.UNDETERMINED for each in results if each.state != "ran"]
-    codes += [Exit.UNDETERMINED for each in results for p in each.probes if p.outcome == "unclear"]
+    counting = (probe for each in results for probe in each.probes if not probe.advisory)
+    codes += [Exit.UNDETERMINED for probe in counting if probe.outcome == "unclear"]
     return ArmsRun(results, out, Exit.worst(codes))
 
 

@@ -30,6 +30,7 @@ def guards_of(context: Context, findings: Mapping[str, Finding]) -> dict[str, Gu
         for probe in gate.probes
         # One that asks only whether the server is up guards nothing.
         if not (probe.http and gate.ready and probe.http.path == gate.ready.path)
+        and not gate.is_advisory(probe)
     }
     found = {}
     for name in findings:

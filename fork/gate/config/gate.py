@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from fork.errors import BadInput
 from fork.gate.config import problems
+from fork.gate.config.launch import Launch, launches_with_hooks
 from fork.gate.config.named_files import OWN_FILES
 from fork.gate.config.probes import ReadyProbe, ready_probe, with_preceding
 from fork.ledger.ledger import Ledger
@@ -41,7 +42,12 @@ class GateConfig:
         """Whether it runs a program that could read files of the overlay which nothing names."""
         tests = self.settings.tests
         in_tests = tests is not None and "{overlay}" in str((tests, self.settings.env))
-        return in_tests or any(probe.reaches_overlay for probe in self.probes)
+        return in_tests or bool(self.hooked) or any(probe.reaches_overlay for probe in self.probes)
+
+    @property
+    def hooked(self) -> list[Launch]:
+        """The launches that have a `before` or an `after`."""
+        return launches_with_hooks(self.settings, self.overlay.config.upstream.tag)
 
     @property
     def image(self) -> Image | None:

@@ -1,5 +1,7 @@
 """How a server is started for a probe: the gate's own settings, with a profile's on top."""
 
+# ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
+
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial, reduce
@@ -7,7 +9,16 @@ from typing import TypeVar
 
 from fork.gate.config.secrets import expand
 from fork.history.tag_names import read_tag
-from fork.overlay.config.model import Gate, LaunchKeys, LogRules, Profile, Ready, Until
+from fork.overlay.config.model import (
+    Compose,
+    Gate,
+    LaunchByPin,
+    LaunchKeys,
+    LogRules,
+    Profile,
+    Ready,
+    Until,
+)
 from fork.overlay.config.probes import ConfigSection
 
 Value = TypeVar("Value")
@@ -25,6 +36,13 @@ class Launch(ConfigSection, frozen=True):
     port: int | None
     devices: list[str] | None = None
     ipc: str | None = None
+    before: list[list[str]] = []  # the gate's, then the profile's
+    after: list[list[str]] = []  # the other way round
+    compose: Compose | None = None
+
+    @property
+    def has_hooks(self) -> bool:
+        return bool(self.before or self.after)
 
     @property
     def words(self) -> list[str]:
@@ -37,9 +55,9 @@ class Launch(ConfigSection, frozen=True):
 
     @property
     def reaches_overlay(self) -> bool:
-        """Whether the server is handed any of the overlay, and so could read more of it."""
+        """Whether the server or a hook is handed any of the overlay, and so could read more."""
         mounted = any(volume.startswith((".", "{overlay}")) for volume in self.volumes)
-        return mounted or any("{overlay}" in word for word in self.words)
+        return mounted or self.has_hooks or any("{overlay}" in word for word in self.words)
 
     def is_ready_path(self, path: str) -> bool:
         return self.ready.path is not None and _bare(path) == _bare(self.ready.path)
@@ -55,6 +73,10 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
     volumes = {_mount_point(volume): volume for layer in layers for volume in layer.volumes}
     command, build = _last(x.command for x in layers), _last(x.build for x in gate_wide)
 
+    holders: list[list[LaunchKeys]] = [[gate, *of_gate], [profile, *of_profile]]
+    before = [_last(layer.before for layer in each) for each in holders]
+    after = [_last(layer.after for layer in each) for each in reversed(holders)]
+
     tagged = partial(with_tag, tag=tag)
     return Launch(
         command=command and [*map(tagged, command)],
@@ -69,6 +91,9 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
         ),
         build=build and [*map(tagged, build)],
         port=_last(layer.port for layer in gate_wide),
+        before=[[*map(tagged, words)] for words in before if words],
+        after=[[*map(tagged, words)] for words in after if words],
+        compose=gate.compose,
         devices=_last(layer.devices for layer in layers),
         ipc=_last(layer.ipc for layer in layers),
     )
@@ -83,7 +108,14 @@ def all_launches(gate: Gate, pin: str) -> Iterator[tuple[str | None, Launch]]:
             yield from ((name, launch_of(gate, name, tag)) for tag in tags)
 
 
-def until_entries(holder: Profile, tag: str) -> dict[str, Until]:
+def launches_with_hooks(gate: Gate, pin: str) -> list[Launch]:
+    """The gate's own launch too, in which upstream's tests run."""
+    own = (launch_of(gate, None, tag) for tag in (pin, *gate.until))
+    every = (*own, *(launch for _, launch in all_launches(gate, pin)))
+    return [launch for launch in every if launch.has_hooks]
+
+
+def until_entries(holder: LaunchByPin, tag: str) -> dict[str, Until]:
     """Those of its `until` that hold on the pin `tag`. The nearest comes last, and so wins."""
     pin = read_tag(tag)
     versions = {name: read_tag(name) for name in holder.until if name != tag}
@@ -106,7 +138,7 @@ def _last(values: Iterable[Value | None]) -> Value | None:
     return next((value for value in reversed(list(values)) if value), None)
 
 
-def _log_rules(holder: Profile, tag: str) -> LogRules:
+def _log_rules(holder: LaunchByPin, tag: str) -> LogRules:
     older = (each.log for each in until_entries(holder, tag).values() if each.log != LogRules())
     return _last(older) or holder.log
 

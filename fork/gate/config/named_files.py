@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from fork.errors import BadInput
@@ -18,6 +19,12 @@ from fork.overlay.textfile import read_limited
 _LITTER = re.compile(r"\..*|__pycache__|node_modules")
 # These change when a patch retires, so a receipt is bound to what they mean, not to their bytes.
 OWN_FILES = (CONFIG_NAME, EVENTS_FOLDER, "FORK.md")
+_WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
+# What a hook clears or fills is the state that it resets, and no part of the question.
+_WRITTEN = re.compile(
+    r"(?<![\w.-])(?:rm|rmdir|mkdir|touch|truncate|tee|find)\s[^;|&\n]*|>\s*\S+|"
+    r"(?<![\w.-])(?:cp|mv|rsync)\s[^;|&>\n]*[ \t](?P<target>[^;|&\s]+)"
+)
 
 
 class NamedFiles:
@@ -80,7 +87,24 @@ def of_launch(overlay: Overlay, launch: Launch) -> dict[str, str]:
         # A folder that the server may write to, such as a cache, is no part of what is tested.
         if path != source or source.startswith("./"):
             paths += [path] if "ro" in "".join(options) or (overlay.root / path).is_file() else []
-    return _digests(overlay, paths)
+    return _digests(overlay, paths) | of_hooks(overlay, launch)
+
+
+def of_hooks(overlay: Overlay, launch: Launch) -> dict[str, str]:
+    """The files and folders that `before` and `after` name, less those that get written."""
+    commands = [[w.replace("{overlay}", ".") for w in c] for c in (*launch.before, *launch.after)]
+    text = "\n".join(map(" ".join, commands))
+    words = [*_WITHIN_A_WORD.findall(text), *(word for each in commands for word in each)]
+    writing = (found["target"] or found[0].lstrip(">") for found in _WRITTEN.finditer(text))
+    written = _WITHIN_A_WORD.findall(" ".join(writing))
+    mounts = (volume.replace("{overlay}", ".").split(":") for volume in launch.volumes)
+    written += (source for source, _, *options in mounts if "ro" not in "".join(options))
+    changing = [posixpath.normpath(path.rstrip("*")) for path in written]
+    return {
+        path: content
+        for path, content in _digests(overlay, (word for word in words if "\0" not in word)).items()
+        if not any(fnmatch(path, each) or path.startswith(f"{each}/") for each in changing)
+    }
 
 
 def of_dockerfile(overlay: Overlay, data: bytes) -> dict[str, str]:

@@ -40,7 +40,7 @@ class ReadyProbe:
 
     @property
     def guards(self) -> list[str]:
-        return [] if self.is_boot_only else self.named
+        return [] if self.is_boot_only or self.config.advisory else self.named
 
     @property
     def digest(self) -> str:
@@ -77,7 +77,13 @@ class ReadyProbe:
         started = (launch.command, launch.build, launch.env, launch.gpus, launch.volumes)
         sent = (probe.kind, getattr(probe, probe.kind), probe.signature)
         hardware = [each for each in (launch.devices, launch.ipc) if each]
-        return sent, (*started, *hardware), launch.shm_size, self.files
+        around = (launch.before, launch.after, launch.compose)
+        return (
+            sent,
+            (*started, *hardware, *(around if any(around) else ())),
+            launch.shm_size,
+            self.files,
+        )
 
     def _by_content(self, values: tuple[object, ...]) -> tuple[object, ...]:
         """`values` end with the files. Wherever the others name one, its digest stands in."""
@@ -92,6 +98,8 @@ class ReadyProbe:
 
 def ready_probe(overlay: Overlay, gate: Gate, index: int, guarded: list[str]) -> ReadyProbe:
     probe = gate.probes[index]
+    if gate.is_advisory(probe):
+        probe = replace(probe, advisory=True)
     try:
         prepared = prepare(probe, overlay.root)
     except BadInput as error:
@@ -113,7 +121,10 @@ def _launched(
 
 def with_preceding(wanted: Iterable[ReadyProbe], probes: Sequence[ReadyProbe]) -> list[ReadyProbe]:
     """What an arm must send for `wanted` to meet its server in the state that it meets the
-    candidate's: in each profile, all of `probes` up to the last one that is wanted."""
+    candidate's: in each profile, all of `probes` that count, up to the last one that is wanted."""
+    wanted = list(wanted)
+    names = {probe.name for probe in wanted}
+    probes = [probe for probe in probes if probe.name in names or not probe.config.advisory]
     places = {probe.name: index for index, probe in enumerate(probes)}
     last: dict[str | None, int] = {}
     for probe in wanted:

@@ -9,7 +9,7 @@ from fork.gate.config.probes import ready_probe
 from fork.history.tag_names import read_tag
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import TESTS_PREFIX
-from fork.overlay.config.model import Gate, LogRules
+from fork.overlay.config.model import Gate, LaunchByPin, LogRules
 from fork.overlay.config.probes import Probe
 from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.overlay import Overlay
@@ -32,6 +32,7 @@ def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> lis
         *_name_problems(overlay, ledger, gate),
         *_until_problems(overlay, gate),
         *_mode_problems(overlay, gate),
+        *_hook_problems(overlay, gate, runtime),
         *of_runtime(overlay, gate),
     ]
     return list({str(error): error for error in found}.values())
@@ -75,8 +76,10 @@ def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Bad
         except BadInput as unknown:
             yield error(unknown.message, *place, hint=unknown.hint)
     for name, profile in gate.profiles.items():
-        if profile.log != LogRules() and all(probe.profile != name for probe in gate.probes):
-            problem = f"no probe uses the profile '{name}', so its `log` is never checked"
+        is_unused = all(probe.profile != name for probe in gate.probes)
+        if is_unused and (profile.advisory or profile.log != LogRules()):
+            loss = "it is never started" if profile.advisory else "its `log` is never checked"
+            problem = f"no probe uses the profile '{name}', so {loss}"
             yield error(problem, "gate", "profiles", name, hint=f"give a probe `profile: {name}`")
 
 
@@ -97,10 +100,25 @@ def _mode_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
             yield error(f"{probe.name} needs a server, and there is none", *where, hint=hint)
 
 
+def _hook_problems(overlay: Overlay, gate: Gate, runtime: str) -> Iterator[BadInput]:
+    lacking = "url|port|tree" if RUNTIMES[runtime].makes_images else "url|port"
+    for where, holder in _holders(gate).items():
+        older = {(*where, "until", tag): keys for tag, keys in holder.until.items()}
+        for place, keys in {where: holder, **older}.items():
+            for key, words in (("before", keys.before), ("after", keys.after)):
+                if found := re.search(rf"(?<!\$){{({lacking})}}", " ".join(words or ())):
+                    problem = f"`{key}` runs on this machine while no server does: no {found[0]}"
+                    hint = "to talk to the server, use a `command` probe"
+                    yield overlay.config_file.error(problem, *place, key, hint=hint)
+
+
+def _holders(gate: Gate) -> dict[tuple[str, ...], LaunchByPin]:
+    return {("gate",): gate, **{("gate", "profiles", n): p for n, p in gate.profiles.items()}}
+
+
 def _until_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
     error, pin = overlay.config_file.error, overlay.config.upstream.tag
-    holders = {("gate",): gate} | {("gate", "profiles", n): p for n, p in gate.profiles.items()}
-    for where, holder in holders.items():
+    for where, holder in _holders(gate).items():
         for tag, keys in holder.until.items():
             if read_tag(pin) and not read_tag(tag):
                 hint = f"name the last release that needs these keys, as in `until: {{{pin}: ...}}`"

@@ -101,6 +101,9 @@ def _failed_setup(
 
 def _sight(probe: str, having: ArmResult, lacking: ArmResult) -> tuple[Sight, str]:
     with_it, without_it = having.probe(probe), lacking.probe(probe)
+    for arm in (lacking, having):
+        if arm.unprepared:
+            return "inconclusive", f"{arm.name}: {arm.faults[0]}"
     if without_it is None:
         return "inconclusive", f"{lacking.name}: {lacking.failures[0]}"
     for arm, tried in ((lacking, without_it), (having, with_it)):

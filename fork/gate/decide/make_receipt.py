@@ -10,6 +10,7 @@ from fork import __version__
 from fork.errors import Exit
 from fork.gate.config.gate import GateConfig
 from fork.gate.decide import past_failures
+from fork.gate.decide.advisories import advisories, objection
 from fork.gate.decide.verdicts import (
     ALLOWS_RETIREMENT,
     Case,
@@ -50,6 +51,8 @@ class Judged(NamedTuple):
             return f"incomplete: no result for {', '.join(receipt.missing)}"
         if receipt.passed:
             return "passed"
+        if receipt.candidate_passed and (stopped := [a.name for a in receipt.arms if a.unprepared]):
+            return f"the candidate passed, but {', '.join(stopped)} could not be judged"
         if receipt.candidate_passed:
             return "the candidate passed, but not every proposal is confirmed"
         is_unjudged = self.exit is Exit.UNDETERMINED
@@ -72,6 +75,7 @@ def make_receipt(
     tests = {each.patch: [each.name] for each in plan.arms[CANDIDATE].tests}
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
     stuck = failures_that_stick(gate, candidate, proposed, receipts)
+    known = past_failures.known(gate.overlay.root, (receipt for _, receipt in receipts))
     controls: list[Control] = []
     judgements = {}
     for name in gate.overlay.series.entries:
@@ -85,6 +89,8 @@ def make_receipt(
             waiver=gate.waivers.get(name),
             earlier=against_waiver(receipts, name, binding.commit),
             no_control=plan.no_control.get(name),
+            advisory=[c.name for c in gate.probes if c.config.advisory and name in c.named],
+            objection=objection(name, gate.probes, candidate, receipts, known),
         )
         controls += case.controls
         judgements[name] = on_proposed(case) if name in proposed else on_carried(case)
@@ -106,6 +112,7 @@ def make_receipt(
         server=gate.settings.server,
         version=__version__,
         machine=candidate.machine,
+        advisories=advisories(candidate, receipts),
     )
     return Judged(receipt, judgements, code, earlier_failure(candidate, receipts))
 
@@ -163,6 +170,7 @@ def _with_cases_judged(
     candidate = replace(candidate, probes=list(probes.values()))
     if candidate.state != "ran" or candidate.failures:
         return candidate
+    probes = {name: tried for name, tried in probes.items() if not tried.advisory}
     hint = "put `gate.tests` right, or waive the patch if its tests cannot run here"
     for tried in (
         each for each in probes.values() if each.outcome == "unclear" and not each.rounds

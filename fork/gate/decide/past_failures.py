@@ -50,13 +50,10 @@ def against(
     A probe that is not `deciding` a retirement sticks only by its signature, since a wrong reply
     alone may have come from the machine.
     """
-    same_build = [
-        each
-        for each in known
-        if each.artifact == candidate.artifact or each.content == candidate.content
-    ]
+    same_build = [each for each in known if each.is_of(candidate)]
     found: dict[str, PastFailure] = {}
-    identities = {p.name: {p.identity, p.identity_by_path} for p in probes if not p.config.xfail}
+    counting = (p for p in probes if not (p.config.xfail or p.config.advisory))
+    identities = {p.name: {p.identity, p.identity_by_path} for p in counting}
     identities |= {
         p.name: {p.identity}
         for p in candidate.probes

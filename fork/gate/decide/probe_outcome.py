@@ -13,6 +13,7 @@ class Observed(NamedTuple):
     log_hits: int = 0  # of the probe's signature
     log_line: str = ""  # the first of them
     cut_off_by: str | None = None  # a probe before it that its server did not get in full
+    booted: bool = True
 
 
 class Score(NamedTuple):

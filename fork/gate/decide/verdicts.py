@@ -8,7 +8,15 @@ from fork.errors import Exit
 from fork.gate.decide.controls import Rate, boot_rate_of, rate_of
 from fork.gate.decide.sampling import MISS_LIMIT, miss_chance, rounds_needed
 from fork.gate.upstream_tests.cases import listed
-from fork.ledger.receipts import TESTS_PREFIX, ArmResult, Control, PastFailure, ProbeResult, Verdict
+from fork.ledger.receipts import (
+    TESTS_PREFIX,
+    ArmResult,
+    Control,
+    PastFailure,
+    ProbeResult,
+    Verdict,
+    in_profile,
+)
 
 ALLOWS_RETIREMENT = (Verdict.RETIRABLE, Verdict.WAIVED)
 ALWAYS_NO = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.BROKEN, Verdict.HARMFUL)
@@ -33,6 +41,8 @@ class Case:
     waiver: str | None = None
     earlier: str | None = None  # a verdict at this pin that no waiver can overrule
     no_control: str | None = None  # why none could be planned
+    advisory: Sequence[str] = ()  # these name it too, and guard nothing either
+    objection: str | None = None  # see `advisories.objection`
 
     @property
     def candidate_failures(self) -> list[str]:
@@ -66,9 +76,13 @@ def on_carried(case: Case) -> Judgement:
     failing = _failing(case)
     if harmed := [name for name in failing if name in sights and sights[name].sight == "blind"]:
         return Judgement(Verdict.HARMFUL, f"{harmed[0]} fails only with it: {failing[harmed[0]]}")
-    if failing:
-        name, reason = next(iter(failing.items()))
-        return Judgement(Verdict.BROKEN, f"{name} fails even with it: {reason}")
+    unbooted = {p.name: p for p in case.candidate.probes if not p.booted and p.outcome == "failed"}
+    for name, reason in failing.items():
+        if name not in unbooted:
+            return Judgement(Verdict.BROKEN, f"{name} fails even with it: {reason}")
+    for name in failing:
+        unsent = in_profile(name, unbooted[name].profile)
+        return Judgement(Verdict.INCONCLUSIVE, f"{unsent} was not sent: the server never came up")
     if seen := [control for control in case.controls if control.sight == "seen"]:
         rate = Rate(seen[0].bug_rounds, seen[0].rounds)
         what = (
@@ -96,7 +110,7 @@ def exit_code(
 ) -> Exit:
     """`verdicts` pairs each with whether its patch is proposed."""
     codes = {candidate_exit(arm) for arm in arms if arm.role == "candidate"}
-    codes |= {Exit.UNDETERMINED for arm in arms if arm.state == "missing"}
+    codes |= {Exit.UNDETERMINED for arm in arms if arm.state == "missing" or arm.unprepared}
     for verdict, is_proposed in verdicts:
         if verdict in ALWAYS_NO or (is_proposed and verdict is Verdict.UNPROBED):
             codes.add(Exit.NO)
@@ -138,7 +152,7 @@ def _doubt(case: Case, has_control: bool) -> str | None:
         return case.no_control or case.controls[0].reason
     if case.candidate.tree_unused:
         return "the arm's own tree was never read, so it may have run an installed copy"
-    return None
+    return case.objection
 
 
 def _against_rate(case: Case, probe: str, rate: Rate) -> Judgement:
@@ -191,4 +205,6 @@ def _earlier(past: PastFailure) -> str:
 def _unguarded(case: Case) -> str:
     if case.boot_only:
         return f"{case.boot_only[0]} only asks for `ready.path`, so it guards nothing"
+    if case.advisory:
+        return f"{case.advisory[0]} is advisory, so it guards nothing"
     return "no probe guards it"

@@ -76,7 +76,7 @@ class Arm:
     def least_boots(self) -> int:
         """More follow a crash, or if a control asks for more rounds or boots."""
         by_boots = sorted((probe.config for probe in self.probes), key=lambda probe: probe.boots)
-        return sum({probe.profile: probe.boots for probe in by_boots}.values()) * self.has_server
+        return sum({probe.server: probe.boots for probe in by_boots}.values()) * self.has_server
 
     @cached_property
     def key(self) -> str:

@@ -43,6 +43,8 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
     ignore_file = copied_files.ignore_file(overlay)
     if (ignored := overlay.read(ignore_file)) is not None:
         files[ignore_file] = digest_of(ignored)
+    for launch in gate.hooked:
+        files |= named_files.of_hooks(overlay, launch)
     # Probes are bound one by one, so that dropping a patch can stop its probe and void nothing.
     rest = replace(gate.settings, probes=[], waivers={})
     return Binding(

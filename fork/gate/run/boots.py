@@ -16,7 +16,7 @@ from fork.gate.decide.probe_outcome import Observed, score
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import RoundBudget
 from fork.gate.probes.protocol import Tally, Target
-from fork.gate.run import health
+from fork.gate.run import health, hooks
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import ArmLog, Matches
 from fork.gate.run.processes import MARKER
@@ -44,12 +44,16 @@ class Boots:
         self.count = 0
         self.faults: list[str] = []  # broken log rules
         self.last_words: list[str] = []  # the end of the first log that went wrong
+        self.profile_logs: dict[str, list[str]] = {}  # the same for each named profile
+        self.profile: str | None = None  # the one whose probes are being sent
 
     def send_all(self, built: Built) -> None:
         for profile in dict.fromkeys(probe.config.profile for probe in self._arm.probes):
             probes = [probe for probe in self._arm.probes if probe.config.profile == profile]
+            self.profile = profile
             while due := [index for index, probe in enumerate(probes) if self._is_due(probe)]:
                 self._send_in_order(built, probes[: due[-1] + 1])
+        self.profile = None
 
     def total(self, probe: ReadyProbe) -> Observed:
         """Over all boots. In an arm that should be free of the bug, a signature counts wherever
@@ -62,6 +66,7 @@ class Boots:
             own_hits if self._arm.patch else self._logged.counts[signature],
             self._logged.lines.get(signature, ""),
             next((boot.cut_off_by for boot in boots if boot.cut_off_by), None),
+            all(boot.booted for boot in boots),
         )
 
     def _is_due(self, probe: ReadyProbe) -> bool:
@@ -84,23 +89,32 @@ class Boots:
         """A crash costs the probe that met it. A fresh server then gets the others."""
         found: dict[str, Observed] = {}
         crash_logs: dict[str, Matches] = {}
+        occasion = hooks.Occasion.of(self._arm, built, self.profile)
         while len(found) < len(probes):
             surviving = [probe for probe in probes if probe.name not in crash_logs]
-            profile = probes[0].config.profile or "default"
-            with self._log.section(f"server, profile {profile}") as output:
-                observed = self._serve(built, surviving, output)
-                logged = Matches().search(output, self._patterns)
-                self._logged.search(output, self._patterns)
-            for probe in (c for c in surviving if c.name in observed and c.name not in found):
-                signature, seen = probe.config.signature or "", observed[probe.name]
-                # A crash that showed this probe's own bug is no other traffic: it is the bug.
-                crashed = (name for name, log in crash_logs.items() if not log.counts[signature])
-                found[probe.name] = seen._replace(cut_off_by=next(crashed, seen.cut_off_by))
-                self.seen[probe.name].append(found[probe.name])
+            self._log.forget_tail()
+            with hooks.around(self._run, self._log, probes[0].launch, occasion):
+                observed, logged = self._boot(built, surviving)
+                for probe in (c for c in surviving if c.name in observed and c.name not in found):
+                    signature, seen = probe.config.signature or "", observed[probe.name]
+                    # A crash that showed this probe's own bug is no other traffic: it is the bug.
+                    crashed = (n for n, log in crash_logs.items() if not log.counts[signature])
+                    found[probe.name] = seen._replace(cut_off_by=next(crashed, seen.cut_off_by))
+                    self.seen[probe.name].append(found[probe.name])
             crash_logs |= {name: logged for name, seen in observed.items() if seen.trouble}
-            is_bad = any(seen.trouble or seen.tally.failed_rounds for seen in observed.values())
-            if is_bad and not self.last_words:
-                self.last_words = self._log.tail
+
+    def _boot(self, built: Built, probes: list[ReadyProbe]) -> tuple[dict[str, Observed], Matches]:
+        faults = len(self.faults)
+        with self._log.section(f"server, profile {self.profile or 'default'}") as output:
+            observed = self._serve(built, probes, output)
+            logged = Matches().search(output, self._patterns)
+            self._logged.search(output, self._patterns)
+        is_bad = any(seen.trouble or seen.tally.failed_rounds for seen in observed.values())
+        if is_bad or len(self.faults) > faults:
+            self.last_words = self.last_words or self._log.tail
+            if self.profile is not None and self._log.tail:
+                self.profile_logs.setdefault(self.profile, self._log.tail)
+        return observed, logged
 
     def _serve(
         self, built: Built, probes: list[ReadyProbe], output: IO[bytes]
@@ -113,7 +127,9 @@ class Boots:
                 trouble = health.wait_until_up(server, launch.ready)
             at_boot = {probe.name: self._hits(probe, server, output) for probe in probes}
             observed = {
-                p.name: Observed(Tally(), trouble, at_boot[p.name]) for p in probes if trouble
+                probe.name: Observed(Tally(), trouble, at_boot[probe.name], booted=False)
+                for probe in probes
+                if trouble
             }
             cut_off_by = None
             for index, probe in enumerate(() if trouble else probes):

@@ -13,7 +13,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
@@ -26,10 +26,12 @@ from fork.gate.run import processes
 from fork.gate.run.logs import ArmLog, log_command, log_path, logging_without
 from fork.gate.run.processes import MARKER
 from fork.ledger.ledger import digest_of
+from fork.overlay.config.model import Gate
 from fork.overlay.transaction import work_folder
 
 _GRACE_SECONDS = 2
 _WIND_UP_SECONDS = 10
+_LAST_STEP = "/last"  # ends the marker of a process that stopping the run must spare
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -66,7 +68,11 @@ class GateRun:
         self.id = f"{_machine()}-{pid}-{processes.started_at(pid)}-{uuid.uuid4().hex[:8]}"
         self.folder = work_folder(self.root) / "arms" / self.id
         self.replies = ReplyStore(self.root)  # it outlives the run
+        self.settings = context.overlay.config.gate or Gate()
         self.is_stopping = False
+        self.turn = threading.Lock()  # held by a launch that shares state outside its arm
+        self.left_dirty: str | None = None  # why that state can no longer be trusted
+        self.last_steps: list[Callable[[], None]] = []  # done however the run ends
         self._lock = threading.Lock()
         self._children: set[Child] = set()
         self._numbers = itertools.count()
@@ -89,9 +95,12 @@ class GateRun:
             children = list(self._children)
         for child in children:
             child.stop()
-        _kill_marked(lambda run_id: run_id == self.id)
+        _kill_marked(lambda run_id: run_id == self.id, spare_last_steps=True)
 
     def close(self) -> None:
+        for step in self.last_steps:
+            step()
+        _kill_marked(lambda run_id: run_id == self.id)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextmanager
@@ -104,11 +113,17 @@ class GateRun:
 
     @contextmanager
     def child(
-        self, command: Sequence[str], folder: Path, env: Mapping[str, str], output: IO[bytes]
+        self,
+        command: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+        output: IO[bytes],
+        *,
+        is_last_step: bool = False,
     ) -> Iterator[Child]:
         log_command(f"in {folder}", command)
-        with self.starting():
-            marker = f"{self.id}/{next(self._numbers)}"
+        with nullcontext() if is_last_step else self.starting():
+            marker = f"{self.id}/{next(self._numbers)}{_LAST_STEP * is_last_step}"
             try:
                 process = subprocess.Popen(
                     command,
@@ -123,7 +138,9 @@ class GateRun:
                 cause = getattr(error, "strerror", error)
                 hint = "install it, or correct the command in fork.yaml"
                 raise Undetermined(f"cannot run {command[0]}: {cause}", hint=hint) from None
-            self._children.add(child := Child(process, marker))
+            child = Child(process, marker)
+            if not is_last_step:
+                self._children.add(child)
         try:
             yield child
         finally:
@@ -144,9 +161,10 @@ def _machine() -> str:
     return digest_of(processes.namespace().encode())[:12]
 
 
-def _kill_marked(is_doomed: Callable[[str], bool]) -> None:
+def _kill_marked(is_doomed: Callable[[str], bool], *, spare_last_steps: bool = False) -> None:
     for pid, marker in list(processes.marked()):
-        if is_doomed(marker.partition("/")[0]):
+        is_spared = spare_last_steps and marker.endswith(_LAST_STEP)
+        if is_doomed(marker.partition("/")[0]) and not is_spared:
             # Its session too, since a worker that sets its title overwrites its marker.
             for member in (pid, *processes.in_session(pid)):
                 _kill(member)

@@ -1,4 +1,4 @@
-"""Runs `command` probes inside an arm, for a project that has no server."""
+"""Runs commands inside an arm: tests, and the probes of a project that has no server."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,10 +10,14 @@ from msgspec.structs import replace
 from fork.gate.config.launch import with_tag
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.decide.probe_outcome import Observed
+from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import RoundBudget
 from fork.gate.probes.protocol import Fault, StepResult, Tally
 from fork.gate.probes.rounds import RoundRunner, Scorer
-from fork.gate.runtimes.protocol import Job, JobResult
+from fork.gate.run import hooks
+from fork.gate.run.cleanup import GateRun
+from fork.gate.run.logs import ArmLog, text_of
+from fork.gate.runtimes.protocol import Built, Job, JobResult, Runtime
 
 _FIRST_SHELL_STATUS = (
     126  # from here up, a shell reports a program that could not run or was killed
@@ -40,6 +44,18 @@ def run_commands(
         if not tally.failed_rounds and (more := owed(probe).least - tally.rounds) > 0:
             tallies[probe.name] = Tally.sum([tally, send(probe, more)])
     return {name: Observed(tally) for name, tally in tallies.items()}
+
+
+def run_in_arm(
+    arm: Arm, built: Built, runtime: Runtime, run: GateRun, log: ArmLog, job: Job
+) -> JobResult:
+    profile = next((p.config.profile for p in arm.probes if p.name == job.name), None)
+    with (
+        hooks.around(run, log, job.launch, hooks.Occasion.of(arm, built, profile)),
+        run.progress(f"{arm.name}: running {job.name}"),
+        log.section(job.name) as output,
+    ):
+        return runtime.run(arm, built, job, output)._replace(output=text_of(output))
 
 
 def _job(probe: ReadyProbe, tag: str) -> Job:

@@ -19,6 +19,7 @@ from fork.overlay.transaction import WORK
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _BLOCK = 4 * MIB
 _TAIL_LINES = 25
+_QUOTED_LINES = 5
 _LINE_LENGTH = 300
 
 
@@ -61,13 +62,16 @@ class ArmLog:
         path.write_bytes(b"")
 
     @contextmanager
-    def section(self, heading: str) -> Iterator[IO[bytes]]:
-        """A file with no name, so that a raw secret is never left on the disk."""
+    def section(self, heading: str, *, is_aside: bool = False) -> Iterator[IO[bytes]]:
+        """A file with no name, so that a raw secret is never left on the disk. An aside is kept,
+        but leaves `tail` to the server."""
+        tail = self._tail.copy()
         with tempfile.TemporaryFile(dir=self._path.parent) as output:
             try:
                 yield output
             finally:
                 self._keep(heading, output)
+                self._tail = tail if is_aside else self._tail
 
     @property
     def tail(self) -> list[str]:
@@ -117,6 +121,12 @@ class Matches:
 def text_of(output: IO[bytes]) -> str:
     """The end of a command's output, where its errors are."""
     return "".join(deque(_blocks(output), maxlen=2))
+
+
+def last_lines(output: IO[bytes], redact: Callable[[str], str]) -> list[str]:
+    """To quote under an error."""
+    lines = filter(str.strip, redact(text_of(output)).splitlines())
+    return [f"| {line.strip()}" for line in deque(lines, maxlen=_QUOTED_LINES)]
 
 
 def _blocks(output: IO[bytes]) -> Iterator[str]:

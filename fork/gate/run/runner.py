@@ -4,6 +4,7 @@ import os
 import pkgutil
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,13 +18,16 @@ from fork.gate.decide import past_failures
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import Plan, RoundBudget
 from fork.gate.plan.inputs import ControlKeys
+from fork.gate.run import hooks
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun, worker_pool
 from fork.gate.run.result_files import Saved
 from fork.gate.runtimes.protocol import Runtime
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import CANDIDATE, ArmResult, BuiltImage
+from fork.locks import exclusive
 from fork.overlay.config.runtimes import RUNTIMES
+from fork.overlay.transaction import work_folder
 
 # Controls first, since they say how many requests the candidate needs.
 _ORDER = ("control-with", "control-without", "candidate", "minus")
@@ -57,10 +61,15 @@ class Runner:
             return
         self._require_secrets(arms)
         controls = {arm.name: threading.Event() for arm in arms if arm.role.startswith("control")}
-        with worker_pool(self.context) as pool:
+        # What hooks reset is shared by all arms, also by those of another `fork gate --arm`.
+        is_shared, lock = bool(self.gate.hooked), work_folder(self.context.root) / "hooks.lock"
+        turn = exclusive(lock, "`before` and `after`", self.context.progress)
+        jobs = 1 if is_shared else jobs
+        with turn if is_shared else nullcontext(), worker_pool(self.context) as pool:
             make = pkgutil.resolve_name(RUNTIMES[self.gate.runtime].location)
             runtime = make(self.gate, pool.run, Trees(self.context.upstream), self.prebuilt)
             pool.on_stop += [runtime.close, *(done.set for done in controls.values())]
+            pool.do([partial(hooks.catch_up, pool.run, self.gate.settings)], 1)
             pool.do([partial(self._run, arm, runtime, pool.run, controls) for arm in arms], jobs)
 
     def _run(
@@ -89,7 +98,7 @@ class Runner:
     def _still_serves(self, arm: Arm, result: ArmResult) -> bool:
         """An arm that could not be judged gets another try, as does one that now falls short."""
         if result.state != "ran" or any(
-            probe.outcome in ("failed", "unclear") for probe in result.probes
+            probe.outcome in ("failed", "unclear") and not probe.advisory for probe in result.probes
         ):
             return False
         if self.prebuilt and self.prebuilt[arm.spec.source].artifact != result.artifact:
@@ -98,7 +107,7 @@ class Runner:
         return arm.role != CANDIDATE or all(
             probe.rounds >= budget.least and (probe.boots >= budget.boots or not arm.has_server)
             for probe in result.probes
-            if (budget := owed.get(probe.name))
+            if (budget := owed.get(probe.name)) and not probe.advisory
         )
 
     def _require_secrets(self, arms: Sequence[Arm]) -> None:

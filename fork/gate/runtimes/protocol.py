@@ -7,7 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import IO, NamedTuple, Protocol
 
-from fork.errors import BadInput, Refused
+from fork.errors import BadInput, Exit, ForkError, Refused
 from fork.gate.config.launch import Launch, fill
 from fork.gate.http.endpoint import Endpoint
 from fork.gate.plan.arms import Arm
@@ -25,6 +25,12 @@ class Mismatched(Refused):
 
     # Found, with other contents. One that was not found may just be mapped wrongly.
     paths: Sequence[str] = ()
+
+
+class Unprepared(ForkError):
+    """What surrounds a launch failed: `before`, `after` or a service. That ends the arm."""
+
+    exit = Exit.UNDETERMINED
 
 
 class Built(NamedTuple):

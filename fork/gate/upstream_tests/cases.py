@@ -19,6 +19,8 @@ def observe(probe: FixTests, key: str, having: ArmResult, lacking: ArmResult) ->
     )
     with_it, without_it = having.probe(probe.name), lacking.probe(probe.name)
     for arm, tried in ((having, with_it), (lacking, without_it)):
+        if arm.unprepared:
+            return replace(control, reason=f"{arm.name}: {arm.faults[0]}")
         if tried is None or tried.outcome == "unclear":
             return replace(
                 control, reason=f"{arm.name}: {tried.reason if tried else arm.failures[0]}"

@@ -99,6 +99,8 @@ class LaunchKeys(ConfigSection, frozen=True):
     devices: list[str] = []
     ipc: str | None = None
     log: LogRules = LogRules()
+    before: Command | None = None
+    after: Command | None = None
 
     def __post_init__(self) -> None:
         if self.gpus and not re.fullmatch(r"all|[0-9]+|device=\S+", self.gpus):
@@ -122,10 +124,27 @@ class Until(LaunchKeys, frozen=True):
     port: Port | None = None
 
 
-class Profile(LaunchKeys, frozen=True):
-    """Another way to launch the same build. `env`, `volumes` and `log` add to the gate's own."""
+class LaunchByPin(LaunchKeys, frozen=True):
+    """A launch, and how it differs on older pins."""
 
     until: dict[str, Until] = {}
+
+
+class Profile(LaunchByPin, frozen=True):
+    """Another way to launch the same build. It adds to `env`, `volumes`, `log` and the hooks."""
+
+    advisory: bool = False
+
+
+class Compose(ConfigSection, frozen=True):
+    """A Compose file, and the service in it that runs the arm's image."""
+
+    file: str
+    service: str
+
+    def __post_init__(self) -> None:
+        if not self.file or self.file.startswith("/"):
+            raise ValueError("`file` must be a path relative to fork.yaml")
 
 
 class Tests(ConfigSection, frozen=True):
@@ -141,7 +160,7 @@ class Tests(ConfigSection, frozen=True):
             raise ValueError("`command` must write JUnit XML to {junit}, as in --junitxml={junit}")
 
 
-class Gate(Profile, frozen=True):
+class Gate(LaunchByPin, frozen=True):
     """How arms are started, and the traffic that they get."""
 
     runtime: RuntimeName = "docker"
@@ -152,9 +171,14 @@ class Gate(Profile, frozen=True):
     incremental: bool = False
     may_differ: list[str] = []
     tests: Tests | None = None
+    compose: Compose | None = None
     profiles: dict[str, Profile] = {}
     waivers: dict[str, str] = {}
     probes: list[Probe] = []
+
+    def is_advisory(self, probe: Probe) -> bool:
+        profile = self.profiles.get(probe.profile) if probe.profile is not None else None
+        return probe.advisory or (profile is not None and profile.advisory)
 
 
 def _require_inside(path: str) -> None:

@@ -174,6 +174,7 @@ class Probe(ConfigSection, frozen=True):
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 1  # each is a thread and a socket
     timeout: Seconds = 60
     xfail: bool = False
+    advisory: bool = False
     http: HttpProbe | None = None
     chat: ChatProbe | None = None
     replay: ReplayProbe | None = None
@@ -203,6 +204,12 @@ class Probe(ConfigSection, frozen=True):
     def guarded(self) -> list[str]:
         """The patches that it guards, as written: file names or unique prefixes."""
         return [self.guards] if isinstance(self.guards, str) else self.guards
+
+    @property
+    def server(self) -> tuple[str | None, bool]:
+        """Probes share a boot if this is the same. One that only informs never goes before one
+        that counts."""
+        return self.profile, self.advisory
 
     @property
     def rounds_per_boot(self) -> int:

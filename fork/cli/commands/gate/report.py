@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import asdict
+
 from fork.cli.commands.gate.advice import next_step, notices
+from fork.cli.commands.gate.failures import advisory_blocks, failure_blocks, grouped, last_words
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
-from fork.gate.run.logs import log_path
-from fork.ledger.receipts import CANDIDATE, ArmResult, ProbeResult, Verdict
+from fork.ledger.receipts import CANDIDATE, ArmResult, ProbeResult, Verdict, in_profile
 from fork.operations.gate import ArmsRun, Gated
 
 TONES: dict[Verdict, Tone] = {
@@ -22,7 +24,6 @@ TONES: dict[Verdict, Tone] = {
     Verdict.BROKEN: "bad",
     Verdict.HARMFUL: "bad",
 }
-_LAST_WORDS = 12
 
 
 def gate_report(gated: Gated) -> Report:
@@ -33,9 +34,10 @@ def gate_report(gated: Gated) -> Report:
         for name, (verdict, reason, _) in judgements.items()
     ]
     blocks: list[Block] = [Table(("patch", "is", "verdict", "why"), rows), _summary(gated)]
-    blocks += _failure(receipt.candidate)
+    blocks += failure_blocks(receipt.candidate)
     if not receipt.candidate.failures:
         blocks += _unjudged(gated)
+    blocks += advisory_blocks(receipt.advisories)
     blocks += notices(gated)
     data = {
         "passed": receipt.passed,
@@ -60,6 +62,7 @@ def gate_report(gated: Gated) -> Report:
             for name, (verdict, reason, chance) in judgements.items()
         ],
         "arms": [_fields(arm) | {"resumed": arm.name in gated.resumed} for arm in receipt.arms],
+        "advisories": [asdict(each) | {"change": each.change} for each in receipt.advisories],
     }
     title = f"Gate at {gated.event.tag}, {receipt.binding.runtime} runtime: {gated.judged.summary}"
     return Report(title, blocks, data, next_step(gated), gated.exit)
@@ -71,7 +74,7 @@ def arms_report(ran: ArmsRun) -> Report:
         rows += (
             [
                 arm.name,
-                probe.name,
+                in_profile(probe.name, probe.profile) + ", advisory" * probe.advisory,
                 _failed(probe),
                 probe.reason or ("judged at --join" if probe.cases else "ok"),
             ]
@@ -80,7 +83,7 @@ def arms_report(ran: ArmsRun) -> Report:
         rows += ([arm.name, "", "", fault] for fault in arm.faults)
     blocks: list[Block] = [Table(("arm", "probe", "failed", "result"), rows)]
     for arm in ran.arms:
-        blocks += _failure(arm) if arm.role == CANDIDATE or arm.state != "ran" else ()
+        blocks += failure_blocks(arm) if arm.role == CANDIDATE or arm.state != "ran" else ()
     after = "`fork gate --join FILE...`, with every arm's result" if ran.out else "`fork gate`"
     return Report(
         f"Ran {count(len(ran.arms), 'arm')}; no receipt is written until all are joined",
@@ -102,8 +105,9 @@ def _summary(gated: Gated) -> Excerpt:
     receipt = gated.judged.receipt
     candidate, lines = receipt.candidate, []
     if candidate.artifact:
-        sent = count(sum(probe.requests for probe in candidate.probes), "request")
-        failed = sum(probe.failures for probe in candidate.probes if probe.outcome != "xfailed")
+        counting = [probe for probe in candidate.probes if not probe.advisory]
+        sent = count(sum(probe.requests for probe in counting), "request")
+        failed = sum(probe.failures for probe in counting if probe.outcome != "xfailed")
         checked = f"{count(len(candidate.verified), 'patched file')} verified"
         traffic = f"{sent}, {failed:,} failed" if receipt.server else "no traffic was sent"
         lines.append(f"candidate  {short_id(candidate.artifact)}: {traffic}; {checked}")
@@ -122,17 +126,13 @@ def short_id(artifact: str) -> str:
     return artifact.removeprefix("sha256:")[:12]
 
 
-def _failure(arm: ArmResult) -> Iterator[Block]:
-    if failures := arm.failures:
-        how = "failed" if arm.state in ("ran", "unbuilt", "mismatched") else "could not be judged"
-        yield from _last_words(arm)
-        yield Notice("error", f"{arm.name} {how}", arm.hint, details=failures[:20])
-
-
-def _unjudged(gated: Gated) -> Iterator[Excerpt]:
-    """The log of the first arm that left a verdict open."""
+def _unjudged(gated: Gated) -> Iterator[Block]:
+    """The first arm that left a verdict open."""
     judgements = gated.judged.judgements
     for arm in gated.judged.receipt.arms:
+        if arm.unprepared:
+            yield from failure_blocks(arm)
+            return
         if arm.role == "control-with":
             is_cause = bool(arm.failures)
         else:
@@ -140,13 +140,10 @@ def _unjudged(gated: Gated) -> Iterator[Excerpt]:
             is_odd = arm.faults or any(p.outcome in ("failed", "unclear") for p in arm.probes)
             is_cause = bool(is_open and is_odd)
         if is_cause and arm.log:
-            yield from _last_words(arm)
+            if arm.failures:
+                yield Notice("warning", f"{arm.name} left a verdict open", details=grouped(arm))
+            yield from last_words(arm)
             return
-
-
-def _last_words(arm: ArmResult) -> Iterator[Excerpt]:
-    if arm.log:
-        yield Excerpt(f"The end of {log_path(arm.name)}:", arm.log[-_LAST_WORDS:])
 
 
 def _fields(arm: ArmResult) -> dict[str, Any]:
@@ -164,8 +161,9 @@ def _fields(arm: ArmResult) -> dict[str, Any]:
     )
     checked = ("verified", "unverified", "pin_doubt")
     counts = ("name", "requests", "failures", "completed", "rounds", "boots", "outcome", "reason")
+    marks = ("warning", "profile", "advisory", "booted")
     return {name: getattr(arm, name) for name in (*names, *checked)} | {
         "probes": [
-            {name: getattr(probe, name) for name in (*counts, "warning")} for probe in arm.probes
+            {name: getattr(probe, name) for name in (*counts, *marks)} for probe in arm.probes
         ]
     }
