@@ -41,6 +41,7 @@ _PANELS = {
         ),
     },
     "Bump": {
+        "bisect": "Find the upstream commit at which a probe's result changes. Changes nothing.",
         "build": "Build the arms' images without running them, for `gate --prebuilt`.",
         "bump": "Move the pins, refresh what is carried, and propose retirements.",
         "drop": "Give a patch up on the record, bypassing history and the gate. Needs --reason.",

@@ -11,10 +11,10 @@ WAITS = probe("waits", "/wait", "ok", repeat=1)
 
 
 @contextmanager
-def stalled_gate(fork):
+def stalled_gate(fork, command=("gate",)):
     (fork.weather / "stall").touch()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*FORK, "gate"], cwd=fork.root, **pipes) as gate:
+    with subprocess.Popen([*FORK, *command], cwd=fork.root, **pipes) as gate:
         try:
             deadline = time.monotonic() + 120
             while not (fork.weather / "stalled").exists():

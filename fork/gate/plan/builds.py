@@ -82,6 +82,14 @@ def plan_gate(
     return Planned(gate, binding_of(gate, commit), receipts, plan)
 
 
+def spec_on(
+    gate: GateConfig, repository: Repository, pin: tuple[str, str], patches: Sequence[Patch]
+) -> BuildSpec:
+    """The overlay as it would be on another pin, to which `patches` apply."""
+    files = {path: _repinned(gate, path, data, pin[0]) for path, data in gate.build_files().items()}
+    return _spec(gate, repository, pin, patches, patches, files)
+
+
 def _spec(
     gate: GateConfig,
     repository: Repository,

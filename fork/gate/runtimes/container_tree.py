@@ -65,8 +65,13 @@ def _tar(files: Tree, top: str) -> bytes:
         for path in (*files, f"{top}/x", REPORT)
         for folder in PurePosixPath(path).parents
     }
+    return tar_of(files, sorted(folder for folder in above if folder.startswith(_FOLDER)))
+
+
+def tar_of(files: Tree, folders: Sequence[str] = ()) -> bytes:
+    """To unpack at a container's root. Both are given by their paths there."""
     with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as tar:
-        for folder in sorted(folder for folder in above if folder.startswith(_FOLDER)):
+        for folder in folders:
             entry = tarfile.TarInfo(folder.lstrip("/"))
             entry.type, entry.mode = tarfile.DIRTYPE, 0o777  # the image's user need not be root
             tar.addfile(entry)

@@ -1,0 +1,178 @@
+"""The arguments and the report of `fork bisect`."""
+
+import shlex
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from fork.cli.options import Offline, overlay_context
+from fork.errors import Exit
+from fork.formats.report import Cell, Excerpt, Notice, Report, Table, count
+from fork.gate.config.launch import launch_of
+from fork.gate.run.logs import log_path
+from fork.history.model import short
+from fork.operations.bisect import Bisection, BisectOptions, Culprit, bisect
+from fork.operations.bisect.answers import Answer
+from fork.operations.bisect.trials import arm_name
+from fork.overlay.config.runtimes import RuntimeName
+
+_RESULTS = {
+    True: Cell("passes", "good"),
+    False: Cell("fails", "bad"),
+    None: Cell("skipped", "warn"),
+}
+
+
+def run(
+    probe: Annotated[str, typer.Argument(metavar="PROBE", help="A probe's name in fork.yaml.")],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A release tag, or any commit.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="One at which the result differs.")],
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATCH", help="Leave this patch off every commit. Repeatable."),
+    ] = None,
+    rounds: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Send at least N rounds, for a rare failure."),
+    ] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Try again what an interrupted bisect had tried.")
+    ] = False,
+    runtime: Annotated[
+        RuntimeName | None,
+        typer.Option(help="Use another runtime than fork.yaml's."),
+    ] = None,
+    offline: Offline = False,
+) -> Report:
+    options = BisectOptions(without or (), rounds, fresh, runtime)
+    done = bisect(overlay_context(offline), probe, old, new, options)
+    if done.culprit:
+        report = _found(done, done.culprit, options)
+    else:
+        report = _several(done) if done.suspects else _agreeing(done, options)
+    report.blocks.insert(0, _table(done))
+    report.data = _fields(done)
+    return report
+
+
+def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
+    commit, is_fix = done.commits[culprit.answer.commit], culprit.answer.passes
+    having, lacking = (done.new, done.old) if culprit.is_in_new else (done.old, done.new)
+    lines = [f"commit        {commit.oid}", f"subject       {commit.subject}"]
+    lines += [f"pull request  #{culprit.pull_request}"] if culprit.pull_request else []
+    where = Excerpt(f"{having.name} has it, and {lacking.name} does not:", lines)
+    title = f"{done.probe.name} first {'passes' if is_fix else 'fails'} at {short(commit.oid)}"
+    pin = done.gate.overlay.config.upstream.tag
+    if not is_fix and not culprit.is_in_new:
+        step = f"move to {done.new.name}, which is free of it"
+    elif not is_fix:
+        step = _repair(done, options)
+    elif culprit.is_in_pin and culprit.is_in_new:
+        step = f"nothing to add: your pin, {pin}, has this fix"
+    else:
+        step = f"`fork add {commit.oid[:12]}`"
+        step += f", once you have bumped to {done.new.name}" * culprit.is_in_pin
+    return Report(f"{title}: {commit.subject}", [where, *_doubts(done, culprit)], next=step)
+
+
+def _repair(done: Bisection, options: BisectOptions) -> str:
+    if done.later is None:
+        return f"tell upstream: it has nothing after {done.new.name} that could repair it"
+    command = _command(done, done.new.name, done.later, options, *options.without)
+    return f"`{command}`, to find the commit that repairs it"
+
+
+def _doubts(done: Bisection, culprit: Culprit) -> Iterator[Notice]:
+    """What else changed between the commit and its parent."""
+    at, before = culprit.answer, culprit.before
+    for name in sorted(set(at.carried) ^ set(before.carried)):
+        side = "on this commit, but not before" if name in at.carried else "only before this commit"
+        yield Notice("warning", f"{name} was carried {side}, which may be the cause")
+    launch = partial(launch_of, done.gate.settings, done.probe.config.profile)
+    is_other_image = done.gate.image and at.release != before.release
+    if is_other_image or launch(at.release) != launch(before.release):
+        what = "image" if done.gate.image else "launch"
+        message = (
+            f"it ran with the {what} of {at.release}, its parent with that of {before.release}"
+        )
+        yield Notice("warning", message, f"the cause may be in the {what}, and not in the commit")
+
+
+def _several(done: Bisection) -> Report:
+    lines = [f"{short(oid)} {done.commits[oid].subject}" for oid in done.suspects]
+    skips = [a for a in done.answers.values() if a.passes is None and a.commit in done.suspects]
+    hint = next((skip.hint for skip in skips if skip.hint and not skip.release), None)
+    logs = [f"read {log_path(arm_name(skip.commit))}" for skip in skips if skip.release]
+    return Report(
+        f"Could not tell: {done.probe.name} changes at one of {count(len(lines), 'commit')}",
+        [Excerpt("Skipped commits leave these, oldest first:", lines)],
+        next=hint or next(iter(logs), "read these commits") + ", to see why it was skipped",
+        exit=Exit.UNDETERMINED,
+    )
+
+
+def _agreeing(done: Bisection, options: BisectOptions) -> Report:
+    ends = [done.answers[end.commit] for end in (done.old, done.new)]
+    guarded = [name for name in done.probe.guards if any(name in end.carried for end in ends)]
+    if not ends[0].passes:
+        step = "name a release at which it passes"
+    elif guarded:
+        command = _command(done, done.old.name, done.new.name, options, *options.without, *guarded)
+        step = f"`{command}`, to find upstream's fix: the series hides the bug"
+    else:
+        step = "name a release at which it fails; if it fails only at times, raise `--rounds`"
+    result = _RESULTS[ends[0].passes].text
+    title = f"{done.probe.name} {result} at both {done.old.name} and {done.new.name}"
+    return Report(title, next=step, exit=Exit.NO)
+
+
+def _command(done: Bisection, old: str, new: str, options: BisectOptions, *without: str) -> str:
+    words = ["fork", "bisect", done.probe.name, old, new]
+    words += (word for name in without for word in ("--without", name))
+    words += ["--rounds", str(options.rounds)] if options.rounds else []
+    return shlex.join(words + (["--runtime", options.runtime] if options.runtime else []))
+
+
+def _table(done: Bisection) -> Table:
+    names = {end.commit: end.name for end in (done.old, done.new)}
+    rows = [
+        (short(oid), _RESULTS[a.passes], names.get(oid) or done.commits[oid].subject, _why(done, a))
+        for oid, a in done.answers.items()
+    ]
+    return Table(("tried", "result", "commit", "why"), rows)
+
+
+def _why(done: Bisection, answer: Answer) -> str:
+    parts = ["from an earlier run"] * (answer.commit in done.resumed)
+    if answer.passes:
+        parts.append(count(answer.rounds, "round"))
+    elif 0 < answer.failed_rounds < answer.rounds:
+        parts.append(f"{answer.failed_rounds:,} of {answer.rounds:,} rounds")
+    return "; ".join(filter(None, [*parts, answer.reason]))
+
+
+def _fields(done: Bisection) -> dict[str, Any]:
+    culprit = done.culprit
+    return {
+        "commit": culprit and culprit.answer.commit,
+        "subject": culprit and done.commits[culprit.answer.commit].subject,
+        "steps": len(done.answers) - 2,
+        "skipped": [oid for oid, answer in done.answers.items() if answer.passes is None],
+        "change": culprit and ("fix" if culprit.answer.passes else "regression"),
+        "pull_request": culprit and culprit.pull_request and int(culprit.pull_request),
+        "candidates": done.suspects,
+        "tried": [
+            {
+                "commit": oid,
+                "result": _RESULTS[answer.passes].text,
+                "reason": answer.reason,
+                "release": answer.release or None,
+                "carried": list(answer.carried),
+                "rounds": answer.rounds,
+                "resumed": oid in done.resumed,
+            }
+            for oid, answer in done.answers.items()
+        ],
+    }

@@ -1,0 +1,120 @@
+"""`fork bisect`: the first upstream commit at which a probe's result changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from fork.context import Context, find_tag
+from fork.gate.config import secrets
+from fork.gate.config.gate import GateConfig, read_gate
+from fork.gate.config.probes import ReadyProbe, with_preceding
+from fork.gate.run.cleanup import worker_pool
+from fork.git.commits import Commit, read_commits
+from fork.git.repository import Repository
+from fork.history.find import find_fixes
+from fork.history.index.graph import Graph
+from fork.history.index.messages import own_number
+from fork.history.model import Question
+from fork.operations.bisect.answers import Answer
+from fork.operations.bisect.releases import Landmarks
+from fork.operations.bisect.saved import SavedAnswers
+from fork.operations.bisect.series import lacking
+from fork.operations.bisect.steps import End, Steps, graph_between
+from fork.operations.bisect.trials import Trials
+from fork.overlay.series import find_name
+from fork.overlay.upstream_map import parse_ref
+from fork.overlay.wholeness import require_whole
+
+
+@dataclass(frozen=True)
+class BisectOptions:
+    without: Sequence[str] = ()
+    rounds: int | None = None
+    fresh: bool = False  # take up no answer of an interrupted run
+    runtime: str | None = None
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """The one commit at which the result changes."""
+
+    answer: Answer
+    before: Answer  # of its parent
+    pull_request: str | None
+    is_in_new: bool  # otherwise only OLD has it
+    is_in_pin: bool
+
+
+@dataclass(frozen=True)
+class Bisection:
+    gate: GateConfig
+    probe: ReadyProbe
+    old: End
+    new: End
+    answers: dict[str, Answer]  # by commit, in the order in which they were tried
+    commits: dict[str, Commit]
+    resumed: set[str]
+    suspects: list[str]  # none if the ends agree
+    culprit: Culprit | None
+    later: str | None  # the newest release, or else main, if that is beyond NEW
+
+
+def bisect(context: Context, name: str, old: str, new: str, options: BisectOptions) -> Bisection:
+    require_whole(context.overlay)
+    gate = read_gate(context.overlay, context.ledger, options.runtime)
+    probe = _probe(gate, name)
+    without = [find_name(text, context.overlay.series.entries) for text in options.without]
+    repository = context.upstream
+    ends = End(old, _commit(repository, old)), End(new, _commit(repository, new))
+    graph, landmarks = graph_between(repository, *ends), Landmarks(context, (old, new))
+    saved = SavedAnswers(context.root, fresh=options.fresh)
+    with worker_pool(context) as pool:
+        trials = Trials(lacking(context, without), gate, name, landmarks, saved, pool)
+        steps = Steps(context, trials, probe.config, options.rounds)
+        pool.do([partial(steps.take_all, graph, *ends)], 1)
+    saved.forget()
+    found, culprit = steps.found, None
+    if found and len(found.commits) == 1:
+        sides = steps.answers[found.commits[0]], steps.answers[found.before]
+        culprit = _culprit(context, graph, ends, *sides)
+    suspects = found.commits if found else []
+    commits = read_commits(repository, {*steps.answers, *suspects})
+    later = landmarks.newest_after(ends[1].commit)
+    return Bisection(
+        gate, probe, *ends, steps.answers, commits, trials.resumed, suspects, culprit, later
+    )
+
+
+def _probe(gate: GateConfig, name: str) -> ReadyProbe:
+    """Checks, before an hour of building, that it can be sent."""
+    file = gate.overlay.config_file
+    if (probe := next((each for each in gate.probes if each.name == name), None)) is None:
+        hint = f"name one of its probes: {', '.join(each.name for each in gate.probes)}"
+        raise file.error(f"the gate runs no probe {name}", "gate", "probes", hint=hint)
+    if gate.image and not gate.image.installed:
+        problem = "a bisect needs `image.installed`, to lay a commit's files over an image"
+        hint = "say there where the image has upstream's files, or use `--runtime process`"
+        raise file.error(problem, "image", hint=hint)
+    sent = with_preceding([probe], gate.probes)
+    for variable in secrets.named_in([gate.image, *((p.launch, p.config) for p in sent)]):
+        secrets.expand(f"${{{variable}}}")
+    return probe
+
+
+def _commit(repository: Repository, word: str) -> str:
+    if repository.is_full_id(word) and not repository.resolve(word):
+        repository.fetch_refs([word.lower()])
+    return repository.resolve(word) or find_tag(repository, word)  # that says which tags are near
+
+
+def _culprit(
+    context: Context, graph: Graph, ends: tuple[End, End], answer: Answer, before: Answer
+) -> Culprit:
+    commit, (old, new) = answer.commit, ends
+    is_in_new = graph.contains(new.commit, commit)
+    # The commit itself, and then each merge that brought it nearer to the release.
+    route = reversed(list(graph.route(commit, (new if is_in_new else old).commit)))
+    number = next(filter(None, (own_number(graph.commits[first]) for first, _ in route)), None)
+    question = Question([parse_ref(commit)])
+    [finding] = find_fixes(context.upstream, [question], context.pin, brief=True)
+    return Culprit(answer, before, number, is_in_new, finding.history.landed)

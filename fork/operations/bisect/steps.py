@@ -1,0 +1,105 @@
+"""Takes the steps of one bisect: its two ends, and then each commit that the search asks for."""
+
+from typing import NamedTuple
+
+from fork.context import Context
+from fork.errors import BadInput, Undetermined
+from fork.formats.report import count
+from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.run.logs import log_path
+from fork.git.commits import common_ancestor, read_commits, read_history
+from fork.git.repository import Repository
+from fork.history.find import find_fixes
+from fork.history.index.graph import Graph
+from fork.history.model import Question, short
+from fork.operations.bisect.answers import Answer, budget_for, held_against
+from fork.operations.bisect.search import Suspects, Try, search
+from fork.operations.bisect.trials import Trials, arm_name
+from fork.overlay.config.probes import Probe
+from fork.overlay.upstream_map import parse_ref
+
+_LAST_WORDS = 12
+
+
+class End(NamedTuple):
+    name: str  # as the user wrote it
+    commit: str
+
+
+def graph_between(repository: Repository, old: End, new: End) -> Graph:
+    """Both ends' history, back to the commit at which they part."""
+    if old.commit == new.commit:
+        problem = f"{old.name} and {new.name} are the same commit"
+        raise BadInput(problem, hint="name two releases at which the probe's result differs")
+    if (base := common_ancestor(repository, [old.commit, new.commit])) is None:
+        problem = f"{old.name} and {new.name} share no history"
+        if repository.is_shallow:
+            raise Undetermined(problem, hint="the clone is shallow: run `git fetch --unshallow`")
+        raise BadInput(problem, hint="name two releases of one project")
+    above = read_history(repository, [old.commit, new.commit], [base])
+    return Graph([read_commits(repository, [base])[base], *above])
+
+
+class Steps:
+    def __init__(self, context: Context, trials: Trials, probe: Probe, rounds: int | None) -> None:
+        self._context, self._trials, self._probe = context, trials, probe
+        self._budget = RoundBudget(max(probe.repeat, rounds or 0), probe.boots)
+        self._failing_end: Answer | None = None
+        self.answers: dict[str, Answer] = {}
+        self.found: Suspects | None = None  # and stays so if the ends agree
+
+    def take_all(self, graph: Graph, old: End, new: End) -> None:
+        if not self._ends_differ(old, new):
+            return
+        found = self._search(graph, old.commit, new.commit)
+        # A change on OLD's release branch explains nothing if NEW got the same change from main.
+        if twin := self._twin_in(graph, new.commit, found):
+            self._try(twin, f"{short(found.commits[0])} was picked from it")
+            if self.answers[twin].passes == self.answers[old.commit].passes:
+                found = self._search(graph, twin, new.commit)
+        self.found = found
+
+    def _ends_differ(self, old: End, new: End) -> bool:
+        failing = [end for end in (old, new) if not self._try_end(end).passes]
+        if len(failing) != 1:
+            return False
+        usual, self._failing_end = self._budget, self.answers[failing[0].commit]
+        self._budget = budget_for(self._failing_end, usual)
+        # The other end may have passed by luck.
+        return self._budget == usual or bool(self._try_end(new if failing == [old] else old).passes)
+
+    def _try_end(self, end: End) -> Answer:
+        if (answer := self._try(end.commit, end.name)).outcome != "skipped":
+            return answer
+        log = f"the end of {log_path(arm_name(end.commit))}:"
+        raise Undetermined(
+            f"{self._probe.name} cannot be judged at {end.name}: {answer.reason}",
+            details=[log, *answer.log[-_LAST_WORDS:]] if answer.log else [],
+            hint=answer.hint
+            or "name another release; or, if this is the fault that you look "
+            "for, give the probe a `signature` that matches the log",
+        )
+
+    def _search(self, graph: Graph, old: str, new: str) -> Suspects:
+        while True:
+            results = {commit: answer.passes for commit, answer in self.answers.items()}
+            if not isinstance(step := search(graph, old, new, results), Try):
+                return step
+            left = count(step.steps_left, "step")
+            self._try(step.commit, f"step {len(self.answers) - 1}, about {left} left")
+
+    def _try(self, commit: str, why: str) -> Answer:
+        subject = read_commits(self._context.upstream, [commit])[commit].subject
+        with self._context.progress(f"{why}: {short(commit)} {subject}"):
+            answer = self._trials.answer(commit, self._budget)
+        self.answers[commit] = held_against(answer, self._failing_end or answer)
+        return self.answers[commit]
+
+    def _twin_in(self, graph: Graph, new: str, found: Suspects) -> str | None:
+        """The commit in `new` that makes the same change as the one that was found outside it."""
+        if len(found.commits) > 1 or graph.contains(new, found.commits[0]):
+            return None
+        question = Question([parse_ref(found.commits[0])])
+        [finding] = find_fixes(self._context.upstream, [question], new, brief=True)
+        twin = finding.via if finding.history.landed else None
+        return twin if twin in graph.commits and twin != new else None
