@@ -1,10 +1,12 @@
 """The user's own repository, which holds the overlay: its top, its HEAD, what it ignores."""
 
 import os
+import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from fork.errors import BadInput
+from fork.git.ignore_rules import ignored_without_git
 from fork.git.repository import Repository
 from fork.git.runner import Result, Sandbox, complaint, run_git
 
@@ -64,6 +66,8 @@ def _ignored_inside(folder: Path, inside: Collection[str]) -> set[str]:
     holders = {parent for path in inside for parent in Path(path).parents}
     if not any((folder / holder / ".gitignore").is_file() for holder in holders):
         return set()
+    if not shutil.which("git"):
+        return ignored_without_git(folder, inside)
     found = Sandbox().run(
         *(f"--work-tree={folder.absolute()}", "check-ignore", "--no-index", "-z", "--stdin"),
         stdin=b"".join(os.fsencode(f"./{path}\0") for path in _up_to_a_link(folder, inside)),

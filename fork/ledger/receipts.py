@@ -120,6 +120,8 @@ class ArmResult(Record, frozen=True):
     unverified: list[str] = []
     mismatched: list[str] = []  # files that the image holds with other contents
     pin_doubt: str | None = None  # why its image's files could not show that it holds `tag`
+    reference: str | None = None  # with --inside: the pushed image that the box proved to be
+    made_from: str | None = None  # with --inside: the `run` of the arm whose files it changed
     unreached: list[str] = []  # patches whose part of the tree the server never read
     tree_unused: bool = False  # it read no file of the tree at all
     probes: list[ProbeResult] = []
@@ -254,12 +256,16 @@ class BuiltImage(Record, frozen=True):
     reference: str | None = None  # NAME@DIGEST, once pushed
     base_layers: str | None = None  # the digest of the list of the base image's layers
     pin_doubt: str | None = None  # why its files could not show that it holds the pinned release
+    stamp: str | None = None  # the digest of the file by which a box knows it
+    unstamped: str | None = None  # its id before that file was added
+    content: str | None = None  # as an arm's result has it
 
 
 class Build(Record, frozen=True):
     """The `detail` of a `built` event."""
 
     images: list[BuiltImage]
+    record: str | None = None  # what a box needs of upstream, by its digest in `ledger/patches/`
 
 
 class Published(Record, frozen=True):

@@ -112,6 +112,10 @@ def installed_at(path: str, installed: Mapping[str, str]) -> str | None:
     return None
 
 
+def is_seldom_installed(path: str) -> bool:
+    return bool(_SELDOM_INSTALLED.search(path))
+
+
 def read_release(
     release_files: ReleaseFiles, read: Callable[[str], bytes | None], patched: Collection[str]
 ) -> ReleaseCheck:

@@ -52,11 +52,15 @@ def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], l
         key=lambda each: (each[1].was_tried, _is_failed_candidate(each[1]), each[1].finished)
     )
     chosen = {arm.name: path for path, arm in usable}
+    # A box's arms share its state, so they are compared only with one another.
+    runs = {arm.name: arm.run for _, arm in usable}.values()
     results = {}
     for path, arm in usable:
         of_candidate = offered.files[chosen.get(CANDIDATE, path)].inputs
         if other := offered.files[path].inputs.difference(of_candidate):
             ignored.append(f"{path}: {arm.name} ran with another {other} than the candidate")
+        elif arm.made_from not in (None, *runs):
+            ignored.append(f"{path}: {arm.name} is from another run than the arm it is set against")
         else:
             results[arm.name] = arm
     return results, ignored

@@ -3,7 +3,7 @@
 import os
 import pkgutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,6 +41,8 @@ class Runner:
     prebuilt: Mapping[str, BuiltImage] | None = None
     results: dict[str, ArmResult] = field(default_factory=dict)
     resumed: list[str] = field(default_factory=list)
+    make_runtime: Callable[[GateRun], Runtime] | None = None  # by default the gate's own
+    on_result: Callable[[Arm, ArmResult], None] | None = None
     _if_unchanged: dict[str, ArmResult] = field(default_factory=dict)
 
     def resume(self, arms: Sequence[Arm]) -> None:
@@ -66,11 +68,14 @@ class Runner:
         turn = exclusive(lock, "`before` and `after`", self.context.progress)
         jobs = 1 if is_shared else jobs
         with turn if is_shared else nullcontext(), worker_pool(self.context) as pool:
-            make = pkgutil.resolve_name(RUNTIMES[self.gate.runtime].location)
-            runtime = make(self.gate, pool.run, Trees(self.context.upstream), self.prebuilt)
+            runtime = (self.make_runtime or self._own_runtime)(pool.run)
             pool.on_stop += [runtime.close, *(done.set for done in controls.values())]
             pool.do([partial(hooks.catch_up, pool.run, self.gate.settings)], 1)
             pool.do([partial(self._run, arm, runtime, pool.run, controls) for arm in arms], jobs)
+
+    def _own_runtime(self, run: GateRun) -> Runtime:
+        make: Callable[..., Runtime] = pkgutil.resolve_name(RUNTIMES[self.gate.runtime].location)
+        return make(self.gate, run, Trees(self.context.upstream), self.prebuilt)
 
     def _run(
         self, arm: Arm, runtime: Runtime, run: GateRun, controls: Mapping[str, threading.Event]
@@ -92,6 +97,8 @@ class Runner:
         past_failures.note(root, result)
         Saved(root).put(key, result)
         self.results[arm.name] = result
+        if self.on_result:
+            self.on_result(arm, result)
         if arm.name in controls:
             controls[arm.name].set()
 

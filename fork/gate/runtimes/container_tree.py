@@ -9,13 +9,14 @@ import os
 import posixpath
 import tarfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import PurePosixPath
+from typing import Protocol
 
 from fork.gate.images.release_files import installed_at
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.runtimes.protocol import Job
-from fork.gate.runtimes.source_tree import Trees
 from fork.git.files import SYMLINK, File, Tree
 from fork.series.fix_tests import is_code, is_test_file
 
@@ -23,36 +24,47 @@ _FOLDER = "/.forkgate"
 REPORT = f"{_FOLDER}/junit.xml"
 
 
-def top_of(spec: BuildSpec) -> str:
-    """An image that holds the whole tree is used where it is."""
+class TreeFiles(Protocol):
+    def files(self, spec: BuildSpec, is_wanted: Callable[[str], bool]) -> Tree: ...
+
+
+def top_of(spec: BuildSpec, folder: str = _FOLDER) -> str:
+    """An image that holds the whole tree is used where it is. Else it is made in `folder`."""
     whole = (place for key, place in spec.installed.items() if _key(key) == ".")
-    return next(whole, f"{_FOLDER}/tree").rstrip("/") or "/"
+    return next(whole, f"{folder}/tree").rstrip("/") or "/"
 
 
-def archive(spec: BuildSpec, job: Job, trees: Trees, test_paths: Sequence[str]) -> bytes:
+def archive(spec: BuildSpec, job: Job, trees: TreeFiles, test_paths: Sequence[str]) -> bytes:
     """A tar file to unpack at the container's root."""
-    top = top_of(spec)
-    beside = {str(folder) for path in job.tests for folder in PurePosixPath(path).parents}
+    return _tar(files_for(spec, job, trees, test_paths, _FOLDER), top_of(spec))
 
-    def is_wanted(path: str) -> bool:
-        """Tests, and the files beside and above them, such as the runner's settings."""
-        if is_test_file(path, test_paths):
-            return bool(job.tests)
-        is_source = installed_at(path, spec.installed) or path in spec.paths
-        is_source = is_source or (is_code(path) and "conf" not in posixpath.basename(path))
-        return not is_source and (posixpath.dirname(path) or ".") in beside
 
+def files_for(
+    spec: BuildSpec, job: Job, trees: TreeFiles, test_paths: Sequence[str], folder: str
+) -> Tree:
+    """By absolute path."""
+    top, is_wanted = top_of(spec, folder), partial(is_needed, spec, job.tests, test_paths)
     files: Tree = {
         installed_at(path, spec.installed) or posixpath.join(top, path): file
         for path, file in {**trees.files(spec, is_wanted), **job.files}.items()
     }
-    if top.startswith(_FOLDER):
+    if top.startswith(folder):
         keys = [_key(key) for key in spec.installed]
+        single_files = trees.files(spec, keys.__contains__)
         for key in (k for k in keys if not any(k.startswith(f"{other}/") for other in keys)):
-            is_file = key in trees.entries(spec)
-            place = installed_at(key if is_file else f"{key}/", spec.installed) or ""
+            place = installed_at(key if key in single_files else f"{key}/", spec.installed) or ""
             files[f"{top}/{key}"] = File(os.fsencode(place), SYMLINK)
-    return _tar(files, top)
+    return files
+
+
+def is_needed(spec: BuildSpec, tests: Sequence[str], test_paths: Sequence[str], path: str) -> bool:
+    """Tests, and the files beside and above them, such as the runner's settings."""
+    if is_test_file(path, test_paths):
+        return bool(tests)
+    is_source = installed_at(path, spec.installed) or path in spec.paths
+    is_source = is_source or (is_code(path) and "conf" not in posixpath.basename(path))
+    folder = PurePosixPath(path).parent
+    return not is_source and any(folder in PurePosixPath(test).parents for test in tests)
 
 
 def _key(key: str) -> str:
