@@ -24,6 +24,7 @@ def test_from_a_failed_gate_to_the_regression_to_its_repair(make_fork, history):
     fork = make_fork(PRICE)
     fork.edit("fork.yaml", str(history.path), history.url)
     fork("bump", "v2")
+    assert "`fork bisect price v1 v2`" in fork("gate", expect=1).text
     before = contents(fork.root)
     broke = fork("bisect", "price", "v1", "v2", "--json")
     expected = {"commit": history.rounding, "subject": "Round down", "pull_request": 7}
@@ -61,7 +62,7 @@ def test_commits_that_a_proposed_patch_does_not_fit_are_skipped_and_listed(make_
 
 def test_a_known_failure_is_sent_after_the_probes_before_it(make_fork, history):
     """Asking for /warm first would hide the bug, and it comes later."""
-    item = probe("item", "/item", "in", xfail=True)
+    item = probe("item", "/item", "in", xfail=True, advisory=True)
     fork = make_fork(probe("stock", "/stock", "ok"), item, PRICE, probe("warm", "/warm", "ok"))
     assert "passes at both" in fork("bisect", "item", "v1", "v2", expect=1).out
     assert fork("bisect", "price", history.rewrite, history.repair, "--json").json["steps"] == 0

@@ -88,11 +88,15 @@ class Trials:
         return next((skip for skip in skips if skip.release), skips[0])
 
     def _probes(self, tag: str) -> list[ReadyProbe]:
-        """The probe and those before it. For the probe itself, a known failure is a failure."""
+        """The probe and those before it. Here it counts, even if it is known to fail."""
         probes = self._gate.on_pin(tag).probes
-        *before, own = with_preceding((p for p in probes if p.name == self._probe), probes)
-        config = msgspec.structs.replace(own.config, xfail=False)
-        return [*before, replace(own, prepared=replace(own.prepared, probe=config))]
+        own = next(probe for probe in probes if probe.name == self._probe)
+        alike = (p for p in probes[: probes.index(own)] if _sent_with(p) == _sent_with(own))
+        *before, _ = with_preceding([*alike, own], probes)
+        return [
+            *(_with(p, advisory=False) for p in before),
+            _with(own, advisory=False, xfail=False),
+        ]
 
     def _arm(
         self, commit: str, patches: list[Patch], release: NearRelease, probes: list[ReadyProbe]
@@ -105,7 +109,7 @@ class Trials:
 
     def _answer(self, arm: Arm, release: NearRelease, budget: RoundBudget) -> Answer:
         def owed(probe: ReadyProbe) -> RoundBudget:
-            return budget if probe.name == self._probe else RoundBudget(probe.config.repeat, 1)
+            return budget if probe.name == self._probe else RoundBudget(0, 1)
 
         commit, images = arm.spec.commit, self._images
         below = images.of_release(self._release_spec(release)) if images else None
@@ -137,3 +141,12 @@ class Trials:
 
 def _launch(probes: Sequence[ReadyProbe]) -> str:
     return digest(probes[-1].launch)
+
+
+def _with(probe: ReadyProbe, **settings: object) -> ReadyProbe:
+    config = msgspec.structs.replace(probe.config, **settings)
+    return replace(probe, prepared=replace(probe.prepared, probe=config))
+
+
+def _sent_with(probe: ReadyProbe) -> tuple[str | None, bool]:
+    return probe.config.profile, probe.config.advisory

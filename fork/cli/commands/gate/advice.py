@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fork.cli.commands.gate.to_bisect import bisect_notices
 from fork.cli.wording import pin_doubt_notice
 from fork.formats.report import Notice, count
 from fork.gate.config.launch import until_entries
@@ -71,6 +72,7 @@ def notices(gated: Gated) -> Iterator[Notice]:
     yield from _about_patches(gated)
     yield from _about_the_build(gated)
     yield from _about_the_launch(gated)
+    yield from bisect_notices(gated)
     if receipt.binding.runtime != (named := gated.gate.settings.runtime):
         yield Notice("warning", f"fork.yaml names the {named} runtime, so this run retires nothing")
     if gated.is_stale:
