@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.formats import events, fork_md
+from fork.formats.ledger import plots
 from fork.formats.ledger.text import render as render_text
 from fork.formats.ledger.timeline import Timeline
-from fork.formats.report import Report
+from fork.formats.report import Report, count
 from fork.formats.terminal import printable
 from fork.ledger.events import Event
+from fork.ledger.measurements import BaselineComparison
 from fork.ledger.patch_log import LedgerView, PatchLog
-from fork.ledger.receipts import Promotion, Receipt, detail_of
+from fork.ledger.receipts import CANDIDATE, ProbeResult, Promotion, Receipt, Receipts, detail_of
 from fork.overlay.upstream_map import parse_ref
 
 ATTESTS = False
@@ -51,6 +53,7 @@ _SYMBOLS = {
     "broken": _Symbol("traffic", "✕", "fails with it and without"),
     "harmful": _Symbol("traffic", "H", "fails only with it"),
 }
+_COMPARISON_TONES = {"same": "good", "differs": "bad", "slower": "bad", "unknown": "warn"}
 
 
 def render(view: LedgerView) -> Report:
@@ -62,13 +65,16 @@ def _page(view: LedgerView) -> str:
     import jinja2  # slow to load, and only this format needs it
 
     timeline = Timeline(view.events, view.logs, view.tag)
+    receipts = dict(_receipts(view))
+    gates = [(e, receipts[e.id]) for e in view.events if e.id in receipts and view.is_whole]
     used = {mark.word for row in timeline.rows for mark in row.marks}
     symbols = {word: symbol for word, symbol in _SYMBOLS.items() if word in used}
     symbols |= {word: _Symbol("history", "·", "") for word in sorted(used - symbols.keys())}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fork"),
         autoescape=True,
-        finalize=lambda value: printable(str(value)),
+        # What a macro gives is markup, made of values that came through here.
+        finalize=lambda value: value if hasattr(value, "__html__") else printable(str(value)),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
@@ -88,7 +94,14 @@ def _page(view: LedgerView) -> str:
         },
         places={e.id: (n, e.tag, events.when(e)) for n, e in enumerate(view.events, 1)},
         link=cache(partial(_link, view.upstream)),
-        details=_details,
+        details=lambda event: _details(event, receipts.get(event.id)),
+        plots=plots.plots_of(gates),
+        machines=list(plots.machine_changes(gates)),
+        comparisons=_comparisons(gates),
+        comparison_tones=_COMPARISON_TONES,
+        newest_gate=gates[-1] if gates else None,
+        count=count,
+        duration=plots.duration,
         short=events.short_ref,
         state_label=fork_md.state_label,
         summary=events.summary,
@@ -112,14 +125,36 @@ def _link(upstream: str, word: str) -> str | None:
     return None
 
 
-def _details(event: Event) -> Iterator[str]:
+def _receipts(view: LedgerView) -> Iterator[tuple[str, Receipt]]:
+    """By event. One that cannot be read still shows as an event."""
+    for event in (event for event in view.events if event.kind == "gated"):
+        with suppress(BadInput):
+            receipt = detail_of(event, Receipt)
+            if any(arm.role == CANDIDATE for arm in receipt.arms):
+                yield event.id, receipt
+
+
+def _comparisons(gates: Receipts) -> list[tuple[Event, list[tuple[str, BaselineComparison]]]]:
+    """Of each release's newest gate that made any, by probe. The newest comes first."""
+    by_tag: dict[str, tuple[Event, list[tuple[str, BaselineComparison]]]] = {}
+    for event, receipt in reversed(gates):
+        if made := [(p.name, p.comparison) for p in receipt.candidate.probes if p.comparison]:
+            by_tag.setdefault(event.tag, (event, made))
+    return list(by_tag.values())
+
+
+def _details(event: Event, receipt: Receipt | None) -> Iterator[str]:
     """What each arm of a gate was sent, or where a promotion went."""
     with suppress(BadInput):
         if event.kind == "promoted":
             yield from (f"{t.name} is {t.digest}" for t in detail_of(event, Promotion).targets)
-        for arm in detail_of(event, Receipt).arms if event.kind == "gated" else ():
-            counts = [
-                f"{p.name} {f'{p.failures} of {p.requests} failed' if p.boots else p.outcome}"
-                for p in arm.probes
-            ]
-            yield f"{arm.name} at {arm.tag}: {'; '.join([*counts, *arm.faults]) or arm.state}"
+    for arm in receipt.arms if receipt else ():
+        counts = map(_sent, arm.probes)
+        yield f"{arm.name} at {arm.tag}: {'; '.join([*counts, *arm.faults]) or arm.state}"
+
+
+def _sent(probe: ProbeResult) -> str:
+    result = f"{probe.failures} of {probe.requests} failed" if probe.boots else probe.outcome
+    if probe.comparison and probe.comparison.outcome in ("differs", "slower"):
+        result += f", {probe.comparison.outcome}"
+    return f"{probe.name}{' (advisory)' * probe.advisory} {result}"

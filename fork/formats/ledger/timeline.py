@@ -38,16 +38,19 @@ class TimelineRow(NamedTuple):
 
 
 class Timeline:
-    """`tags` head the columns. Regressed patches come first in `rows`, then the carried ones."""
+    """`tags` head the columns. Regressed patches come first in `rows`, then the carried ones, and
+    then those that left, latest first: the page opens at the newest release."""
 
     def __init__(self, events: Sequence[Event], logs: Sequence[PatchLog], pin: str) -> None:
         self.tags: list[str] = []
         self._latest: dict[str, int] = {}
         self._columns = {event.id: self._place(event) for event in events}
         self.pin_column = self._column(pin)
-        listed = ("carried", "retiring")
-        logs = sorted(logs, key=lambda log: (not log.regression, log.state not in listed, log.name))
-        self.rows = [self._row(log) for log in logs]
+        self.rows = [self._row(log) for log in sorted(logs, key=self._rank)]
+
+    def _rank(self, log: PatchLog) -> tuple[bool, bool, int, str]:
+        left_at = self._columns.get(log.removal.id, 0) if log.removal else 0
+        return not log.regression, log.state not in ("carried", "retiring"), -left_at, log.name
 
     def _place(self, event: Event) -> int:
         """The event's column. Only a bump opens a second one for a tag: any other event on an
