@@ -10,7 +10,6 @@ from typing import Self
 from fork.errors import Undetermined
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
-from fork.git.runner import start_git
 
 _FOLDERS_KEPT = 64  # a fix's files lie in a few folders, looked at in a few commits at a time
 
@@ -33,9 +32,13 @@ class ObjectReader:
         self._stop()
 
     def blob(self, oid: str) -> bytes | None:
-        data = self._read(oid.encode())
-        if data is None:
+        recent = self._repository.recent_blobs
+        if (data := recent.get(oid)) is not None:
+            return data
+        if (data := self._read(oid.encode())) is None:
             self.missed.add(oid)
+        else:
+            recent.add({oid: data})
         return data
 
     def entry(self, commit: str, path: str) -> TreeEntry | None:
@@ -83,8 +86,7 @@ class ObjectReader:
         )
 
     def _start(self) -> None:
-        git_dir = self._repository.sandbox.git_dir
-        self._git = start_git(f"--git-dir={git_dir}", "cat-file", "--batch", "-z", cwd=git_dir)
+        self._git = self._repository.sandbox.start("cat-file", "--batch", "-z")
 
     def _stop(self) -> None:
         self._git.kill()

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from fork.errors import BadInput, Undetermined
+from fork.git.blobs import BlobCache, read_batch
 from fork.git.files import SUBMODULE, File, Tree, TreeEntry
 from fork.git.mirror import Remote
 from fork.git.runner import Result, Sandbox, run_git
@@ -35,6 +36,7 @@ class Repository:
         self.is_shallow = (self._common_dir / "shallow").is_file()
         if self.is_shallow:
             shutil.copyfile(self._common_dir / "shallow", self.sandbox.git_dir / "shallow")
+        self.recent_blobs = BlobCache()
         self._expected: set[str] = set()
 
     @property
@@ -220,21 +222,12 @@ class Repository:
         answers = self.run("cat-file", "--batch-check=%(objectname)", stdin=queries).decode()
         return [row.split()[0] for row in answers.splitlines() if row.endswith(" missing")]
 
-    def _read(self, oids: list[str]) -> dict[str, bytes]:
-        if not oids:
-            return {}
-        queries = "".join(f"{oid}\n" for oid in oids).encode()
-        stream = self.run("cat-file", "--batch", "--buffer", stdin=queries)
-        objects, position = {}, 0
-        for oid in oids:
-            end = stream.index(b"\n", position)
-            header = stream[position:end].split()
-            position = end + 1
-            if len(header) == 3:
-                size = int(header[2])
-                objects[oid] = stream[position : position + size]
-                position += size + 1
-        return objects
+    def _read(self, oids: Collection[str]) -> dict[str, bytes]:
+        blobs = {oid: data for oid in oids if (data := self.recent_blobs.get(oid)) is not None}
+        if unread := [oid for oid in oids if oid not in blobs]:
+            blobs |= read_batch(self.sandbox, unread)
+            self.recent_blobs.add(blobs)
+        return blobs
 
 
 def _entry(facts: str) -> TreeEntry:

@@ -11,7 +11,7 @@ import tempfile
 import weakref
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from fork.errors import Undetermined
 
@@ -106,19 +106,6 @@ def run_git(
     return result
 
 
-def start_git(*arguments: str, cwd: Path) -> subprocess.Popen[bytes]:
-    """Start a git that answers questions for as long as its standard input stays open."""
-    _log(arguments, cwd)
-    return subprocess.Popen(
-        _command(arguments),
-        cwd=cwd,
-        env=_environment(user_config=False),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    )
-
-
 def complaint(result: Result) -> list[str]:
     """The last lines of git's standard error, without credentials."""
     lines = without_credentials(result.stderr.decode(errors="replace")).splitlines()
@@ -192,3 +179,18 @@ class Sandbox:
     ) -> Result:
         inside = f"--git-dir={self.git_dir}"
         return run_git(inside, *arguments, cwd=self.git_dir, stdin=stdin, env=env, ok=ok)
+
+    def start(
+        self, *arguments: str, stdin: IO[bytes] | int = subprocess.PIPE
+    ) -> subprocess.Popen[bytes]:
+        """Start a git whose answers are read as it gives them."""
+        arguments = (f"--git-dir={self.git_dir}", *arguments)
+        _log(arguments, self.git_dir)
+        return subprocess.Popen(
+            _command(arguments),
+            cwd=self.git_dir,
+            env=_environment(user_config=False),
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
