@@ -1,9 +1,12 @@
 """Where hunks go, and when they go nowhere."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fork.git.files import EXECUTABLE, SYMLINK, File
 from fork.patching.apply.in_memory import Rejected, apply_patch, apply_series
+from fork.patching.apply.placement import Text
 from tests.patching.trees import patch, patch_between, tree
 
 
@@ -98,3 +101,11 @@ def test_nothing_is_created_under_a_link_that_an_earlier_patch_made():
     link = patch_between({}, {"d": File(b"..", SYMLINK)})
     with pytest.raises(Rejected, match="lies under d, which is a symlink"):
         apply_series([link, patch_between({}, tree(**{"d/f": "x"}))], {})
+
+
+@given(st.text("ab\n", max_size=12).map(str.encode))
+def test_lines_are_counted_alike_before_and_after_the_file_is_indexed(data):
+    text, lines = Text(data), data.splitlines(keepends=True)
+    assert text.line_count == len(lines)
+    for line in [b"a\n", b"ab\n", b"\n", b"a"] * 20:
+        assert text.has_twice(line) == (lines.count(line) > 1)

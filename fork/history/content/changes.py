@@ -137,14 +137,14 @@ class TrackedChange:
     def _shares_by_version(self) -> dict[TreeEntry | None, MarkerShares]:
         return {}
 
-    def may_show_in(self, version: Version) -> bool:
-        """A quick no for most files: each new line's longest word is not even in the text."""
-        return any(word in version.data for word in self._longest_words)
+    def most_shown_in(self, version: Version) -> float:
+        """A quick ceiling for `read(version).new`: a line needs its longest word in the text."""
+        return sum(word in version.data for word in self._longest_words) / len(self.new)
 
     @cached_property
-    def _longest_words(self) -> set[bytes]:
+    def _longest_words(self) -> list[bytes]:
         words = tokens_by_line(self.source)
-        return {max(words.get(marker.line or b"", ()), key=len, default=b"") for marker in self.new}
+        return [max(words.get(marker.line or b"", ()), key=len, default=b"") for marker in self.new]
 
     @property
     def adjacent_lines(self) -> tuple[bytes, ...]:

@@ -294,9 +294,9 @@ class RevertFinder:
             return None  # the old lines are back here, whatever other files gained
         if not now.unfixed and hunk.has_adjacent_lines_in(step.after):
             return None  # rewritten where it stood
+        needed = _MOVED_SHARE * was.new
         for path, after, change in self._other_files(hunk, step.commit):
-            there = hunk.read(after).new if hunk.may_show_in(after) else None
-            if there is None or there < _MOVED_SHARE * was.new:
+            if hunk.most_shown_in(after) < needed or (there := hunk.read(after).new) < needed:
                 continue
             # Where the old code is back, a line or two elsewhere may be there by chance.
             is_sure = hunk.is_in_place(after) or not now.unfixed

@@ -15,7 +15,7 @@ from fork.patching.model import Patch
 
 _MEMORY = "/dev/shm"
 _PAGE_BYTES = 4096  # the least that a file takes up there
-_HEADROOM = 8  # GNU patch writes copies, and other programs share the space
+_HEADROOM = 16  # GNU patch writes copies, and other programs share the space
 _OPTIONS = ("--batch", "--forward", "--fuzz=0", "--no-backup-if-mismatch", "--get=0")
 
 
@@ -27,12 +27,19 @@ def is_gnu(program: str) -> bool:
     return b"GNU patch" in _run([program, "--version"], None, b"").stdout
 
 
+def result_of(
+    program: str, patches: Sequence[Patch], files: Tree, *, undo: bool
+) -> tuple[str | None, Tree]:
+    """Any complaint, and what `files` become when the patches are applied, or taken off."""
+    contents = [file.data for file in files.values()] + [patch.data for patch in patches]
+    size = sum(len(data) + _PAGE_BYTES for data in contents)
+    with _scratch_folder(files, size) as folder:
+        return run_patches(program, folder, patches, undo=undo), read_back(str(folder))
+
+
 @contextmanager
-def scratch_folder(files: Tree, to_become: Tree) -> Iterator[Path]:
+def _scratch_folder(files: Tree, size: int) -> Iterator[Path]:
     """A folder that holds `files`; in memory if there is room, which halves the time."""
-    size = sum(
-        len(file.data) + _PAGE_BYTES for tree in (files, to_become) for file in tree.values()
-    )
     has_room = os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > _HEADROOM * size
     place = _MEMORY if has_room and "TMPDIR" not in os.environ else None
     with tempfile.TemporaryDirectory(prefix="forkgate-", dir=place) as scratch:

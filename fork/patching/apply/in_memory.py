@@ -6,7 +6,15 @@ from typing import NamedTuple
 from fork.errors import Refused
 from fork.git.files import REGULAR, SUBMODULE, SYMLINK, File, Tree
 from fork.patching.apply.line_ends import hunks_for
-from fork.patching.apply.placement import HunkFailed, Text, looks_applied, place, splice, why_not
+from fork.patching.apply.placement import (
+    HunkFailed,
+    Text,
+    looks_applied,
+    place,
+    splice,
+    text_of,
+    why_not,
+)
 from fork.patching.model import FileDiff, Patch
 from fork.patching.parse.binary import expand, is_blob
 from fork.patching.paths import parents
@@ -189,7 +197,7 @@ def _edit(diff: FileDiff, file: File | None, wary: bool) -> tuple[File, list[int
             raise _DiffFailed(f"{path} is not the binary file that the patch changes", diff.line)
         data = made
     elif diff.hunks:
-        data, places = _edit_lines(diff, Text(data), wary)
+        data, places = _edit_lines(diff, text_of(data), wary)
     if new.path is None and data:
         raise _DiffFailed(f"{path} holds more than the patch deletes", diff.line)
     if new.path and mode == SYMLINK and (not data or b"\0" in data):

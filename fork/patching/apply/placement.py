@@ -1,9 +1,9 @@
 """Where a hunk goes in a file: exact context, no fuzz, and no guess between two matches."""
 
 from bisect import bisect, bisect_left, insort
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import islice, takewhile
 
@@ -11,6 +11,7 @@ from fork.patching.model import Hunk
 
 _SCANS_BEFORE_INDEXING = 64  # an index costs about as much as this many scans of the file
 _INDEXED_LINES = 6  # a hunk's usual context; fewer lines together may be common
+_TEXTS_KEPT = 32  # the files of one patch: before, after, and as upstream has them
 _USUAL_LINE_BYTES = 64  # a first guess at how far to read; it grows if it falls short
 
 
@@ -32,8 +33,17 @@ class Text:
         return BytesIO(self.data).readlines()
 
     @cached_property
-    def counts(self) -> Counter[bytes]:
-        return Counter(self.lines)
+    def line_count(self) -> int:
+        return self.data.count(b"\n") + (self.data[-1:] not in b"\n")
+
+    def has_twice(self, line: bytes) -> bool:
+        """Quicker than `find`, which also works out at which lines."""
+        self._scans += 1
+        if self._scans > _SCANS_BEFORE_INDEXING:
+            return len(self._index(1).get((line,), ())) > 1
+        inner = b"\n" + line
+        first = 0 if self.data.startswith(line) else self.data.find(inner) + 1
+        return line.endswith(b"\n") and self.data.find(inner, first) >= 0
 
     def start_of(self, line: int) -> int | None:
         """A line's offset, counting from 0. The file's end counts as one more line."""
@@ -106,6 +116,12 @@ class Text:
                 counted = self._note(line, found)
                 yield line
             found = data.find(needle, data.find(b"\n", found) + 1 or len(data))
+
+
+@lru_cache(maxsize=_TEXTS_KEPT)
+def text_of(data: bytes) -> Text:
+    """A patch is tried on a file several ways in a row, and each try can use the last's offsets."""
+    return Text(data)
 
 
 class HunkFailed(Exception):

@@ -1,6 +1,7 @@
 """Checks that a series applies exactly, reverts cleanly, and means the same to GNU patch."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple
 
 from fork.git.files import File, Tree
@@ -110,21 +111,24 @@ def _try_gnu(program: str, steps: Sequence[_AppliedPatch], flawed: set[str]) -> 
     if clash := _file_used_as_folder(before) or _file_used_as_folder(after):
         message = f"{clash} would be both a file and a folder"
         return Problem(patches[0], "rejected", message, _REWRITE)
-    with gnu_patch.scratch_folder(before, after) as folder:
-        if (complaint := gnu_patch.run_patches(program, folder, patches, undo=False)) is not None:
-            message = f"not portable: GNU patch cannot apply it ({complaint})"
-            hint = "have the Dockerfile use `fork apply` or `git apply`, or make the patch plainer"
-            return Problem(patches[0], "not-portable", message, hint)
-        if differing := changes_between(after, gnu_patch.read_back(str(folder))):
-            message = f"GNU patch gives a different {next(iter(differing))}, and reports no error"
-            hint = f"take any quoted diff out of its header, or {_REWRITE}"
-            return Problem(patches[0], "gnu-differs", message, hint)
-        if any(patch.name in flawed for patch in patches):
-            return None
-        complaint = gnu_patch.run_patches(program, folder, patches, undo=True)
-        if complaint is not None or gnu_patch.read_back(str(folder)) != before:
-            message = f"not portable: GNU patch cannot revert it ({complaint or 'files differ'})"
-            return Problem(patches[0], "not-portable", message, "take it off with `fork revert`")
+    # The revert starts from our result, which GNU patch's must equal, so it need not wait for it.
+    with ThreadPoolExecutor(1) as pool:
+        reverting = pool.submit(gnu_patch.result_of, program, patches, after, undo=True)
+        complaint, applied = gnu_patch.result_of(program, patches, before, undo=False)
+    if complaint is not None:
+        message = f"not portable: GNU patch cannot apply it ({complaint})"
+        hint = "have the Dockerfile use `fork apply` or `git apply`, or make the patch plainer"
+        return Problem(patches[0], "not-portable", message, hint)
+    if differing := changes_between(after, applied):
+        message = f"GNU patch gives a different {next(iter(differing))}, and reports no error"
+        hint = f"take any quoted diff out of its header, or {_REWRITE}"
+        return Problem(patches[0], "gnu-differs", message, hint)
+    if any(patch.name in flawed for patch in patches):
+        return None
+    complaint, reverted = reverting.result()
+    if complaint is not None or reverted != before:
+        message = f"not portable: GNU patch cannot revert it ({complaint or 'files differ'})"
+        return Problem(patches[0], "not-portable", message, "take it off with `fork revert`")
     return None
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from fork.git.files import File, Tree
 from fork.patching.apply.in_memory import Applied, part_of, source_of, try_patch, updated
 from fork.patching.apply.line_ends import hunks_for
-from fork.patching.apply.placement import Text, candidates, is_inside_result
+from fork.patching.apply.placement import Text, candidates, is_inside_result, text_of
 from fork.patching.model import Hunk, Patch
 from fork.patching.rebase.copies import OldAndNew
 from fork.patching.rebase.merge import Merge, merge, merge_file
@@ -120,7 +120,7 @@ class PatchOnTree:
             path = source_of(diff, self.files) or ""
             then, now = (self.base or {}).get(path), self.files.get(path)
             if then and now and then.data != now.data:
-                versions = OldAndNew(Text(then.data), Text(now.data))
+                versions = OldAndNew(text_of(then.data), text_of(now.data))
                 found += [(path, hunk, versions) for hunk in hunks_for(diff, then.data)]
         return found
 
@@ -159,7 +159,7 @@ def matches(patch: Patch, files: Tree, *, reverse: bool = False) -> bool:
         return False
     diffs = patch.reversed_diffs if reverse else patch.diffs
     for diff, places in zip(diffs, applied.places, strict=True):
-        text = Text(files.get(source_of(diff, files) or "", File(b"")).data)
+        text = text_of(files.get(source_of(diff, files) or "", File(b"")).data)
         pairs = zip(hunks_for(diff, text.data), places, strict=True)
         if any(is_inside_result(text, *pair) for pair in pairs):
             return try_patch(patch, files, reverse=reverse) is not None

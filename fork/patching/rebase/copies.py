@@ -181,7 +181,7 @@ class OldAndNew:
 
     @cached_property
     def _whole(self) -> _Enclosure:
-        return _Enclosure(range(len(self.then.lines)), range(len(self.now.lines)))
+        return _Enclosure(range(self.then.line_count), range(self.now.line_count))
 
     def _enclosure(self, change: _ChangedRun) -> _Enclosure | None:
         """The change's scope; None if upstream copied it, and nothing tells which is the
@@ -235,7 +235,7 @@ class OldAndNew:
     def _is_copied(self, hunk: Hunk, enclosure: _Enclosure) -> bool:
         """One repeated line is chance; a third of the hunk's own, and two at least, are a copy."""
         repeated = [
-            x for x in hunk.old if _WORD.search(x) and _count(self.now, x, enclosure.now) > 1
+            x for x in hunk.old if _WORD.search(x) and _is_repeated(self.now, x, enclosure.now)
         ]
         if len(repeated) < 2:
             return False
@@ -300,8 +300,12 @@ def _headings_above(text: Text, at: int, depth: int) -> list[bytes]:
     return headings
 
 
+def _is_repeated(text: Text, line: bytes, within: range) -> bool:
+    if within == range(text.line_count):
+        return text.has_twice(line)
+    return _count(text, line, within) > 1
+
+
 def _count(text: Text, line: bytes, within: range) -> int:
     """How often the line is there: 0, 1, or 2 for more."""
-    if within == range(len(text.lines)):
-        return min(text.counts[line], 2)
     return sum(at in within for at in islice(text.find([line], within.start), 2))

@@ -10,7 +10,7 @@ from pathlib import Path
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
 from fork.patching.apply.in_memory import FileEdits, update
 from fork.patching.apply.line_ends import hunks_for
-from fork.patching.apply.placement import HunkFailed, Text, fits, splice
+from fork.patching.apply.placement import HunkFailed, Text, fits, splice, text_of
 from fork.patching.model import FileDiff, Hunk, Patch
 from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.copies import OldAndNew, unmarked
@@ -130,12 +130,12 @@ def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> 
 def _marked(sides: _Sides, diff: FileDiff) -> _Sides | None:
     """The sides with lines marked by scope, if a change could otherwise land in a copy."""
     ours, base, theirs = sides
-    then = Text(base)
+    then = text_of(base)
     hunks = hunks_for(diff, base)
     if not _leads_to(then, hunks, theirs):  # it has an offset, or is one of several for this file
         text = diff_trees({"file": File(base)}, {"file": File(theirs)})
         hunks = read_patch(text, name="file").diffs[0].hunks
-    return OldAndNew(then, Text(ours)).marked(hunks)
+    return OldAndNew(then, text_of(ours)).marked(hunks)
 
 
 def _leads_to(text: Text, hunks: Sequence[Hunk], result: bytes) -> bool:

@@ -4,7 +4,8 @@ import os
 import posixpath
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -190,20 +191,28 @@ def _pair(repository: Repository, sources: _Listing, targets: _Listing) -> dict[
     """git's renames from `sources` to `targets`, with no limit on how many it compares."""
     if not (sources and targets):
         return {}
-    options = ("-r", "-z", "--name-status", "--find-renames", "-l0", "--no-rename-empty")
-    trees = (_write_tree(repository, listing) for listing in (sources, targets))
-    output = repository.run("diff-tree", *options, "--diff-filter=R", *trees)
+    # Writing trees costs more than comparing them, so the larger side stays an index.
+    smaller, larger = sorted((sources, targets), key=len)
+    direction = () if smaller is sources else ("-R",)
+    options = ("-z", "--name-status", "--find-renames", "-l0", "--no-rename-empty", *direction)
+    run = repository.sandbox.run
+    with _as_index(repository, smaller) as index:
+        tree = run("write-tree", "--missing-ok", env=index).stdout.decode().strip()
+    with _as_index(repository, larger) as index:
+        output = run("diff-index", "--cached", *options, "--diff-filter=R", tree, env=index).stdout
     fields = os.fsdecode(output).split("\0")
     return dict(zip(fields[1::3], fields[2::3], strict=False))
 
 
-def _write_tree(repository: Repository, listing: _Listing) -> str:
+@contextmanager
+def _as_index(repository: Repository, listing: _Listing) -> Iterator[dict[str, str]]:
+    """The variables with which git finds these files in its index."""
     rows = "".join(f"{mode:o} {oid}\t{path}\0" for path, (mode, oid) in listing.items())
     sandbox = repository.sandbox
     with tempfile.TemporaryDirectory(dir=sandbox.git_dir) as folder:
         index = {"GIT_INDEX_FILE": f"{folder}/index"}
         sandbox.run("update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=index)
-        return sandbox.run("write-tree", "--missing-ok", env=index).stdout.decode().strip()
+        yield index
 
 
 def _with_their_folders(
