@@ -1,7 +1,8 @@
 """An overlay as one consistent snapshot, and the changes that a command wants to make to it."""
 
+import copy
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from fork.limits import CONFIG_BYTES, PATCH_BYTES
 from fork.overlay import transaction
 from fork.overlay.config.file import ConfigFile
 from fork.overlay.config.model import Config, Paths
+from fork.overlay.inventory import Inventory
 from fork.overlay.series import Series
 from fork.overlay.textfile import read_limited
 from fork.overlay.upstream_map import UpstreamMap
@@ -33,15 +35,17 @@ class Overlay:
         self._config_file = None if config is None else ConfigFile(config)
         self.paths = self._config_file.config.paths if self._config_file else _plain_paths(root)
         series = self.read(self.paths.series)
-        if series is None:
+        if series is None and not self._has_only_workarounds():
             hint = "create it (it may be empty), or correct `paths` in fork.yaml"
             raise BadInput("does not exist", hint=hint, file=self.paths.series)
-        self.series = Series(series, self.paths.series)
+        self.series = Series(series or b"", self.paths.series)
         self.map = UpstreamMap(self.read(self.paths.map) or b"", self.paths.map)
         for name in self.series.entries:
             self.read(self.patch_path(name))
         events = root / EVENTS_FOLDER
         self.event_files = sorted(path.name for path in events.glob("*.json"))
+        if self._config_file:
+            self.inventory.check_names()
 
     @property
     def config_file(self) -> ConfigFile:
@@ -52,6 +56,16 @@ class Overlay:
     @property
     def config(self) -> Config:
         return self.config_file.config
+
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(self.series, self.map, self.config_file)
+
+    def with_files(self, files: Mapping[str, bytes]) -> "Overlay":
+        """To read from: the overlay as it would be if these files had those contents."""
+        view = copy.copy(self)
+        view._changes = self._changes | dict(files)
+        return view
 
     def shortest(self, path: str) -> str:
         """One name for each file, even if the path leaves the overlay and comes back into it."""
@@ -80,6 +94,9 @@ class Overlay:
     def unpublished(self, path: str) -> bytes | None:
         return self._changes.get(path)
 
+    def published(self, path: str) -> bytes | None:
+        return self._on_disk(posixpath.normpath(path))
+
     def write(self, path: str, data: bytes | None) -> None:
         """None deletes the file."""
         path = posixpath.normpath(path)
@@ -101,7 +118,8 @@ class Overlay:
     def publish(self) -> list[str]:
         """Make every change at once, inside `editing`. Returns the paths that changed.
         Operations call `series.publish.publish`, which keeps FORK.md in step."""
-        self.write(self.paths.series, self.series.render())
+        if self.series.render() != (self.read(self.paths.series) or b""):
+            self.write(self.paths.series, self.series.render())
         if self.map.render() != (self.read(self.paths.map) or b""):
             self.write(self.paths.map, self.map.render())
         if self._config_file:
@@ -117,6 +135,12 @@ class Overlay:
         self._seen |= changes
         self._changes.clear()
         return list(changes)
+
+    def _has_only_workarounds(self) -> bool:
+        """Then it needs no series. Beside patch files, a missing series was lost."""
+        has_key = self._config_file is not None and self._config_file.line("workarounds")
+        files = (self.root / self.paths.patches).rglob("[!.]*")
+        return bool(has_key) and next(files, None) is None
 
     def _on_disk(self, path: str, limit: int = PATCH_BYTES) -> bytes | None:
         if path not in self._seen:

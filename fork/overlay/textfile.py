@@ -3,6 +3,7 @@
 import codecs
 import re
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 from fork.errors import BadInput
@@ -59,6 +60,20 @@ def split_comment(line: str) -> tuple[str, str]:
     start = re.search(r"(?<!\S)#", line)
     text = line[: start.start() if start else None].rstrip()
     return text, line[len(text) :]
+
+
+def moved_index(old: Sequence[str], taken: range, now: Sequence[str]) -> int:
+    """Where the lines `taken` out of `old` belong in `now`: after the line that was above them, or
+    else before the one below, or else at their old depth in what has changed around them."""
+    import difflib
+
+    rest, at = [*old[: taken.start], *old[taken.stop :]], taken.start
+    blocks = difflib.SequenceMatcher(None, rest, now, autojunk=False).get_opcodes()
+    around = [each for each in blocks if each[1] <= at <= each[2]]
+    if not around or not at:
+        return 0
+    _, start, _, first, last = min(around, key=lambda each: each[0] != "equal")
+    return min(first + at - start, last)
 
 
 def read_limited(path: Path, limit: int, label: str) -> bytes | None:

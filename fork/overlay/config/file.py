@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Any
 
 import msgspec.inspect
 import yaml
@@ -29,6 +30,17 @@ class ConfigFile:
                 return int(node.start_mark.line) + 1
             where = where[:-1]
         return None
+
+    def key(self, *where: str) -> yaml.Node | None:
+        return self._decoder.keys.get(where)
+
+    def value(self, *where: str) -> yaml.Node | None:
+        return self._decoder.nodes.get(where)
+
+    def position(self, mark: Any) -> tuple[int, int]:
+        """The row and the column of a node's start or end, in the text as it was typed."""
+        widened = len(self._parsed[mark.line]) - len(self._text.lines[mark.line])
+        return mark.line, mark.column - widened
 
     def error(self, message: str, *where: str | int, hint: str) -> BadInput:
         return BadInput(message, hint=hint, file=self.label, line=self.line(*where))
@@ -65,11 +77,9 @@ class ConfigFile:
         self._load()
 
     def _span(self, node: yaml.Node) -> tuple[int, int, int]:
-        row = node.start_mark.line
-        if node.end_mark.line != row:
+        if node.end_mark.line != node.start_mark.line:
             raise self._cannot_edit()
-        widened = len(self._parsed[row]) - len(self._text.lines[row])
-        return row, node.start_mark.column - widened, node.end_mark.column - widened
+        return *self.position(node.start_mark), self.position(node.end_mark)[1]
 
     def _cannot_edit(self) -> BadInput:
         hint = "write `tag` and `commit` as plain values, each on one line"

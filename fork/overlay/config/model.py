@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from fork.overlay.config.probes import ConfigSection, Probe, Seconds, require_regex
 from fork.overlay.config.runtimes import RuntimeName
+from fork.overlay.config.workarounds import Workaround
 
 REPOSITORY = r"([\w.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*"
 
@@ -166,6 +167,7 @@ class Gate(LaunchByPin, frozen=True):
     runtime: RuntimeName = "docker"
     build: Command | None = None
     port: Port | None = None
+    args: list[str] = []  # added to the server's command, even if that is the image's own
     server: bool = True
     leave_out: Literal["all", "proposed"] = "all"
     incremental: bool = False
@@ -235,12 +237,19 @@ class Config(ConfigSection, frozen=True):
     alignment: str | None = None
     image: Image | None = None
     gate: Gate | None = None
+    workarounds: dict[str, Workaround] = {}
+
+    def carried_workarounds(self) -> dict[str, Workaround]:
+        return {name: each for name, each in self.workarounds.items() if not each.retiring}
 
     def paths_above(self) -> dict[tuple[str | int, ...], str]:
         """The paths that lead out of the overlay's folder, by where they stand in fork.yaml."""
         named: dict[tuple[str | int, ...], str] = {
             ("pins", index, "file"): pin.file for index, pin in enumerate(self.pins)
         }
+        for name, workaround in self.workarounds.items():
+            if workaround.lines:
+                named["workarounds", name, "lines"] = workaround.lines.file
         if self.image:
             named["image", "dockerfile"] = self.image.dockerfile
             named["image", "context"] = self.image.context
