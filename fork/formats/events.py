@@ -3,10 +3,12 @@
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 
-from fork.formats.report import Cell, Notice, Tone
+from fork.formats.report import Cell, Notice, Tone, count
 from fork.ledger.events import Event, PatchEntry
 from fork.ledger.patch_log import BadNews
+from fork.overlay.inventory import ItemKind
 
 _ACTIONS = {"keep": "kept", "propose": "proposed", "conflict": "merged", "review": "kept"}
 _TONES: dict[str, Tone] = {
@@ -20,6 +22,17 @@ _TONES: dict[str, Tone] = {
 def toned(word: str) -> Cell:
     """A state, an action or a verdict, with the tone that it has in every table."""
     return Cell(word, _TONES.get(word, "plain"))
+
+
+def labelled(name: str, kind: ItemKind) -> str:
+    """For a column of patches."""
+    return name if kind == "patch" else f"{name} ({kind})"
+
+
+def counted(kinds: Iterable[ItemKind]) -> str:
+    """As in "2 patches and 1 workaround"."""
+    numbers = Counter(kinds) or {"patch": 0}
+    return " and ".join(count(number, kind) for kind, number in sorted(numbers.items()))
 
 
 def outcome(event: Event, entry: PatchEntry) -> str:

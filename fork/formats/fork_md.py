@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from fork.errors import BadInput
-from fork.formats.events import evidence_note, notices, short_ref
+from fork.formats.events import evidence_note, labelled, notices, short_ref
 from fork.formats.markdown import escape, table_lines
 from fork.formats.report import Table
 from fork.ledger.patch_log import BadNews, PatchLog
@@ -25,7 +25,13 @@ _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 
 def patch_table(logs: Sequence[PatchLog], pin: str) -> Table:
     rows = [
-        (log.name, origin(log), log.first_tag or pin, state_label(log), _why(log))
+        (
+            labelled(log.name, log.kind),
+            origin(log),
+            log.first_tag or pin,
+            state_label(log),
+            _why(log),
+        )
         for log in sorted(logs, key=lambda log: (not log.regression, log.name))
         if log.state != "unlisted"
     ]
@@ -101,7 +107,7 @@ def _why(log: PatchLog) -> str:
     if log.regression:
         return " ".join(log.regression.reason.split())
     reasons = (event.reason for event, _ in reversed(log.events) if event.patch and event.reason)
-    reason = log.removal.reason if log.removal else next(reasons, None)
+    reason = log.removal.reason if log.removal else log.reason or next(reasons, None)
     return " ".join((reason or "").split()) + (evidence_note(log.removal) if log.removal else "")
 
 

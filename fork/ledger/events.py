@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from fork.errors import BadInput
+from fork.overlay.inventory import ItemKind
 
 FORMAT = 1
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
@@ -41,10 +42,14 @@ class Snapshot(Record, frozen=True):
     commit: str
     series: list[StoredPatch]
     files: dict[str, str] = {}  # the Dockerfile and the pinned files, each with its digest
+    workarounds: dict[str, dict[str, Any]] = {}  # those in force, as fork.yaml had them
+
+    def holds(self, name: str) -> bool:
+        return name in self.workarounds or any(patch.name == name for patch in self.series)
 
 
 class PatchEntry(Record, frozen=True):
-    """What an event says of one patch."""
+    """What an event says of one patch or workaround."""
 
     name: str
     history: str | None = None
@@ -54,6 +59,7 @@ class PatchEntry(Record, frozen=True):
     refs: list[str] = []  # as in upstream.map
     commits: list[str] = []  # what they resolved to
     via: str | None = None
+    kind: ItemKind = "patch"
 
 
 class Event(Record, frozen=True):
@@ -71,7 +77,8 @@ class Event(Record, frozen=True):
     before: Snapshot | None = None  # the overlay before the event
     removed: StoredPatch | None = None  # the patch that was retired or dropped
     # A build, a receipt or a promotion, as receipts.py defines them; or a patch's `adaptation`
-    # or `given_up` changes, as `fork.series.own_changes` does.
+    # or `given_up` changes, as `fork.series.own_changes` does; or the `workaround` that left, as
+    # `fork.series.workarounds` does.
     detail: dict[str, Any] = {}
     format: int = 0
     id: str = ""

@@ -4,9 +4,12 @@ import hashlib
 import re
 from collections.abc import Collection
 
+import msgspec
+
 from fork.errors import BadInput
 from fork.ledger import events
 from fork.ledger.events import Event, Snapshot, StoredPatch
+from fork.overlay import workaround_lines
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.overlay.series import SeriesEntry
 
@@ -81,17 +84,19 @@ class Ledger:
             [config.image.dockerfile] if config.image else []
         )
         contents = {path: self._overlay.read(path) for path in named}
+        contents |= workaround_lines.as_proposed(self._overlay)
         return Snapshot(
             config.upstream.tag,
             commit,
             [self.keep_patch(e) for e in self._overlay.series.carried if e.name not in without],
             {path: self.keep(data) for path, data in contents.items() if data is not None},
+            msgspec.to_builtins(config.carried_workarounds()),
         )
 
     def last_carried(self, name: str) -> Snapshot | None:
         """The last pin that carried this patch before it was proposed or removed."""
         snapshots = (event.before for event in reversed(self.events) if event.before)
-        return next((s for s in snapshots if any(p.name == name for p in s.series)), None)
+        return next((s for s in snapshots if s.holds(name)), None)
 
     def removed_patches(self) -> dict[str, Event]:
         """The `retired` or `dropped` event of each patch that left and has not come back."""
@@ -101,7 +106,8 @@ class Ledger:
                 gone[event.patch] = event
             elif event.patch and event.kind == "restored":
                 gone.pop(event.patch, None)
-        return {name: e for name, e in gone.items() if name not in self._overlay.series.entries}
+        inventory = self._overlay.inventory
+        return {name: event for name, event in gone.items() if name not in inventory}
 
 
 def _read(path: str) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from fork.errors import BadInput
 from fork.ledger.events import Event, PatchEntry
+from fork.overlay.inventory import ItemKind
 from fork.overlay.overlay import Overlay
 
 # "unlisted": out of the series with no event to say why, as after a rename.
@@ -29,6 +30,8 @@ class PatchLog:
     events: list[tuple[Event, PatchEntry]] = field(default_factory=list)
     removal: Event | None = None  # the `retired` or `dropped` event, while it stays out
     regression: Regression | None = None  # it is retired, and known to be needed again
+    kind: ItemKind = "patch"
+    reason: str | None = None  # a workaround's, as fork.yaml gives it today
 
     @property
     def first_tag(self) -> str | None:
@@ -68,21 +71,23 @@ class LedgerView(NamedTuple):
 
 
 def patch_logs(overlay: Overlay, events: list[Event]) -> dict[str, PatchLog]:
-    """The series in its order, then the patches that left it."""
-    logs = {name: PatchLog(name) for name in overlay.series.entries}
+    """The series in its order, the workarounds, then all that has left."""
+    logs = {name: PatchLog(name) for name in overlay.inventory}
     for event in events:
         for entry in event.patches or ([PatchEntry(event.patch)] if event.patch else []):
             log = logs.get(entry.name) or logs.setdefault(entry.name, PatchLog(entry.name))
             log.events.append((event, entry))
-            log.refs = entry.refs or log.refs
+            log.refs, log.kind = entry.refs or log.refs, entry.kind
             if event.kind in ("retired", "dropped"):
                 log.state, log.removal = event.kind, event
             elif event.kind in ("added", "restored"):
                 log.state, log.removal = "unlisted", None
-    for name, listed in overlay.series.entries.items():
+    for name, listed in overlay.inventory.items():
         log = logs[name]
         log.state, log.removal = "retiring" if listed.retiring else "carried", None
-        log.refs = [str(ref) for ref in overlay.map.refs(name)]
+        log.refs, log.kind = [str(ref) for ref in listed.refs], listed.kind
+    for name, workaround in overlay.config.workarounds.items():
+        logs[name].reason = workaround.reason
     retirements = {
         name: log.removal for name, log in logs.items() if log.state == "retired" and log.removal
     }

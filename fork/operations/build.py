@@ -30,7 +30,10 @@ def build(
 ) -> Event:
     """Nothing is pushed or recorded unless every image is built and verified."""
     planned = plan_gate(context, control_dockerfile=control_dockerfile)
-    gate, arms = planned.gate, list(planned.plan.arms.values())
+    gate, by_source = planned.gate, dict[str, Arm]()
+    for arm in planned.plan.arms.values():  # arms that differ only in their launch share an image
+        by_source.setdefault(arm.spec.source, arm)
+    arms = list(by_source.values())
     if (image := gate.image) is None:
         hint = "`fork gate` builds the process runtime's arms where it runs them"
         raise BadInput("`build` makes images, and needs `runtime: docker`", hint=hint)

@@ -24,6 +24,7 @@ from fork.series.fixes import entry_for
 from fork.series.own_changes.parts import part_lines
 from fork.series.own_changes.rule import given_up_detail
 from fork.series.rewrite import write_patches
+from fork.series.workarounds import set_retiring
 
 
 class BumpOptions(msgspec.Struct, frozen=True):
@@ -61,7 +62,7 @@ def bump(context: Context, options: BumpOptions, *, resume: bool = False) -> Bum
             raise BadInput("has no `gate`", hint=hint, file=overlay.config_file.label)
         choices = _choices(overlay, options)
         ledger, planner = context.ledger, BumpPlanner(context, options.tag, choices)
-        _refuse_unlanded_proposals(planner, choices)
+        _refuse_unlanded_proposals(overlay, planner, choices)
         _require_pins(overlay, options.tag)
 
         outcomes = planner.rebase({})
@@ -75,7 +76,7 @@ def bump(context: Context, options: BumpOptions, *, resume: bool = False) -> Bum
         _record(overlay, ledger, planner, result.plan)
         carried = write_patches(overlay, ledger, outcomes, planner.move.new)
         for row in result.plan.rows:
-            overlay.series.set_retiring(row.name, row.action is Action.PROPOSE)
+            set_retiring(overlay, row.name, row.action is Action.PROPOSE)
         for pin in overlay.config.pins:
             move = partial(pins.repin, pin, old_tags=[result.plan.pin], new_tag=options.tag)
             overlay.edit(pin.file, move)
@@ -141,29 +142,34 @@ def _choices(
     asked: dict[Choice, Sequence[str]] = {"propose": options.propose, "keep": options.keep}
     for choice, texts in asked.items():
         for text in texts:
-            if only_known and not matches(text, overlay.series.entries):
+            if only_known and not matches(text, overlay.inventory):
                 continue
-            name = find_name(text, overlay.series.entries)
+            name = find_name(text, overlay.inventory)
             if choices.setdefault(name, choice) != choice:
                 raise BadInput(f"{name} has both --propose and --keep", hint="choose one")
     return choices
 
 
-def _refuse_unlanded_proposals(planner: BumpPlanner, choices: dict[str, Choice]) -> None:
+def _refuse_unlanded_proposals(
+    overlay: Overlay, planner: BumpPlanner, choices: dict[str, Choice]
+) -> None:
     for name, choice in choices.items():
         finding = planner.findings[name]
         if choice == "propose" and not finding.history.landed:
+            where = "`until`" if name in overlay.config.workarounds else "commit with `fork map`"
             raise Refused(
                 f"{name} cannot be proposed: its history is {finding.history}",
                 details=finding.evidence,
-                hint="correct its commit with `fork map`, or give it up with `fork drop`",
+                hint=f"correct its {where}, or give it up with `fork drop`",
             )
 
 
 def _record(overlay: Overlay, ledger: Ledger, planner: BumpPlanner, plan: BumpPlan) -> None:
     """Append the `bumped` event, unless this bump repeats the last one to no effect."""
     proposed = [row.name for row in plan.rows if row.action is Action.PROPOSE]
-    is_rewritten = any(row.outcome.data != row.outcome.patch.data for row in plan.rows)
+    is_rewritten = any(
+        row.outcome.data != row.outcome.patch.data for row in plan.rows if row.outcome
+    )
     gives_up_more = any(planner.own[name].hold_it_back for name in proposed)
     is_same = plan.tag == plan.pin and proposed == plan.retiring
     if is_same and not is_rewritten and not gives_up_more:

@@ -1,6 +1,7 @@
-"""`fork drop`: gives a patch up on the record, without calling it retired."""
+"""`fork drop`: gives a patch or a workaround up on the record, without calling it retired."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -17,10 +18,13 @@ from fork.series.patches import patches_of, remove_patch
 from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
 
 
-def drop(
-    context: Context, text: str, reason: str, *, resume: bool = False
-) -> tuple[Event, Carried]:
-    """Returns the event, and what became of the patches that share files with this one."""
+class Dropped(NamedTuple):
+    event: Event
+    carried: Carried  # what became of the patches that share files with this one
+    was_retired: bool  # then it had left already, and only the watch ends
+
+
+def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> Dropped:
     with context.editing() as context:
         overlay = context.overlay
         session = ConflictSession.open(
@@ -31,13 +35,13 @@ def drop(
             raise BadInput("a drop needs a reason", hint="say why, with --reason TEXT")
         ledger = context.ledger
         retired = {name: e for name, e in ledger.removed_patches().items() if e.kind == "retired"}
-        name = find_name(text, [*overlay.series.entries, *retired])
+        name = find_name(text, [*overlay.inventory, *retired])
         pin = overlay.config.upstream
         commit, before, carried = pin.commit, None, Carried([], [])
         if name in retired:
             event = ledger.append(_unwatch(retired[name], pin.tag, commit, reason))
         else:
-            if not overlay.series.entries[name].retiring:
+            if not overlay.inventory[name].retiring:
                 commit, before = context.pin, ledger.keep_snapshot(context.pin)
                 carried = _carry_without(context, session, name)
             entry = entry_for(overlay, name)
@@ -45,7 +49,7 @@ def drop(
                 overlay, ledger, "dropped", entry, commit=commit, reason=reason, before=before
             )
         session.publish()
-        return event, carried
+        return Dropped(event, carried, name in retired)
 
 
 def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Event:
@@ -62,7 +66,7 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
         reason=reason,
         patches=patch_entries,
         removed=retirement.removed,
-        detail={"comments": retirement.detail.get("comments", {})},
+        detail={k: v for k, v in retirement.detail.items() if k in ("comments", "workaround")},
     )
 
 

@@ -64,7 +64,9 @@ def gate(context: Context, options: GateOptions) -> Gated:
     planned = _plan(context, options, os.environ if offered.ran_with(os.environ) else {})
     gate, plan, commit = planned.gate, planned.plan, planned.binding.commit
     patches = plan.arms[CANDIDATE].spec.watched
-    findings = find_patch_fixes(gate.overlay, context.upstream, patches, commit, brief=True)
+    findings = find_patch_fixes(
+        gate.overlay, context.upstream, patches, commit, gate.overlay.config.workarounds, brief=True
+    )
     resumed: list[str] = []
     ignored: list[str] = []
     if options.join:
@@ -151,7 +153,7 @@ def _event(gate: GateConfig, commit: str, judged: Judged, findings: Mapping[str,
     overlay, receipt = gate.overlay, judged.receipt
     entries = []
     for name, (verdict, reason, _) in judged.judgements.items():
-        action = "propose" if overlay.series.entries[name].retiring else "keep"
+        action = "propose" if overlay.inventory[name].retiring else "keep"
         entry = entry_for(overlay, name, findings[name], action=action, verdict=verdict.value)
         entries.append(msgspec.structs.replace(entry, reason=reason))
     return Event(

@@ -70,7 +70,7 @@ def _passing_receipt(context: Context) -> CurrentReceipt:
     """Refuses unless the overlay is settled, and an image of it has passed the gate."""
     overlay, ledger = context.overlay, context.ledger
     require_whole(overlay)
-    if pending := [entry.name for entry in overlay.series.retiring]:
+    if pending := overlay.inventory.retiring:
         hint = "settle each with `fork retire`, `fork restore` or `fork drop`"
         raise Refused("a retirement is still pending", details=pending, hint=hint)
     gate = read_gate(overlay, ledger)

@@ -1,4 +1,4 @@
-"""`fork restore`: cancels a proposal, or brings a retired or dropped patch back onto the pin."""
+"""`fork restore`: cancels a proposal, or brings back what was retired or dropped."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -13,9 +13,10 @@ from fork.overlay.upstream_map import parse_ref
 from fork.patching.model import paths_of
 from fork.patching.rebase.renames import read_move
 from fork.patching.rebase.series import PatchWithBase, steps_on
+from fork.series import workarounds
 from fork.series.blame import blame_conflicts, blame_lines
 from fork.series.conflicts import ConflictSession
-from fork.series.fixes import entry_for, find_patch_fixes
+from fork.series.fixes import entry_for, find_fixes_by_name
 from fork.series.patches import comments_in, patches_of
 from fork.series.rewrite import Carried, PastPins, carry_all, sharing_files, write_patches
 
@@ -24,6 +25,7 @@ class Restored(NamedTuple):
     event: Event
     was: str  # "proposed", "retired" or "dropped"
     carried: Carried
+    removal: Event | None  # that it undoes
 
 
 def restore(
@@ -36,18 +38,18 @@ def restore(
         )
         ledger = context.ledger
         gone = ledger.removed_patches()
-        names = [*overlay.series.entries, *gone]
+        names = [*overlay.inventory, *gone]
         name = find_name(session.arguments["patch"], names, among="the series or the ledger")
-        if name not in gone and not overlay.series.entries[name].retiring:
+        if name not in gone and not overlay.inventory[name].retiring:
             raise BadInput(f"{name} is already carried", hint="there is nothing to restore")
         undone = gone.get(name) or _proposal(ledger, name)
         if name in gone:
             _put_back(overlay, ledger, name, gone[name])
-        overlay.series.set_retiring(name, False)
+        workarounds.set_retiring(overlay, name, False)
 
-        carried = _merge_onto_pin(context, session, name, gone)
-        patch = patches_of(overlay, [overlay.series.entries[name]])[0]
-        finding = find_patch_fixes(overlay, context.upstream, [patch], context.pin)[name]
+        is_patch = name in overlay.series.entries
+        carried = _merge_onto_pin(context, session, name, gone) if is_patch else Carried([], [])
+        finding = find_fixes_by_name(overlay, context.upstream, [name], context.pin)[name]
         event = ledger.append(
             Event(
                 "restored",
@@ -60,7 +62,8 @@ def restore(
             )
         )
         session.publish()
-        return Restored(event, gone[name].kind if name in gone else "proposed", carried)
+        removal = gone.get(name)
+        return Restored(event, removal.kind if removal else "proposed", carried, removal)
 
 
 def _proposal(ledger: Ledger, name: str) -> Event | None:
@@ -71,6 +74,9 @@ def _proposal(ledger: Ledger, name: str) -> Event | None:
 
 
 def _put_back(overlay: Overlay, ledger: Ledger, name: str, removal: Event) -> None:
+    if workaround := workarounds.removed_workaround(removal):
+        workarounds.put_back(overlay, ledger, name, workaround)
+        return
     stored, patch_entry = removal.removed, removal.entry_for(name)
     if stored is None or patch_entry is None:
         raise BadInput(f"event {removal.id} does not hold {name}", hint="get it back from git")
@@ -79,8 +85,8 @@ def _put_back(overlay: Overlay, ledger: Ledger, name: str, removal: Event) -> No
         raise Refused("is in the way of the restored patch", hint="move it aside", file=path)
     overlay.write(path, data)
     snapshot = ledger.last_carried(name)
-    order = [patch.name for patch in snapshot.series] if snapshot else [name]
-    followers = set(order[order.index(name) + 1 :])
+    order = [patch.name for patch in snapshot.series] if snapshot else []
+    followers = set(order[order.index(name) + 1 :]) if name in order else set()
     before = next((other for other in overlay.series.entries if other in followers), None)
     entry = SeriesEntry(name, stored.strip, stored.reverse)
     overlay.series.insert(entry, before=before, said=comments_in(removal, "series"))

@@ -1,4 +1,4 @@
-"""`fork retire`: removes the proposed patches that `gate/decide/retirement.py` lets go."""
+"""`fork retire`: removes the proposals that `gate/decide/retirement.py` lets go."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,10 +15,11 @@ from fork.gate.decide.retirement import (
 )
 from fork.ledger.events import Event
 from fork.ledger.receipts import Verdict
-from fork.overlay.series import SeriesEntry, find_name
+from fork.overlay.inventory import Item
+from fork.overlay.series import find_name
 from fork.overlay.wholeness import require_whole
-from fork.series.fixes import entry_for, find_patch_fixes
-from fork.series.own_changes.rule import given_up_detail, own_changes
+from fork.series.fixes import entry_for, find_fixes_by_name
+from fork.series.own_changes.rule import OwnChanges, given_up_detail, own_changes
 from fork.series.patches import patches_of, remove_patch
 from fork.series.publish import publish
 
@@ -32,6 +33,8 @@ class Retirement:
     artifact: str | None = None
     has_image: bool = False
     passed_over: Event | None = None  # a newer gate, which could send no request
+    events: Sequence[Event] = ()
+    usual_env: dict[str, str] = field(default_factory=dict)  # the candidate's
 
     @property
     def retired(self) -> list[str]:
@@ -46,12 +49,12 @@ def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
     """Without `names`, every proposal. Those that are refused stay proposed."""
     with context.editing() as context:
         overlay, tag = context.overlay, context.overlay.config.upstream.tag
-        wanted = [find_name(text, overlay.series.entries) for text in names]
-        entries = overlay.series.entries.values()
+        wanted = [find_name(text, overlay.inventory) for text in names]
+        entries = overlay.inventory.values()
         if not (chosen := [e for e in entries if (e.name in wanted if names else e.retiring)]):
             return Retirement(tag)
         if carried := [entry for entry in chosen if not entry.retiring]:
-            return Retirement(tag, _why_carried(context, carried), _pending(context))
+            return Retirement(tag, _why_carried(context, carried), overlay.inventory.retiring)
         if overlay.config.gate is None:
             hint = "add `gate` to fork.yaml and run `fork gate`, or give it up with `fork drop`"
             raise Refused("nothing retires without a gate's receipt", hint=hint)
@@ -60,54 +63,53 @@ def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
         decisions = _decide(context, chosen, receipt)
         if released := [decision for decision in decisions if decision.exit is Exit.OK]:
             require_whole(overlay)
-        for decision in released:
-            _remove(context, receipt.event, decision, receipt.evidence(decision.name))
+        events = [
+            _remove(context, receipt.event, each, receipt.evidence(each.name)) for each in released
+        ]
         publish(overlay)
         event, has_image = receipt.event, gate.image is not None
         return Retirement(
             tag,
             decisions,
-            _pending(context),
+            overlay.inventory.retiring,
             event.id,
             event.artifact,
             has_image,
             receipt.passed_over,
+            events,
+            gate.settings.env,
         )
 
 
-def _pending(context: Context) -> list[str]:
-    return [entry.name for entry in context.overlay.series.retiring]
-
-
-def _decide(
-    context: Context, entries: Sequence[SeriesEntry], receipt: CurrentReceipt
-) -> list[Decision]:
+def _decide(context: Context, items: Sequence[Item], receipt: CurrentReceipt) -> list[Decision]:
     overlay, upstream, pin = context.overlay, context.upstream, context.pin
-    patches = patches_of(overlay, entries)
-    findings = find_patch_fixes(overlay, upstream, patches, pin)
+    findings = find_fixes_by_name(overlay, upstream, [item.name for item in items], pin)
+    patches = patches_of(overlay, (e for e in overlay.series.retiring if e.name in findings))
     own = own_changes(overlay, context.ledger, upstream, patches, findings, pin=pin, tag=pin)
     return [
-        Decision(name, finding, receipt.traffic(name), own=own[name])
-        for name, finding in findings.items()
+        Decision(
+            name, findings[name], receipt.traffic(name), True, own.get(name, OwnChanges()), kind
+        )
+        for name, kind, *_ in items
     ]
 
 
-def _why_carried(context: Context, entries: Sequence[SeriesEntry]) -> list[Decision]:
+def _why_carried(context: Context, items: Sequence[Item]) -> list[Decision]:
     """What history and the gate say of patches that were named, though not proposed."""
     overlay, pin = context.overlay, context.pin
     gates = [e for e in context.ledger.events if (e.kind, e.commit) == ("gated", pin)]
-    findings = find_patch_fixes(overlay, context.upstream, patches_of(overlay, entries), pin)
+    findings = find_fixes_by_name(overlay, context.upstream, [item.name for item in items], pin)
     decisions = []
-    for name, finding in findings.items():
+    for name, kind, *_ in items:
         traffic = Traffic(None, "no gate has judged it at this pin")
         if gates and (said := gates[-1].entry_for(name)) and said.verdict and said.action == "keep":
             traffic = Traffic(Verdict(said.verdict), said.reason or "")
-        decisions.append(Decision(name, finding, traffic, is_proposed=False))
+        decisions.append(Decision(name, findings[name], traffic, is_proposed=False, kind=kind))
     return decisions
 
 
-def _remove(context: Context, receipt: Event, decision: Decision, evidence: list[str]) -> None:
-    name, finding, traffic, _, own = decision
+def _remove(context: Context, receipt: Event, decision: Decision, evidence: list[str]) -> Event:
+    name, finding, traffic, _, own, _ = decision
     entry = entry_for(
         context.overlay, name, finding, action="propose", verdict=str(traffic.verdict)
     )
@@ -115,7 +117,7 @@ def _remove(context: Context, receipt: Event, decision: Decision, evidence: list
     bumps = (e for e in context.ledger.events if (e.kind, e.commit) == ("bumped", receipt.commit))
     proposals = [said for e in bumps if (said := e.entry_for(name)) and said.action == "propose"]
     earlier = proposals[-1].commits if proposals else []
-    remove_patch(
+    return remove_patch(
         context.overlay,
         context.ledger,
         "retired",

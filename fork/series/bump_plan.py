@@ -1,4 +1,4 @@
-"""Each patch against a tag: what history says, how it fits the files, and what a bump would do."""
+"""Each patch and workaround against a tag: what history and files say, and what a bump would do."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,14 +8,17 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from fork.context import Context, find_tag
+from fork.errors import Refused
 from fork.git.repository import MissingObjects
 from fork.history.model import Finding
 from fork.history.refs.by_content import Clues, find_origins
+from fork.overlay.inventory import ItemKind
+from fork.overlay.wholeness import line_problems
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
 from fork.patching.rebase.content import Content, Fit, PatchOnTree
 from fork.patching.rebase.renames import expect_move, read_move
-from fork.patching.rebase.series import RebaseResult, rebase_series
+from fork.patching.rebase.series import How, RebaseResult, rebase_series
 from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines
 from fork.series.fixes import edits_of, find_all_fixes
 from fork.series.own_changes.rule import OwnChanges, own_changes
@@ -38,7 +41,7 @@ class PatchFacts(NamedTuple):
     """All that the choice of an Action rests on. `action_for` is the table."""
 
     landed: bool
-    content: Content
+    content: Content | None  # a workaround has none that upstream's files could hold
     missing: bool  # the patch, or some hunk of it, is plainly not in the tag
     choice: Choice | None = None
     has_own_changes: bool = False  # retiring it would lose changes that are not upstream's
@@ -73,15 +76,30 @@ class PatchPlan(NamedTuple):
 
     name: str
     finding: Finding
-    outcome: RebaseResult
+    outcome: RebaseResult | None  # a workaround is not rebased
     action: Action
     caused_by: Sequence[BlamedCommit] = ()
     suggested: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
     own: OwnChanges = OwnChanges()
+    fault: Refused | None = None  # why a workaround's lines could not be taken out
+
+    @property
+    def kind(self) -> ItemKind:
+        return "patch" if self.outcome else "workaround"
+
+    @property
+    def how(self) -> How:
+        if self.outcome:
+            return self.outcome.how
+        return "left" if self.action is Action.PROPOSE else "unchanged"
+
+    @property
+    def content(self) -> Content | None:
+        return self.outcome.fit.content if self.outcome else None
 
     @property
     def stops_bump(self) -> bool:
-        return self.outcome.how == "empty"
+        return self.how == "empty"
 
 
 @dataclass(frozen=True)
@@ -105,7 +123,8 @@ class BumpPlanner:
         overlay, ledger, repository = context.overlay, context.ledger, context.upstream
         self._repository = repository
         self._pin, self._tag = overlay.config.upstream.tag, tag
-        self._retiring = [entry.name for entry in overlay.series.retiring]
+        self._retiring = overlay.inventory.retiring
+        self._workarounds, self._faults = list(overlay.config.workarounds), line_problems(overlay)
         patches = patches_of(overlay, overlay.series.entries.values())
         self.pin_commit = context.pin
         self.commit = find_tag(repository, tag)
@@ -117,7 +136,7 @@ class BumpPlanner:
             # With nothing to fetch, git can look for renames while we read history.
             move = read if repository.remote else pool.submit(read).result
             self.findings, self._regressed = find_all_fixes(
-                overlay, ledger, repository, patches, self.commit
+                overlay, ledger, repository, patches, self.commit, self._workarounds
             )
             self.move = move()
         self._steps, self.not_applying = merge_bases(
@@ -126,6 +145,7 @@ class BumpPlanner:
         self.own = own_changes(
             overlay, ledger, repository, patches, self.findings, pin=context.pin, tag=self.commit
         )
+        self.own |= dict.fromkeys(self._workarounds, OwnChanges())
         # At the pin, a pending proposal is a choice that was already made, of the patch as it was.
         pending = self._retiring if self.commit == self.pin_commit else []
         self._choices: dict[str, Choice] = {
@@ -170,7 +190,14 @@ class BumpPlanner:
             rows.append(
                 PatchPlan(name, self.findings[name], outcome, action, *found, self.own[name])
             )
+        rows += map(self._workaround_row, self._workarounds)
         return BumpPlan(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
+
+    def _workaround_row(self, name: str) -> PatchPlan:
+        finding, fault = self.findings[name], self._faults.get(name)
+        facts = PatchFacts(finding.history.landed, None, bool(fault), self._choices.get(name))
+        action = action_for(facts, conflicts=False, nothing_left=False)
+        return PatchPlan(name, finding, None, action, fault=fault)
 
     def _caused_by(self, outcomes: Sequence[RebaseResult]) -> dict[str, list[BlamedCommit]]:
         # Both sides, since the target may be older than the pin or on another release branch.

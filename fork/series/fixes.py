@@ -1,6 +1,6 @@
-"""Asks upstream's history whether the fixes of an overlay's patches are in a commit."""
+"""Asks history whether the fixes of an overlay's patches and workarounds are in a commit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,11 +9,12 @@ from fork.history.find import find_fixes
 from fork.history.model import Edit, Finding, History, Question, short
 from fork.ledger.events import PatchEntry
 from fork.ledger.ledger import Ledger
+from fork.overlay.inventory import ItemKind
 from fork.overlay.overlay import Overlay
 from fork.overlay.upstream_map import parse_ref
 from fork.patching.model import Patch
 from fork.series.own_changes.mapped_commits import unrelated
-from fork.series.patches import stored_patches
+from fork.series.patches import patches_of, stored_patches
 
 
 class FixFindings(NamedTuple):
@@ -27,13 +28,15 @@ def find_all_fixes(
     repository: Repository,
     patches: Sequence[Patch],
     commit: str,
+    workarounds: Iterable[str] = (),
     *,
     brief: bool = False,
 ) -> FixFindings:
-    """Judges `patches`, and every patch that `ledger` retired, in one pass over the history."""
+    """Judges `patches`, `workarounds` and all that `ledger` retired, in one pass over history."""
     asked = {
         patch.name: Question(overlay.map.refs(patch.name), edits_of(patch)) for patch in patches
     }
+    asked |= {name: Question(overlay.inventory[name].refs) for name in workarounds}
     retired = _retired(ledger) if ledger else {}
     questions = asked | retired
     if not questions:
@@ -52,10 +55,22 @@ def find_patch_fixes(
     repository: Repository,
     patches: Sequence[Patch],
     commit: str,
+    workarounds: Iterable[str] = (),
     *,
     brief: bool = False,
 ) -> dict[str, Finding]:
-    return find_all_fixes(overlay, None, repository, patches, commit, brief=brief).series
+    found = find_all_fixes(overlay, None, repository, patches, commit, workarounds, brief=brief)
+    return found.series
+
+
+def find_fixes_by_name(
+    overlay: Overlay, repository: Repository, names: Sequence[str], commit: str
+) -> dict[str, Finding]:
+    """For patches and workarounds alike."""
+    series = overlay.series.entries
+    patches = patches_of(overlay, [series[name] for name in names if name in series])
+    workarounds = [name for name in names if name not in series]
+    return find_patch_fixes(overlay, repository, patches, commit, workarounds)
 
 
 def regressions(
@@ -73,10 +88,12 @@ def entry_for(
     action: str | None = None,
     verdict: str | None = None,
 ) -> PatchEntry:
-    """What a ledger event records of one patch."""
-    refs = [str(ref) for ref in overlay.map.refs(name)]
+    """What a ledger event records of one patch or workaround."""
+    workaround = overlay.config.workarounds.get(name)
+    kind: ItemKind = "workaround" if workaround else "patch"
+    refs = [str(ref) for ref in (workaround.refs if workaround else overlay.map.refs(name))]
     if finding is None:
-        return PatchEntry(name, action=action, verdict=verdict, refs=refs)
+        return PatchEntry(name, action=action, verdict=verdict, refs=refs, kind=kind)
     return PatchEntry(
         name,
         history=finding.history.value,
@@ -86,6 +103,7 @@ def entry_for(
         refs=refs,
         commits=list(finding.commits),
         via=finding.via,
+        kind=kind,
     )
 
 
@@ -123,8 +141,9 @@ def _retired(ledger: Ledger) -> dict[str, Question]:
     questions = {}
     for name, event in ledger.removed_patches().items():
         entry = event.entry_for(name)
-        if event.kind == "retired" and event.removed and entry:
+        if event.kind == "retired" and entry:
             # The commits that released the patch, whatever its refs would resolve to today.
             refs = [parse_ref(word) for word in entry.commits or entry.refs]
-            questions[name] = Question(refs, edits_of(stored_patches(ledger, [event.removed])[0]))
+            patch = event.removed and stored_patches(ledger, [event.removed])[0]
+            questions[name] = Question(refs, edits_of(patch) if patch else None)
     return questions

@@ -21,8 +21,10 @@ class Guards(NamedTuple):
 
 
 def guards_of(context: Context, findings: Mapping[str, Finding]) -> dict[str, Guards]:
-    gate, series = context.overlay.config.gate or Gate(), context.overlay.series.entries
-    commits = {name: finding.commits for name, finding in findings.items()}
+    gate, series = context.overlay.config.gate or Gate(), list(context.overlay.inventory)
+    # Upstream's tests cannot see a workaround: it is no change to upstream's code.
+    patches = context.overlay.series.entries
+    commits = {name: finding.commits for name, finding in findings.items() if name in patches}
     brought = changed_tests(context.upstream, commits, gate.tests.paths if gate.tests else ())
     waived = {name for text in gate.waivers for name in matches(text, series)}
     guarded = {
@@ -35,7 +37,7 @@ def guards_of(context: Context, findings: Mapping[str, Finding]) -> dict[str, Gu
     found = {}
     for name in findings:
         runs_tests = bool(gate.tests) and name in brought and name not in waived
-        probes = [probe for probe, patches in guarded.items() if name in patches]
+        probes = [probe for probe, names in guarded.items() if name in names]
         probes += [TESTS_PREFIX + name] * runs_tests
         found[name] = Guards(probes, runnable(brought.get(name, ())), runs_tests, name in waived)
     return found

@@ -14,6 +14,7 @@ from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry
 from fork.patching.model import Patch
 from fork.patching.parse.patch import read_patch
+from fork.series import workarounds
 
 _LONGEST_SLUG = 52  # as in the names that `git format-patch` gives
 # How an event spells a byte that is not UTF-8, as in a comment saved in Latin-1.
@@ -64,13 +65,16 @@ def remove_patch(
     detail: dict[str, Any] | None = None,
 ) -> Event:
     """Stage the removal of its file, series line and map line; the ledger keeps its bytes
-    and its comments.
+    and its comments. A workaround loses its entry and its lines.
 
     `before` is for a patch that was carried until now. A proposed one has its bump's snapshot.
     """
     name = patch_entry.name
-    said = {"series": overlay.series.comments(name), "map": overlay.map.comments(name)}
-    event = ledger.append(
+    if patch_entry.kind == "workaround":
+        removed, kept = None, workarounds.take_out(overlay, ledger, name)
+    else:
+        removed, kept = ledger.keep_patch(overlay.series.entries[name]), _take_out(overlay, name)
+    return ledger.append(
         Event(
             kind,
             overlay.config.upstream.tag,
@@ -80,14 +84,18 @@ def remove_patch(
             artifact=artifact,
             patches=[patch_entry],
             before=before,
-            removed=ledger.keep_patch(overlay.series.entries[name]),
-            detail={**(detail or {}), "comments": msgspec.to_builtins(said)},
+            removed=removed,
+            detail=(detail or {}) | kept,
         )
     )
+
+
+def _take_out(overlay: Overlay, name: str) -> dict[str, Any]:
+    said = {"series": overlay.series.comments(name), "map": overlay.map.comments(name)}
     overlay.write(overlay.patch_path(name), None)
     overlay.series.remove([name])
     overlay.map.remove([name])
-    return event
+    return {"comments": msgspec.to_builtins(said)}
 
 
 def comments_in(removal: Event, file: Literal["series", "map"]) -> Comments:

@@ -62,7 +62,7 @@ def _row(plan: BumpPlan) -> list[str | Cell]:
     }
     what = "; ".join(f"{label}: {_some(names)}" for label, names in groups.items() if names)
     needs_work = any(names for names in groups.values() if names is not proposed)
-    quiet = "no patch's fix has landed" if plan.rows else "the series is empty"
+    quiet = "no fix has landed" if plan.rows else "the series is empty"
     return [
         plan.tag,
         Cell(str(len(proposed)), "good" if proposed else "plain"),

@@ -1,6 +1,7 @@
 """The arguments and the report of `fork restore`."""
 
 from fork.cli.options import Offline, OptionalPatch, Reason, overlay_context
+from fork.cli.production import production_fields, production_notices
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import event_fields, outcome_blocks
 from fork.formats.report import Notice, Report
@@ -16,11 +17,13 @@ def run(
 ) -> Report:
     context = overlay_context(offline)
     patch = required(patch, "PATCH", "restore", resuming=resume)
-    event, was, carried = restore(context, patch, reason, resume=resume)
+    event, was, carried, removal = restore(context, patch, reason, resume=resume)
+    undone = [removal] if removal else []
+    place = "the series" if event.patches[0].kind == "patch" else "fork.yaml"
     report = Report(
-        f"Restored {event.patch}, which was {was}, to the series on {event.tag}",
-        outcome_blocks(carried),
-        event_fields(event, carried) | {"was": was},
+        f"Restored {event.patch}, which was {was}, to {place} on {event.tag}",
+        [*outcome_blocks(carried), *production_notices(undone, is_back=True)],
+        event_fields(event, carried) | {"was": was} | production_fields(undone),
         next="`fork gate`, since the candidate has changed",
     )
     if any(outcome.how == "empty" for outcome in carried.outcomes):

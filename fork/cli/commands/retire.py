@@ -8,9 +8,11 @@ import typer
 
 from fork.cli.commands.gate.report import TONES
 from fork.cli.options import Offline, overlay_context
+from fork.cli.production import production_fields, production_notices
 from fork.cli.wording import passed_over_notices
 from fork.errors import Exit
-from fork.formats.report import Block, Cell, Notice, Report, Table, count
+from fork.formats.events import counted
+from fork.formats.report import Block, Cell, Notice, Report, Table
 from fork.gate.decide.retirement import Decision
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.history.model import History
@@ -49,14 +51,16 @@ def retire_report(retirement: Retirement) -> Report:
         "patches": [
             {
                 "name": name,
+                "kind": kind,
                 "retired": name in retired,
                 "history": finding.history.value,
                 "verdict": traffic.verdict and traffic.verdict.value,
                 "reason": traffic.refusal or traffic.reason,
                 "own_changes": msgspec.to_builtins(own.parts),
             }
-            for name, finding, traffic, _, own in decisions
+            for name, finding, traffic, _, own, kind in decisions
         ],
+        **production_fields(retirement.events),
     }
     if not decisions:
         return Report(f"No patch is proposed for retirement at {tag}", data=data)
@@ -70,16 +74,18 @@ def retire_report(retirement: Retirement) -> Report:
             f"`fork restore {shlex.quote(name)}` brings them back",
             details=part_lines(own.parts),
         )
-        for name, *_, own in decisions
+        for name, *_, own, _ in decisions
         if name in retired and own.parts
     )
+    blocks += production_notices(retirement.events, retirement.usual_env)
     blocks += passed_over_notices(retirement.passed_over)
-    title = f"Retired {count(len(retired), 'patch')} at {tag}" if retired else "Nothing was retired"
+    kinds = (each.kind for each in decisions if each.name in retired)
+    title = f"Retired {counted(kinds)} at {tag}" if retired else "Nothing was retired"
     return Report(title, blocks, data, _next(retirement), retirement.exit)
 
 
 def _refusal(decision: Decision, tag: str) -> Notice:
-    name, finding, traffic, is_proposed, own = decision
+    name, finding, traffic, is_proposed, own, _ = decision
     said = f"{traffic.verdict}: {traffic.reason}" if traffic.verdict else traffic.reason
     if traffic.refusal and traffic.verdict in ALLOWS_RETIREMENT:
         said = traffic.refusal
@@ -93,11 +99,13 @@ def _refusal(decision: Decision, tag: str) -> Notice:
 
 
 def _way_out(decision: Decision, tag: str) -> str:
-    name, finding, _, is_proposed, own = decision
+    name, finding, _, is_proposed, own, kind = decision
     if own.hold_it_back:
         bump = f"fork bump {shlex.quote(tag)}"
         return f"`{bump}` carries them on; `{bump} --propose {shlex.quote(name)}` gives them up"
-    keep = f"keep the patch with `fork restore {name}`" if is_proposed else "keep the patch"
+    keep = f"keep the {kind} with `fork restore {name}`" if is_proposed else f"keep the {kind}"
+    if finding.history is History.UNKNOWN and kind == "workaround":
+        return f"name its upstream commit in `until`, or {keep}"
     if finding.history is History.UNKNOWN:
         return f"name its upstream commit with `fork map {name} REF`, or {keep}"
     if finding.history.landed and is_proposed:

@@ -11,8 +11,9 @@ import typer
 from fork.cli.options import Offline, overlay_context
 from fork.cli.unguarded import with_guards
 from fork.cli.wording import HOW
+from fork.formats.events import counted
 from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
-from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, count
+from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, error_notice
 from fork.formats.terminal import escape_line
 from fork.history.model import Finding, History, short
 from fork.operations.status import status
@@ -76,7 +77,7 @@ def tally(plan: BumpPlan) -> str:
     }
     parts = [f"{counts[action]} {word}" for action, word in words.items() if counts[action]]
     regressed = [f"{len(plan.regressed)} regressed"] if plan.regressed else []
-    whole = count(len(plan.rows), "patch")
+    whole = counted(row.kind for row in plan.rows)
     return ", ".join([whole, *parts, *regressed])
 
 
@@ -85,7 +86,7 @@ def plan_blocks(plan: BumpPlan, stop: Literal["error", "warning"] = "warning") -
         (
             row.name,
             _history(row.finding),
-            row.outcome.fit.content.value,
+            row.content.value if row.content else row.kind,
             Cell(row.action.value, _TONES[row.action]),
             _why(row),
         )
@@ -116,13 +117,17 @@ def _history(finding: Finding) -> Cell:
 
 
 def _why(row: PatchPlan) -> str:
-    said, how = row.finding.evidence[0], row.outcome.how
-    if row.outcome.waits_for:
+    said, how = row.finding.evidence[0], row.how
+    if row.outcome and row.outcome.waits_for:
         return f"{said}; builds on {row.outcome.waits_for}, which conflicts"
     return said if how in ("left", "unchanged") else f"{said}; {HOW[how]}"
 
 
 def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Iterator[Notice]:
+    if row.outcome is None:
+        yield from [error_notice(row.fault, "warning")] if row.fault else ()
+        yield from (Notice("note", f"{row.name}: {notice}") for notice in row.finding.notices)
+        return
     name, file, outcome = row.name, row.outcome.patch.file, row.outcome
     propose = f"`fork bump {shlex.quote(tag)} --propose {shlex.quote(name)}`"
     own = part_lines(row.own.parts)
@@ -176,9 +181,9 @@ def _after_status(plan: BumpPlan) -> str | None:
     if any(row.stops_bump for row in rows):
         return f"settle the patches named above; until then {bump} stops"
     if plan.tag != plan.pin or proposed != plan.retiring:
-        conflicts = any(row.outcome.how == "conflict" for row in rows)
+        conflicts = any(row.how == "conflict" for row in rows)
         return bump + (", which opens each conflict for you to resolve" if conflicts else "")
-    if any(row.outcome.how not in ("unchanged", "left") for row in rows):
+    if any(row.how not in ("unchanged", "left") for row in rows):
         return "`fork refresh`"
     settled = "`fork gate`, then `fork retire`" if proposed else "`fork releases` lists newer tags"
     return restore_first(plan) or settled
@@ -197,11 +202,12 @@ def plan_fields(plan: BumpPlan) -> dict[str, Any]:
         "patches": [
             {
                 "name": row.name,
+                "kind": row.kind,
                 **_finding_fields(row.finding),
-                "content": row.outcome.fit.content.value,
+                "content": row.content and row.content.value,
                 "action": row.action.value,
-                "result": row.outcome.how,
-                "conflicts": list(row.outcome.conflicts),
+                "result": row.how,
+                "conflicts": list(row.outcome.conflicts) if row.outcome else [],
                 "caused_by": [blamed._asdict() for blamed in row.caused_by],
                 "suggested": list(row.suggested),
                 "own_changes": msgspec.to_builtins(row.own.parts),

@@ -1,28 +1,56 @@
 """The gate that an overlay describes, read and checked without the upstream or any secret."""
 
 import posixpath
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from fork.errors import BadInput
 from fork.gate.config import problems
 from fork.gate.config.launch import Launch, launches_with_hooks
 from fork.gate.config.named_files import OWN_FILES
 from fork.gate.config.probes import ReadyProbe, ready_probe, with_preceding
+from fork.gate.config.workarounds import with_workarounds
 from fork.ledger.ledger import Ledger
+from fork.overlay import workaround_lines
 from fork.overlay.config.model import Gate, Image
 from fork.overlay.config.runtimes import RUNTIMES
+from fork.overlay.config.workarounds import Workaround
 from fork.overlay.overlay import Overlay
 
 
 @dataclass(frozen=True)
 class GateConfig:
+    """For one set of `workarounds`: `settings` holds their variables and flags, and `overlay` shows
+    no lines but theirs. `read_gate` gives the candidate's, which lacks those that are proposed."""
+
     overlay: Overlay
     ledger: Ledger
     settings: Gate
     runtime: str
     probes: list[ReadyProbe]  # the probes that run
     waivers: dict[str, str]  # by the patch's full name
+    workarounds: Mapping[str, Workaround] = field(default_factory=dict)
+    edited: Mapping[str, bytes] = field(default_factory=dict)  # the files that hold `lines`
+
+    def carrying(
+        self, workarounds: Mapping[str, Workaround], edited: Mapping[str, bytes]
+    ) -> "GateConfig":
+        """With other workarounds, and other contents in their files."""
+        if (workarounds, edited) == (self.workarounds, self.edited):
+            return self
+        config = self.overlay.config
+        return replace(
+            self,
+            overlay=self.overlay.with_files(edited),
+            settings=with_workarounds(config.gate or Gate(), workarounds.values()),
+            workarounds=workarounds,
+            edited=edited,
+        ).on_pin(config.upstream.tag)
+
+    def as_written(self) -> "GateConfig":
+        """With the proposed workarounds too."""
+        files = {path: self.overlay.published(path) or b"" for path in self.edited}
+        return self.carrying(self.overlay.config.workarounds, files)
 
     def guarding(self, patch: str) -> list[ReadyProbe]:
         return [probe for probe in self.probes if patch in probe.guards]
@@ -87,4 +115,6 @@ def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> G
         problems.patch_named(text, overlay, removed): reason
         for text, reason in gate.waivers.items()
     }
-    return GateConfig(overlay, ledger, gate, runtime, probes, waivers)
+    return GateConfig(overlay, ledger, gate, runtime, probes, waivers).carrying(
+        overlay.config.carried_workarounds(), workaround_lines.as_proposed(overlay)
+    )

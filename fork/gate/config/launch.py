@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial, reduce
 from typing import TypeVar
 
+from fork.gate.config.arguments import with_arguments
 from fork.gate.config.secrets import expand
 from fork.history.tag_names import read_tag
 from fork.overlay.config.model import (
@@ -36,6 +37,7 @@ class Launch(ConfigSection, frozen=True):
     port: int | None
     devices: list[str] | None = None
     ipc: str | None = None
+    args: list[str] | None = None  # to add to the image's own command; `command` has them already
     before: list[list[str]] = []  # the gate's, then the profile's
     after: list[list[str]] = []  # the other way round
     compose: Compose | None = None
@@ -47,7 +49,7 @@ class Launch(ConfigSection, frozen=True):
     @property
     def words(self) -> list[str]:
         """Every text in which placeholders are filled, less the volumes."""
-        return [*(self.command or ()), *(self.build or ()), *self.env.values()]
+        return [*(self.command or ()), *(self.args or ()), *(self.build or ()), *self.env.values()]
 
     @property
     def takes_port(self) -> bool:
@@ -72,6 +74,7 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
     rules = [_log_rules(each, tag) for each in (gate, profile)]
     volumes = {_mount_point(volume): volume for layer in layers for volume in layer.volumes}
     command, build = _last(x.command for x in layers), _last(x.build for x in gate_wide)
+    command = command and (with_arguments(command, gate.args) or command)  # `problems` says if not
 
     holders: list[list[LaunchKeys]] = [[gate, *of_gate], [profile, *of_profile]]
     before = [_last(layer.before for layer in each) for each in holders]
@@ -96,6 +99,7 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
         compose=gate.compose,
         devices=_last(layer.devices for layer in layers),
         ipc=_last(layer.ipc for layer in layers),
+        args=[*map(tagged, gate.args)] if gate.args and not command else None,
     )
 
 

@@ -129,7 +129,7 @@ def _digests(
     files = {file for top in tops for file in _walk(overlay, top, skipped)}
     # What git ignores, such as models or a log, is not there on the machine that retires.
     shared = files - ignored(overlay.root, files)
-    return {path: file_digest(overlay.root / path) for path in sorted(shared)}
+    return {path: file_digest(overlay, path) for path in sorted(shared)}
 
 
 def _walk(overlay: Overlay, path: str, skipped: set[str]) -> Iterator[str]:
@@ -145,7 +145,10 @@ def _walk(overlay: Overlay, path: str, skipped: set[str]) -> Iterator[str]:
                 yield from _walk(overlay, overlay.shortest(f"{path}/{child.name}"), skipped)
 
 
-def file_digest(path: Path) -> str:
+def file_digest(overlay: Overlay, name: str) -> str:
+    if (data := overlay.unpublished(name)) is not None:
+        return hashlib.sha256(data).hexdigest()
+    path = overlay.root / name
     if (size := path.stat().st_size) > PATCH_BYTES:
         return f"{size} bytes"  # a model's weights, say: reading them would hold up every command
     return hashlib.sha256(path.read_bytes()).hexdigest()

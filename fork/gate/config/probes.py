@@ -76,11 +76,11 @@ class ReadyProbe:
         probe, launch = self.config, self.launch
         started = (launch.command, launch.build, launch.env, launch.gpus, launch.volumes)
         sent = (probe.kind, getattr(probe, probe.kind), probe.signature)
-        hardware = [each for each in (launch.devices, launch.ipc) if each]
+        optional = [each for each in (launch.devices, launch.ipc, launch.args) if each]
         around = (launch.before, launch.after, launch.compose)
         return (
             sent,
-            (*started, *hardware, *(around if any(around) else ())),
+            (*started, *optional, *(around if any(around) else ())),
             launch.shm_size,
             self.files,
         )

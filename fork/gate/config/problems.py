@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from fork.errors import BadInput
 from fork.gate.config.probes import ready_probe
+from fork.gate.config.workarounds import workaround_problems
 from fork.history.tag_names import read_tag
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import TESTS_PREFIX
@@ -33,6 +34,7 @@ def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> lis
         *_until_problems(overlay, gate),
         *_mode_problems(overlay, gate),
         *_hook_problems(overlay, gate, runtime),
+        *workaround_problems(overlay, gate),
         *of_runtime(overlay, gate),
     ]
     return list({str(error): error for error in found}.values())
@@ -40,10 +42,10 @@ def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> lis
 
 def patch_named(text: str, overlay: Overlay, removed: list[str]) -> str:
     """A prefix means a patch of the series before one that has left it."""
-    if text in removed or not matches(text, overlay.series.entries):
-        among = [*overlay.series.entries, *removed]
+    if text in removed or not matches(text, overlay.inventory):
+        among = [*overlay.inventory, *removed]
         return find_name(text, among, among="the series or the ledger")
-    return find_name(text, overlay.series.entries)
+    return find_name(text, overlay.inventory)
 
 
 def guarded_by(probe: Probe, overlay: Overlay, ledger: Ledger) -> list[str] | None:

@@ -85,7 +85,7 @@ def control_pin(ledger: Ledger, patch: str, commit: str) -> Snapshot | None:
     """The last pin that carried the patch. The present one counts only if no other did, since a
     patch that was proposed a little after its bump was carried there only in passing."""
     snapshots = (event.before for event in reversed(ledger.events) if event.before)
-    earlier = (s for s in snapshots if s.commit != commit and patch in (p.name for p in s.series))
+    earlier = (s for s in snapshots if s.commit != commit and s.holds(patch))
     return next(earlier, None) or ledger.last_carried(patch)
 
 

@@ -1,4 +1,4 @@
-"""The rule. A proposed patch retires only if all of these hold:
+"""The rule. A proposed patch or workaround retires only if all of these hold:
 
 1. History finds its fix in the pin, and not undone.
 2. The current receipt finds it `retirable` or `waived`, on a candidate that passed.
@@ -18,6 +18,7 @@ from fork.gate.plan.inputs import binding_of, changes
 from fork.history.model import Finding, History
 from fork.ledger.events import Event
 from fork.ledger.receipts import TESTS_PREFIX, Receipt, Verdict, receipts_in
+from fork.overlay.inventory import ItemKind
 from fork.series.own_changes.rule import OwnChanges
 
 
@@ -35,6 +36,7 @@ class Decision(NamedTuple):
     traffic: Traffic
     is_proposed: bool = True
     own: OwnChanges = OwnChanges()
+    kind: ItemKind = "patch"
 
     @property
     def exit(self) -> Exit:

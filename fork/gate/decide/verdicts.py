@@ -40,7 +40,7 @@ class Case:
     boot_only: Sequence[str] = ()  # probes that name it, yet guard nothing
     waiver: str | None = None
     earlier: str | None = None  # a verdict at this pin that no waiver can overrule
-    no_control: str | None = None  # why none could be planned
+    no_control: str | None = None  # why no arm could be planned that lacks it
     advisory: Sequence[str] = ()  # these name it too, and guard nothing either
     objection: str | None = None  # see `advisories.objection`
 
@@ -98,6 +98,8 @@ def on_carried(case: Case) -> Judgement:
         if tried is None or not tried.passed:
             why = f"{tried.name}: {tried.reason}" if tried else case.candidate.failures[0]
             return Judgement(Verdict.INCONCLUSIVE, f"candidate: {why}")
+    if case.no_control:
+        return Judgement(Verdict.INCONCLUSIVE, case.no_control)
     if not case.controls:
         return Judgement(
             Verdict.PASSES, f"{', '.join(case.probes)} passed with it; not tried without"
@@ -148,7 +150,7 @@ def _rates(case: Case) -> dict[str, Rate]:
 def _doubt(case: Case, has_control: bool) -> str | None:
     if failures := case.candidate_failures:
         return f"the candidate did not pass: {failures[0]}"
-    if case.probes and not has_control:
+    if case.no_control or (case.probes and not has_control):
         return case.no_control or case.controls[0].reason
     if case.candidate.tree_unused:
         return "the arm's own tree was never read, so it may have run an installed copy"

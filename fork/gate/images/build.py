@@ -235,7 +235,7 @@ def _build_error(status: int, output: IO[bytes]) -> Undetermined | Unbuilt:
 def overlay_commit(gate: GateConfig) -> str | None:
     """HEAD, if a fresh clone of it would give the same build. Else no commit can be claimed."""
     overlay, build_files = gate.overlay, gate.build_files()
-    needed = [CONFIG_NAME, overlay.paths.series, *build_files]
+    needed = [CONFIG_NAME, *build_files] + [overlay.paths.series] * bool(overlay.series.entries)
     needed += map(overlay.patch_path, overlay.series.entries)
     copied = copied_files.paths(overlay, build_files.get(gate.dockerfile or "", b""))
     try:

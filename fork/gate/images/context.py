@@ -29,9 +29,9 @@ def write_context(overlay: Overlay, spec: BuildSpec, folder: Path, dockerfile: b
     changes |= {overlay.patch_path(patch.name): patch.data for patch in spec.patches}
     changes |= dict.fromkeys(_asked_for_by_name(overlay, changes, dockerfile), b"")
     changes[overlay.paths.series] = os.fsencode("".join(f"{e.render()}\n" for e in entries))
-    for path, data in {**changes, **spec.files, named: dockerfile}.items():
+    for path, data in {**changes, **spec.edited, **spec.files, named: dockerfile}.items():
         if inside := copied_files.in_context(overlay, path):
-            _replace(folder, inside, data, overlay.root / path)
+            replace_file(folder, inside, data, overlay.root / path)
     if patches := copied_files.in_context(overlay, overlay.paths.patches):
         (folder / patches).mkdir(parents=True, exist_ok=True)
     if inside := copied_files.in_context(overlay, named):
@@ -52,7 +52,7 @@ def _copy(overlay: Overlay, folder: Path, *, has_own_rules: bool) -> None:
         ours = _LEFT_OUT if Path(parent) == root else (WORK,)
         return [*closed, *ours, *(at_top if Path(parent) == top else ())]
 
-    shutil.copytree(top, folder, symlinks=True, ignore=left_out, copy_function=_share)
+    shutil.copytree(top, folder, symlinks=True, ignore=left_out, copy_function=share_file)
 
 
 def _asked_for_by_name(
@@ -79,7 +79,7 @@ def _surely_ignored(overlay: Overlay, context: Path) -> list[str]:
     return [name for name in folders if name not in spared and (name in rules or "*" in rules)]
 
 
-def _share(source: str, target: str) -> None:
+def share_file(source: str, target: str) -> None:
     if not Path(source).is_file():
         return  # a socket or a pipe, which no build can use
     try:
@@ -88,7 +88,7 @@ def _share(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
-def _replace(folder: Path, path: str, data: bytes | None, original: Path) -> None:
+def replace_file(folder: Path, path: str, data: bytes | None, original: Path) -> None:
     """Never in place: the file may be the user's own, under a second name."""
     if link := obstacle_above(folder, path):
         hint = "make it a real folder: a build context cannot follow links"

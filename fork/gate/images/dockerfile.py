@@ -105,6 +105,14 @@ def required(data: bytes, build_args: Mapping[str, str]) -> list[str]:
     return [source for source in sources if not set(source) & {UNKNOWN, *"*?["}]
 
 
+def variables(data: bytes) -> dict[str, str]:
+    """What its ENV instructions set, in any stage. A value may hold `UNKNOWN`."""
+    stage = _Stage({})
+    for instruction in (each for each in instructions(data) if each.keyword == "ENV"):
+        stage.set_env(instruction)
+    return stage.env
+
+
 def essentials(data: bytes) -> list[tuple[str, str]]:
     """The instructions that can change how the image behaves, without layout and comments."""
     return [text for instruction in instructions(data) if (text := _essence(instruction))]

@@ -12,6 +12,7 @@ from fork.gate.upstream_tests.probe import FixTests
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
 from fork.ledger.receipts import ArmResult, ArmState, Role, digest
+from fork.overlay.config.workarounds import Workaround
 from fork.patching.model import Patch
 from fork.patching.rebase.series import without
 
@@ -35,6 +36,13 @@ class BuildSpec:
     release_files: ReleaseFiles = field(default_factory=ReleaseFiles, repr=False)
     context_above_base: str = ""  # like `context`, less build arguments that only name the base
     copied: Digests = field(default_factory=lambda: Digests({}, {}))  # beyond those in `context`
+    # These reach `source` through the files that the build takes, and a key through the launches.
+    workarounds: Mapping[str, Workaround] = field(default_factory=dict)
+    edited: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # the files of `lines`
+
+    @property
+    def carried(self) -> list[str]:
+        return [*(patch.name for patch in self.patches), *self.workarounds]
 
     @cached_property
     def series_digest(self) -> str:

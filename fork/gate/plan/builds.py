@@ -1,29 +1,24 @@
 """Reads an overlay, its ledger and its upstream, and works out the arms of its gate."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from fork.context import Context
 from fork.errors import BadInput, Refused
-from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide import controls
 from fork.gate.decide.make_receipt import against_waiver
-from fork.gate.images import copied_files, dockerfile
 from fork.gate.images.release_files import release_files_of
-from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.plan.comparisons import Plan, make_plan
 from fork.gate.plan.inputs import ControlKeys, binding_of
+from fork.gate.plan.leaving_out import as_shipped, with_overlay
 from fork.gate.upstream_tests.laying import UpstreamTests
 from fork.git.repository import Repository
 from fork.ledger.events import Snapshot
-from fork.ledger.receipts import Binding, Receipts, digest, receipts_in
+from fork.ledger.receipts import Binding, Receipts, receipts_in
 from fork.limits import CONFIG_BYTES
 from fork.overlay import pins
 from fork.overlay.textfile import read_limited
@@ -67,11 +62,13 @@ def plan_gate(
     tests = UpstreamTests(
         gate, repository, find_patch_fixes(overlay, repository, tested, commit, brief=True)
     )
-    proposed = (entry.name for entry in overlay.series.retiring)
+    proposed = overlay.inventory.retiring
     old_pins: dict[str, BuildSpec | str] = {}
     specs: dict[int, BuildSpec | str] = {}
     for name in (name for name in proposed if gate.guarding(name) or name in tests):
-        if (snapshot := controls.control_pin(gate.ledger, name, commit)) is None:
+        snapshot = controls.control_pin(gate.ledger, name, commit)
+        is_workaround = name in overlay.config.workarounds
+        if snapshot is None or (name in snapshot.workarounds) != is_workaround:
             old_pins[name] = "the ledger has no pin that carried it, so there can be no control"
             continue
         if id(snapshot) not in specs:
@@ -99,34 +96,18 @@ def _spec(
     files: dict[str, bytes],
 ) -> BuildSpec:
     stock = repository.read_files(pin[1], {path for patch in watched for path in patch.paths})
-    return BuildSpec(
+    spec = BuildSpec(
         *pin,
         patches,
         files,
-        _context_digest(gate, files),
+        "",
         watched,
         stock,
         apply_series(patches, stock),
         installed=image.installed if (image := gate.overlay.config.image) else {},
         release_files=release_files_of(gate, repository, *pin),
-        context_above_base=_context_digest(gate, files, above_base=True),
-        copied=overlay_files.copied(gate, files.get(gate.dockerfile or "", b"")),
     )
-
-
-def _context_digest(gate: GateConfig, files: dict[str, bytes], *, above_base: bool = False) -> str:
-    overlay, image = gate.overlay, gate.image
-    if image is None:
-        return digest(gate.runtime)
-    text = files.get(gate.dockerfile or "", b"")
-    if above_base:
-        used = re.findall(r"\w+", str(dockerfile.essentials_above_base(text, image.args)))
-        image = replace(image, args={name: v for name, v in image.args.items() if name in used})
-    copied = named_files.of_dockerfile(overlay, text)
-    others = {path: value for path, value in copied.items() if path not in files}
-    # Where an image is pushed, and where its files are looked for, change nothing in it.
-    settings = replace(image, name="any", installed={})
-    return digest(gate.runtime, settings, others, overlay.read(copied_files.ignore_file(overlay)))
+    return with_overlay(spec, gate)
 
 
 def _old_spec(
@@ -143,6 +124,7 @@ def _old_spec(
     }
     if override is not None and gate.dockerfile:
         files[gate.dockerfile] = _repinned(gate, gate.dockerfile, override, snapshot.tag)
+    gate, files = as_shipped(gate, snapshot, files)
     patches = stored_patches(gate.ledger, snapshot.series)
     try:
         return _spec(gate, repository, (snapshot.tag, snapshot.commit), patches, patches, files)

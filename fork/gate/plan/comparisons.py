@@ -10,10 +10,11 @@ from fork.gate.decide.controls import boot_rate_of, observe, rate_of
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.plan.arms import Arm, BuildSpec, arm_name
 from fork.gate.plan.inputs import ControlKeys
+from fork.gate.plan.leaving_out import gate_for, leave_out, out_of_reach
 from fork.gate.upstream_tests import cases
 from fork.gate.upstream_tests.laying import UpstreamTests
 from fork.gate.upstream_tests.probe import FixTests
-from fork.ledger.receipts import CANDIDATE, ArmResult, Control
+from fork.ledger.receipts import CANDIDATE, ArmResult, Control, digest
 
 # A boot can take minutes, so the candidate gets at most this many times the probe's `boots`.
 _MOST_BOOTS_FACTOR = 4
@@ -43,7 +44,7 @@ class Plan:
     tests: UpstreamTests
     arms: dict[str, Arm] = field(default_factory=dict)
     comparisons: dict[str, Comparison] = field(default_factory=dict)
-    no_control: dict[str, str] = field(default_factory=dict)  # why, for each such proposal
+    no_control: dict[str, str] = field(default_factory=dict)  # why no arm can lack each of these
 
     def controls(self, patch: str, results: Mapping[str, ArmResult]) -> list[Control]:
         if (comparison := self.comparisons.get(patch)) is None:
@@ -80,16 +81,17 @@ class Plan:
                 boots = max(boots, needed)
         return RoundBudget(least, boots, max(spare - least, 0), bool(comparisons))
 
-    def add_without(self, having: Arm, patch: str, probes: Sequence[ReadyProbe]) -> str:
+    def add_without(self, having: Arm, patch: str, gate: GateConfig) -> str:
+        """`gate` is the one that launches `having`."""
         is_minus = having.role == CANDIDATE
         name = arm_name([*([] if is_minus else [having.name]), "minus", patch], self.arms)
-        spec, left_out = having.spec.without(patch)
+        gate, spec, left_out = leave_out(gate, having.spec, patch)
         self.arms[name] = replace(
             having,
             name=name,
             role="minus" if is_minus else "control-without",
             spec=spec,
-            probes=probes,
+            probes=gate.sent_for([patch]),
             patch=patch,
             left_out=left_out,
             tests=[each for each in having.tests if each.patch == patch],
@@ -118,7 +120,9 @@ def make_plan(
     """`old_pins` has, for each guarded proposal, the build that last carried it, or why not."""
     plan, settings = Plan(tests), gate.settings
     plan.no_control = {patch: why for patch, why in old_pins.items() if isinstance(why, str)}
-    controls = {patch: old for patch, old in old_pins.items() if isinstance(old, BuildSpec)}
+    plan.no_control |= out_of_reach(gate)
+    usable = ((patch, old) for patch, old in old_pins.items() if patch not in plan.no_control)
+    controls = {patch: old for patch, old in usable if isinstance(old, BuildSpec)}
     carried = _tests_of(tests, spec, [patch.name for patch in spec.patches])
     proposed = [tests.proposed(spec, p, controls.get(p)) for p in old_pins if p in tests]
     candidate = plan.arms[CANDIDATE] = Arm(
@@ -130,13 +134,17 @@ def make_plan(
         has_server=settings.server,
         start_from=spec if settings.incremental else None,
     )
-    for patch in (patch.name for patch in spec.patches if settings.leave_out == "all"):
-        if own_keys := keys.of(spec, patch, gate, carried.get(patch)):
-            lacking = plan.add_without(candidate, patch, gate.sent_for([patch]))
+    for patch in spec.carried if settings.leave_out == "all" else ():
+        own_keys = keys.of(spec, patch, gate, carried.get(patch))
+        if own_keys and patch not in plan.no_control:
+            lacking = plan.add_without(candidate, patch, gate)
             plan.comparisons[patch] = Comparison(own_keys, having=CANDIDATE, lacking=lacking)
-    for old in {old.source: old for old in controls.values()}.values():
-        patches = [patch for patch, each in controls.items() if each.source == old.source]
-        _add_controls(plan, gate.on_pin(old.tag), old, patches, recorded, keys)
+    alike: dict[str, list[str]] = {}
+    for patch, old in controls.items():
+        alike.setdefault(digest(old.source, old.workarounds, old.edited), []).append(patch)
+    for patches in alike.values():
+        old = controls[patches[-1]]
+        _add_controls(plan, gate_for(gate, old), old, patches, recorded, keys)
     return plan
 
 
@@ -178,5 +186,5 @@ def _add_controls(
         tests=[tests[patch] for patch in served if patch in tests],
     )
     for patch in to_run:
-        lacking = plan.add_without(having, patch, gate.sent_for([patch]))
+        lacking = plan.add_without(having, patch, gate)
         plan.comparisons[patch].having, plan.comparisons[patch].lacking = name, lacking

@@ -35,6 +35,11 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
             for name, strip, reverse, *_ in entries
         ]
 
+    def effects(*, retiring: bool) -> list[StoredPatch]:
+        """Not a workaround's `reason`, nor its `until`: `retire` asks history afresh."""
+        found = config.workarounds.items()
+        return [StoredPatch(name, digest(w.effect)) for name, w in found if w.retiring == retiring]
+
     dockerfile = overlay.read(gate.dockerfile or "Dockerfile")
     files = named_files.of_dockerfile(overlay, dockerfile or b"")
     files |= {path: digest_of(data) for path, data in gate.build_files().items()}
@@ -50,8 +55,8 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
     return Binding(
         commit=commit,
         runtime=gate.runtime,
-        carried=stored(overlay.series.carried),
-        proposed=stored(overlay.series.retiring),
+        carried=stored(overlay.series.carried) + effects(retiring=False),
+        proposed=stored(overlay.series.retiring) + effects(retiring=True),
         files=files,
         settings=digest(config.upstream.tag, config.image, rest),
         probes={probe.name: digest(probe.digest, probe.config.guarded) for probe in gate.probes},
@@ -130,7 +135,8 @@ class ControlKeys:
             guard.name: with_preceding([guard], gate.probes) for guard in gate.guarding(patch)
         }
         sent |= {tests.name: [tests]} if tests else {}
-        return {name: digest(patch, self._of(with_patch, each)) for name, each in sent.items()}
+        subject = _subject(gate, patch)
+        return {name: digest(subject, self._of(with_patch, each)) for name, each in sent.items()}
 
     def of_arm(self, arm: Arm) -> str:
         return digest(arm.key, self._of(arm.spec, arm.everything))
@@ -158,6 +164,15 @@ class ControlKeys:
     def _keyed(self, *values: object) -> str:
         key = _checkout_key(self._gate.overlay.root)
         return hmac.digest(key, digest(*values).encode(), "sha256").hex()
+
+
+def _subject(gate: GateConfig, name: str) -> object:
+    """What the other arm lacks. The build that has a workaround does not tell which of its lines
+    and settings are the workaround's, nor which values those override."""
+    if (workaround := gate.workarounds.get(name)) is None:
+        return name
+    usual = gate.overlay.config.gate.env if gate.overlay.config.gate else {}
+    return name, workaround.effect, [usual.get(variable) for variable in workaround.env]
 
 
 def variables(gate: GateConfig, sent: Iterable[ReadyProbe | FixTests]) -> list[str]:

@@ -4,7 +4,6 @@ could read, and those that a Dockerfile copies with a whole folder."""
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from fork.gate.config import named_files
@@ -13,6 +12,7 @@ from fork.gate.images import copied_files
 from fork.git.user_repo import ignored
 from fork.ledger.ledger import digest_of
 from fork.overlay import pins
+from fork.overlay.overlay import Overlay
 from fork.overlay.transaction import WORK
 from fork.series.branch.state import STATE_FILE
 
@@ -33,8 +33,9 @@ class Digests(NamedTuple):
 
 def readable(gate: GateConfig) -> Digests:
     """All that a command could read. A bump alone changes none of it."""
+    gate = gate.as_written()
     overlay = gate.overlay
-    files = _digests(overlay.root, _walk(gate, "."))
+    files = _digests(overlay, _walk(gate, "."))
     for path, data in gate.build_files().items():
         for pin in (pin for pin in overlay.config.pins if posixpath.normpath(pin.file) == path):
             data = pins.repin(pin, data, [overlay.config.upstream.tag], "0")
@@ -45,7 +46,7 @@ def readable(gate: GateConfig) -> Digests:
 def scripts(gate: GateConfig) -> dict[str, str]:
     """A command may import or source any of these. Other files may be its output."""
     paths = (path for path in _walk(gate, ".") if path.endswith(_SCRIPTS))
-    return _digests(gate.overlay.root, paths).shared
+    return _digests(gate.overlay, paths).shared
 
 
 def copied(gate: GateConfig, dockerfile: bytes) -> Digests:
@@ -56,12 +57,14 @@ def copied(gate: GateConfig, dockerfile: bytes) -> Digests:
     paths = {path for top in copied_files.paths(overlay, dockerfile) for path in _walk(gate, top)}
     paths -= {*named_files.of_dockerfile(overlay, dockerfile), *gate.build_files()}
     paths -= {copied_files.ignore_file(overlay), *copied_files.excluded(overlay, paths)}
-    return _digests(overlay.root, paths)
+    return _digests(overlay, paths)
 
 
-def _digests(root: Path, paths: Iterable[str]) -> Digests:
-    files = {path: named_files.file_digest(root / path) for path in paths if _is_input(root / path)}
-    private = {path: files.pop(path) for path in ignored(root, list(files))}
+def _digests(overlay: Overlay, paths: Iterable[str]) -> Digests:
+    files = {
+        path: named_files.file_digest(overlay, path) for path in paths if _is_input(overlay, path)
+    }
+    private = {path: files.pop(path) for path in ignored(overlay.root, list(files))}
     return Digests(files, private)
 
 
@@ -82,12 +85,13 @@ def _walk(gate: GateConfig, top: str) -> Iterator[str]:
                 waiting += sorted(f"{name}/{child.name}" for child in path.iterdir())
 
 
-def _is_input(path: Path) -> bool:
+def _is_input(overlay: Overlay, name: str) -> bool:
     """Not our own output, nor the log or empty file into which the shell may be sending it."""
+    path = overlay.root / name
     if not path.is_file() or path.suffix == ".log":
         return False
     with path.open("rb") as file:
-        start = file.read(128)
+        start = file.read(128) if (data := overlay.unpublished(name)) is None else data[:128]
     if not start:
         return path.suffix not in (".json", ".txt", ".xml", ".md", ".out")
     return not any(mark in start for mark in _OUR_OUTPUT)

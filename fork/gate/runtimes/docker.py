@@ -10,6 +10,7 @@ from typing import IO, Any
 from docker.types import DeviceRequest, LogConfig
 
 from fork.errors import BadInput, Undetermined
+from fork.gate.config.arguments import SHELL_HINT, with_arguments
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import Launch, all_launches, fill
 from fork.gate.http.endpoint import LOOPBACK, Endpoint
@@ -19,6 +20,7 @@ from fork.gate.plan.arms import Arm
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import log_command
 from fork.gate.runtimes import container_tree
+from fork.gate.runtimes.own_files import copy_overlay, with_own_volumes
 from fork.gate.runtimes.protocol import Built, Job, JobResult, Unread
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import CANDIDATE, BuiltImage
@@ -120,13 +122,18 @@ class DockerRuntime:
         if arm.role == CANDIDATE:
             self._engine.tag(local, image.name)
         content = self._images.content_of(arm.spec, image, self._trees)
-        return Built(image.artifact, content, None, *verified)
+        copy = copy_overlay(self._gate, arm.spec, folder)
+        return Built(image.artifact, content, None, *verified)._replace(overlay=copy)
 
     @contextmanager
     def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ContainerServer]:
         image = self._local_ids[built.artifact]
         port = launch.port or self._exposed_port(image)
-        options = container_options(launch, port, self._gate.overlay.root)
+        root = self._gate.overlay.root
+        options = container_options(with_own_volumes(launch, built.overlay), port, root)
+        if launch.args:
+            places = {"port": port, "tree": ".", "overlay": root}
+            options["command"] = self._own_command(image, [fill(w, places) for w in launch.args])
         log_command(f"docker run {image}", options["command"] or ())
         options["host_config"] = self._engine.api.create_host_config(**options["host_config"])
         with self._engine.container(self._run, image, **options) as container:
@@ -138,7 +145,7 @@ class DockerRuntime:
         image, root, api = self._local_ids[built.artifact], self._run.root, self._engine.api
         top = container_tree.top_of(arm.spec)
         places = {"port": 0, "tree": top, "overlay": root, "junit": container_tree.REPORT}
-        host = _host_options(job.launch, places, root)
+        host = _host_options(with_own_volumes(job.launch, built.overlay), places, root)
         if any("{overlay}" in word for word in job.launch.words):
             host["binds"].append(f"{root}:{root}:ro")
         log_command(f"docker run {image}", words := job.words(places))
@@ -169,6 +176,16 @@ class DockerRuntime:
 
     def close(self) -> None:
         self._engine.clear_up(self._run)
+
+    def _own_command(self, image: str, args: list[str]) -> list[str]:
+        """The image's CMD, with `args`. A container's command replaces that, but not ENTRYPOINT."""
+        config = (self._engine.image(image) or {}).get("Config", {})
+        entrypoint = config.get("Entrypoint") or []
+        whole = with_arguments([*entrypoint, *(config.get("Cmd") or [])], args)
+        if whole is None or whole[: len(entrypoint)] != entrypoint:
+            problem = f"the image starts a shell script, which would ignore {' '.join(args)}"
+            raise Undetermined(problem, hint=SHELL_HINT)
+        return whole[len(entrypoint) :]
 
     def _exposed_port(self, image: str) -> int:
         exposed = (self._engine.image(image) or {}).get("Config", {}).get("ExposedPorts") or {}

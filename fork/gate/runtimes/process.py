@@ -13,11 +13,14 @@ from typing import IO
 from fork.errors import BadInput, Undetermined
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import Launch, all_launches, fill, launch_of
+from fork.gate.config.workarounds import variables_to_withhold
 from fork.gate.http.endpoint import LOOPBACK, Endpoint
 from fork.gate.plan.arms import Arm, BuildSpec
+from fork.gate.plan.leaving_out import settings_for
 from fork.gate.run import processes
 from fork.gate.run.cleanup import Child, GateRun
 from fork.gate.runtimes import incremental, reads
+from fork.gate.runtimes.own_files import copy_overlay
 from fork.gate.runtimes.protocol import Built, Job, JobResult, Unbuilt, Unread
 from fork.gate.runtimes.source_tree import Trees, put_file
 from fork.git.files import File
@@ -70,6 +73,7 @@ class ProcessRuntime:
         prebuilt: Mapping[str, BuiltImage] | None,
     ) -> None:
         self._gate, self._run, self._trees = gate, run, trees
+        self._withheld = variables_to_withhold(gate.overlay, gate.ledger)
         self._fixed_port, self._building_candidate = threading.Lock(), threading.Lock()
         self._outputs: dict[Path, list[Path]] = {}  # what `build` made, by tree
         self._candidate: Built | None = None  # with `incremental`, once it is built
@@ -93,7 +97,7 @@ class ProcessRuntime:
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> Built:
         specs = (arm.spec, arm.start_from or arm.spec)
         own, usual = (launch_of(self._gate.settings, None, spec.tag).build for spec in specs)
-        if arm.start_from is None or own != usual:
+        if arm.start_from is None or own != usual or specs[0].workarounds != specs[1].workarounds:
             return self._build(arm.spec, folder / "tree", output)
         if arm.role == CANDIDATE:
             return self._built_candidate(arm.spec, output)
@@ -130,15 +134,19 @@ class ProcessRuntime:
 
     def _run_build(self, spec: BuildSpec, tree: Path, output: IO[bytes]) -> Built:
         reads.forget(tree)
-        launch = launch_of(self._gate.settings, None, spec.tag)
+        launch, tree_id = (
+            launch_of(settings_for(self._gate, spec), None, spec.tag),
+            self._trees.id_of(spec),
+        )
+        copy = copy_overlay(self._gate, spec, tree.parent)
+        built = Built(tree_id, tree_id, tree, verified=spec.paths, overlay=copy)
         if launch.build:
-            with self._child(launch.build, launch, tree, 0, output) as child:
+            with self._child(launch.build, launch, built, 0, output) as child:
                 if status := child.process.wait():
                     raise Unbuilt(f"`build` ended with status {status}", hint="read its log")
             self._outputs[tree] = reads.beyond(tree, self._trees.entries(spec))
             self._forget_build_reads(tree)
-        tree_id = self._trees.id_of(spec)
-        return Built(tree_id, tree_id, tree, verified=spec.paths)
+        return built
 
     def _forget_build_reads(self, tree: Path) -> None:
         """Without a server, only what a probe reads shows that it ran this arm's code."""
@@ -151,7 +159,7 @@ class ProcessRuntime:
         fixed = None if launch.takes_port else launch.port
         with self._fixed_port if fixed else nullcontext():
             port = _free_port(fixed)
-            with self._child(launch.command, launch, built.tree, port, output) as child:
+            with self._child(launch.command, launch, built, port, output) as child:
                 yield ProcessServer(child, port)
 
     def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
@@ -162,7 +170,12 @@ class ProcessRuntime:
         noting = reads.noting(tree, self._read_by_jobs) if sources else nullcontext()
         with tempfile.TemporaryDirectory(dir=tree.parent) as folder, _laid(tree, job.files):
             report = Path(folder, "junit.xml")
-            places = {"port": 0, "tree": tree, "overlay": self._run.root, "junit": report}
+            places = {
+                "port": 0,
+                "tree": tree,
+                "overlay": built.overlay or self._run.root,
+                "junit": report,
+            }
             status = None
             with (
                 noting,
@@ -184,9 +197,11 @@ class ProcessRuntime:
         """The run owns the processes and the folders."""
 
     def _child(
-        self, command: list[str], launch: Launch, tree: Path, port: int, output: IO[bytes]
+        self, command: list[str], launch: Launch, built: Built, port: int, output: IO[bytes]
     ) -> AbstractContextManager[Child]:
-        values = {"port": port, "tree": tree, "overlay": self._gate.overlay.root}
+        tree = built.tree
+        assert tree is not None
+        values = {"port": port, "tree": tree, "overlay": built.overlay or self._gate.overlay.root}
         env = _PYTHON | {name: fill(value, values) for name, value in launch.env.items()}
         return self._run.child([fill(word, values) for word in command], tree, env, output)
 

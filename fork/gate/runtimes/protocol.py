@@ -40,6 +40,7 @@ class Built(NamedTuple):
     verified: Sequence[str] = ()
     unverified: Sequence[str] = ()
     pin_doubt: str | None = None  # why nothing shows that it holds the pinned release
+    overlay: Path | None = None  # the arm's own copy, if it needs one: see `own_files`
 
 
 class Unread(NamedTuple):

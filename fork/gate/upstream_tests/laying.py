@@ -16,6 +16,7 @@ import msgspec
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import launch_of, with_tag
 from fork.gate.plan.arms import BuildSpec
+from fork.gate.plan.leaving_out import settings_for
 from fork.gate.upstream_tests.probe import FixTests
 from fork.git.commits import Change, read_changes, read_history
 from fork.git.files import File, Tree
@@ -132,7 +133,8 @@ class UpstreamTests:
         return bool(probe.written & (before - after))
 
     def _probe(self, spec: BuildSpec, patch: Patch, laid: Tree) -> FixTests:
-        config, usual = self._gate.settings.tests, launch_of(self._gate.settings, None, spec.tag)
+        config = self._gate.settings.tests
+        usual = launch_of(settings_for(self._gate, spec), None, spec.tag)
         assert config is not None
         launch = msgspec.structs.replace(
             usual,

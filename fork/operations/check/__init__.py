@@ -10,6 +10,7 @@ from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.gate.config import foreseen
 from fork.gate.config.gate import read_gate
 from fork.gate.config.problems import problems
+from fork.gate.plan.leaving_out import out_of_reach
 from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
@@ -24,6 +25,7 @@ from fork.series.fixes import regressions
 from fork.series.own_changes.mapped_commits import stray_refs
 from fork.series.patches import patches_of
 from fork.series.publish import has_section, page_faults
+from fork.series.workarounds import removed_workaround
 
 
 @dataclass
@@ -80,6 +82,7 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
             gate.problems += problems(overlay, ledger) or foreseen.refusals(
                 read_gate(overlay, ledger)
             )
+            gate.warnings += () if gate.problems else _out_of_reach(overlay, ledger)
     with results.running("pending", "no retirement is pending") as pending:
         pending.problems += _pending(overlay)
     with results.running("ledger", "the ledger is intact") as intact:
@@ -128,7 +131,21 @@ def _strays(context: Context, patches: list[Patch], check: Check) -> None:
         patch: [ref for ref in overlay.map.refs(patch.name) if ref.kind != "none" and not ref.watch]
         for patch in patches
     }
-    found = resolve_all(repository, [ref for each in refs.values() for ref in each])
+    waits = [
+        (item, ref)
+        for item in map(overlay.inventory.__getitem__, overlay.config.workarounds)
+        for ref in item.refs
+        if ref.kind != "none" and not ref.watch
+    ]
+    wanted = [ref for each in refs.values() for ref in each] + [ref for _, ref in waits]
+    found = resolve_all(repository, wanted)
+    check.warnings += (
+        Undetermined(
+            fix.message, hint="correct `until`, if it is mistyped", file=item.file, line=item.line
+        )
+        for item, ref in waits
+        if not isinstance(fix := found[ref], Resolved)
+    )
     mapped = []
     for patch in patches:
         for ref in refs[patch]:
@@ -145,12 +162,19 @@ def _strays(context: Context, patches: list[Patch], check: Check) -> None:
         (check.problems if counts[patch] == len(refs[patch]) else check.warnings).append(complaint)
 
 
+def _out_of_reach(overlay: Overlay, ledger: Ledger) -> Iterator[ForkError]:
+    found = out_of_reach(read_gate(overlay, ledger)) if overlay.config.workarounds else {}
+    for name, why in found.items():
+        hint = "give it lines that the build or the server uses; or else only `fork drop` ends it"
+        yield overlay.config_file.error(f"{name}: {why}", "workarounds", name, "lines", hint=hint)
+
+
 def _pending(overlay: Overlay) -> Iterator[ForkError]:
-    for entry in overlay.series.retiring:
+    for entry in (item for item in overlay.inventory.values() if item.retiring):
         yield Refused(
             f"{entry.name} is proposed for retirement, and not yet retired",
             hint=f"run `fork gate` and `fork retire`, or `fork restore {entry.name}`",
-            file=overlay.series.label,
+            file=entry.file,
             line=entry.line,
         )
 
@@ -162,6 +186,8 @@ def _lost_bytes(ledger: Ledger) -> Iterator[ForkError]:
             digests.update(event.before.files.values(), (p.digest for p in event.before.series))
         if event.removed:
             digests.add(event.removed.digest)
+        if (workaround := removed_workaround(event)) and workaround.file:
+            digests.add(workaround.file)
     for digest in sorted(digests):
         try:
             ledger.kept(digest)

@@ -8,11 +8,14 @@ from contextlib import suppress
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.git.commits import common_ancestor
 from fork.git.user_repo import DEEPEN, UserRepo
+from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.overlay.config.file import ConfigFile
+from fork.overlay.config.workarounds import Workaround
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 from fork.overlay.series import Series, SeriesEntry
 from fork.patching.parse.patch import read_patch
+from fork.series.workarounds import removed_workaround
 
 _RECORD = re.compile(rf"{EVENTS_FOLDER}/(?:\d{{8}}T[^/]+\.json|patches/(?P<digest>[0-9a-f]{{64}}))")
 
@@ -33,8 +36,10 @@ class BaseOverlay:
             if path.startswith(prefix)
         }
         self.paths = overlay.paths
+        self.workarounds: dict[str, Workaround] = {}
         with suppress(BadInput):  # this may be the very change that repairs it
-            self.paths = ConfigFile(self.read(CONFIG_NAME)).config.paths
+            config = ConfigFile(self.read(CONFIG_NAME)).config
+            self.paths, self.workarounds = config.paths, config.workarounds
 
     def read(self, path: str) -> bytes:
         if not (oid := self.files.get(posixpath.normpath(path))):
@@ -56,7 +61,8 @@ def off_the_record(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Itera
         for name, event in ledger.removed_patches().items()
         if f"{EVENTS_FOLDER}/{event.id}.json" not in base.files
     }
-    now = overlay.series.entries.keys() | removals.keys()
+    yield from _lost_workarounds(overlay, removals, base)
+    now = overlay.series.entries.keys() | {n for n, event in removals.items() if event.removed}
     if not (left := [entry.name for entry in before if entry.name not in now]):
         return
     arrivals = []
@@ -75,6 +81,22 @@ def off_the_record(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Itera
             hint=f"put it back, then use `fork retire`, or `fork drop {name} --reason TEXT`",
             file=overlay.series.label,
         )
+
+
+def _lost_workarounds(
+    overlay: Overlay, removals: dict[str, Event], base: BaseOverlay
+) -> Iterator[ForkError]:
+    """One that has a new name, and does the same, has not left."""
+    removed = {name: removed_workaround(event) for name, event in removals.items()}
+    now = overlay.config.workarounds | {name: each.entry for name, each in removed.items() if each}
+    arrivals = [each.effect for name, each in now.items() if name not in base.workarounds]
+    for name, each in base.workarounds.items():
+        if name not in now and each.effect not in arrivals:
+            yield Refused(
+                f"the workaround {name} left since {base.revision}, and no new event says why",
+                hint=f"put it back, then use `fork retire`, or `fork drop {name} --reason TEXT`",
+                file=overlay.config_file.label,
+            )
 
 
 def _rewritten(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Iterator[ForkError]:

@@ -11,7 +11,7 @@ from fork.ledger.receipts import TESTS_PREFIX, Verdict
 from fork.operations.gate import Gated
 
 _WAYS_OUT = {
-    Verdict.STILL_BROKEN: "`fork restore {}` to keep the patch, then `fork gate`",
+    Verdict.STILL_BROKEN: "`fork restore {}` to keep it, then `fork gate`",
     Verdict.HARMFUL: "repair {0} (`fork checkout DIR`), or `fork drop {0} --reason TEXT`",
     Verdict.BROKEN: "repair {} (`fork checkout DIR`) or its probe, then `fork gate`",
     Verdict.BLIND: "make the probe of {} reach the bug, then `fork gate`",
@@ -37,6 +37,8 @@ def next_step(gated: Gated) -> str:
             if not is_open or (name in proposed and receipt.candidate_passed):
                 probes = {control.probe for control in receipt.controls if control.patch == name}
                 is_by_tests = probes == {TESTS_PREFIX + name} and verdict in _WAYS_OUT_OF_TESTS
+                if name in gated.gate.overlay.config.workarounds:
+                    return way_out.replace(" (`fork checkout DIR`)", "").format(name)
                 return (_WAYS_OUT_OF_TESTS[verdict] if is_by_tests else way_out).format(name)
     if not receipt.candidate_passed:
         return "put right what stopped the candidate, then `fork gate`"

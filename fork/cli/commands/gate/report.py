@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from fork.cli.commands.gate.advice import next_step, notices
 from fork.cli.commands.gate.failures import advisory_blocks, failure_blocks, grouped, last_words
+from fork.formats.events import labelled
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
 from fork.ledger.receipts import CANDIDATE, ArmResult, ProbeResult, Verdict, in_profile
 from fork.operations.gate import ArmsRun, Gated
@@ -29,8 +30,14 @@ TONES: dict[Verdict, Tone] = {
 def gate_report(gated: Gated) -> Report:
     receipt, judgements = gated.judged.receipt, gated.judged.judgements
     proposed = [patch.name for patch in receipt.binding.proposed]
+    kinds = {entry.name: entry.kind for entry in gated.event.patches}
     rows: list[list[str | Cell]] = [
-        [name, "proposed" if name in proposed else "carried", Cell(verdict, TONES[verdict]), reason]
+        [
+            labelled(name, kinds[name]),
+            "proposed" if name in proposed else "carried",
+            Cell(verdict, TONES[verdict]),
+            reason,
+        ]
         for name, (verdict, reason, _) in judgements.items()
     ]
     blocks: list[Block] = [Table(("patch", "is", "verdict", "why"), rows), _summary(gated)]
@@ -52,6 +59,7 @@ def gate_report(gated: Gated) -> Report:
         "patches": [
             {
                 "name": name,
+                "kind": kinds[name],
                 "verdict": verdict.value,
                 "reason": reason,
                 "proposed": name in proposed,

@@ -1,0 +1,150 @@
+"""How workarounds shape a launch, and what would keep one in force in an arm that leaves it out."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fork.errors import BadInput
+from fork.gate.config.arguments import SHELL_HINT, with_arguments
+from fork.gate.images import dockerfile
+from fork.gate.images.dockerfile_words import UNKNOWN
+from fork.ledger.ledger import Ledger
+from fork.overlay import workaround_lines
+from fork.overlay.config.model import Gate, LaunchKeys
+from fork.overlay.config.workarounds import Workaround
+from fork.overlay.overlay import Overlay
+from fork.overlay.series import matches
+from fork.series.workarounds import removed_workaround
+
+_Where = tuple[str, ...]
+_UNSURE = rf"\$\{{|{UNKNOWN}"  # a value that comes from elsewhere may be any
+_TWICE_HINT = "set it in one place only: the gate adds a workaround's `env` and `args` by itself"
+
+
+class _Setter(NamedTuple):
+    """A place that gives the server variables, or words on its command line."""
+
+    label: str
+    env: dict[str, str]
+    words: list[str]
+    may_differ: bool = False  # another value for the same variable is no clash here
+
+
+def with_workarounds(gate: Gate, workarounds: Iterable[Workaround]) -> Gate:
+    """The gate's settings, as if the user had written these into them."""
+    for each in workarounds:
+        gate = replace(gate, env=gate.env | each.env, args=gate.args + each.args)
+    return gate
+
+
+def variables_to_withhold(overlay: Overlay, ledger: Ledger) -> set[str]:
+    """Inherited from the user's shell, these would keep a workaround in every arm, and hide the
+    return of a retired one's bug. One that is only added to, as PATH may be, is handed on."""
+    removed = filter(None, map(removed_workaround, ledger.removed_patches().values()))
+    entries = [*overlay.config.workarounds.values(), *(each.entry for each in removed)]
+    pairs = ((name, value) for entry in entries for name, value in entry.env.items())
+    return {name for name, value in pairs if value.replace(f"${{{name}}}", "") in (value, "")}
+
+
+def workaround_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
+    error = overlay.config_file.error
+    givers: dict[_Where, Sequence[str]] = {("gate",): gate.args}
+    givers |= {("workarounds", name): w.args for name, w in overlay.config.workarounds.items()}
+    for where, args in ((where, args) for where, args in givers.items() if args):
+        if not gate.server:
+            problem = "`args` go to the server's command, and there is no server"
+            yield error(problem, *where, "args", hint="use `env` or `lines` instead")
+        for place, keys in _launch_keys(gate):
+            if keys.command and with_arguments(keys.command, args) is None:
+                problem = f"the shell script in this command would ignore {' '.join(args)}"
+                yield error(problem, *place, "command", hint=SHELL_HINT)
+    for name, workaround in overlay.config.workarounds.items():
+        own, in_image = _own_and_rest(overlay, workaround)
+        for other in [*in_image, *_other_setters(overlay, gate, name)]:
+            for what in _set_by_both(own, other):
+                problem = f"{other.label} also sets {what}, so no arm can leave {name} out"
+                yield error(problem, "workarounds", name, hint=_TWICE_HINT)
+
+
+def _launch_keys(gate: Gate) -> Iterator[tuple[_Where, LaunchKeys]]:
+    holders = {("gate",): gate} | {("gate", "profiles", n): p for n, p in gate.profiles.items()}
+    for where, holder in holders.items():
+        yield where, holder
+        yield from (((*where, "until", tag), keys) for tag, keys in holder.until.items())
+
+
+def _other_setters(overlay: Overlay, gate: Gate, name: str) -> Iterator[_Setter]:
+    """The gate's `env` may hold the value that a workaround overrides. A profile overrides the
+    workaround, which matters to its guards."""
+    names = list(overlay.inventory)
+    guarding = {
+        p.profile for p in gate.probes for text in p.guarded if name in matches(text, names)
+    }
+    for where, keys in _launch_keys(gate):
+        if where == ("gate",):
+            yield _Setter("`gate`", gate.env, [*(gate.command or ()), *gate.args], may_differ=True)
+        elif not (where[1] == "profiles" and gate.profiles[where[2]].advisory):
+            is_apart = where[1] == "profiles" and where[2] not in guarding
+            yield _Setter(f"`{'.'.join(where)}`", keys.env, keys.command or [], is_apart)
+    for other, workaround in overlay.config.workarounds.items():
+        if other != name:
+            yield _Setter(f"the workaround {other}", workaround.env, workaround.args)
+
+
+def _own_and_rest(overlay: Overlay, workaround: Workaround) -> tuple[_Setter, list[_Setter]]:
+    """What it sets, by its lines of the Dockerfile too; and what the rest of that file sets."""
+    own, image = _Setter("", workaround.env, workaround.args), overlay.config.image
+    if image is None or (whole := overlay.read(image.dockerfile)) is None:
+        return own, []
+    rest, lines = whole, workaround.lines
+    if lines and overlay.root / lines.path == overlay.root / image.dockerfile:
+        rest = workaround_lines.cut(whole, lines)
+    having, lacking = (_set_in(image.dockerfile, data) for data in (whole, rest))
+    env = {name: value for name, value in having.env.items() if lacking.env.get(name) != value}
+    flags = [word for word in having.words if word[:1] == "-" and word not in lacking.words]
+    return _Setter("", env | own.env, own.words + flags), [lacking]
+
+
+def _set_in(label: str, data: bytes) -> _Setter:
+    words: list[str] = []
+    for each in dockerfile.instructions(data):
+        if each.keyword in ("CMD", "ENTRYPOINT"):
+            listed = [each.rest]
+            with suppress(ValueError, TypeError):
+                listed = [str(word) for word in json.loads(each.rest)]
+            words += listed
+    return _Setter(label, dockerfile.variables(data), _split(words), may_differ=True)
+
+
+def _set_by_both(own: _Setter, other: _Setter) -> Iterator[str]:
+    words = _split(other.words)
+    for name, value in own.env.items():
+        if (theirs := other.env.get(name)) is not None:
+            if not other.may_differ or theirs == value or re.search(_UNSURE, theirs + value):
+                yield name
+        elif any(re.search(rf"(?<![\w-]){re.escape(name)}=", word) for word in other.words):
+            yield name  # as in `env NAME=1 server`
+    for option in _options(_split(own.words)):
+        if any(words[n : n + len(option)] == option for n in range(len(words))):
+            yield " ".join(option)
+
+
+def _split(words: Iterable[str]) -> list[str]:
+    """Scripts into their words, and `--flag=value` as `--flag value`."""
+    pieces = (piece for word in words for piece in re.findall(r"[^\s'\";]+", word))
+    return [part for p in pieces for part in (p.split("=", 1) if p[0] == "-" else [p])]
+
+
+def _options(words: Iterable[str]) -> list[list[str]]:
+    """Each flag with its values. The same flag with another value is another option."""
+    options: list[list[str]] = []
+    for word in words:
+        if options and not re.match(r"-\D", word):
+            options[-1].append(word)
+        else:
+            options.append([word])
+    return options
