@@ -14,6 +14,7 @@ import msgspec
 
 from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig
+from fork.gate.config.launch import launch_of
 from fork.gate.config.workarounds import with_workarounds
 from fork.gate.images import copied_files, dockerfile
 from fork.gate.plan import overlay_files
@@ -118,13 +119,11 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
         return (
             f"its lines of {lines.file} change nothing that is run" if having == lacking else None
         )
+    if lines.path in _named_by(gate, "before", "after", "compose"):
+        return f"a hook or Compose reads {lines.file} from the overlay itself, for every arm alike"
     # A container sees the overlay only through its volumes, and a process has none.
-    unseen: dict[str, object] = (
-        {"command": None, "args": None, "build": None, "env": {}} if gate.image else {"volumes": []}
-    )
-    launches = (msgspec.structs.replace(p.launch, before=[], after=[], **unseen) for p in probes)
-    named = {path for launch in launches for path in named_files.of_launch(overlay, launch)}
-    if lines.path in named and not lines.path.startswith("../"):
+    keys = ("volumes",) if gate.image else ("command", "build", "env")
+    if lines.path in _named_by(gate, *keys) and not lines.path.startswith("../"):
         return None
     if gate.image is None:
         return f"no image is built, and no command or variable names {{overlay}}/{lines.path}"
@@ -139,6 +138,16 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
     if (is_copied and not is_kept_out) or lines.path == copied_files.ignore_file(overlay):
         return None
     return f"the Dockerfile does not copy {lines.file}, and no volume mounts it"
+
+
+def _named_by(gate: GateConfig, *keys: str) -> set[str]:
+    """The overlay's files that these keys of a launch name."""
+    empty = launch_of(Gate(), None, "")
+    launches = (
+        msgspec.structs.replace(empty, **{key: getattr(probe.launch, key) for key in keys})
+        for probe in gate.probes
+    )
+    return {path for launch in launches for path in named_files.of_launch(gate.overlay, launch)}
 
 
 def _updated(files: Mapping[str, bytes], newer: Mapping[str, bytes]) -> dict[str, bytes]:
