@@ -100,17 +100,15 @@ class _Section:
         stop = next((other for other in keys if other > row), section.stop)
         while _is_filler(lines[stop - 1], _indent(lines[row])):
             stop -= 1
-        start = self._comments_from(row)
+        start, has_gap = self._comments_from(row), row != keys[-1] and not lines[stop].strip()
         # Below `workarounds:` may stand a word on them all.
         each_has_some = any(self._comments_from(other) < other for other in keys[1:])
         is_named = name in re.findall(r"[\w-]+", " ".join(lines[start:row]))
-        if start == section.start + 1 and not (each_has_some or is_named):
-            start = row
-        if row != keys[-1] and not lines[stop].strip():
-            stop += 1
-        elif row == keys[-1] != keys[0] and not lines[start - 1].strip():
+        if start == section.start + 1 < row and not (each_has_some or is_named):
+            return range(row, stop)
+        if row == keys[-1] != keys[0] and not lines[start - 1].strip():
             start -= 1
-        return range(start, stop)
+        return range(start, stop + has_gap)
 
     def mark(self, name: str) -> None:
         first = self._keys(_KEY, name)[0]
