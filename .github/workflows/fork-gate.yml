@@ -42,8 +42,11 @@ jobs:
         env:
           ARMS: ${{ steps.arms.outputs.json-file }}
         run: |
-          matrix=$(jq -c '[.arms[].name] | (length / 256 | ceil) as $size
-            | [range(0; length; [$size, 1] | max) as $at | .[$at:$at + $size]
+          # Arms whose times are compared share a job, and so a machine.
+          matrix=$(jq -c '.arms as $arms | [$arms[] | select(.runs_with == null) | .name as $name
+              | [$name, ($arms[] | select(.runs_with == $name) | .name)]]
+            | (length / 256 | ceil) as $size
+            | [range(0; length; [$size, 1] | max) as $at | .[$at:$at + $size] | add
               | {name: join(" "), arguments: map("--arm=" + .) | join("\n")}]' "$ARMS")
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
       - if: vars.FORK_REGISTRY != ''

@@ -137,7 +137,11 @@ def test_the_action_installs_what_init_was_installed_from(tmp_path, monkeypatch,
 @pytest.mark.parametrize(("arms", "jobs"), [(0, 0), (3, 3), (256, 256), (257, 129), (1000, 250)])
 def test_the_matrix_holds_every_arm_in_at_most_256_jobs(hub, arms, jobs):
     names = [f"arm-{n}" for n in range(arms)]
-    write_files(hub.folder, {"arms": json.dumps({"arms": [{"name": name} for name in names]})})
+    listed = [{"name": name} for name in names]
+    if arms:
+        listed.append({"name": "timed", "runs_with": names[0]})
+        names.insert(1, "timed")
+    write_files(hub.folder, {"arms": json.dumps({"arms": listed})})
     plan = yaml.safe_load((ROOT / ".github/workflows/fork-gate.yml").read_text())["jobs"]["plan"]
     [script] = (step["run"] for step in plan["steps"] if step.get("id") == "matrix")
     env = os.environ | {"ARMS": "arms", "GITHUB_OUTPUT": "output"}

@@ -1,8 +1,10 @@
 """What one probe's traffic and the server's log amount to: a pass, the bug, or another failure."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from fork.gate.probes.protocol import Tally
+from fork.ledger.measurements import Capture
 from fork.ledger.receipts import ProbeOutcome
 from fork.overlay.config.probes import Probe
 
@@ -33,6 +35,11 @@ def score(probe: Probe, seen: Observed, *, only_signature: bool = False) -> Scor
     if as_known and seen.tally.requests and not seen.trouble:
         return Score("xfailed", plain.reason)
     return Score("failed", plain.reason)
+
+
+def captures_of(boots: Iterable[Observed]) -> list[Capture]:
+    """One for each boot. Further rounds on a server meet it in another state."""
+    return [capture for boot in boots for capture in boot.tally.captures[:1]]
 
 
 def warning(tally: Tally) -> str | None:

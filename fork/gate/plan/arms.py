@@ -1,17 +1,19 @@
 """An arm: one build, and the probes that it is sent."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from fork.gate.compare.pace import least_boots
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.images.release_files import ReleaseFiles
 from fork.gate.plan.overlay_files import Digests
 from fork.gate.upstream_tests.probe import FixTests
 from fork.git.files import Tree
 from fork.ledger.ledger import digest_of
-from fork.ledger.receipts import ArmResult, ArmState, Role, digest
+from fork.ledger.receipts import ArmResult, ArmState, BuiltImage, Role, digest
 from fork.overlay.config.workarounds import Workaround
 from fork.patching.model import Patch
 from fork.patching.rebase.series import without
@@ -39,6 +41,7 @@ class BuildSpec:
     # These reach `source` through the files that the build takes, and a key through the launches.
     workarounds: Mapping[str, Workaround] = field(default_factory=dict)
     edited: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # the files of `lines`
+    promoted: BuiltImage | None = None  # taken instead of a new build, if it can be had
 
     @property
     def carried(self) -> list[str]:
@@ -52,7 +55,8 @@ class BuildSpec:
     def source(self) -> str:
         files = {path: digest_of(data) for path, data in self.files.items()}
         files |= self.copied.shared
-        return digest(self.tag, self.commit, self.series_digest, files, self.context)
+        taken = [self.promoted.artifact] if self.promoted else []
+        return digest(self.tag, self.commit, self.series_digest, files, self.context, *taken)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -75,6 +79,7 @@ class Arm:
     tests: Sequence[FixTests] = ()
     has_server: bool = True
     start_from: BuildSpec | None = None  # with `incremental`: the candidate's
+    is_compared: bool = False  # the baseline, and a candidate that has one
 
     @property
     def everything(self) -> list[ReadyProbe | FixTests]:
@@ -83,8 +88,18 @@ class Arm:
     @property
     def least_boots(self) -> int:
         """More follow a crash, or if a control asks for more rounds or boots."""
-        by_boots = sorted((probe.config for probe in self.probes), key=lambda probe: probe.boots)
-        return sum({probe.server: probe.boots for probe in by_boots}.values()) * self.has_server
+        boots: Counter[object] = Counter()
+        for probe in (probe.config for probe in self.probes):
+            own = (
+                least_boots(probe, self.role) if self.is_compared and probe.compare else probe.boots
+            )
+            boots[probe.server] = max(boots[probe.server], own)
+        return boots.total() * self.has_server
+
+    @property
+    def is_timed(self) -> bool:
+        """Then no other arm may run beside it."""
+        return self.is_compared and any(probe.config.is_timed for probe in self.probes)
 
     @cached_property
     def key(self) -> str:

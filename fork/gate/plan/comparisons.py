@@ -14,7 +14,7 @@ from fork.gate.plan.leaving_out import gate_for, leave_out, out_of_reach
 from fork.gate.upstream_tests import cases
 from fork.gate.upstream_tests.laying import UpstreamTests
 from fork.gate.upstream_tests.probe import FixTests
-from fork.ledger.receipts import CANDIDATE, ArmResult, Control, digest
+from fork.ledger.receipts import BASELINE, CANDIDATE, ArmResult, Control, digest
 
 # A boot can take minutes, so the candidate gets at most this many times the probe's `boots`.
 _MOST_BOOTS_FACTOR = 4
@@ -45,6 +45,7 @@ class Plan:
     arms: dict[str, Arm] = field(default_factory=dict)
     comparisons: dict[str, Comparison] = field(default_factory=dict)
     no_control: dict[str, str] = field(default_factory=dict)  # why no arm can lack each of these
+    unplanned: ArmResult | None = None  # the baseline, if there should be one and cannot
 
     def controls(self, patch: str, results: Mapping[str, ArmResult]) -> list[Control]:
         if (comparison := self.comparisons.get(patch)) is None:
@@ -97,6 +98,21 @@ class Plan:
             tests=[each for each in having.tests if each.patch == patch],
         )
         return name
+
+    def add_baseline(self, gate: GateConfig, tag: str, spec: BuildSpec | str) -> None:
+        """`spec` is that of the previous pin, or why there is none."""
+        if isinstance(spec, str):
+            self.unplanned = ArmResult(BASELINE, "baseline", tag, "", "undetermined", faults=[spec])
+            return
+        probes = gate_for(gate, spec).probes
+        sent = with_preceding((probe for probe in probes if probe.config.compare), probes)
+        # An advisory probe's server also gets the advisory ones before it.
+        last = {p.config.server: index for index, p in enumerate(probes) if p.config.compare}
+        sent = [p for n, p in enumerate(probes) if p in sent or n < last.get(p.config.server, 0)]
+        candidate = self.arms[CANDIDATE] = replace(self.arms[CANDIDATE], is_compared=True)
+        self.arms[BASELINE] = replace(
+            candidate, name=BASELINE, role="baseline", spec=spec, probes=sent, tests=()
+        )
 
     def reused(self) -> list[Control]:
         """The stored controls that spare it an arm."""

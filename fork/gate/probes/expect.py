@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -124,6 +124,20 @@ def find(path: str, document: Any) -> "list[JSONPathNode]":
         return query(path).find(document)
     except (JSONPathError, RecursionError) as error:
         raise Wrong(f"{path} cannot be looked up:", str(error)) from None
+
+
+def without(document: Any, ignored: Iterable[str]) -> Any:
+    """Takes out the values at these JSONPaths. In a list, null keeps their places."""
+    places = {node.location for path in ignored for node in find(path, document)}
+    for *way, last in sorted(places, key=len, reverse=True):
+        holder = document
+        for key in way:
+            holder = holder[key]
+        if isinstance(holder, dict):
+            del holder[last]
+        else:
+            holder[last] = None
+    return document
 
 
 def _is_singular(path: str) -> bool:

@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from fork.errors import Undetermined
+from fork.gate.compare.pace import Pace
 from fork.gate.config.probes import ReadyProbe, with_preceding
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import RoundBudget
@@ -27,8 +28,11 @@ class AdvisoryRun:
     """Sends the advisory probes last, and to servers of their own, so that nothing which counts
     can meet what they did. Such a server first gets the probes that are listed before them."""
 
-    def __init__(self, arm: Arm, runtime: Runtime, run: GateRun, log: ArmLog) -> None:
+    def __init__(
+        self, arm: Arm, runtime: Runtime, run: GateRun, log: ArmLog, pace: Pace | None
+    ) -> None:
         self._arm, self._runtime, self._run, self._log = arm, runtime, run, log
+        self._pace = pace
         self.results: list[ProbeResult] = []
         self.boots = 0
 
@@ -51,7 +55,9 @@ class AdvisoryRun:
         sent, profile = with_preceding(own, arm.probes), own[0].config.profile
         if len(sent) < sum(probe.config.profile == profile for probe in arm.probes):
             sent = [*map(_without_must_appear, sent)]  # a later probe may be what logs it
-        boots = Boots(dataclasses.replace(arm, probes=sent), self._runtime, run, log, _as_written)
+        boots = Boots(
+            dataclasses.replace(arm, probes=sent), self._runtime, run, log, _as_written, self._pace
+        )
         try:
             boots.send_all(built)
         finally:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from fork.errors import ForkError, Undetermined
 from fork.gate.compare.machine import this_machine
+from fork.gate.compare.pace import Pace, Turns
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import RoundBudget
@@ -40,6 +41,7 @@ def run_arm(
     run: GateRun,
     owed: Callable[[ReadyProbe], RoundBudget],
     earlier: ArmResult | None = None,
+    turns: Turns | None = None,
 ) -> ArmResult:
     """Needs neither a plan nor the ledger. What goes wrong with the arm is part of the result.
 
@@ -49,7 +51,9 @@ def run_arm(
     folder, log = run.folder / arm.name, run.open_log(arm.name)
     counting = [probe for probe in arm.probes if not probe.config.advisory]
     whole, arm = arm, dataclasses.replace(arm, probes=counting)
-    boots, advisory = Boots(arm, runtime, run, log, owed), AdvisoryRun(whole, runtime, run, log)
+    pace = Pace(arm.role, turns) if arm.is_compared else None
+    boots = Boots(arm, runtime, run, log, owed, pace)
+    advisory = AdvisoryRun(whole, runtime, run, log, pace)
     faults, finished, tail, is_unprepared = boots.faults, list[ProbeResult](), None, False
     try:
         with run.progress(f"{arm.name}: building"), log.section("build") as output:

@@ -10,9 +10,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import IO
 
+from fork.gate.compare.pace import Pace
 from fork.gate.config.launch import Launch
 from fork.gate.config.probes import ReadyProbe
-from fork.gate.decide.probe_outcome import Observed, score
+from fork.gate.decide.probe_outcome import Observed, captures_of, score
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import RoundBudget
 from fork.gate.probes.protocol import Tally, Target
@@ -21,7 +22,7 @@ from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import ArmLog, Matches
 from fork.gate.run.processes import MARKER
 from fork.gate.runtimes.protocol import Built, Launcher, Server
-from fork.ledger.receipts import CANDIDATE
+from fork.ledger.receipts import BASELINE, CANDIDATE
 
 _SPARE_SECONDS = 30
 
@@ -34,9 +35,12 @@ class Boots:
         run: GateRun,
         log: ArmLog,
         owed: Callable[[ReadyProbe], RoundBudget],
+        pace: Pace | None = None,
     ) -> None:
+        """`pace` is for an arm whose probes are compared with those of another."""
         self._arm, self._launcher, self._run = arm, launcher, run
-        self._log, self._owed = log, owed
+        self._log, self._owed, self._pace = log, owed, pace
+        self._is_baseline = arm.role == BASELINE
         self._patterns = [c.config.signature for c in arm.probes if c.config.signature]
         self._logged = Matches()  # on all boots
         self._topped_up: set[str] = set()
@@ -74,6 +78,10 @@ class Boots:
             return True
         outcomes = {score(probe.config, boot).outcome for boot in boots}
         is_wanted = self._arm.patch in probe.guards or self._arm.role == "control-with"
+        # The baseline need not pass: the probe may expect what only the new release does.
+        may_go_on = boots[-1].tally.captures and (outcomes == {"passed"} or self._is_baseline)
+        if may_go_on and self._pace and self._pace.wants_boot(probe.config, captures_of(boots)):
+            return True
         if "failed" in outcomes or ("bug" in outcomes and self._arm.patch is None):
             return False
         if not is_wanted and self._arm.role != CANDIDATE:
@@ -137,6 +145,7 @@ class Boots:
                 tally = self._send(probe, probes[index + 1 :], server, built)
                 # A crash, or the signature in the log, may come a moment after the last reply.
                 is_decided = tally.wrong_rounds > 0 and probe.config.signature is None
+                is_decided |= self._is_only_measured(probe)
                 may_follow = (probe is probes[-1] and not is_decided) or self._counts_hits(probe)
                 trouble = health.afterwards(
                     server,
@@ -155,6 +164,11 @@ class Boots:
                 is_first = not self.seen[probes[0].name]  # only that boot gets every probe
                 self._apply_rules(launch, output, got_all=is_first and not trouble)
         return observed
+
+    def _is_only_measured(self, probe: ReadyProbe) -> bool:
+        """This boot is there for a comparison, and the probe is judged on others."""
+        is_extra = len(self.seen[probe.name]) >= self._owed(probe).boots
+        return self._is_baseline or (probe.config.is_timed and is_extra)
 
     def _counts_hits(self, probe: ReadyProbe) -> bool:
         """Only in an arm that should show the bug does it matter which probe set a line off."""
@@ -182,7 +196,7 @@ class Boots:
         owed, earlier = self._owed(probe), self.seen[probe.name]
         rounds, spare = probe.config.rounds_per_boot, 0
         is_last_boot = len(earlier) + 1 >= owed.boots
-        would_disturb = any(self._owed(other).is_compared for other in later)
+        would_disturb = any(self._owed(p).is_compared or p.config.compare for p in later)
         if is_last_boot and not would_disturb and self._lacks_rounds(probe):
             self._topped_up.add(probe.name)
             rounds = max(rounds, owed.least - sum(boot.tally.rounds for boot in earlier))

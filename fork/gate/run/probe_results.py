@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from fork.gate.config.probes import ReadyProbe
-from fork.gate.decide.probe_outcome import Observed, score, warning
+from fork.gate.decide.probe_outcome import Observed, captures_of, score, warning
 from fork.gate.plan.arms import Arm
 from fork.gate.run.logs import ArmLog
 from fork.ledger.receipts import ProbeResult
@@ -45,7 +45,7 @@ def probe_result(
         latency=tally.latency.percentiles(),
         first_token=tally.first_token.percentiles(),
         tokens_per_second=tally.tokens_per_second.median(),
-        captures=[each for boot in each_boot for each in boot.tally.captures[:1]],
+        captures=captures_of(each_boot),
         profile=probe.config.profile,
         advisory=probe.config.advisory,
         booted=seen.booted,

@@ -7,10 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 
 import msgspec
 
 from fork.context import Context
+from fork.gate.compare.pace import Turns
+from fork.gate.compare.store import ReplyStore
 from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.probes import ReadyProbe
@@ -21,6 +24,7 @@ from fork.gate.plan.inputs import ControlKeys
 from fork.gate.run import hooks
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun, worker_pool
+from fork.gate.run.pair import run_in_turns
 from fork.gate.run.result_files import Saved
 from fork.gate.runtimes.protocol import Runtime
 from fork.gate.runtimes.source_tree import Trees
@@ -30,7 +34,7 @@ from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.transaction import work_folder
 
 # Controls first, since they say how many requests the candidate needs.
-_ORDER = ("control-with", "control-without", "candidate", "minus")
+_ORDER = ("control-with", "control-without", "baseline", "candidate", "minus")
 
 
 @dataclass
@@ -44,6 +48,9 @@ class Runner:
     make_runtime: Callable[[GateRun], Runtime] | None = None  # by default the gate's own
     on_result: Callable[[Arm, ArmResult], None] | None = None
     _if_unchanged: dict[str, ArmResult] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.replies = ReplyStore(self.context.root)
 
     def resume(self, arms: Sequence[Arm]) -> None:
         saved = Saved(self.gate.overlay.root)
@@ -65,20 +72,34 @@ class Runner:
         controls = {arm.name: threading.Event() for arm in arms if arm.role.startswith("control")}
         # What hooks reset is shared by all arms, also by those of another `fork gate --arm`.
         is_shared, lock = bool(self.gate.hooked), work_folder(self.context.root) / "hooks.lock"
-        turn = exclusive(lock, "`before` and `after`", self.context.progress)
+        is_timed = self.plan.arms[CANDIDATE].is_timed  # and so is the machine
+        turn = exclusive(
+            lock, "`before` and `after`" if is_shared else "this machine", self.context.progress
+        )
         jobs = 1 if is_shared else jobs
-        with turn if is_shared else nullcontext(), worker_pool(self.context) as pool:
+        with turn if is_shared or is_timed else nullcontext(), worker_pool(self.context) as pool:
+            self.replies = pool.run.replies
             runtime = (self.make_runtime or self._own_runtime)(pool.run)
             pool.on_stop += [runtime.close, *(done.set for done in controls.values())]
             pool.do([partial(hooks.catch_up, pool.run, self.gate.settings)], 1)
-            pool.do([partial(self._run, arm, runtime, pool.run, controls) for arm in arms], jobs)
+            run = partial(self._run, runtime, pool.run, controls)
+            for are_timed, group in groupby(arms, lambda arm: arm.is_timed):
+                if are_timed:
+                    run_in_turns([*group], run, pool)
+                else:
+                    pool.do([partial(run, arm, None) for arm in group], jobs)
 
     def _own_runtime(self, run: GateRun) -> Runtime:
         make: Callable[..., Runtime] = pkgutil.resolve_name(RUNTIMES[self.gate.runtime].location)
         return make(self.gate, run, Trees(self.context.upstream), self.prebuilt)
 
     def _run(
-        self, arm: Arm, runtime: Runtime, run: GateRun, controls: Mapping[str, threading.Event]
+        self,
+        runtime: Runtime,
+        run: GateRun,
+        controls: Mapping[str, threading.Event],
+        arm: Arm,
+        turns: Turns | None,
     ) -> None:
         def rounds(probe: ReadyProbe) -> RoundBudget:
             if arm.role != CANDIDATE:
@@ -90,7 +111,7 @@ class Runner:
         root = run.root
         key = ControlKeys(self.gate, os.environ).of_arm(arm)
         earlier = self._if_unchanged.get(arm.name)
-        if (result := run_arm(arm, runtime, run, rounds, earlier)) is earlier:
+        if (result := run_arm(arm, runtime, run, rounds, earlier, turns)) is earlier:
             self.resumed.append(arm.name)
         if run.is_stopping:
             return  # what it saw last was our own clearing up
@@ -104,6 +125,8 @@ class Runner:
 
     def _still_serves(self, arm: Arm, result: ArmResult) -> bool:
         """An arm that could not be judged gets another try, as does one that now falls short."""
+        if arm.is_compared:
+            return False  # its replies are gone, and its times are of another hour
         if result.state != "ran" or any(
             probe.outcome in ("failed", "unclear") and not probe.advisory for probe in result.probes
         ):

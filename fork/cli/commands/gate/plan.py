@@ -6,6 +6,7 @@ from typing import Any
 from fork.formats.report import Block, Notice, Report, Table, count
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import Plan
+from fork.ledger.receipts import CANDIDATE
 
 _PROBES_NAMED = 3
 
@@ -55,4 +56,5 @@ def _fields(arm: Arm) -> dict[str, Any]:
         "tag": arm.spec.tag,
         "patch": arm.patch,
         "probes": probes,
+        "runs_with": CANDIDATE if arm.is_timed and arm.role != CANDIDATE else None,
     }

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
@@ -48,12 +49,13 @@ class _Bodied(Struct):
     body_base64: str | None = None
 
 
-class _RecordedRequest(_Bodied, rename={"post_data": "postData"}):
+class _RecordedRequest(_Bodied, rename={"post_data": "postData", "body_size": "bodySize"}):
     method: str = "GET"
     url: str | None = None
     path: str | None = None
     headers: list[_Pair] | dict[str, str | int] | None = None
     post_data: _RecordedContent | None = None
+    body_size: Any = None
 
 
 class _Response(_Bodied):
@@ -82,6 +84,7 @@ def read_entry(value: Any) -> Recorded | None:
     if status is not None and not 200 <= status <= 599:
         raise ValueError(f"{status} is not the status of a reply")
     body, content_type = _body(request, request.post_data)
+    body = _as_latin1(request) or body
     headers = _headers(request)
     if content_type and all(name.lower() != "content-type" for name, _ in headers):
         headers.append(("Content-Type", content_type))
@@ -141,6 +144,16 @@ def _har_body(content: _RecordedContent) -> bytes | None:
     if content.text is None:
         return None
     return _from_base64(content.text) if content.encoding == "base64" else _utf8(content.text)
+
+
+def _as_latin1(request: _RecordedRequest) -> bytes | None:
+    """HAR has no `encoding` for a request, so some tools write a binary body a character a byte.
+    Only its recorded size tells that from UTF-8."""
+    content = request.post_data
+    if content and content.text and not content.encoding and request.body_size == len(content.text):
+        with suppress(UnicodeEncodeError):
+            return content.text.encode("latin-1")
+    return None
 
 
 def _text(pair: _Pair) -> str:

@@ -1,0 +1,206 @@
+"""Sets a candidate's result against the baseline's, for each probe that has `compare`."""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby, repeat
+
+from msgspec.structs import replace
+
+from fork.formats.report import count
+from fork.gate.compare import slowdown
+from fork.gate.compare.capture import read_capture
+from fork.gate.compare.replies.clock import Clock
+from fork.gate.compare.replies.fields import compare_reply
+from fork.gate.compare.replies.grouping import FindingGroups
+from fork.gate.compare.store import ReplyStore
+from fork.gate.config.probes import ReadyProbe
+from fork.ledger.measurements import BaselineComparison, Difference, Noise
+from fork.ledger.receipts import ArmResult, ProbeResult
+from fork.overlay.config.probes import Compare
+
+_LISTED = 50  # differences, and fields of noise: a receipt stays small
+_ROUNDING_SECONDS = 0.05  # of an arm's `seconds`
+
+
+class _CouldNotTell(Exception):
+    """Its argument says why."""
+
+
+@dataclass(frozen=True)
+class BaselineJudge:
+    """Needs neither a plan nor the ledger."""
+
+    baseline: ArmResult | None  # None if there is no previous pin
+    store: ReplyStore
+    redact: Callable[[str], str]
+    others: Sequence[ArmResult] = ()  # arms that must not have run while these two were timed
+
+    def judged(self, candidate: ArmResult, probes: Sequence[ReadyProbe]) -> ArmResult:
+        """The candidate, with each comparison and what follows from it.
+
+        A difference makes a probe `failed`, never `bug`: it may be meant, so it is not remembered.
+        """
+        results, faults, doubts = {p.name: p for p in candidate.probes}, [], []
+        for probe in probes:
+            if probe.config.compare is None or (tried := results.get(probe.name)) is None:
+                continue
+            found = self._compare(probe.config.compare, candidate, tried)
+            results[probe.name] = replace(tried, comparison=found)
+            if not tried.passed or found.outcome in ("same", "no-baseline"):
+                continue
+            if found.outcome == "unknown" and not tried.advisory:
+                doubts.append(f"{probe.name}: {found.reason}")
+            if not probe.guards:
+                results[probe.name] = replace(
+                    results[probe.name],
+                    outcome="unclear" if found.outcome == "unknown" else "failed",
+                    reason=found.reason,
+                    failures=found.differing if found.outcome == "differs" else 0,
+                )
+            elif found.outcome != "unknown":  # which says nothing of the patch that it guards
+                faults.append(f"{probe.name}: {found.reason}")
+        judged = replace(candidate, probes=[*results.values()], faults=candidate.faults + faults)
+        if doubts and not judged.failures:
+            hint = (self.baseline and self.baseline.hint) or None
+            judged = replace(judged, state="undetermined", faults=doubts, hint=hint)
+        # The log of a server that answered all its requests does not explain a difference.
+        return replace(judged, log=[]) if judged.failures and not candidate.failures else judged
+
+    def _compare(
+        self, wanted: Compare, candidate: ArmResult, new: ProbeResult
+    ) -> BaselineComparison:
+        if (baseline := self.baseline) is None:
+            return BaselineComparison("no-baseline", "there is no previous pin to compare with")
+        found = BaselineComparison("same", baseline=baseline.tag)
+        try:
+            old = _usable(baseline, new)
+            if wanted.replies:
+                groups, uncompared = self._replies(wanted, [baseline, candidate], old, new)
+                found = self._with_replies(found, wanted, groups)
+                if uncompared:
+                    unsent = f"the baseline was not sent {count(uncompared, 'request')} twice"
+                    raise _CouldNotTell(f"{unsent}: {old.reason}")
+            if wanted.slowdown is not None:
+                _require_a_fair_race(baseline, candidate, new.name, self.others)
+                found = _with_speed(found, wanted.slowdown, old, new)
+        except _CouldNotTell as doubt:
+            if found.outcome == "same":
+                reason = f"could not be compared with {baseline.tag}: {doubt}"
+                return replace(found, outcome="unknown", reason=reason)
+        return found
+
+    def _replies(
+        self, wanted: Compare, arms: Sequence[ArmResult], old: ProbeResult, new: ProbeResult
+    ) -> tuple[FindingGroups, int]:
+        """And the number of requests for which the baseline has too few replies."""
+        sides = [(c.replies or "", each is new) for each in (old, new) for c in each.captures]
+        if not all(digest in self.store for digest, _ in sides):
+            raise _CouldNotTell("a result file lacks its replies, so it was cut short or edited")
+        streams = (zip(read_capture(self.store, d), repeat(is_new)) for d, is_new in sides)
+        merged = heapq.merge(*streams, key=lambda each: each[0][:2])
+        groups, clock, uncompared = FindingGroups(), Clock([*map(_span, arms)]), 0
+        for _, rounds in groupby(merged, lambda each: each[0].step):
+            for _, same_round in groupby(rounds, lambda each: each[0].round):
+                steps = list(same_round)
+                olds = [step.exchanges for step, is_new in steps if not is_new]
+                for exchanges in (step.exchanges for step, is_new in steps if is_new):
+                    uncompared += len(olds) < 2
+                    for *before, reply in zip(*olds, exchanges, strict=True) if olds[1:] else ():
+                        groups.add(reply, compare_reply(before, reply, wanted.ignore, clock))
+            groups.end_request()
+        return groups, uncompared
+
+    def _with_replies(
+        self, found: BaselineComparison, wanted: Compare, groups: FindingGroups
+    ) -> BaselineComparison:
+        accepted = {" ".join(name.split()) for name in wanted.accept.get(found.baseline or "", ())}
+        differences = [*map(self._redacted, groups.differences())]
+        differences = [replace(each, accepted=each.name in accepted) for each in differences]
+        differences.sort(key=lambda each: each.accepted)
+        noise = [
+            Noise(self.redact(n.path), self.redact(n.field), n.count, n.partly)
+            for n in groups.noise()[:_LISTED]
+        ]
+        found = replace(
+            found,
+            replies=groups.replies,
+            differing=groups.differing(),
+            differences=differences[:_LISTED],
+            noise=noise,
+            all_noise=bool(noise or wanted.ignore) and not (groups.has_substance or differences),
+        )
+        if not (unmeant := [each for each in differences if not each.accepted]):
+            return found
+        first, more = unmeant[0], len(unmeant) - 1
+        reason = (
+            f"differs from {found.baseline} at {first.name}: was {first.baseline}, "
+            f"is {first.candidate}{f'; and at {more:,} more' if more else ''}"
+        )
+        return replace(found, outcome="differs", reason=reason)
+
+    def _redacted(self, difference: Difference) -> Difference:
+        texts = ("path", "field", "request", "baseline", "candidate")
+        return replace(difference, **{key: self.redact(getattr(difference, key)) for key in texts})
+
+
+def _usable(baseline: ArmResult, new: ProbeResult) -> ProbeResult:
+    """The same probe on the baseline, if both met the same traffic. It need not have passed."""
+    old = baseline.probe(new.name)
+    if baseline.state != "ran" or old is None:
+        raise _CouldNotTell(
+            f"baseline: {next(iter(baseline.faults), 'it was not sent this probe')}"
+        )
+    for name, tried in (("baseline", old), ("candidate", new)):
+        if not tried.captures or not tried.booted:
+            raise _CouldNotTell(f"{name}: {tried.reason}")
+        if tried.cut_off_by:
+            cause = f"the {name} did not get through {tried.cut_off_by}, which is sent before it"
+            raise _CouldNotTell(f"{cause}; list {new.name} first")
+    return old
+
+
+def _require_a_fair_race(
+    baseline: ArmResult, candidate: ArmResult, probe: str, others: Sequence[ArmResult]
+) -> None:
+    cure = "run `fork gate --arm baseline --arm candidate`, with no other arm beside it"
+    if not (baseline.machine and candidate.machine and baseline.machine == candidate.machine):
+        raise _CouldNotTell(f"`slowdown` needs both arms on one machine; {cure}")
+    beside = [arm for arm in others if arm.machine and arm.machine.id == candidate.machine.id]
+    busy = {arm.name: [_span(arm)] for arm in beside}
+    busy[baseline.name] = list(_busy(baseline))
+    for timed in (candidate, baseline):
+        for name, spans in busy.items():
+            mine = _busy(timed, probe) if name != timed.name else ()
+            if any(max(a, c) + _ROUNDING_SECONDS < min(b, d) for a, b in mine for c, d in spans):
+                raise _CouldNotTell(f"{name} ran while the {timed.name} was timed; {cure}")
+
+
+def _busy(arm: ArmResult, probe: str | None = None) -> Iterator[tuple[float, float]]:
+    tried = (each for each in arm.probes if probe in (None, each.name))
+    return ((capture.started, capture.ended) for each in tried for capture in each.captures)
+
+
+def _span(arm: ArmResult) -> tuple[float, float]:
+    ended = datetime.fromisoformat(arm.finished).timestamp()
+    return ended - arm.seconds, ended
+
+
+def _with_speed(
+    found: BaselineComparison, limit: float, old: ProbeResult, new: ProbeResult
+) -> BaselineComparison:
+    before, after = ([c.seconds for c in each.captures if c.seconds] for each in (old, new))
+    for name, tried, seconds in (("baseline", old, before), ("candidate", new, after)):
+        if len(seconds) < len(tried.captures) or (tried is new and not tried.passed):
+            raise _CouldNotTell(f"the {name} could not be timed: {tried.reason}")
+    if min(len(before), len(after)) < slowdown.LEAST_BOOTS:
+        raise _CouldNotTell("too few boots were timed")
+    speed = slowdown.measure(before, after, limit)
+    if speed.at_least <= limit or found.outcome != "same":
+        return replace(found, slowdown=speed)
+    reason = (
+        f"takes {speed.factor:.2f} times as long as {found.baseline}, and beyond doubt "
+        f"{speed.at_least:.2f} times; `slowdown` is {limit:g}"
+    )
+    return replace(found, outcome="slower", reason=reason, slowdown=speed)

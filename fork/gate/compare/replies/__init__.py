@@ -1,0 +1,1 @@
+"""Tells a change in the replies from their noise."""

@@ -1,0 +1,66 @@
+import random
+import threading
+from itertools import combinations
+
+import pytest
+
+from fork.gate.compare.pace import Pace, Turns
+from fork.gate.compare.slowdown import DOUBT, MOST_BOOTS, measure
+from fork.gate.probes.timings import Histogram
+from fork.ledger.measurements import Capture
+from fork.overlay.config.probes import Compare, HttpProbe, Probe
+
+TIMED = Probe("p", http=HttpProbe("/"), compare=Compare(replies=False, slowdown=1.5))
+
+
+@pytest.mark.parametrize(("old", "new"), [(3, 3), (5, 5), (6, 6), (5, 8)])
+def test_a_build_right_at_its_limit_is_blamed_no_more_often_than_the_doubt_allows(old, new):
+    times = [1 + n / 100 for n in range(old + new)]
+    blamed = [
+        measure([t for t in times if t not in own], [1.5 * t for t in own], 1.5).at_least > 1.5
+        for own in combinations(times, new)
+    ]
+    assert (DOUBT / 2 if old > 3 else 0) <= sum(blamed) / len(blamed) <= DOUBT
+
+
+def race(seconds_of):
+    """The order of the boots, and each arm's times."""
+    turns, order, times = Turns(), [], {"baseline": [], "candidate": []}
+
+    def run(role):
+        pace, mine = Pace(role, turns), times[role]
+        with turns.taken_by(role):
+            while not mine or pace.wants_boot(TIMED, [Capture(0, 0, None, t) for t in mine]):
+                mine.append(seconds_of(role, len(order)))
+                order.append(role[0])
+
+    threads = [threading.Thread(target=run, args=(role,), daemon=True) for role in times]
+    for thread in reversed(threads):
+        thread.start()
+    for thread in threads:
+        thread.join(30)
+        assert not thread.is_alive()
+    return "".join(order), *times.values()
+
+
+@pytest.mark.parametrize(
+    ("factor", "order"), [(1, "bccbbc"), (2, "bccbbccbbc"), (None, "bcb")], ids=str
+)
+def test_arms_take_turns_until_the_answer_is_clear(factor, order):
+    assert race(lambda role, _: factor if role == "candidate" else 1)[0] == order
+
+
+def test_a_machine_that_drifts_is_not_blamed_on_the_candidate():
+    rng = random.Random(1)
+    order, old, new = race(lambda _, boot: 1.2**boot * rng.uniform(0.9, 1.1))
+    assert measure(old, new, 1.5).at_least < 1
+    assert len(order) <= 2 * MOST_BOOTS
+
+
+def test_percentiles_are_within_a_third_of_a_percent():
+    halves = Histogram(), Histogram()
+    for n in range(1, 1001):
+        halves[n % 2].add(n / 1000)
+    found = (halves[0] + halves[1]).percentiles()
+    assert (found.p50, found.p95) == pytest.approx((0.5, 0.95), rel=0.003)
+    assert Histogram().percentiles() is None
