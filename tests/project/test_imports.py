@@ -27,7 +27,7 @@ LAYERS = [
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 MODULES = {path.relative_to(PACKAGE): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
 TABLES = {"cli/main.py"}
-HEAVY = {"docker", "httpx", "jinja2", "jsonschema", "rich", "pydantic", "asyncio"}
+HEAVY = {"tree_sitter", "docker", "httpx", "jinja2", "jsonschema", "rich", "pydantic", "asyncio"}
 
 
 def module_name(path):

@@ -248,9 +248,9 @@ class OldAndNew:
         if self._quick_tests > _MOST_QUICK_TESTS:
             return False
         depth = max(len(line) - len(line.lstrip(b" \t")) for line in (*hunk.old, *hunk.new))
-        then = _headings_above(self.then, at_then, depth)
+        then = headings_above(self.then, at_then, depth)
         return (
-            then == _headings_above(self.now, at_now, depth)
+            then == headings_above(self.now, at_now, depth)
             and not _LABEL.match(then[-1])  # in C it is not indented, and hides its function
             and not self._is_copied(hunk, self._whole)
         )
@@ -289,7 +289,7 @@ def _changes(hunk: Hunk) -> Iterator[_ChangedRun]:
         yield _ChangedRun(hunk, hunk.old_start + start, hunk.old_start + end, added)
 
 
-def _headings_above(text: Text, at: int, depth: int) -> list[bytes]:
+def headings_above(text: Text, at: int, depth: int) -> list[bytes]:
     """The last `[section]` line, then the nearest line that is indented less, and so on."""
     data, end = b"\n" + text.data, (text.start_of(at) or 0) + 1
     section = data.rfind(b"\n[", 0, end) + 1

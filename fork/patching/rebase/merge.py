@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
 from fork.patching.apply.in_memory import FileEdits, update
@@ -16,8 +17,9 @@ from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.copies import OldAndNew, unmarked
 from fork.patching.write import diff_trees, scratch
 
-_Sides = tuple[bytes, bytes, bytes]  # upstream's file, the base, and the patched base
+Texts = tuple[bytes, bytes, bytes]  # upstream's file, the base, and the patched base
 
+OVERLAP = "both changed the same lines"
 # Longer than any marker that a source file would hold by chance.
 _MARKER_WIDTH = 41
 _REGION = re.compile(
@@ -26,6 +28,14 @@ _REGION = re.compile(
     re.M | re.S,
 )
 _BINARY_SNIFF = 8000  # as far as git looks for a NUL
+
+
+class Sides(NamedTuple):
+    """The versions of a file in conflict, in the order of git's stages."""
+
+    base: File | None
+    upstream: File | None
+    patched: File | None
 
 
 @dataclass
@@ -38,6 +48,11 @@ class Merge:
     conflicts: FileEdits = field(default_factory=dict)  # as the user gets them, with markers
     notes: list[str] = field(default_factory=list)
     deletable: set[str] = field(default_factory=set)  # the conflicts that one side deleted
+    sides: dict[str, Sides] = field(default_factory=dict)  # of each conflict that has a base
+    texts: dict[str, Texts] = field(default_factory=dict)  # of those in lines, as git merged them
+
+    def sides_of(self, path: str) -> Sides:
+        return self.sides.get(path) or Sides(None, self.cautious.get(path), self.result.get(path))
 
     def settle(self, path: str, file: File | None) -> None:
         """Record a file that merged cleanly."""
@@ -61,7 +76,7 @@ def merge(patch: Patch, base: Tree, patched: Tree, upstream: Mapping[str, File])
     merged = Merge()
     diffs = {diff.paths[0]: diff for diff in patch.diffs}
     for path in sorted(patch.paths):
-        sides = base.get(path), ours.get(path), patched.get(path)
+        sides = _with_upstreams_line_ends(Sides(base.get(path), ours.get(path), patched.get(path)))
         merge_file(merged, path, patch.name, *sides, diff=diffs.get(path))
     return merged
 
@@ -78,6 +93,7 @@ def merge_file(
 ) -> None:
     """Merge one file into `merged`. `ours` is upstream's version, and `theirs` the patched base.
     Given the `diff` that made `theirs`, no change can land in a copy of its function."""
+    versions = Sides(base, ours, theirs)
     if theirs in (base, ours):
         merged.settle(path, ours)
     elif ours == base:
@@ -105,6 +121,8 @@ def merge_file(
             merged.contest(path, note, shown=theirs, result=theirs, ours=ours)
         else:
             _merge_lines(merged, path, name, sides, mode, diff and _marked(sides, diff))
+    if path in merged.conflicts:
+        merged.sides[path] = versions
 
 
 def conflict_region(ours: bytes, theirs: bytes, name: str) -> bytes:
@@ -114,6 +132,25 @@ def conflict_region(ours: bytes, theirs: bytes, name: str) -> bytes:
     if b"\r\n" in ours + theirs:  # an editor would change every line end of a mixed file
         markers = markers.replace(b"\n", b"\r\n")
     return markers % (*ended, label)
+
+
+def _with_upstreams_line_ends(sides: Sides) -> Sides:
+    """If upstream turned a whole file from CRLF to LF, or back, the patch's lines turn with it."""
+    base, upstream, patched = sides
+    if not (base and upstream and patched) or b"\r\n" not in base.data + upstream.data:
+        return sides
+    old, new, own = (_line_end_of(file.data) for file in (base, upstream, patched))
+    if not (old and new) or old == new or own != old:
+        return sides
+    base, patched = (File(file.data.replace(old, new), file.mode) for file in (base, patched))
+    return Sides(base, upstream, patched)
+
+
+def _line_end_of(data: bytes) -> bytes | None:
+    """None if they are mixed, or the file is binary."""
+    if b"\0" in data[:_BINARY_SNIFF] or not (lines := data.count(b"\n")):
+        return None
+    return {0: b"\n", lines: b"\r\n"}.get(data.count(b"\r\n"))
 
 
 def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> None:
@@ -127,7 +164,7 @@ def _follow_own_renames(patch: Patch, base: Tree, patched: Tree, ours: Tree) -> 
                 base[new] = base.pop(old)
 
 
-def _marked(sides: _Sides, diff: FileDiff) -> _Sides | None:
+def _marked(sides: Texts, diff: FileDiff) -> Texts | None:
     """The sides with lines marked by scope, if a change could otherwise land in a copy."""
     ours, base, theirs = sides
     then = text_of(base)
@@ -148,7 +185,7 @@ def _leads_to(text: Text, hunks: Sequence[Hunk], result: bytes) -> bool:
 
 
 def _merge_lines(
-    merged: Merge, path: str, name: str, sides: _Sides, mode: int, marked: _Sides | None
+    merged: Merge, path: str, name: str, sides: Texts, mode: int, marked: Texts | None
 ) -> None:
     text = unmarked(_run_merge_file(marked)) if marked else _run_merge_file(sides)
     regions = list(_REGION.finditer(text))
@@ -171,7 +208,8 @@ def _merge_lines(
         ),
         text,
     )
-    note = "both changed the same lines"
+    merged.texts[path] = marked or sides
+    note = OVERLAP
     if marked:
         note += ", or upstream copied or moved them; see whether a copy needs the change too"
     merged.contest(path, note, shown=File(shown, mode), result=choose(3), ours=choose(1))
@@ -201,7 +239,7 @@ def merge_cleanly(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
     return None if b"<" * _MARKER_WIDTH in merged else merged
 
 
-def _run_merge_file(sides: _Sides) -> bytes:
+def _run_merge_file(sides: Texts) -> bytes:
     """git's merge, with diff3 markers. Its exit code counts conflicts, up to 127."""
     with tempfile.TemporaryDirectory(dir=scratch().git_dir) as folder:
         paths = [Path(folder, side) for side in ("ours", "base", "theirs")]

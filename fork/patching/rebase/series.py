@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -19,7 +19,11 @@ from fork.patching.apply.in_memory import (
 )
 from fork.patching.model import Patch
 from fork.patching.parse.patch import reread
+from fork.patching.rebase.close import CloseMerger, Settled
+from fork.patching.rebase.close.file import CloseMerge
 from fork.patching.rebase.content import Content, Fit, PatchOnTree, matches
+from fork.patching.rebase.mails import regenerate_mails
+from fork.patching.rebase.merge import Sides
 from fork.patching.rebase.renames import follow
 from fork.patching.write import regenerate, renumber, suits_gnu_patch
 
@@ -51,6 +55,12 @@ class RebaseResult:
     conflict_notes: Sequence[str] = ()
     deletable: Collection[str] = ()  # the conflicts that deleting the file may resolve
     waits_for: str | None = None  # it builds on this conflicting patch, so `how` is a forecast
+    close_merges: Sequence[CloseMerge] = ()
+    # The rest is for a conflict.
+    sides: Mapping[str, Sides] = field(default_factory=dict, repr=False)
+    clean: FileEdits = field(default_factory=dict, repr=False)  # what it does to its other files
+    files: Tree = field(default_factory=dict, repr=False)  # all that were read, with it applied
+    lacking: Sequence[bytes] = ()  # names that a merge would have needed
 
     @property
     def carried(self) -> bool:
@@ -83,14 +93,16 @@ def rebase_series(
     renames: Mapping[str, str] = {},
     resolved: Mapping[str, Mapping[str, File | None]] = {},
     landed: Collection[str] = (),
+    merger: CloseMerger | None = None,
 ) -> list[RebaseResult]:
     """Put each patch for which `carry` says yes on `tree`, in order.
 
     `renames` are upstream's. `resolved` holds the user's final files for patches that were in
-    conflict. `landed` names the patches whose fixes history has found in the tree.
+    conflict. `landed` names the patches whose fixes history has found in the tree. With a `merger`,
+    the others are merged even where upstream's edits touch theirs.
     """
     followed = [PatchWithBase(*follow(*step, renames, step.patch.name in landed)) for step in steps]
-    series = _TreeSoFar(followed, tree, landed)
+    series = _TreeSoFar(followed, tree, landed, merger)
     results = []
     for (original, _), step in zip(steps, followed, strict=True):
         on_tree = PatchOnTree(*step, series.files)
@@ -133,10 +145,14 @@ class _TreeSoFar:
     """The files as the patches carried so far have left them."""
 
     def __init__(
-        self, steps: Sequence[PatchWithBase], tree: Mapping[str, File], landed: Collection[str]
+        self,
+        steps: Sequence[PatchWithBase],
+        tree: Mapping[str, File],
+        landed: Collection[str],
+        merger: CloseMerger | None,
     ) -> None:
         self.files = dict(tree)
-        self._tree, self._landed = tree, landed
+        self._tree, self._landed, self._merger = tree, landed, merger
         uses = Counter(path for step in steps for path in step.patch.paths)
         self._stacked = [step for step in steps if any(uses[p] > 1 for p in step.patch.paths)]
         # For each path in conflict: the first patch to blame, and the file without its side.
@@ -164,7 +180,7 @@ class _TreeSoFar:
         resolution: Mapping[str, File | None] | None,
     ) -> RebaseResult:
         """Merge the patch, or the user's `resolution` of its conflict, into the files."""
-        merged = on_tree.merged
+        merged, close_merges, lacking = self._merged(on_tree)
         before = on_tree.files | part_of(self.files, resolution or ())
         after = updated(
             updated(before, changes_between(on_tree.files, merged.result)), resolution or {}
@@ -180,8 +196,12 @@ class _TreeSoFar:
                 upstreams = None if path in blocked else merged.cautious.get(path)
                 self._contested.setdefault(path, (original.name, upstreams))
             notes, deletable = merged.notes + notes, merged.deletable | blocked.keys()
-            return RebaseResult(
-                original, fit, "conflict", original.data, conflicts, notes, deletable
+            return replace(
+                RebaseResult(original, fit, "conflict", original.data, conflicts, notes, deletable),
+                sides={path: merged.sides_of(path) for path in conflicts},
+                clean={path: file for path, file in changes.items() if path not in conflicts},
+                files=dict(self.files),
+                lacking=lacking,
             )
         how: How
         if before == after:
@@ -191,9 +211,21 @@ class _TreeSoFar:
             how = "unchanged" if data == original.data else "moved"
             how = how if on_tree.patch is original else "merged"
         else:
-            data = regenerate(on_tree.patch, before, after)
-            how = "rest" if resolution is None and on_tree.lost_part() else "merged"
-        return RebaseResult(original, fit, how, data, waits_for=waits_for)
+            data = regenerate_mails(on_tree.patch, on_tree.base, before, after, self._with_mail)
+            is_plain = resolution is None and not close_merges
+            how = "rest" if is_plain and on_tree.lost_part() else "merged"
+        ours = [each for each in close_merges if each.path not in (resolution or ())]
+        return RebaseResult(original, fit, how, data, waits_for=waits_for, close_merges=ours)
+
+    def _merged(self, on_tree: PatchOnTree) -> Settled:
+        """A close merge only carries a patch, and has no say in its `Fit`. What touches a landed
+        patch may be upstream's version of it, which must not get a second one beside it."""
+        if not (self._merger and on_tree.merged.conflicts) or on_tree.patch.name in self._landed:
+            return Settled(on_tree.merged)
+        return self._merger.settle(on_tree.patch, on_tree.merged)
+
+    def _with_mail(self, mail: Patch, base: Tree, files: Tree) -> Tree:
+        return self._merged(PatchOnTree(mail, base, files)).merged.result
 
     def _blocker(self, on_tree: PatchOnTree) -> str | None:
         """The conflicting patch, if any, whose side of the conflict this one needs."""

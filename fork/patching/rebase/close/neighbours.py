@@ -1,0 +1,211 @@
+"""Does each edit mean in the merged file what it meant on its own side? Judged by the lines around
+it, so in any language. Each check raises `Doubt`."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from fork.patching.apply.placement import Text
+from fork.patching.rebase.close import lines as shapes
+from fork.patching.rebase.close.weave import Doubt, LineEdit, Meeting, Weave
+from fork.patching.rebase.copies import headings_above
+
+EXPRESSION = "both changed one expression"
+OTHER_BLOCK = "a line would end up in another block"
+_RIVALS = "both added the same or nearly the same thing"
+_NEARBY = 20  # lines within which the same new line is one change made twice, and not chance
+_WORDS_OF_A_TELLING_LINE = 3
+_ENDS_IN_OPERATOR = rb".*(\s[-+*/%&|^?=<>]|&&|\|\||[=!<>]=|\b(and|or|not)|[\w)]\.)$"
+_STARTS_WITH_OPERATOR = rb"\s*([+/%&|^?:]\s|&&|\|\||[=!<>]=|(and|or)\s|\.\w+\(|->|<<)"
+# It governs the next line, whatever that is.
+_LEANS_FORWARD = rb".*\\$|\s*(\} )?((else )?(if|for|while) ?\(.*\)|else|case .*:|default:)$"
+_LEANS_BACK = rb"\s*(\} ?)?(else|elif|elsif|except|catch|finally)\b"
+_JUMP = rb"\s*(return|raise|throw|break|continue|goto|exit)\b"
+
+
+def check_neighbours(woven: Weave) -> None:
+    for meeting in woven.meetings:
+        _check_rivals(woven, meeting)
+        if meeting.is_imports:
+            continue
+        _check_seams(woven, meeting)
+        _check_what_follows(woven, meeting)
+        for edit in meeting.edits:
+            _check_block(woven, edit)
+            _check_bonds(woven, edit)
+            if not edit.is_upstreams:
+                _check_anchor(woven, edit)
+
+
+def _check_rivals(woven: Weave, meeting: Meeting) -> None:
+    """Upstream may have made the same fix in its own way, and then only one of them should stay."""
+    for theirs in (edit for edit in meeting.edits if not edit.is_upstreams):
+        for ours in (edit for edit in woven.edits if edit.is_upstreams):
+            is_met = ours in meeting.edits
+            is_near = ours.start - _NEARBY <= theirs.end and theirs.start <= ours.end + _NEARBY
+            mine, others = _gained(theirs), _gained(ours)
+            if meeting.is_imports and is_met:  # the union holds such a line once
+                mine, others = mine - others, others - mine
+            if not is_met:  # far apart, only what a file has once can clash
+                mine, others = (
+                    {x for x in lines if is_near or not shapes.depth_of(x) or shapes.defined_by(x)}
+                    for lines in (mine, others)
+                )
+            claimed = _claims(mine) - _claims(theirs.old)
+            if claimed & (_claims(others) - _claims(ours.old)):
+                raise Doubt(_RIVALS)
+            common = {line.strip() for line in mine} & {line.strip() for line in others}
+            if is_near and any(len(shapes.words(x)) >= _WORDS_OF_A_TELLING_LINE for x in common):
+                raise Doubt(_RIVALS)
+
+
+def _gained(edit: LineEdit) -> set[bytes]:
+    """Its new lines, less those within the functions and lists that it adds."""
+    old = {line.strip() for line in edit.old}
+    lines = [line for line in edit.new if shapes.words(line)]
+    depth = min(map(shapes.depth_of, lines), default=0)
+    is_whole = shapes.kind_of(lines) != "statements"
+    return {
+        x for x in lines if x.strip() not in old and not (is_whole and shapes.depth_of(x) > depth)
+    }
+
+
+def _claims(lines: Iterable[bytes]) -> set[bytes]:
+    return {x for line in lines for x in shapes.names_set_by(line) | shapes.numbers_taken_by(line)}
+
+
+def seams_of(meeting: Meeting) -> list[int]:
+    """The lines of the result above which one side's edit gives way to the other's."""
+    edits = sorted(meeting.edits, key=lambda edit: (edit.merged_at, bool(edit.new)))
+    return [edit.merged_at for edit in edits[1:]]
+
+
+def _check_seams(woven: Weave, meeting: Meeting) -> None:
+    for at in seams_of(meeting):
+        above, below = _code_above(woven.result, at), _code_below(woven.result, at)
+        if re.match(_ENDS_IN_OPERATOR, above) or re.match(_STARTS_WITH_OPERATOR, below):
+            raise Doubt(EXPRESSION)
+
+
+def _check_block(woven: Weave, edit: LineEdit) -> None:
+    worded = [number for number, line in enumerate(edit.new) if shapes.words(line)]
+    for number in worded[:1] + worded[-1:]:
+        if not _is_in_same_block(
+            woven, woven.side_of(edit), edit.at + number, edit.merged_at + number
+        ):
+            raise Doubt(OTHER_BLOCK)
+
+
+def _check_what_follows(woven: Weave, meeting: Meeting) -> None:
+    """An edit can also take over the unchanged lines below it."""
+    rest = woven.result[meeting.lines.stop : meeting.lines.stop + _NEARBY]
+    if (skip := next((n for n, line in enumerate(rest) if shapes.words(line)), None)) is None:
+        return
+    sides = zip((woven.upstream, woven.patched), meeting.ends, strict=True)
+    places = [
+        (side, end + skip) for side, end in sides if side[end : end + skip + 1] == rest[: skip + 1]
+    ]
+    at = meeting.lines.stop + skip
+    if places and not any(_is_in_same_block(woven, *place, at) for place in places):
+        raise Doubt(OTHER_BLOCK)
+
+
+def _is_in_same_block(woven: Weave, side: list[bytes], at: int, merged_at: int) -> bool:
+    depth = shapes.depth_of(side[at]) + bool(re.match(_LEANS_BACK, side[at]))
+    then, now = (
+        headings_above(Text(b"".join(lines[:line])), line, depth)
+        for lines, line in ((side, at), (woven.result, merged_at))
+    )
+    pairs = zip(then, now, strict=False)
+    return len(then) == len(now) and all(_is_heir(*pair, side, woven.result) for pair in pairs)
+
+
+def _is_heir(old: bytes, new: bytes, side: list[bytes], result: list[bytes]) -> bool:
+    """Is the heading `new` what became of `old`? Not if either side has both."""
+    name = shapes.defined_by(old)
+    if old == new or (name and name == shapes.defined_by(new)):
+        return True
+    has_both = any(line.rstrip() == new.rstrip() for line in side) or any(
+        line.rstrip() == old.rstrip() or (name and name in line and shapes.defined_by(line) == name)
+        for line in result
+    )
+    return not has_both and shapes.are_alike(old, new)
+
+
+def _check_bonds(woven: Weave, edit: LineEdit) -> None:
+    """A line must not gain or lose a decorator, a bare `if`, or a `return` above it."""
+    if not (code := [line for line in map(shapes.code_of, edit.new) if line]):
+        return
+    (above, below), (now_above, now_below) = _around(woven, edit)
+    if _leans(above) != _leans(now_above):
+        raise Doubt(OTHER_BLOCK)
+    for line, then, now in ((above, above, now_above), (code[-1], below, now_below)):
+        if _leans(line) and not line.endswith(b"\\") and not _is_same_statement(then, now):
+            raise Doubt(OTHER_BLOCK)
+    is_cut_off = re.match(_JUMP, now_above) and not re.match(_JUMP, above)
+    if is_cut_off and shapes.depth_of(now_above) <= shapes.depth_of(code[0]):
+        raise Doubt("a line would never be reached")
+
+
+def _check_anchor(woven: Weave, edit: LineEdit) -> None:
+    """In code that upstream rewrote, a blank line or a bracket may match by chance."""
+    code = list(filter(shapes.words, edit.new))
+    is_macros = all(re.match(rb"#\s*define\b", line) for line in code)
+    if not edit.old and (is_macros or shapes.kind_of(code) in ("definitions", "imports")):
+        return
+    if _is_distinct(woven, edit):
+        return
+    pairs = list(zip(*_around(woven, edit, worded=True), strict=True))
+    if not any(shapes.are_alike(*pair) for pair in pairs):
+        raise Doubt("upstream rewrote the lines around the change")
+    arrived = {
+        shapes.code_of(line).strip()
+        for other in woven.edits
+        if other.is_upstreams
+        for line in other.new
+    }
+    if any(then.strip() != now.strip() and then and then.strip() in arrived for then, now in pairs):
+        raise Doubt("upstream moved the line beside the change")
+
+
+def _is_distinct(woven: Weave, edit: LineEdit) -> bool:
+    """Do the lines that it replaces mark their place, as `return 0;` does not?"""
+    if not any(shapes.words(line) and not re.match(_JUMP, line) for line in edit.old):
+        return False
+    before, after = (
+        b"".join(lines[max(at - _NEARBY, 0) : at + len(own) + _NEARBY])
+        for lines, at, own in (
+            (woven.base, edit.start, edit.old),
+            (woven.result, edit.merged_at, edit.new),
+        )
+    )
+    old = b"".join(edit.old)
+    return before.count(old) == 1 and after.count(old) == b"".join(edit.new).count(old)
+
+
+def _around(woven: Weave, edit: LineEdit, *, worded: bool = False) -> list[tuple[bytes, bytes]]:
+    """The code above and below an edit: on its own side, then in the result."""
+    return [
+        (_code_above(lines, at, worded), _code_below(lines, at + len(edit.new), worded))
+        for lines, at in ((woven.side_of(edit), edit.at), (woven.result, edit.merged_at))
+    ]
+
+
+def _code_above(lines: Sequence[bytes], at: int, worded: bool = False) -> bytes:
+    return _first_code(reversed(lines[:at]), worded)
+
+
+def _code_below(lines: Sequence[bytes], at: int, worded: bool = False) -> bytes:
+    return _first_code(lines[at:], worded)
+
+
+def _first_code(lines: Iterable[bytes], worded: bool) -> bytes:
+    is_wanted = shapes.words if worded else bytes.strip
+    return next(filter(is_wanted, map(shapes.code_of, lines)), b"")
+
+
+def _leans(code: bytes) -> bool:
+    return shapes.is_attribute(code) or bool(re.match(_LEANS_FORWARD, code))
+
+
+def _is_same_statement(one: bytes, other: bytes) -> bool:
+    return shapes.are_alike(one, other) and shapes.defined_by(one) == shapes.defined_by(other)

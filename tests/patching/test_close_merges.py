@@ -1,0 +1,375 @@
+"""Edits that touch: which are merged, and which are left to a person."""
+
+import random
+
+import pytest
+
+from fork.patching.rebase.close.file import merge_closely
+from fork.patching.rebase.close.weave import Doubt
+
+
+def merged(path, text, lacks=()):
+    """In `text`, the first two columns say who removes (-) or adds (+) a line: upstream, then the
+    patch. Returns the result, or the doubt, and the file with both sides' edits in that order."""
+    rows = [(line[:2].ljust(2), line[3:] + "\n") for line in text.strip("\n").split("\n")]
+
+    def version(*columns):
+        return "".join(
+            line
+            for marks, line in rows
+            if not any(marks[n] == "-" for n in columns)
+            and ("+" not in marks or any(marks[n] == "+" for n in columns))
+        ).encode()
+
+    def lacking(names, _):
+        return {name for name in names if name.decode() in lacks}
+
+    try:
+        return merge_closely(path, (version(0), version(), version(1)), lacking)[0], version(0, 1)
+    except Doubt as doubt:
+        return str(doubt), None
+
+
+MERGED = {
+    "neighbouring lines.py": """
+   def serve(request):
+-      size = len(request)
++      size = len(request.body)
+ -     return read(size)
+ +     return read(size + 1)
+""",
+    "a guard below a new signature.c": """
+-  int parse(char *text) {
++  static int parse(char *text, int flags) {
+ +     if (!text) return -1;
+       return run(text);
+   }
+""",
+    "imports in order.py": """
+   import abc
+ + import html
++  import inspect
+ + import json
+   import sys
+""",
+    "a list of imports.py": """
+   from .helpers import (
+       alpha,
+-      beta,
+ +     delta,
+-      gamma,
+       omega,
+   )
+""",
+    "imports.go": """
+   package main
+   import (
++  \t"fmt"
+ + \t"io"
+   \t"os"
+   )
+""",
+    "two new functions.rs": """
+   fn first() {}
++
++  fn theirs() -> u8 {
++      1
++  }
+ +
+ + fn ours() -> u8 {
+ +     2
+ + }
+""",
+    "a function below a longer one.py": """
+   def first():
+       start()
++      finish()
+ +
+ + def ours():
+ +     pass
+""",
+    "a method among those that the pin lacks.py": """
+   class Pool:
+       size = 1
+-      def later(self):
+-          return 1
+ +     def ours(self):
+ +         return 2
+-      def latest(self):
+-          return 3
+""",
+    "two new fields.py": """
+   class Pool:
+       def __init__(self):
++          self.idle = []
+ +         self.closed = False
+""",
+    "parameters.ts": """
+   function connect(
+-    host: string,
++    host: string | URL,
+ -   port: number,
+ +   port: number = 80,
+   ) {}
+""",
+    "Makefile": """
+-  SOURCES = a.c \\
++  SOURCES = a.c aa.c \\
+ + \tours.c \\
+   \tz.c
+""",
+}
+
+
+@pytest.mark.parametrize("path", MERGED)
+def test_what_is_merged(path):
+    result, both = merged(path, MERGED[path])
+    assert result == both
+
+
+DOUBTED = {
+    "one line.py": (
+        "same lines",
+        """
+-- call(a, b)
++  call(x, b)
+ + call(a, y)
+""",
+    ),
+    "one line of imports.py": (
+        "same lines",
+        """
+-- from typing import Any
++  from typing import Any, List
+ + from typing import Any, Set
+""",
+    ),
+    "two steps.py": (
+        "order may matter",
+        """
+   def close(file):
++      flush(file)
+ +     truncate(file)
+       return file
+""",
+    ),
+    "two reads.py": (
+        "order may matter",
+        """
+   def load(file):
++      head = read(file)
+ +     size = read(file)
+       return file
+""",
+    ),
+    "one function twice.py": (
+        "order may matter",
+        """
+   x = 1
++  def clamp(n):
++      return min(n, 9)
+ + def clamp(n):
+ +     return max(n, 0)
+""",
+    ),
+    "one name from two modules.py": (
+        "nearly the same",
+        """
+   import abc
++  from json import loads
+ + from pickle import loads
+""",
+    ),
+    "one bit for two flags.h": (
+        "nearly the same",
+        """
+   #define FLAG_A (1<<0)
++  #define FLAG_B (1<<1)
+ + #define FLAG_C (1<<1)
+""",
+    ),
+    "one condition.py": (
+        "one expression",
+        """
+   ok = (
+       ready
+-      and size > 0
++      and size > 1
+ +     or forced
+   )
+""",
+    ),
+    "one string.py": (
+        "one expression",
+        """
+   text = (
+-      "one"
++      "two"
+ +     "three"
+   )
+""",
+    ),
+    "a block that is gone.py": (
+        "another block",
+        """
+   def run(job):
+       if job.ready:
+           start(job)
+-      if job.failed:
+-          log(job)
+ +         retry(job)
+       return job
+""",
+    ),
+    "a bare if.c": (
+        "another block",
+        """
+   void run(int job) {
+       start(job);
++      if (job > 1)
+ -     stop(job);
+ +     stop(job); log(job);
+   }
+""",
+    ),
+    "a decorator.py": (
+        "another block",
+        """
+   x = 1
+ + @cached
+-  def one():
+-      return 1
+   def two():
+       return 2
+""",
+    ),
+    "another ifdef.c": (
+        "another block",
+        """
+-  #ifdef WITH_TLS
++  #ifndef WITH_TLS
+ + int ours = 1;
+   int last;
+   #endif
+""",
+    ),
+    "another section.ini": (
+        "another block",
+        """
+   [server]
+   port = 1
+-  [client]
+-  retries = 2
+ + timeout = 3
+""",
+    ),
+    "after a return.py": (
+        "never be reached",
+        """
+   def run(job):
+-      finish(job)
++      return finish(job)
+ +     release(job)
+""",
+    ),
+    "a moved line.c": (
+        "moved the line",
+        """
+   void run(void) {
+       start();
+       prepare();
+-      buffer = malloc(size);
+ +     if (!buffer) return;
+       first();
+       second();
+       third();
++      buffer = malloc(size);
+   }
+""",
+    ),
+    "a renamed variable.go": (
+        "use size,",
+        """
+   package main
+   func other(size int) int { return size }
+   func run(text string) {
+-  \tsize := len(text)
++  \tlength := len(text)
+ + \tcheck(size)
+   \tfinish()
+   }
+""",
+    ),
+    "an import that is gone.py": (
+        "use warnings,",
+        """
+-  import warnings
+ + import zlib
+   x = 1
+   y = 2
+ + warnings.warn(zlib)
+""",
+    ),
+    "an import that is still used.py": (
+        "use os,",
+        """
+ - import os
++  import re
+   x = 1
++  y = os.sep
+""",
+    ),
+    "a helper of another file.c": (
+        "use later_helper,",
+        """
+   void run(int job) {
+-      start(job);
++      start(job, 0);
+ +     later_helper(job);
+   }
+""",
+    ),
+    "a variable.sh": (
+        "use limit,",
+        """
+   set -e
+-  limit=3
++  most=3
+ + echo $limit
+   exit
+""",
+    ),
+    "a comma.json": (
+        "not parse",
+        """
+   {
+     "a": 1,
+ -   "b": 2,
+ +   "b": 3,
+-    "c": 4
++    "c": 4,
+   }
+""",
+    ),
+}
+
+
+@pytest.mark.parametrize("path", DOUBTED)
+def test_what_is_left_to_a_person(path):
+    why, text = DOUBTED[path]
+    assert why in merged(path, text, lacks=["later_helper"])[0]
+
+
+def test_a_merge_has_every_edit_of_both_sides_and_nothing_else():
+    dice, made = random.Random(1), 0
+    for _ in range(30):
+        rows = []
+        for number in range(8):
+            marks = dice.choice(["  ", "  ", "- ", " -"])
+            rows.append(f"{marks} key{number} = old")
+            if "-" in marks and dice.random() < 0.7:
+                rows.append(f"{marks.replace('-', '+')} key{number} = new")
+        result, both = merged("settings.conf", "\n".join(rows))
+        assert both in (None, result)
+        made += both is not None
+    assert made >= 10
