@@ -6,7 +6,7 @@ from typing import Any
 from fork.formats.report import Block, Notice, Table
 from fork.ledger.events import Event
 from fork.patching.apply.round_trip import Problem
-from fork.patching.rebase.series import How
+from fork.patching.rebase.series import How, RebaseResult
 from fork.series.rewrite import Carried
 
 HOW: dict[How, str] = {
@@ -26,11 +26,32 @@ def unportable_notices(problems: Iterable[Problem]) -> list[Notice]:
 
 def outcome_blocks(carried: Carried) -> list[Block]:
     rows = [(outcome.patch.name, outcome.how, HOW[outcome.how]) for outcome in carried.outcomes]
-    return [Table(("patch", "result", "why"), rows), *unportable_notices(carried.unportable)]
+    merges = (notice for outcome in carried.outcomes for notice in merge_notices(outcome))
+    table = Table(("patch", "result", "why"), rows)
+    return [table, *merges, *unportable_notices(carried.unportable)]
 
 
 def outcome_fields(carried: Carried) -> list[dict[str, Any]]:
-    return [{"name": outcome.patch.name, "result": outcome.how} for outcome in carried.outcomes]
+    return [
+        {"name": outcome.patch.name, "result": outcome.how, "merges": merge_fields(outcome)}
+        for outcome in carried.outcomes
+    ]
+
+
+def merge_notices(outcome: RebaseResult) -> list[Notice]:
+    return [
+        Notice(
+            "warning",
+            f"merged {merge.path}:{merge.line}, where git would stop: {merge.why}",
+            file=outcome.patch.file,
+            details=merge.lines,
+        )
+        for merge in outcome.close_merges
+    ]
+
+
+def merge_fields(outcome: RebaseResult) -> list[dict[str, Any]]:
+    return [merge._asdict() for merge in outcome.close_merges]
 
 
 def event_fields(event: Event, carried: Carried) -> dict[str, Any]:

@@ -22,7 +22,7 @@ _UNFINISHED = {
     "REVERT_HEAD": "revert",
 }
 # Files must stay byte for byte what upstream committed, whatever the user's configuration says.
-_AS_COMMITTED = "* -text -eol -filter -ident -working-tree-encoding\n"
+AS_COMMITTED = "* -text -eol -filter -ident -working-tree-encoding\n"
 
 
 class NewCommit(NamedTuple):
@@ -42,7 +42,7 @@ class PatchBranch:
     def create(self, object_format: str, upstream_url: str) -> None:
         self._run("init", "-q", "--template=", f"--object-format={object_format}", "-b", BRANCH)
         (self.git_dir / "info").mkdir(exist_ok=True)
-        (self.git_dir / "info" / "attributes").write_text(_AS_COMMITTED)
+        (self.git_dir / "info" / "attributes").write_text(AS_COMMITTED)
         settings = {
             "core.autocrlf": "false",
             "remote.upstream.url": upstream_url,
@@ -75,7 +75,7 @@ class PatchBranch:
 
     def check_out(self, pin: str, tag: str | None, commits: Sequence[NewCommit]) -> list[str]:
         """Put the branch, with these commits on `pin`, in the work tree. Returns their ids."""
-        stream = [f"reset {INCOMING}\nfrom {pin}\n\n".encode(), *map(_import_text, commits)]
+        stream = [f"reset {INCOMING}\nfrom {pin}\n\n".encode(), *map(import_text, commits)]
         self._run("fast-import", "--quiet", "--force", stdin=b"".join(stream))
         options = ("-q", "--no-overwrite-ignore", "--no-recurse-submodules")
         done = self._run("checkout", *options, "-B", BRANCH, INCOMING, ok=None)
@@ -132,7 +132,7 @@ def unfinished_operation(git_dir: Path) -> str | None:
     return next((name for marker, name in _UNFINISHED.items() if (git_dir / marker).exists()), None)
 
 
-def _import_text(commit: NewCommit) -> bytes:
+def import_text(commit: NewCommit) -> bytes:
     who = f"{commit.author} {commit.time} +0000"
     text = [f"commit {INCOMING}\nauthor {who}\ncommitter {who}\n".encode()]
     text.append(_data(commit.message.replace("\0", "").encode()))

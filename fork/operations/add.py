@@ -1,8 +1,9 @@
 """`fork add`: backports an upstream commit or pull request onto the pin, as a new patch."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -19,21 +20,30 @@ from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
-from fork.patching.apply.in_memory import Rejected, apply_series
+from fork.patching.apply.in_memory import Rejected, apply_series, part_of
 from fork.patching.header import reworded
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import read_patch, reread
+from fork.patching.rebase.close import CloseMerger
 from fork.patching.rebase.renames import read_move
 from fork.patching.rebase.series import PatchWithBase, RebaseResult
 from fork.patching.write import diff_trees
-from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines, prerequisites
+from fork.series.blame import (
+    BlamedCommit,
+    blame_conflicts,
+    blame_lines,
+    needed_by_conflict,
+    prerequisites,
+)
 from fork.series.conflicts import ConflictSession
+from fork.series.file_roles import Role
 from fork.series.fixes import edits_of, entry_for
 from fork.series.guards import Guards, guards_of
 from fork.series.own_changes.rule import adaptation_detail
 from fork.series.patches import next_name, patches_of
-from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
+from fork.series.rewrite import Carried, carry_all, merges_detail, sharing_files, write_patches
 from fork.series.runners import SuiteRunner, find_runner
+from fork.series.set_aside import files_to_set_aside, set_aside_detail
 
 _MAIL = (
     "--format=From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%n"
@@ -46,6 +56,7 @@ class AddOptions(msgspec.Struct, frozen=True):
     reason: str | None = None
     paths: Sequence[str] = ()
     name: str | None = None
+    exclude: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,8 @@ class Added:
     change: Resolved
     finding: Finding
     carried: Carried
-    left_out: list[str]
+    left_out: list[str]  # whether asked to or not
+    set_aside: dict[str, Role]  # those that were left out because they conflict
     prerequisites: dict[BlamedCommit, list[str]]
     guards: Guards
     runner: SuiteRunner | None  # upstream's, if the fix brings tests that the gate does not run
@@ -72,29 +84,39 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         change = resolve(repository, ref)
         if ref.kind == "commit":
             ref = parse_ref(change.head)
-        part = _extract(repository, change, options.paths or overlay.config.include)
+        part = _extract(
+            repository, change, options.paths or overlay.config.include, options.exclude
+        )
         name = _name(overlay, ledger, options.name, change.title)
         patch = read_patch(part.diff, name=name, file=overlay.patch_path(name))
         [finding] = find_fixes(repository, [Question([ref], edits_of(patch))], pin)
         if finding.history.landed:
             message = f"{options.ref} is already in {tag}: {finding.history}"
             raise Refused(message, details=finding.evidence, hint="there is nothing to backport")
+
+        base, gate = change.base or pin, overlay.config.gate
+        renames = read_move(repository, [patch], base, pin).renames
+        paths = patch.paths.union(renames.values(), session.edited_paths)
+        series = patches_of(overlay, overlay.series.carried)
+        tree = _top_of_series(series, repository, pin, paths)
+        set_aside = files_to_set_aside(
+            PatchWithBase(patch, part.before),
+            part.after,
+            tree,
+            renames,
+            asked_for=options.paths,
+            test_paths=gate.tests.paths if gate and gate.tests else (),
+        )
+        part = part.without(set_aside)
         notes = _notes(options, ref, finding, tag, part.left_out)
         patch = reread(patch, _header(repository, change, notes) + part.diff)
-
-        base = change.base or pin
-        renames = read_move(repository, [patch], base, pin).renames
-        tree = _top_of_series(overlay, repository, pin, patch.paths.union(renames.values()))
-
-        def explain(outcome: RebaseResult) -> list[str]:
-            earlier = blame_conflicts(repository, [outcome], f"{pin}..{base}")[name]
-            needed = blame_lines("it needs the earlier commit", _not_carried(overlay, earlier))
-            return needed + ["to take those first: `fork add --abort`, then add each"] * bool(
-                needed
-            )
-
         outcomes = carry_all(
-            session, [PatchWithBase(patch, part.before)], tree, renames=renames, explain=explain
+            session,
+            [PatchWithBase(patch, part.before)],
+            tree,
+            renames=renames,
+            explain=partial(_explain, context, base, renames, set_aside),
+            merger=CloseMerger(repository, pin, lambda _: base, series),
         )
         if outcomes[0].how == "empty":
             message = f"the change of {options.ref} is already in {tag} or in the series"
@@ -105,15 +127,35 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         patch_entry = entry_for(overlay, name, finding)
         reason = options.reason or change.title
         detail = adaptation_detail(repository, reread(patch, outcomes[0].data), finding.commits)
+        detail |= merges_detail(outcomes) | set_aside_detail(set_aside)
         event = ledger.append(
             Event("added", tag, pin, name, reason, patches=[patch_entry], detail=detail)
         )
         needed = prerequisites(repository, patch, part.before, tree, f"{pin}..{base}")
-        guards, gate = guards_of(context, {name: finding})[name], overlay.config.gate
+        guards = guards_of(context, {name: finding})[name]
         runner = find_runner(repository, pin) if guards.tests and not guards.runs_tests else None
         session.publish()
         serves = gate is None or gate.server
-        return Added(event, change, finding, carried, part.left_out, needed, guards, runner, serves)
+        files = part.left_out, set_aside
+        return Added(event, change, finding, carried, *files, needed, guards, runner, serves)
+
+
+def _explain(
+    context: Context,
+    base: str,
+    renames: Mapping[str, str],
+    set_aside: Collection[str],
+    conflict: RebaseResult,
+) -> list[str]:
+    """Only a commit that wrote what the fix's code changes or uses is one that it needs."""
+    overlay, repository, pin = context.overlay, context.upstream, context.pin
+    lines = [f"set aside, since it conflicts too: {path}" for path in set_aside]
+    earlier = needed_by_conflict(repository, conflict, pin, base, renames)
+    if needed := _not_carried(overlay, earlier):
+        lines += blame_lines("it needs the earlier commit", needed)
+        return [*lines, "to take those first: `fork add --abort`, then add each"]
+    [causes] = blame_conflicts(repository, [conflict], f"{pin}..{base}", exact=True).values()
+    return lines + blame_lines("the lines there differ since", _not_carried(overlay, causes))
 
 
 def _ref(word: str) -> Ref:
@@ -150,10 +192,10 @@ def _notes(
 
 
 def _top_of_series(
-    overlay: Overlay, repository: Repository, pin: str, paths: frozenset[str]
+    series: Sequence[Patch], repository: Repository, pin: str, paths: frozenset[str]
 ) -> Tree:
     """These files as the series leaves them, which is what a new patch applies to."""
-    below: list[Patch] = sharing_files(patches_of(overlay, overlay.series.carried), paths)
+    below = sharing_files(series, paths)
     try:
         return apply_series(below, repository.read_files(pin, paths | paths_of(below)))
     except Rejected as rejected:
@@ -171,16 +213,28 @@ def _not_carried(overlay: Overlay, earlier: list[BlamedCommit]) -> list[BlamedCo
 
 class _Extract(NamedTuple):
     before: Tree
+    after: Tree
     diff: bytes
     left_out: list[str]
 
+    def without(self, paths: Collection[str]) -> "_Extract":
+        if not paths:
+            return self
+        sides = self.before, self.after
+        before, after = (part_of(side, side.keys() - set(paths)) for side in sides)
+        return _Extract(before, after, diff_trees(before, after), sorted([*self.left_out, *paths]))
 
-def _extract(repository: Repository, change: Resolved, include: Sequence[str]) -> _Extract:
-    """The part of the change under `include`: folders, files or globs. Empty takes it all."""
+
+def _extract(
+    repository: Repository, change: Resolved, include: Sequence[str], exclude: Sequence[str]
+) -> _Extract:
+    """The part of the change under `include`, and not under `exclude`: folders, files or globs.
+    An empty `include` takes it all."""
     sides = [change.base, change.head] if change.base else ["--root", change.head]
     options = ("-r", "-z", "--name-only", "--no-renames", "--no-commit-id")
     touched = os.fsdecode(repository.run("diff-tree", *options, *sides)).split("\0")[:-1]
     wanted = [path for path in touched if not include or any(is_under(path, i) for i in include)]
+    wanted = [path for path in wanted if not any(is_under(path, text) for text in exclude)]
     listings = [repository.list_tree(c, wanted) if c else {} for c in (change.base, change.head)]
     submodules = {path for side in listings for path in side if side[path].mode == SUBMODULE}
     before, after = repository.read_entries(
@@ -188,12 +242,13 @@ def _extract(repository: Repository, change: Resolved, include: Sequence[str]) -
     )
     if not (diff := diff_trees(before, after)):
         where = f" under {', '.join(include)}" if include else ""
+        where += f" outside {', '.join(exclude)}" if exclude else ""
         raise Refused(
             f"{change.ref.text} changes no file{where} that a patch can carry",
             details=[f"it changes {path}" for path in touched[:10]],
-            hint="choose what to keep with --path, or correct `include` in fork.yaml",
+            hint="choose what to keep with --path and --exclude, or correct `include` in fork.yaml",
         )
-    return _Extract(before, diff, [path for path in touched if path not in before | after])
+    return _Extract(before, after, diff, [path for path in touched if path not in before | after])
 
 
 def _header(repository: Repository, change: Resolved, notes: dict[str, str]) -> bytes:

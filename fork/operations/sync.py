@@ -144,7 +144,7 @@ def _settle(
     notes = [note.replace("the patch", "the fork") for note in merged.notes]
     files: FileEdits = dict(merged.result)
     if merged.conflicts:
-        files |= session.resolve("the fork", merged.conflicts, notes, merged.deletable)
+        files |= session.resolve("the fork", merged, notes)
     return {path: staging.store(file) for path, file in files.items() if file}
 
 

@@ -1,8 +1,9 @@
 """What every command that rewrites patches does: find their bases, rebase, round-trip, write."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from fork.errors import Refused, located
 from fork.git.files import Tree
@@ -14,6 +15,7 @@ from fork.patching.apply.round_trip import Problem, round_trip
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import reread
 from fork.patching.paths import parents
+from fork.patching.rebase.close import CloseMerger
 from fork.patching.rebase.series import PatchWithBase, RebaseResult, rebase_series, steps_on
 from fork.series.conflicts import ConflictSession
 from fork.series.patches import stored_patches
@@ -81,14 +83,35 @@ def carry_all(
     *,
     renames: Mapping[str, str] | None = None,
     explain: Callable[[RebaseResult], Sequence[str]] = lambda _: (),
+    merger: CloseMerger | None = None,
+    without: str | None = None,
 ) -> list[RebaseResult]:
-    """Rebase every patch onto `tree`, stopping at a conflict for a person to resolve."""
+    """Rebase every patch onto `tree`, stopping at a conflict for a person to resolve.
+    `without` names a patch that is leaving the series."""
+    rebase = partial(rebase_series, carry=lambda *_: True, renames=renames or {}, merger=merger)
     return session.replay(
-        lambda resolved: rebase_series(
-            steps, tree, carry=lambda *_: True, renames=renames or {}, resolved=resolved
-        ),
-        explain,
+        lambda resolved: rebase(steps, tree, resolved=resolved), explain, without=without
     )
+
+
+def merger_onto(repository: Repository, ledger: Ledger, commit: str) -> CloseMerger:
+    """For patches that were written for the last pin that carried them."""
+
+    def written_for(name: str) -> str | None:
+        snapshot = ledger.last_carried(name)
+        return snapshot.commit if snapshot and repository.find_commits([snapshot.commit]) else None
+
+    return CloseMerger(repository, commit, written_for)
+
+
+def merges_detail(outcomes: Iterable[RebaseResult]) -> dict[str, Any]:
+    """For an event: the close merges of each patch."""
+    merges = {
+        outcome.patch.name: [merge._asdict() for merge in outcome.close_merges]
+        for outcome in outcomes
+        if outcome.close_merges
+    }
+    return {"merges": merges} if merges else {}
 
 
 def write_patches(

@@ -8,6 +8,7 @@ the files as the fix left them, helpers included, since upstream may have weaken
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -24,6 +25,8 @@ from fork.git.repository import Repository
 from fork.history.model import Finding, short
 from fork.overlay.config.model import LogRules, Ready
 from fork.patching.model import Patch
+from fork.patching.rebase.close.file import merge_closely
+from fork.patching.rebase.close.weave import Doubt
 from fork.patching.rebase.merge import merge_cleanly
 from fork.series.fix_tests import (
     changed_tests,
@@ -33,6 +36,7 @@ from fork.series.fix_tests import (
     root_of,
     runnable,
 )
+from fork.series.set_aside import set_aside_in
 
 _IDENTIFIER = re.compile(rb"[A-Za-z_]\w*")
 _OPENS_A_CASE = re.compile(r"\s*((pub|async|public|static|void)\s+)*(def|fn|func|void|it|test)\b")
@@ -166,7 +170,11 @@ class UpstreamTests:
         for old, new in self._changes[name][path]:
             if not (file and old and new):
                 return None
-            data = merge_cleanly(file.data, self._blobs[old.oid], self._blobs[new.oid])
+            texts = file.data, self._blobs[old.oid], self._blobs[new.oid]
+            data = merge_cleanly(*texts)
+            if data is None and path in set_aside_in(self._gate.ledger, name):
+                with suppress(Doubt):  # a name that the pin lacks shows when the test runs
+                    data, _ = merge_closely(path, texts, lambda *_: set())
             file = None if data is None else File(data, new.mode)
         return file
 

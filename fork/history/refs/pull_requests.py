@@ -15,6 +15,7 @@ from fork.history.model import short
 _NAMESPACES = ("refs/pull", "refs/merge-requests")
 _MERGED_SHARE = 0.5  # of the lines, in a commit that says it merges them; maintainers edit them
 _REBASED_SHARE = 0.9  # of a commit's lines, for a copy that has only its subject in common
+FAST_FORWARD = "merged by fast-forward; git cannot tell where it began, so this is its last commit"
 
 
 class TracedPull(NamedTuple):
@@ -78,10 +79,7 @@ class PullRequests:
             how = f"not merged; its head is {short(own[-1].oid)}"
             return TracedPull(own, self._squashed(own).parents[0], True, how)
         if head in self._released_or_main:
-            how = (
-                "merged by fast-forward; git cannot tell where it began, so this is its last commit"
-            )
-            return _merged([self._graph.commits[head]], how)
+            return _merged([self._graph.commits[head]], FAST_FORWARD)
         closers = [f"; {short(claim.oid)} says that it closes it" for claim in claims[:1]]
         return TracedPull(
             [], None, False, "".join(["no commit merges it and its head is not here", *closers])

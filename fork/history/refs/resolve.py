@@ -11,7 +11,7 @@ from fork.git.repository import MissingObjects, Repository
 from fork.git.upstream import is_url
 from fork.history.content.file_versions import Versions
 from fork.history.index.messages import title_of
-from fork.history.refs.pull_requests import PullRequests, head_refspecs
+from fork.history.refs.pull_requests import FAST_FORWARD, PullRequests, head_refspecs
 from fork.overlay.upstream_map import Ref
 
 _FORGE = re.compile(
@@ -33,6 +33,11 @@ class Resolved:
     @property
     def head(self) -> str:
         return self.commits[-1].oid
+
+    @property
+    def may_have_more(self) -> bool:
+        """A pull request whose earlier commits, if it has any, cannot be told from upstream's."""
+        return self.how.startswith(FAST_FORWARD)
 
     @property
     def title(self) -> str:

@@ -1,0 +1,89 @@
+"""Makes the conflict's folder a git work tree in the middle of a merge, for git's own tools."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.git.files import File
+from fork.git.patch_branch import AS_COMMITTED, INCOMING, NewCommit, import_text
+from fork.git.repository import Repository
+from fork.git.runner import Result, run_git
+from fork.patching.apply.in_memory import FileEdits
+from fork.patching.rebase.merge import Sides
+
+_AUTHOR = "forkgate <forkgate@localhost>"
+_BRANCH = "conflict"
+_SETTINGS = "[core]\nautocrlf = false\n[gc]\nauto = 0\n[mergetool]\nkeepBackup = false\n"
+
+
+class Release(NamedTuple):
+    """The whole tree that a patch is to go on."""
+
+    repository: Repository
+    commit: str
+    earlier: FileEdits  # what the patches before it do
+
+
+def write_work_tree(
+    folder: Path, release: Release | None, files: FileEdits, sides: Mapping[str, Sides]
+) -> None:
+    """HEAD is the `release`, and `files` are its uncommitted changes. With no release, the folder
+    holds `files` alone."""
+    object_format = release.repository.object_format if release else "sha1"
+    run_git(
+        "init", "-q", "--template=", f"--object-format={object_format}", "-b", _BRANCH, cwd=folder
+    )
+    git_dir = folder / ".git"
+    (git_dir / "info").mkdir(exist_ok=True)
+    (git_dir / "info" / "attributes").write_text(AS_COMMITTED)
+    with (git_dir / "config").open("a") as config:
+        config.write(_SETTINGS)
+    stream = [f"reset {INCOMING}\n".encode()]
+    if release:
+        stream.append(f"from {release.commit}\n\n".encode())
+        for name in ("objects/info/alternates", "shallow"):  # so that `git log` works too
+            if (source := release.repository.sandbox.git_dir / name).exists():
+                shutil.copyfile(source, git_dir / name)
+    now, earlier = int(time.time()), release.earlier if release else {}
+    stream += [
+        import_text(NewCommit(_AUTHOR, now, "The patches before the conflict\n", earlier)),
+        f"reset refs/heads/{_BRANCH}\nfrom {INCOMING}\n\n".encode(),
+        import_text(NewCommit(_AUTHOR, now, "The conflict\n", files)),
+    ]
+    rows = []
+    for path, each in sides.items():
+        rows.append(f"0 {'0' * len(_oid(File(b''), object_format))} 0\t{path}\0")
+        for stage, file in enumerate(each, 1):
+            if file:
+                stream.append(b"blob\ndata %d\n%s\n" % (len(file.data), file.data))
+                rows.append(f"{file.mode:o} {_oid(file, object_format)} {stage}\t{path}\0")
+    _git(folder, "fast-import", "--quiet", stdin=b"".join(stream))
+    _git(folder, "read-tree", "--reset", "-u", INCOMING)
+    _git(folder, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(rows)))
+
+
+def known_to_git(folder: Path) -> tuple[set[str], set[str]] | None:
+    """The files that git tracks, and the others that it does not ignore. None if it cannot say."""
+    listed = _git(folder, "ls-files", "-zt", "--cached", "--others", "--exclude-standard", ok=None)
+    if listed.status != 0:
+        return None
+    rows = os.fsdecode(listed.stdout).split("\0")[:-1]
+    untracked = {row[2:] for row in rows if row.startswith("?")}
+    return {row[2:] for row in rows} - untracked, untracked
+
+
+def has_stash(folder: Path) -> bool:
+    return (folder / ".git/refs/stash").exists()
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"", ok: tuple[int] | None = (0,)) -> Result:
+    return run_git("--git-dir=.git", "--work-tree=.", *arguments, cwd=folder, stdin=stdin, ok=ok)
+
+
+def _oid(file: File, object_format: str) -> str:
+    stored = b"blob %d\0%s" % (len(file.data), file.data)
+    return hashlib.new(object_format, stored, usedforsecurity=False).hexdigest()
