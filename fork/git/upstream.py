@@ -9,8 +9,10 @@ from pathlib import Path
 from fork.errors import BadInput, Undetermined
 from fork.git.mirror import Remote
 from fork.git.repository import Repository
-from fork.git.runner import complaint, run_git
+from fork.git.runner import complaint, run_git, without_credentials
 from fork.progress import Progress
+
+_ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz|zip|whl|crate|gem)([?#].*)?$", re.IGNORECASE)
 
 
 def is_url(location: str) -> bool:
@@ -22,6 +24,12 @@ def open_upstream(
     location: str, *, relative_to: Path, offline: bool = False, progress: Progress = nullcontext
 ) -> Repository:
     """Unless offline, a mirror is brought up to date first: stale history could miss a revert."""
+    if _ARCHIVE.search(location) and not (relative_to / location).is_dir():
+        raise BadInput(
+            f"{without_credentials(location)} is an archive; only git upstreams are supported",
+            details=["a tarball has no history, so it cannot show that a fix has landed"],
+            hint="name its git URL or a clone; `fork apply DIR` can patch the unpacked tarball",
+        )
     if not is_url(location):
         return open_clone(
             relative_to / Path(location).expanduser(), offline=offline, progress=progress
@@ -76,7 +84,9 @@ def open_clone(
             hint="name the upstream's URL, or the top folder of a clone",
         )
     object_format, _, git_dir = os.fsdecode(found.stdout).removesuffix("\n").partition("\n")
-    side_store = _side_store(Path(git_dir), progress)
+    side_store, has_trees = _side_store(Path(git_dir), progress)
+    if side_store and not has_trees:
+        _fetch_trees(side_store, folder, offline)
     repository = Repository(
         Path(git_dir),
         url=str(folder),
@@ -88,13 +98,30 @@ def open_clone(
     return repository
 
 
-def _side_store(git_dir: Path, progress: Progress) -> Remote | None:
-    """A blobless clone is not ours to write to, so the blobs that it lacks go to the cache."""
-    pattern = r"^remote\..*\.(url|promisor)$"
+def _side_store(git_dir: Path, progress: Progress) -> tuple[Remote | None, bool]:
+    """A partial clone is not ours to write to, so what it lacks goes to the cache. Also tells
+    whether the clone has all its trees."""
+    pattern = r"^remote\..*\.(url|promisor|partialclonefilter)$"
     listing = run_git(f"--git-dir={git_dir}", "config", "-z", "--get-regexp", pattern, ok=None)
     settings = dict(row.partition("\n")[::2] for row in os.fsdecode(listing.stdout).split("\0"))
     for key, value in settings.items():
         url = settings.get(key.removesuffix("promisor") + "url")
         if key.endswith(".promisor") and value == "true" and url:
-            return Remote(url, kind="blobs", progress=progress)
-    return None
+            kept_out = settings.get(key.removesuffix("promisor") + "partialclonefilter", "")
+            has_trees = not re.search(r"tree:|object:", kept_out)
+            return Remote(url, "blobs" if has_trees else "mirrors", progress), has_trees
+    return None, True
+
+
+def _fetch_trees(mirror: Remote, clone: Path, offline: bool) -> None:
+    problem = f"{clone} is a partial clone that lacks trees, which must come from {mirror.url}"
+    hint = "run without --offline, or name a clone that is complete or only blobless"
+    try:
+        if not offline:
+            mirror.update()
+    except Undetermined as error:
+        raise Undetermined(
+            problem, details=[error.message, *error.details], hint=error.hint
+        ) from None
+    if not mirror.is_cached:
+        raise Undetermined(problem, hint=hint)

@@ -1,6 +1,7 @@
 """Reads a version out of a tag's name, however upstream spells it: v1.10, 37, curl-8_21_0."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 # From every number onwards, the numbers that one separator joins.
@@ -29,6 +30,7 @@ class TagName(NamedTuple):
     numbers: tuple[int, ...]
     suffix: tuple[SuffixPart, ...]
     flavour: tuple[str, ...]  # the suffix's words that say nothing of order, such as "alpine"
+    says_final: bool = False  # with a word such as "ga"
 
     @property
     def order(self) -> tuple[tuple[int, ...], tuple[SuffixPart, ...]]:
@@ -47,6 +49,13 @@ class TagName(NamedTuple):
         same_words = (self.prefix, self.flavour) == (pin.prefix, pin.flavour)
         return same_words and pin.separator in ("", self.separator)
 
+    def is_early_build(self, pin: "TagName", others: Iterable["TagName"]) -> bool:
+        """Where a release says so, as 17.0.9-ga does, 17.0.10+1 is none. A bare number past the
+        last such release is one: upstream has dropped the word."""
+        if not pin.says_final or self.says_final:
+            return False
+        return bool(self.suffix) or any(o.says_final and o.order >= self.order for o in others)
+
 
 def read_tag(tag: str) -> TagName | None:
     """The version in a tag's name, or None if it has no number."""
@@ -59,10 +68,10 @@ def read_tag(tag: str) -> TagName | None:
     return max(parses, key=lambda name: (len(name.numbers), not name.flavour), default=None)
 
 
-def _suffix(text: str) -> tuple[tuple[SuffixPart, ...], tuple[str, ...]]:
+def _suffix(text: str) -> tuple[tuple[SuffixPart, ...], tuple[str, ...], bool]:
     suffix: list[SuffixPart] = []
-    flavour = []
-    for word in re.findall(r"[0-9]+|[^\W0-9_]+", text):
+    flavour, words = [], re.findall(r"[0-9]+|[^\W0-9_]+", text)
+    for word in words:
         if word.isascii() and word.isdecimal():
             suffix.append((2, int(word), ""))
         elif word == text and re.fullmatch("z?[a-z]", word):  # 1.1.1a follows 1.1.1
@@ -73,4 +82,4 @@ def _suffix(text: str) -> tuple[tuple[SuffixPart, ...], tuple[str, ...]]:
             suffix.append((1, 0, word))
         elif word not in _FINAL:
             flavour.append(word)
-    return tuple(suffix), tuple(flavour)
+    return tuple(suffix), tuple(flavour), not _FINAL.isdisjoint(words)

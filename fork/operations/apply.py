@@ -18,8 +18,10 @@ from fork.patching.apply.in_memory import (
     update,
 )
 from fork.patching.apply.on_disk import change_files, holding, read_files
+from fork.patching.apply.subtree import likely_prefix, prefix_of, within
 from fork.patching.model import Patch, paths_of
 from fork.patching.rebase.series import without
+from fork.series.cautions import omission_warnings
 from fork.series.patches import patches_of
 
 
@@ -28,26 +30,57 @@ class FolderChange(NamedTuple):
     left_out: list[str]
     dependents: list[str]  # left out because they need one of those
     files: list[str]
+    outside: dict[str, list[str]]  # by patch, its files that are not under the root
+    warnings: list[Refused]
 
 
 def apply_to_folder(
-    context: Context, folder: Path, *, skip: Sequence[str] = (), reverse: bool = False
+    context: Context,
+    folder: Path,
+    *,
+    skip: Sequence[str] = (),
+    reverse: bool = False,
+    root: str | None = None,
 ) -> FolderChange:
+    """`folder` holds what upstream keeps under `root`. Changes to other files are passed over."""
     overlay = context.overlay
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder", hint="name the top of the tree to patch")
     left_out = list(dict.fromkeys(find_name(text, overlay.series.entries) for text in skip))
-    series = patches_of(overlay, overlay.series.carried)
+    whole, prefix = patches_of(overlay, overlay.series.carried), prefix_of(root or "")
+    series = within(whole, prefix)
+    paths = [path.removeprefix(prefix) for path in paths_of(series) if path.startswith(prefix)]
+    if whole and not paths:
+        raise _wrong_root(f"no patch changes a file under {prefix}", folder, whole)
     with holding(folder):
-        before = read_files(folder, paths_of(series))
-        patches, dependents = _chosen(series, before, left_out, reverse)
-        after = dict(before)
+        before = {prefix + path: file for path, file in read_files(folder, paths).items()}
+        # A patch that only adds files would apply at any level.
+        if root is None and not before and likely_prefix(folder, whole):
+            raise _wrong_root(
+                f"{folder} does not look like the top of upstream's tree", folder, whole
+            )
+        patches, dependents = _chosen([p for p in series if p.diffs], before, left_out, reverse)
+        patches, after = within(patches, prefix), dict(before)
         applied, rejections = _run(patches, after, reverse)
         if rejections:
             raise _refusal(patches, before, rejections, reverse)
-        if changes := changes_between(before, after):
+        edits = changes_between(before, after)
+        if changes := {path.removeprefix(prefix): file for path, file in edits.items()}:
             change_files(folder, changes)
-    return FolderChange(applied, left_out, dependents, list(changes))
+    outside = {
+        patch.name: sorted(patch.paths - part.paths)
+        for patch, part in zip(whole, series, strict=True)
+        if patch.paths != part.paths and patch.name not in (*left_out, *dependents)
+    }
+    warnings = list(omission_warnings(patches))
+    return FolderChange(applied, left_out, dependents, list(changes), outside, warnings)
+
+
+def _wrong_root(problem: str, folder: Path, series: list[Patch]) -> Refused:
+    hint = "give --root the folder of upstream's tree that it holds"
+    if prefix := likely_prefix(folder, series):
+        hint = f"if it holds upstream's {prefix}, pass `--root {prefix}`; if the top, `--root .`"
+    return Refused(f"{problem}; nothing was changed", hint=hint)
 
 
 def _chosen(

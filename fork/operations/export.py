@@ -198,7 +198,7 @@ def _inherit(overlay: Overlay, host: str, refs: list[Ref]) -> None:
 
 
 def _revised_row(old: Patch, new: Patch, moved: bool) -> ExportRow:
-    same_diffs = old.data[len(old.raw_header) :] == new.data[len(new.raw_header) :]
+    same_diffs = old.text[len(old.raw_header) :] == new.text[len(new.raw_header) :]
     differences = {
         "edited": old.edits() != new.edits(),
         "refreshed": old.edits() == new.edits() and not same_diffs,

@@ -61,6 +61,7 @@ def newer_tags(tags: Iterable[str], pin: TagName, pattern: str | None, *, pre: b
             continue
         # A word that the pin lacks, as in v2.0-experimental, may mean anything.
         is_early = name.is_prerelease or bool(set(name.flavour) - set(pin.flavour))
+        is_early |= name.is_early_build(pin, names.values())
         if is_early:
             newer.prereleases.append(tag)
         if pre or not is_early:

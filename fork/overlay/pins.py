@@ -9,11 +9,21 @@ from fork.overlay.config.model import Pin
 from fork.overlay.textfile import TextFile
 
 _ANY_VALUE = r"(?=[\w.+/-]{0,99}[0-9])\w(?:[\w.+/-]{0,99}\w)?"
+# Numbers that one separator joins. A digit in a name, as in x264-1.2, starts none.
+_NUMBERS = re.compile(r"(?<![0-9])(?<![A-UW-Za-uw-z])(?=([0-9]+([._-])[0-9]+(?:\2[0-9]+)*))")
 
 
 def version_of(tag: str) -> str:
     """The tag without its leading v."""
     return re.sub(r"^[vV](?=[0-9])", "", tag)
+
+
+def number_in(tag: str) -> str:
+    """The tag from its version number on, with dots: 1.2.0 for pool_1_2_0 and release/v1.2.0."""
+    runs = _NUMBERS.finditer(tag)
+    if not (run := max(runs, key=lambda run: run[1].count(run[2]), default=None)):
+        return version_of(tag)
+    return run[1].replace(run[2], ".") + tag[run.end(1) :]
 
 
 def fill(template: str, tag: str) -> str:
@@ -44,7 +54,8 @@ def repin(pin: Pin, data: bytes, old_tags: Collection[str], new_tag: str) -> byt
     for line, match, tag in reversed(list(_matches(pin, text, old_tags))):
         for group in reversed(match.groupdict()) if tag is not None else ():
             row, (start, end) = text.lines[line - 1], match.span(group)
-            text.lines[line - 1] = row[:start] + _value(group, new_tag) + row[end:]
+            spelling = _spellings(group, tag or "").index(match[group])
+            text.lines[line - 1] = row[:start] + _spellings(group, new_tag)[spelling] + row[end:]
     return text.render()
 
 
@@ -56,7 +67,7 @@ def _matches(
     for number, line in enumerate(text.lines, 1):
         for match in expression.finditer(line):
             found = match.groupdict().items()
-            tag = next((t for t in tags if all(_value(g, t) == v for g, v in found)), None)
+            tag = next((t for t in tags if all(v in _spellings(g, t) for g, v in found)), None)
             is_commented_out = line[: match.start()].lstrip().startswith("#")
             if tag is not None or not is_commented_out:
                 yield number, match, tag
@@ -69,7 +80,8 @@ def _expression(pattern: str, tags: Collection[str]) -> re.Pattern[str]:
     pieces = []
     for index, part in enumerate(parts):
         if index % 2:
-            known = sorted({re.escape(_value(part, tag)) for tag in tags}, key=len, reverse=True)
+            values = {re.escape(value) for tag in tags for value in _spellings(part, tag)}
+            known = sorted(values, key=len, reverse=True)
             pieces.append(f"(?P<{part}{index}>{'|'.join(known + others)})")
         else:
             pieces.append(r"[ \t]+".join(map(re.escape, re.split(r"[ \t]+", part))))
@@ -78,5 +90,6 @@ def _expression(pattern: str, tags: Collection[str]) -> re.Pattern[str]:
     return re.compile(start + "".join(pieces) + end)
 
 
-def _value(group: str, tag: str) -> str:
-    return tag if group.startswith("tag") else version_of(tag)
+def _spellings(group: str, tag: str) -> list[str]:
+    """A file may hold {version} either way, and keeps the way that it has."""
+    return [tag] if group.startswith("tag") else [version_of(tag), number_in(tag)]

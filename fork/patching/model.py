@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fork.patching.header import subject_of
 
-Span = tuple[int, int]  # byte offsets into the patch
+Span = tuple[int, int]  # byte offsets into the patch's text
 _FLIP = str.maketrans("-+", "+-")
 
 
@@ -65,6 +65,7 @@ class Side(NamedTuple):
     blob: str = ""  # the id, often cut short, from git's `index` line
     binary: BinaryBlock | None = None  # makes this side out of the other
     may_be_absent: bool = False  # a plain diff does not tell an empty file from no file
+    contents: bytes | None = None  # of `blob`, if that was looked up and found
 
 
 class FileDiff(NamedTuple):
@@ -96,16 +97,27 @@ class FileDiff(NamedTuple):
         )
 
 
+class Omission(NamedTuple):
+    """A line in which diff says that it left a change out, such as "Only in b: new.py"."""
+
+    line: int
+    text: str
+
+
 @dataclass(frozen=True)
 class Patch:
     """A parsed patch file, with the -pN and -R that the series gives it."""
 
     name: str
-    data: bytes = field(repr=False)
+    data: bytes = field(repr=False)  # as it is saved
     strip: int
     reverse: bool
     file: str  # how messages name it
     diffs: Sequence[FileDiff] = field(repr=False, compare=False)  # as applied: -R is done
+    text: bytes = field(repr=False, compare=False)  # `data`, with its `encodings` undone
+    encodings: Sequence[str] = field(default=(), compare=False)
+    omissions: Sequence[Omission] = field(default=(), compare=False)
+    allows_fuzz: bool = field(default=False, compare=False)  # in a merge that has no base
 
     @cached_property
     def reversed_diffs(self) -> Sequence[FileDiff]:
@@ -119,7 +131,7 @@ class Patch:
 
     @property
     def raw_header(self) -> bytes:
-        return self.data[: min(diff.span[0] for diff in self.diffs)]
+        return self.text[: min(diff.span[0] for diff in self.diffs)]
 
     @property
     def header(self) -> str:

@@ -8,10 +8,15 @@ _ESCAPES = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 _DATE_AFTER_SPACES = re.compile(
     rb" (?:\d{4}-\d\d-\d\d \d\d:\d\d|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} [ \d]?\d \d\d:)"
 )
-# `diff -N` dates a file that does not exist at the epoch, in local time.
+_NO_FILE = re.compile(rb"(?:[ab]/)?/dev/null|[ab]/dev/null|nul|NUL")
+# `diff -N` dates a file that does not exist at the epoch, in local time. BSD's gives no zone.
 _NEAR_EPOCH = re.compile(
-    rb"(1970-01-01|1969-12-31) (\d\d):(\d\d):00(?:\.0+)?(?: ([-+]\d\d):?(\d\d))?$"
+    rb"(?:1970-01-01|Thu Jan +0?1|0?1 Jan 1970|(?P<eve>1969-12-31|Wed Dec 31|31 Dec 1969))"
+    rb" (?P<hours>\d\d):(?P<minutes>\d\d):00(?:\.0+)?(?: 1970| 1969)?"
+    rb"(?: (?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d))?"
 )
+_ZONES = range(-12 * 60, 14 * 60 + 1, 15)  # in minutes
+_SUBVERSION_ABSENT = (b"(nonexistent)", b"(revision 0)")
 _LONGEST_PATH = 4096  # Linux's PATH_MAX
 
 
@@ -23,8 +28,9 @@ class BadName(Exception):
         self.hint = hint
 
 
-def name_in_label(label: bytes) -> bytes | None:
-    """The name after `---` or `+++`; None where the file is said not to exist."""
+def name_in_label(label: bytes, *, has_lines: bool) -> bytes | None:
+    """The name after `---` or `+++`; None where the file is said not to exist. One that
+    `has_lines` in the diff exists whatever its date, which a reproducible build may have zeroed."""
     if quoted := re.match(_QUOTED, label):
         name, date = unquote(quoted[0]), label[quoted.end() :]
     elif b"\t" in label:
@@ -33,7 +39,8 @@ def name_in_label(label: bytes) -> bytes | None:
         dated = _DATE_AFTER_SPACES.search(label)
         end = dated.start() if dated else len(label)
         name, date = label[:end].strip(b" "), label[end:]
-    return None if name == b"/dev/null" or _is_epoch(date.strip()) else name
+    is_marked = date.strip().endswith(_SUBVERSION_ABSENT) or _is_epoch(date.strip())
+    return None if _NO_FILE.fullmatch(name) or (is_marked and not has_lines) else name
 
 
 def names_in_git_line(pair: bytes, strip: int) -> tuple[bytes, bytes] | None:
@@ -86,9 +93,10 @@ def _unescape(escape: re.Match[bytes]) -> bytes:
 
 
 def _is_epoch(date: bytes) -> bool:
-    if not (near := _NEAR_EPOCH.match(date)):
-        return date == b"Thu Jan  1 00:00:00 1970"
-    day, hours, minutes, zone_hours, zone_minutes = near.groups(b"0")
-    local = int(hours) * 60 + int(minutes) - (24 * 60 if day.startswith(b"1969") else 0)
-    zone = abs(int(zone_hours)) * 60 + int(zone_minutes)
-    return local == (-zone if zone_hours.startswith(b"-") else zone)
+    if not (near := _NEAR_EPOCH.fullmatch(date)):
+        return False
+    local = int(near["hours"]) * 60 + int(near["minutes"]) - (24 * 60 if near["eve"] else 0)
+    if not near["sign"]:
+        return local in _ZONES
+    zone = int(near["zone_hours"]) * 60 + int(near["zone_minutes"])
+    return local == (-zone if near["sign"] == b"-" else zone)

@@ -17,6 +17,7 @@ from fork.patching.apply.in_memory import changes_between, part_of, source_of, t
 from fork.patching.apply.line_ends import hunks_for
 from fork.patching.apply.placement import Text, candidates, fits
 from fork.patching.model import FileDiff, Patch, Span
+from fork.patching.parse.encodings import is_packed, packed_like
 from fork.patching.parse.hunks import RANGES
 from fork.patching.parse.patch import read_patch, reread
 
@@ -54,20 +55,28 @@ def regenerate(patch: Patch, before: Tree, after: Tree) -> bytes:
     rest = (before.keys() | after.keys()) - kept
     text = _diff_text(patch, part_of(before, rest), part_of(after, rest))
     edits += _replacing(patch, stale, text)
-    data = _edited(patch.data, edits)
+    data = _edited(patch.text, edits)
     try:
         if _is_exact(reread(patch, data), before, after):
-            return data
+            return saved_as(patch, data)
     except BadInput:
         pass  # say, a last hunk that lost its blank lines, and now has a diff after it
     end = max(diff.span[1] for diff in patch.diffs)
-    return patch.raw_header + _diff_text(patch, before, after) + patch.data[end:]
+    return saved_as(patch, patch.raw_header + _diff_text(patch, before, after) + patch.text[end:])
 
 
 def renumber(patch: Patch, places: Sequence[Sequence[int]]) -> bytes:
     """The patch with only the numbers in its @@ lines changed."""
     pairs = zip(patch.diffs, places, strict=True)
-    return _edited(patch.data, [edit for pair in pairs for edit in _renumbering(patch, *pair)])
+    edits = [edit for pair in pairs for edit in _renumbering(patch, *pair)]
+    return saved_as(patch, _edited(patch.text, edits))
+
+
+def saved_as(patch: Patch, text: bytes) -> bytes:
+    """The patch's file with another text. Of its encodings only compression stays, since other
+    tools misread the rest."""
+    is_only_packed = len(patch.encodings) == 1 and is_packed(patch.data)
+    return patch.data if is_only_packed and text == patch.text else packed_like(text, patch.data)
 
 
 def places_for(patch: Patch, before: Tree, after: Tree) -> list[list[int]] | None:
@@ -133,7 +142,7 @@ def _only_edits(diff: FileDiff) -> bool:
 
 def _under_old_head(patch: Patch, old: FileDiff, text: bytes, new: FileDiff) -> bytes:
     """New hunks under the file names as the patch spelled them."""
-    head = patch.data[old.span[0] : min(hunk.offset for hunk in old.hunks)]
+    head = patch.text[old.span[0] : min(hunk.offset for hunk in old.hunks)]
     if index := _INDEX_LINE.search(text, new.span[0], new.hunks[0].offset):
         head = _INDEX_LINE.sub(index[0], head)
     hunks = text[new.hunks[0].offset : new.span[1]]
@@ -167,7 +176,7 @@ def _renumbering(patch: Patch, diff: FileDiff, places: Sequence[int]) -> list[_S
     growth = 0
     for at, hunk in sorted(zip(places, diff.hunks, strict=True), key=lambda pair: pair[0]):
         starts = [at + bool(hunk.old), at + growth + bool(hunk.new)]
-        ranges = RANGES.match(patch.data, hunk.offset)
+        ranges = RANGES.match(patch.text, hunk.offset)
         assert ranges, "the reader found it here"
         for group, start in zip((3, 1) if patch.reverse else (1, 3), starts, strict=True):
             edits.append((ranges.span(group), b"%d" % start))

@@ -11,10 +11,10 @@ def diff_of(story, commit, *options):
     return story.upstream.git("diff", *options, f"{commit}^", commit) + "\n"
 
 
-def adopt(story, files, folder="../theirs", argument=None, expect=0):
+def adopt(story, files, folder="../theirs", argument=None, expect=0, more=()):
     story.folder.mkdir(exist_ok=True)
     write_files(story.folder / folder, files)
-    options = ("--upstream", story.upstream.path, "--tag", "v1")
+    options = ("--upstream", story.upstream.path, "--tag", "v1", *more)
     return story.rows("adopt", argument or folder, *options, expect=expect)
 
 
@@ -125,3 +125,45 @@ def test_files_in_the_way_are_not_replaced(story):
     options = ("--upstream", story.upstream.path, "--tag", "v1")
     assert "in the way" in story.fork("adopt", "../theirs", *options, expect=2).err
     assert contents(story.folder) == {"patches/a.patch": b"mine"}
+
+
+def test_any_strip_level_is_found(story):
+    story.upstream.commit("Nest", {"src/a.py": source("nested")})
+    story.upstream.git("tag", "-f", "v1")
+    nested = story.upstream.commit("Edit", {"src/a.py": source("nested", l5="edited = 1")})
+    deep = ("--src-prefix=home/me/src/old/", "--dst-prefix=home/me/src/new/")
+    new = "--- /dev/null\n+++ {}\n@@ -0,0 +1 @@\n+new\n".format
+    files = {
+        "1.patch": diff_of(story, nested, "--no-prefix"),  # with -p1 it names a file too
+        "2.patch": diff_of(story, change(story, "b"), *deep),
+        "3.patch": diff_of(story, change(story, "c"), "--no-prefix"),
+        "4.patch": new("src/new.py"),
+        "5.patch": new("docs/new.txt"),
+        "6.patch": new("b/other/new.txt"),
+        "7.patch": new("server-1.0/src/newer.py"),
+    }
+    rows = adopt(story, files, more=("--unmapped", "none"))
+    levels = [line.partition(" ")[2] for line in story.read("series").splitlines()]
+    assert levels == ["-p0", "-p4", "-p0", "-p0", "-p0", "", ""]
+    assert rows["4.patch"]["refs"] == ["none"]
+    story.fork("check")
+
+
+def test_several_mails_and_a_bare_rename_find_their_commits(story):
+    first = change(story, "a")
+    second = story.upstream.commit("Again", {"a.py": source("a", l5="a_guard = check_again()")})
+    third = change(story, "b")
+    story.upstream.git("mv", "c.py", "d.py")
+    rename = story.upstream.commit("Rename", tag="v2")
+    own = story.carry("own", {"b.py": source("b", l25="ours = compute_ours()")})
+    files = {
+        "1.patch": story.upstream.patch(first) + story.upstream.patch(second),
+        "2.patch": story.upstream.patch(third)
+        + story.upstream.patch(own).replace(own.encode(), b"0"),
+        "3.patch": diff_of(story, rename, "--find-renames"),
+    }
+    story.upstream.git("branch", "-D", "pending")
+    rows = adopt(story, files)
+    assert [row["refs"] for row in rows.values()] == [[first, second], [third], [rename]]
+    actions = [row["action"] for row in story.rows("status", "v2").values()]
+    assert actions == ["propose", "review", "propose"]

@@ -170,3 +170,38 @@ def test_an_edit_made_after_a_kill_is_not_lost(overlay, site):
     write_files(site, {"pkg/a": "mine\n"})
     assert "pkg/a was edited" in fork(overlay, "apply", site, expect=1).err
     assert (site / "pkg/a").read_text() == "mine\n"
+
+
+def test_root_names_the_part_of_the_tree_that_the_folder_holds(tmp_path):
+    stock = tree(**{"src/pkg/a": "1 2 3", "tests/t": "t"})
+    first = tree(**{"src/pkg/a": "1 two 3", "src/pkg/new": "n", "tests/t": "T"})
+    patches = series_through(stock, first, first | tree(NEWS="x"), first | tree(NEWS="x y"))
+    overlay, site = tmp_path / "overlay", tmp_path / "site"
+    write_files(overlay, {f"patches/{p.name}": p.data for p in patches} | {"series": "p1\np2\np3"})
+    lay_out(site, installed := tree(**{"pkg/a": "1 2 3"}))
+    assert "`--root src/`" in fork(overlay, "apply", site, expect=1).err
+    assert "`--root src/`" in fork(overlay, "apply", site, "--root", "lib", expect=1).err
+    fork(overlay, "apply", site, "--root", "../src", expect=2)
+    options = "--root", "./src", "--without", "p3"
+    rows = fork(overlay, "apply", site, *options, "--json").json["patches"]
+    assert {row["name"]: row["outside"] for row in rows} == {
+        "p1": ["tests/t"],
+        "p2": ["NEWS"],
+        "p3": [],
+    }
+    assert read_back(site) == tree(**{"pkg/a": "1 two 3", "pkg/new": "n"})
+    assert len({path.stat().st_mtime_ns for path in site.glob("pkg/*")}) == 1
+    fork(overlay, "revert", site, *options)
+    assert read_back(site) == installed
+
+
+@pytest.mark.parametrize(
+    ("new", "code"), [("src/pkg/new", 1), ("site/new", 1), ("pkg/new", 0), ("extra/README", 0)]
+)
+def test_a_patch_that_only_adds_a_file_is_not_applied_at_the_wrong_level(tmp_path, new, code):
+    [patch] = series_through({}, tree(**{new: "n"}))
+    write_files(
+        tmp_path, {"patches/p": patch.data, "series": "p", "site/pkg/a": "", "site/README": ""}
+    )
+    fork(tmp_path, "apply", "site", expect=code)
+    assert (tmp_path / "site" / new).exists() == (code == 0)

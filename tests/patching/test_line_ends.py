@@ -2,7 +2,6 @@
 
 import pytest
 
-from fork.errors import BadInput
 from fork.git.files import File
 from fork.patching.apply.in_memory import apply_patch, apply_series, updated
 from fork.patching.apply.round_trip import round_trip
@@ -61,8 +60,3 @@ def test_a_bump_keeps_the_line_ends_of_both(target, how, result):
     assert (outcome.how, outcome.data) == (how, by_an_editor(outcome.data))
     assert b"\r\r" not in outcome.data
     assert apply_series([reread(change, outcome.data)], files(f=target)) == files(f=result)
-
-
-def test_utf_16_is_named_as_the_cause():
-    with pytest.raises(BadInput, match="UTF-16"):
-        patch(diff_trees(files(f="a"), files(f="b")).decode().encode("utf-16"))

@@ -3,7 +3,7 @@
 import pytest
 
 from fork import limits
-from fork.errors import BadInput
+from fork.errors import BadInput, Refused
 from fork.patching.apply.in_memory import apply_series
 from fork.patching.header import author_of
 from tests.patching.trees import patch, tree
@@ -29,6 +29,7 @@ GIT = "diff --git a/f b/f\n"
         "--- f.orig\n+++ b//f\n" + HUNK,
         '--- "a/\\146"\n+++ "b/\\146"\n' + HUNK,
         LABELS + HUNK.replace("+1,2", "+70,2"),
+        LABELS.replace("\n", "\t1970-01-01 00:00:00 +0000\n") + HUNK,
     ],
 )
 def test_a_patch_as_people_save_it_reads_like_a_clean_one(text):
@@ -76,10 +77,39 @@ def test_a_patch_over_the_limit_is_refused_unread():
         patch(bytes(limits.PATCH_BYTES + 1))
 
 
-@pytest.mark.parametrize("epoch", ["1970-01-01 00:00:00.000 +0000", "1969-12-31 19:00:00 -0500"])
-def test_a_file_dated_at_the_epoch_does_not_exist(epoch):
-    deletion = patch(f"--- a/f\t2026-01-01 00:00:00\n+++ b/f\t{epoch}\n@@ -1 +0,0 @@\n-one\n")
-    assert apply_series([deletion], tree(f="one")) == {}
+@pytest.mark.parametrize(
+    "head",
+    [
+        "--- a/f\n+++ b/f\t1970-01-01 00:00:00.000 +0000\n",
+        "--- a/f\n+++ b/f\t1969-12-31 19:00:00 -0500\n",
+        "--- a/f\n+++ b/f\t1970-01-01 05:30:00\n",
+        "--- a/f\n+++ b/f\tWed Dec 31 16:00:00 1969\n",
+        "--- a/f\n+++ b/f\t1 Jan 1970 00:00:00 -0000\n",
+        "--- a/f\t(revision 7)\n+++ b/f\t(nonexistent)\n",
+        "--- a/f\n+++ nul\n",
+        GIT + "index 5626abf..0000000\n" + LABELS,
+    ],
+)
+def test_each_programs_mark_for_a_file_that_is_gone(head):
+    assert apply_series([patch(head + "@@ -1 +0,0 @@\n-one\n")], tree(f="one")) == {}
+
+
+@pytest.mark.parametrize("date", ["2026-01-01 01:00:00", "1970-01-01 01:00:00 +0000"])
+def test_a_file_of_another_date_is_only_emptied(date):
+    emptying = patch(f"--- a/f\n+++ b/f\t{date}\n@@ -1 +0,0 @@\n-one\n")
+    assert apply_series([emptying], tree(f="one")) == tree(f="")
+
+
+def test_a_git_diff_may_name_a_new_file_on_both_sides():
+    creation = patch(GIT + LABELS + "@@ -0,0 +1 @@\n+one\n")
+    assert apply_series([creation], {}) == tree(f="one")
+    with pytest.raises(Refused, match="already"):
+        apply_series([creation], tree(f="other"))
+
+
+def test_what_diff_left_out_is_noted():
+    read = patch("Only in rare cases: it fails\n" + LABELS + HUNK + "Only in b/src: new.py\n")
+    assert read.omissions == [(8, "Only in b/src: new.py")]
 
 
 @pytest.mark.parametrize(

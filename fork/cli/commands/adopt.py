@@ -1,7 +1,8 @@
 """The arguments and the report of `fork adopt`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,6 +11,7 @@ from fork.cli.options import Offline, folder_context
 from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_notice
 from fork.history.model import short
 from fork.operations.adopt import Adopted, adopt
+from fork.operations.adopt.read_folder import NO_PATCH, PatchFolder
 from fork.overlay.upstream_map import Ref
 
 _FITS = {
@@ -19,7 +21,7 @@ _FITS = {
     "unreadable": Cell("unreadable", "bad"),
 }
 _NEEDS_REPAIR = Cell("needs repair", "bad")
-_FUZZ = "no fuzz is allowed; `fork refresh` marks where each hunk nearly fits, for you to settle"
+_FUZZ = "`fork refresh --fuzz` places what it safely can, and opens the rest for you to settle"
 
 
 def run(
@@ -34,11 +36,18 @@ def run(
     copy: Annotated[
         bool, typer.Option("--copy", help="Copy to patches/ even if DIR is inside this folder.")
     ] = False,
+    unmapped: Annotated[
+        Literal["none"] | None,
+        typer.Option(help="Mark each patch that could not be mapped as the fork's own."),
+    ] = None,
     library: Library = False,
     offline: Offline = False,
 ) -> Report:
     context = folder_context(offline)
-    return adopt_report(adopt(context, folder, upstream, tag, copy=copy, library=library))
+    adopted = adopt(
+        context, folder, upstream, tag, copy=copy, library=library, unmapped_are_own=bool(unmapped)
+    )
+    return adopt_report(adopted)
 
 
 def adopt_report(adopted: Adopted) -> Report:
@@ -53,12 +62,9 @@ def adopt_report(adopted: Adopted) -> Report:
     for kind, error in adopted.fits.values():
         notice = error_notice(error)._replace(level="warning")
         if kind != "offset":
-            blocks.append(notice._replace(hint=_FUZZ) if "refresh" in error.hint else notice)
-    if source.skipped:
-        skipped = [f"{name}: {why}" for name, why in source.skipped.items()]
-        blocks.append(
-            Notice("warning", f"{count(len(skipped), 'file')} not adopted", details=skipped)
-        )
+            blocks.append(notice._replace(hint=_FUZZ) if "for repair" in error.hint else notice)
+    blocks += (error_notice(warning, "warning") for warning in adopted.warnings)
+    blocks += _left_out(source)
     place = "used in place at" if adopted.in_place else "copied to"
     blocks.append(
         Notice(
@@ -71,7 +77,8 @@ def adopt_report(adopted: Adopted) -> Report:
     steps = ["`fork map PATCH REF` for each unmapped patch (`none` if it is your own)"] * bool(
         unmapped
     )
-    steps += ["`fork refresh`"] * bool({"offset", "rejected"}.intersection(kinds.values()))
+    if {"offset", "rejected"}.intersection(kinds.values()):
+        steps.append("`fork refresh --fuzz`" if "rejected" in kinds.values() else "`fork refresh`")
     patches = [
         {"name": name, "refs": list(map(str, refs)), "how": how, "fit": kinds.get(name, "exact")}
         for name, (refs, how) in adopted.provenance.items()
@@ -79,9 +86,23 @@ def adopt_report(adopted: Adopted) -> Report:
     return Report(
         f"Adopted {count(len(rows), 'patch')} on {config.upstream.tag}; {len(unmapped)} unmapped",
         blocks,
-        start_fields(adopted.start) | {"patches": patches, "skipped": list(source.skipped)},
+        start_fields(adopted.start)
+        | {"patches": patches, "skipped": list(source.skipped), "doubts": source.doubts},
         next=", then ".join([*steps, "`fork check`"]),
     )
+
+
+def _left_out(source: PatchFolder) -> Iterator[Notice]:
+    if patches := [f"{name}: {why}" for name, why in source.skipped.items() if why != NO_PATCH]:
+        hint = "to carry one, put it in the patches folder and name it in the series"
+        yield Notice(
+            "warning", f"{count(len(patches), 'patch')} not adopted", hint, details=patches
+        )
+    if others := [name for name, why in source.skipped.items() if why == NO_PATCH]:
+        yield Notice("note", f"left out, since they hold no diff: {', '.join(others)}")
+    if source.doubts:
+        message = "could not tell all that the old build applies"
+        yield Notice("warning", message, "compare the series with its log", details=source.doubts)
 
 
 def _upstream(refs: list[Ref]) -> Cell:

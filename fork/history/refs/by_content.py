@@ -31,6 +31,28 @@ _SQUASHED_SHARE = 0.75  # of a commit's own lines: a squashed patch holds nearly
 _FEW_LINES = 3  # so few may be part of any large commit by chance
 
 
+class FileChange(NamedTuple):
+    """A change that has no lines: a rename, a new mode, binary contents, or an empty file."""
+
+    old_path: str | None
+    new_path: str | None
+    mode: int | None = None  # if it changes
+    blob: str = ""  # the start of the id of new binary contents
+
+    def is_made_by(self, changes: CommitChanges) -> bool:
+        source, target = (changes.get(path or "") for path in (self.old_path, self.new_path))
+        is_moved = self.old_path != self.new_path
+        if is_moved and self.old_path and not (source and source.new is None):
+            return False
+        if self.new_path is None:
+            return True
+        if not (target and target.new) or (is_moved and target.old):
+            return False
+        old_mode = target.old and target.old.mode
+        has_mode = self.mode is None or old_mode != target.new.mode == self.mode
+        return has_mode and target.new.oid.startswith(self.blob)
+
+
 @dataclass(frozen=True)
 class Clues:
     """What a patch offers for finding its origin: its changed lines, title and header."""
@@ -38,6 +60,7 @@ class Clues:
     carried: Mapping[str, Edit]
     title: str | None = None
     hints: Sequence[str] = ()  # commit ids from the patch's header, whole or abbreviated
+    files: Sequence[FileChange] = ()  # all there is to go by if no line changes
 
 
 class Origin(NamedTuple):
@@ -45,6 +68,9 @@ class Origin(NamedTuple):
 
     commits: tuple[str, ...]  # full ids, oldest first
     how: str  # "same title; it makes 100% of the patch's change"
+
+
+BY_CONTENT = "found by content"  # how a `how` starts where the patch does not name the commit
 
 
 def find_origins(
@@ -85,17 +111,29 @@ class _Search:
         read = _text_of if self._is_exact else _code_of
         self._wanted = {path: lines for path, edit in edits.items() if (lines := read(edit))}
         self._total = _size(self._wanted)
+        self._files = () if self._wanted else clues.files
+        moved = {path for file in self._files for path in file[:2] if isinstance(path, str)}
+        self._paths = moved.union(self._wanted)
 
     def origin(self) -> Origin | None:
+        if self._files:
+            return self._origin_of_files()
         made = {commit.oid: self._made_by(commit) for commit in self._candidates()}
         commits = self._index.graph.commits
         for oid, lines in made.items():
             share, naming = _size(lines) / self._total, self._naming(commits[oid])
             enough = _ENOUGH_IF_NAMED if naming else _ENOUGH_UNNAMED
             if share >= enough and (naming or self._is_no_chance(oid)):
-                lead = naming or "found by content"
+                lead = naming or BY_CONTENT
                 return Origin((oid,), f"{lead}; it makes {share:.0%} of the patch's change")
         return self._squashed(made)
+
+    def _origin_of_files(self) -> Origin | None:
+        for commit in self._candidates():
+            if all(file.is_made_by(self._index.changes[commit.oid]) for file in self._files):
+                lead = self._naming(commit) or BY_CONTENT
+                return Origin((commit.oid,), f"{lead}; it makes 100% of the patch's change")
+        return None
 
     def _squashed(self, made: dict[str, dict[str, Lines]]) -> Origin | None:
         """The commits that a patch squashes, if together they make its change."""
@@ -111,14 +149,14 @@ class _Search:
             return None
         ordered = tuple(commit.oid for commit in self._index.graph.in_order(parts))
         listed = ", ".join(map(short, ordered))
-        return Origin(ordered, f"found by content: {listed} make {share:.0%} of the patch's change")
+        return Origin(ordered, f"{BY_CONTENT}: {listed} make {share:.0%} of the patch's change")
 
     def _candidates(self) -> list[Commit]:
         """Hinted first, then those with its title; the main line's before their picks."""
         index = self._index
-        paths = {other for path in self._wanted for other in index.same_basename(path)}
+        paths = {other for path in self._paths for other in index.same_basename(path)}
         named = [commit for commit in index.touching(paths) if self._naming(commit)]
-        others = index.touching(p for p in paths if any(_is_same_file(p, w) for w in self._wanted))
+        others = index.touching(p for p in paths if any(_is_same_file(p, w) for w in self._paths))
         return sorted(
             (c for c in named + others if len(c.parents) < 2 or c.oid in self._hints),
             key=lambda commit: (

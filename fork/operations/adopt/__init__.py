@@ -11,16 +11,17 @@ from fork.ledger.ledger import Ledger
 from fork.limits import PATCH_BYTES
 from fork.operations.adopt.find_upstream import Provenance, trace
 from fork.operations.adopt.read_folder import PatchFolder, read_folder
+from fork.operations.adopt.strip_levels import find_strip_levels
 from fork.operations.init import Start, starting
 from fork.overlay.config.model import Paths
 from fork.overlay.overlay import Overlay
 from fork.overlay.textfile import read_limited
+from fork.overlay.upstream_map import parse_ref
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
+from fork.series.cautions import conversion_warnings, ignore_warnings, omission_warnings
 from fork.series.fixes import entry_for
 from fork.series.patches import patches_of
-
-_STRIP_LEVELS = (1, 0, 2)  # the commonest first
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,18 @@ class Adopted:
     in_place: bool
     provenance: dict[str, Provenance]  # for every patch, in order
     fits: dict[str, tuple[str, ForkError]]  # for those that do not apply exactly: the kind, and why
+    warnings: list[Refused]
 
 
 def adopt(
-    context: Context, folder: Path, url: str, tag: str, *, copy: bool = False, library: bool = False
+    context: Context,
+    folder: Path,
+    url: str,
+    tag: str,
+    *,
+    copy: bool = False,
+    library: bool = False,
+    unmapped_are_own: bool = False,
 ) -> Adopted:
     """A folder inside `context.root` is used where it lies, unless `copy`."""
     root, source = context.root, read_folder(folder.resolve(), tag)
@@ -42,15 +51,20 @@ def adopt(
     files = _files(root, source, paths)
     with starting(context, url, tag, paths, brought=files, library=library) as start:
         overlay, repository = start.overlay, start.repository
-        if source.series_file is None:
-            _find_strip_levels(overlay, set(repository.list_tree(start.commit)))
+        find_strip_levels(overlay, repository, start.commit, source.stated_levels)
         patches, fits = _read(overlay)
         tree = repository.read_files(start.commit, paths_of(patches))
         for patch, kind, message, hint, line in round_trip(patches, tree):
             fits[patch.name] = kind, Refused(message, hint=hint, file=patch.file, line=line)
         unmapped = [patch for patch in patches if not overlay.map.refs(patch.name)]
-        provenance = _record(start, trace(repository, unmapped, start.commit))
-        return Adopted(start, source, in_place, provenance, fits)
+        traced = trace(repository, unmapped, start.commit)
+        provenance = _record(start, traced, unmapped_are_own)
+        warnings = [
+            *omission_warnings(patches),
+            *conversion_warnings(repository, start.commit, patches, tree),
+            *ignore_warnings(overlay),
+        ]
+        return Adopted(start, source, in_place, provenance, fits, warnings)
 
 
 def _paths_in_place(root: Path, source: PatchFolder) -> Paths:
@@ -84,20 +98,6 @@ def _files(root: Path, source: PatchFolder, paths: Paths) -> dict[str, bytes]:
     return files
 
 
-def _find_strip_levels(overlay: Overlay, upstream_files: set[str]) -> None:
-    """With no series to say so, take the -pN at which a patch's files exist."""
-    for entry in [entry for entry in overlay.series.carried if entry.strip == 1]:
-        for strip in _STRIP_LEVELS:
-            try:
-                [patch] = patches_of(overlay, [entry._replace(strip=strip)])
-            except BadInput:
-                continue
-            if all(not s.old.path or upstream_files.intersection(s.paths) for s in patch.diffs):
-                overlay.series.replace(entry._replace(strip=strip))
-                upstream_files |= patch.paths
-                break
-
-
 def _read(overlay: Overlay) -> tuple[list[Patch], dict[str, tuple[str, ForkError]]]:
     patches, fits = [], dict[str, tuple[str, ForkError]]()
     for entry in overlay.series.carried:
@@ -108,13 +108,18 @@ def _read(overlay: Overlay) -> tuple[list[Patch], dict[str, tuple[str, ForkError
     return patches, fits
 
 
-def _record(start: Start, traced: dict[str, Provenance]) -> dict[str, Provenance]:
+def _record(
+    start: Start, traced: dict[str, Provenance], unmapped_are_own: bool
+) -> dict[str, Provenance]:
     overlay, provenance = start.overlay, {}
     ledger, tag = Ledger(overlay), overlay.config.upstream.tag
     for name in overlay.series.entries:
+        found = traced.get(name, Provenance([], "it could not be read"))
+        if unmapped_are_own and not found.refs:
+            found = Provenance([parse_ref("none")], f"by --unmapped none: {found.how}")
         if given := overlay.map.refs(name):
             found = Provenance(given, f"{overlay.map.label} says so")
-        elif (found := traced.get(name, Provenance([], "it could not be read"))).refs:
+        elif found.refs:
             overlay.map.set(name, found.refs, found.how)
         else:
             overlay.map.add_comment(f"{name}: {found.how}")

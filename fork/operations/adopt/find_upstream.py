@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.git.repository import Repository
-from fork.history.refs.by_content import Clues, Origin, find_origins
+from fork.history.refs.by_content import BY_CONTENT, Clues, FileChange, Origin, find_origins
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.overlay.upstream_map import Ref, parse_ref
-from fork.patching.model import Patch
+from fork.patching.model import FileDiff, Patch
+from fork.patching.parse.mails import mails_of
 from fork.series.fixes import edits_of
 
 _FIELD = re.compile(
@@ -36,6 +38,10 @@ class Provenance(NamedTuple):
     refs: list[Ref]  # empty where nothing is known
     how: str
 
+    @property
+    def has_fix(self) -> bool:
+        return any(ref.kind != "none" and not ref.watch for ref in self.refs)
+
 
 class Claims(NamedTuple):
     """What a patch's header says of where it came from."""
@@ -54,6 +60,27 @@ def claims_of(header: str) -> Claims:
 
 
 def trace(repository: Repository, patches: Sequence[Patch], pin: str) -> dict[str, Provenance]:
+    """A file of several mails is traced mail by mail. Upstream may also have squashed them."""
+    mails = [split if len(split := mails_of(patch)) > 1 else [] for patch in patches]
+    asked = [piece for pair in zip(patches, mails, strict=True) for piece in (pair[0], *pair[1])]
+    answers = iter(_trace_each(repository, asked, pin))
+    return {
+        patch.name: _joined(next(answers), list(islice(answers, len(split))))
+        for patch, split in zip(patches, mails, strict=True)
+    }
+
+
+def _joined(whole: Provenance, mails: Sequence[Provenance]) -> Provenance:
+    found = [mail for mail in mails if mail.has_fix]
+    if not found or (len(found) < len(mails) and whole.has_fix):
+        return whole
+    refs = dict.fromkeys(ref for mail in mails for ref in mail.refs if ref.kind != "none")
+    ways = dict.fromkeys(re.split("[;:]", mail.how)[0] for mail in found)
+    lead = ", or ".join(sorted(ways, key=BY_CONTENT.__ne__))  # the weakest evidence first
+    return Provenance(list(refs), f"{lead}; for {len(found)} of its {len(mails)} mails")
+
+
+def _trace_each(repository: Repository, patches: Sequence[Patch], pin: str) -> list[Provenance]:
     claims = [claims_of(patch.header) for patch in patches]
     cited = {ref for claim in claims for ref in claim.cited}
     found = repository.find_commits(ref.value for ref in cited if ref.kind == "commit")
@@ -62,15 +89,26 @@ def trace(repository: Repository, patches: Sequence[Patch], pin: str) -> dict[st
     # One that is another project's, or long gone, is no loss: content may still tell.
     pulls = {ref: answer for ref, answer in answers.items() if isinstance(answer, Resolved)}
     clues = [
-        Clues(edits_of(patch), patch.subject, [*claim.ids, *_commits_of(claim, pulls)])
+        Clues(
+            edits_of(patch),
+            patch.subject,
+            [*claim.ids, *_commits_of(claim, pulls)],
+            [_file_change(diff) for diff in patch.diffs],
+        )
         for patch, claim in zip(patches, claims, strict=True)
     ]
     origins = find_origins(repository, clues, pin) if patches else []
     known = {ref for ref in cited if ref in pulls or ref.value in found}
-    return {
-        patch.name: _confirmed(origin, claim, pulls) if origin else _unconfirmed(claim, known)
-        for patch, claim, origin in zip(patches, claims, origins, strict=True)
-    }
+    return [
+        _confirmed(origin, claim, pulls) if origin else _unconfirmed(claim, known)
+        for claim, origin in zip(claims, origins, strict=True)
+    ]
+
+
+def _file_change(diff: FileDiff) -> FileChange:
+    old, new = diff.old, diff.new
+    mode = new.mode if new.mode != old.mode else None
+    return FileChange(None if diff.is_copy else old.path, new.path, mode, new.blob * diff.is_binary)
 
 
 def _refs_in(label: str, value: str) -> Iterator[Ref]:

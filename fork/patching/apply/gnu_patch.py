@@ -31,7 +31,7 @@ def result_of(
     program: str, patches: Sequence[Patch], files: Tree, *, undo: bool
 ) -> tuple[str | None, Tree]:
     """Any complaint, and what `files` become when the patches are applied, or taken off."""
-    contents = [file.data for file in files.values()] + [patch.data for patch in patches]
+    contents = [file.data for file in files.values()] + [patch.text for patch in patches]
     size = sum(len(data) + _PAGE_BYTES for data in contents)
     with _scratch_folder(files, size) as folder:
         return run_patches(program, folder, patches, undo=undo), read_back(str(folder))
@@ -85,12 +85,13 @@ def _batches(patches: Sequence[Patch], undo: bool) -> Iterator[tuple[int, bool, 
     ordered = patches[::-1] if undo else patches
     for patch, after in zip(ordered, [*ordered[1:], None], strict=True):
         if undo:
-            parts = (patch.data[slice(*diff.span)] for diff in patch.reversed_diffs)
+            parts = (patch.text[slice(*diff.span)] for diff in patch.reversed_diffs)
             texts += [part if part.endswith(b"\n") else part + b"\n" for part in parts]
         else:
             texts.append(patch.data)
         is_alike = after and after.strip == patch.strip and after.reverse == patch.reverse
-        if not is_alike or not texts[-1].endswith(b"\n"):
+        is_encoded = patch.encodings or (after and after.encodings)
+        if not is_alike or is_encoded or not texts[-1].endswith(b"\n"):
             yield patch.strip, patch.reverse != undo, b"".join(texts)
             texts = []
 

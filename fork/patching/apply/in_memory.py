@@ -121,6 +121,10 @@ def source_of(diff: FileDiff, tree: Mapping[str, File]) -> str | None:
     return old if diff.is_flipped and new not in tree else new
 
 
+def submodule_above(path: str, tree: Mapping[str, File]) -> str | None:
+    return next((up for up in parents(path) if up in tree and tree[up].mode == SUBMODULE), None)
+
+
 def collisions(changes: FileEdits, tree: Mapping[str, File]) -> dict[str, str]:
     """The new files that cannot exist, since a name would be both a file and a folder, and why."""
     new = [path for path, file in changes.items() if file and path not in tree]
@@ -143,7 +147,7 @@ def _apply(diffs: Sequence[FileDiff], tree: Mapping[str, File], wary: bool) -> A
     files, offsets, all_places = dict(before), [], []
     uncopied = []
     for diff in diffs:
-        source, target = _ends(diff, files)
+        source, target = _ends(diff, files, tree)
         # git describes a copy by the source as it was before the patch.
         from_start = diff.is_copy and not diff.is_flipped and source in before
         result, places = _edit(diff, (before if from_start else files).get(source or ""), wary)
@@ -168,7 +172,7 @@ def _apply(diffs: Sequence[FileDiff], tree: Mapping[str, File], wary: bool) -> A
     return Applied(changes, offsets, all_places)
 
 
-def _ends(diff: FileDiff, files: Tree) -> tuple[str | None, str | None]:
+def _ends(diff: FileDiff, files: Tree, tree: Mapping[str, File]) -> tuple[str | None, str | None]:
     """The path read and the path written, once the files are seen to allow both."""
     old, new = diff.old.path, diff.new.path
     source = source_of(diff, files)
@@ -176,7 +180,12 @@ def _ends(diff: FileDiff, files: Tree) -> tuple[str | None, str | None]:
     if not moves and old != new and old in files and new in files:
         raise _DiffFailed(f"ambiguous: the diff names {old} and {new}, and both exist", diff.line)
     starts_empty = not diff.is_git and not any(hunk.old for hunk in diff.hunks)
-    if source and source not in files and not starts_empty:
+    if source and source not in files and not (starts_empty or diff.old.may_be_absent):
+        if submodule := submodule_above(source, tree):
+            cause = (
+                f"{source} lies in the submodule {submodule}, whose files upstream does not hold"
+            )
+            raise _DiffFailed(cause, diff.line)
         raise _DiffFailed(f"{source} does not exist", diff.line)
     creates = source is None or (moves and not (diff.is_copy and diff.is_flipped))
     if creates and new in files:

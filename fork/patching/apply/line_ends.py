@@ -1,4 +1,4 @@
-"""Line ends for a diff that was saved with CRLF throughout, and so does not tell its file's own."""
+"""Line ends where a diff does not tell its file's own, or where upstream has converted them."""
 
 import re
 from collections.abc import Sequence
@@ -27,6 +27,21 @@ def hunks_for(diff: FileDiff, data: bytes) -> Sequence[Hunk]:
         else:
             hunks.append(_ending_like(hunk, lines[at : at + len(hunk.old)], usual))
     return hunks
+
+
+def converted_like(new: bytes, old: bytes, patched: bytes) -> tuple[bytes, bytes]:
+    """`old` and `patched` with the line ends of `new`, if upstream changed them all."""
+    end = _only_end(new)
+    if end is None or _only_end(old) == end or _LF not in old or b"\0" in old + new:
+        return old, patched
+    return re.sub(rb"\r?\n", end, old), re.sub(rb"\r?\n", end, patched)
+
+
+def _only_end(data: bytes) -> bytes | None:
+    """None if the file has lines of both kinds, or none."""
+    if _CRLF not in data:
+        return _LF if _LF in data else None
+    return _CRLF if data.count(_CRLF) == data.count(_LF) else None
 
 
 def _restoring(diff: FileDiff) -> Sequence[Hunk]:

@@ -65,6 +65,7 @@ def change_files(folder: Path, changes: Mapping[str, File | None]) -> None:
         for number, (path, file) in enumerate(changes.items()):
             if file:
                 _stage(staging / f"{number}.new", file, folder, path)
+        _date_alike(list(staging.iterdir()))
         journal = [(path, file and _digest(file)) for path, file in changes.items()]
         (staging / "draft").write_text(json.dumps(journal))
         flush(staging)
@@ -112,6 +113,14 @@ def _stage(staged: Path, file: File, folder: Path, path: str) -> None:
     with suppress(PermissionError):
         os.chown(staged, old.st_uid, old.st_gid)
     staged.chmod(permissions)
+
+
+def _date_alike(staged: list[Path]) -> None:
+    """Or make would take a generated file for older than its source, by the order of writing."""
+    newest = max((path.lstat().st_mtime_ns for path in staged), default=0)
+    for path in staged:
+        with suppress(PermissionError):  # it was given to another owner
+            os.utime(path, ns=(newest, newest), follow_symlinks=False)
 
 
 def _swap(folder: Path, changes: Mapping[str, File | None]) -> None:

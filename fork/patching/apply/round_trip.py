@@ -12,11 +12,13 @@ from fork.patching.apply.in_memory import (
     apply_patch,
     changes_between,
     part_of,
+    submodule_above,
     try_patch,
     update,
     updated,
 )
 from fork.patching.model import Patch
+from fork.patching.parse.encodings import is_packed
 from fork.patching.paths import parents
 
 _ProblemKind = Literal[
@@ -51,6 +53,8 @@ def round_trip(patches: Sequence[Patch], tree: Mapping[str, File]) -> list[Probl
             applied = apply_patch(patch, files)
         except Rejected as rejected:
             hint = "`fork refresh` opens the patch for repair"
+            if any(submodule_above(path, files) for path in patch.paths):
+                hint = "keep that change in an overlay of its own, on the submodule's repository"
             if rejected.already:
                 hint = "give it up with `fork drop`, if the pin or an earlier patch has this change"
             problems.append(Problem(patch, "rejected", rejected.message, hint, rejected.line))
@@ -115,6 +119,8 @@ def _try_gnu(program: str, steps: Sequence[_AppliedPatch], flawed: set[str]) -> 
     with ThreadPoolExecutor(1) as pool:
         reverting = pool.submit(gnu_patch.result_of, program, patches, after, undo=True)
         complaint, applied = gnu_patch.result_of(program, patches, before, undo=False)
+    if patches[0].encodings and (complaint is not None or applied != after):
+        return _undecoded(patches[0], is_silent=complaint is None)
     if complaint is not None:
         message = f"not portable: GNU patch cannot apply it ({complaint})"
         hint = "have the Dockerfile use `fork apply` or `git apply`, or make the patch plainer"
@@ -130,6 +136,16 @@ def _try_gnu(program: str, steps: Sequence[_AppliedPatch], flawed: set[str]) -> 
         message = f"not portable: GNU patch cannot revert it ({complaint or 'files differ'})"
         return Problem(patches[0], "not-portable", message, "take it off with `fork revert`")
     return None
+
+
+def _undecoded(patch: Patch, *, is_silent: bool) -> Problem:
+    message = f"it is saved in {' and '.join(patch.encodings)}, which GNU patch"
+    hint = "`fork refresh` saves it as plain text"
+    if is_packed(patch.data):
+        hint = "unpack it, or have the Dockerfile use `fork apply`"
+    if is_silent:
+        return Problem(patch, "gnu-differs", f"{message} misreads without an error", hint)
+    return Problem(patch, "not-portable", f"not portable: {message} cannot read", hint)
 
 
 def _file_used_as_folder(files: Tree) -> str | None:

@@ -22,8 +22,7 @@ def read_plain_diff(cursor: Cursor, strip: int, start: int) -> FileDiff:
     line = cursor.line
     labels, hunks, hides_line_ends = _read_text(cursor)
     old, new = _plain_paths(labels, strip)
-    from_nothing = len(hunks) == 1 and not hunks[0].old and hunks[0].old_start == 0
-    sides = Side(old, may_be_absent=from_nothing), Side(new)
+    sides = Side(old, may_be_absent=_starts_from_nothing(hunks)), Side(new)
     return FileDiff(*sides, hunks, line, (start, cursor.offset), hides_line_ends=hides_line_ends)
 
 
@@ -48,11 +47,16 @@ def read_git_diff(cursor: Cursor, strip: int) -> FileDiff:
     old_path, new_path = _git_paths(facts, labels or pair, strip)
     index = _INDEX.match(facts.get("index", b""))
     old_blob, new_blob, same_mode = index.groups(b"") if index else (b"", b"", b"")
+    is_rename, is_copy = "rename from" in facts, "copy from" in facts
+    # Other programs write git's form too, and name a new or a deleted file on both sides.
+    may_create = _starts_from_nothing(hunks) and not (old_blob.strip(b"0") or is_rename or is_copy)
+    if old_path and set(new_blob) == set(b"0") and hunks and not any(hunk.new for hunk in hunks):
+        new_path = None
     old_mode = facts.get("old mode") or facts.get("deleted file mode") or same_mode
     new_mode = facts.get("new mode") or facts.get("new file mode") or same_mode
     old = Side(old_path, _mode(old_mode, cursor, line), old_blob.decode(), backward)
+    old = old._replace(may_be_absent=may_create and old_path is not None)
     new = Side(new_path, _mode(new_mode, cursor, line), new_blob.decode(), forward)
-    is_rename, is_copy = "rename from" in facts, "copy from" in facts
     if not (hunks or forward or _needs_no_content(old, new, is_rename or is_copy)):
         raise cursor.error("the changes to this file are missing", line=line)
     if forward and not index:
@@ -72,16 +76,23 @@ def binary_stub(cursor: Cursor) -> Exception:
 def _read_text(cursor: Cursor) -> tuple[_NamePair, list[Hunk], bool]:
     """The two names, the hunks, and whether saving them has hidden their lines' own ends."""
     line = cursor.line
-    old = name_in_label(cursor.take()[4:])
+    old_label = cursor.take()[4:]
     strip_cr = cursor.peek().endswith(b"\r\n")
-    new = name_in_label(cursor.take()[4:])
+    new_label = cursor.take()[4:]
     if not (hunks := read_hunks(cursor, strip_cr=strip_cr)):
         raise cursor.error("no hunk that changes anything follows these file names", line=line)
-    if (old is None and any(h.old for h in hunks)) or (new is None and any(h.new for h in hunks)):
+    has_old, has_new = any(hunk.old for hunk in hunks), any(hunk.new for hunk in hunks)
+    old = name_in_label(old_label, has_lines=has_old)
+    new = name_in_label(new_label, has_lines=has_new)
+    if (old is None and has_old) or (new is None and has_new):
         raise cursor.error("a hunk has lines on the side where there is no file", line=line)
     # A tool that adds a CR to every line leaves two where the file had one, and so hides nothing.
     lines = (text for hunk in hunks for text in (*hunk.old, *hunk.new))
     return (old, new), hunks, strip_cr and not any(text.endswith(b"\r\n") for text in lines)
+
+
+def _starts_from_nothing(hunks: Sequence[Hunk]) -> bool:
+    return len(hunks) == 1 and not hunks[0].old and hunks[0].old_start == 0
 
 
 def _plain_paths(labels: _NamePair, strip: int) -> tuple[str | None, str | None]:

@@ -1,11 +1,12 @@
 """Reads a patch strictly, as bytes: whatever could be dropped or misread is an error."""
 
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 
 from fork import limits
 from fork.errors import BadInput
-from fork.patching.model import FileDiff, Patch
+from fork.patching.model import FileDiff, Omission, Patch
+from fork.patching.parse.encodings import decode
 from fork.patching.parse.files import binary_stub, read_git_diff, read_plain_diff
 from fork.patching.parse.hunks import Cursor
 from fork.patching.paths import BadName
@@ -17,6 +18,9 @@ _LANDMARK = re.compile(
       | (?P<stub>Binary\ files\ .*\ differ\r?$)
       | (?P<context>\*{15}.*\n\*\*\*\ \d)
       | (?P<combined>diff\ --(?:cc|combined)\ )
+      | (?P<omission>(?:Only\ in\ \S+:\ .+|(?:Files|Symbolic\ links)\ \S+\ and\ \S+\ differ
+          | File\ .+\ is\ a\ .+\ while\ file\ .+|Binary\ file\ .+\ has\ changed
+          | Cannot\ display:\ file\ marked\ as\ a\ binary\ type\.)\r?$)
       | (?P<stray>@@\ -\d|GIT\ binary\ patch\r?$)
     )""",
     re.MULTILINE | re.VERBOSE,
@@ -35,27 +39,22 @@ def read_patch(
     data: bytes, *, name: str, strip: int = 1, reverse: bool = False, file: str | None = None
 ) -> Patch:
     file = file or name
-    if len(data) > limits.PATCH_BYTES:
+    text, encodings = (data, []) if len(data) > limits.PATCH_BYTES else decode(data, file)
+    if len(text) > limits.PATCH_BYTES:
         raise BadInput(
             f"the patch is over the limit of {limits.PATCH_BYTES // limits.MIB} MiB",
             hint="split it, or keep large files outside the series",
             file=file,
         )
-    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise BadInput(
-            "the patch is saved as UTF-16, as PowerShell's `>` does",
-            hint="save it as UTF-8, or make it again with `git diff --output=FILE`",
-            file=file,
-            line=1,
-        )
-    diffs = _read_diffs(Cursor(data, file), strip)
+    diffs, omissions = _read_diffs(Cursor(text, file), strip)
     if not diffs:
-        fault = "holds no unified diff" if data.removeprefix(BOM_UTF8) else "is empty"
+        fault = "holds no unified diff" if text.removeprefix(BOM_UTF8) else "is empty"
         hint = "make it with `git diff`, `git format-patch` or `diff -u`"
         raise BadInput(f"the patch {fault}", hint=hint, file=file, line=1)
     if reverse:
         diffs = [diff.flipped() for diff in reversed(diffs)]
-    return Patch(name, data, strip, reverse, file, [_recounted(diff) for diff in diffs])
+    diffs = [_recounted(diff) for diff in diffs]
+    return Patch(name, data, strip, reverse, file, diffs, text, encodings, omissions)
 
 
 def reread(patch: Patch, data: bytes) -> Patch:
@@ -67,8 +66,8 @@ def reread(patch: Patch, data: bytes) -> Patch:
     )
 
 
-def _read_diffs(cursor: Cursor, strip: int) -> list[FileDiff]:
-    diffs = []
+def _read_diffs(cursor: Cursor, strip: int) -> tuple[list[FileDiff], list[Omission]]:
+    diffs, omissions = [], []
     while found := _LANDMARK.search(cursor.data, cursor.offset):
         kind = str(found.lastgroup)
         cursor.offset = found.start(kind)
@@ -78,11 +77,13 @@ def _read_diffs(cursor: Cursor, strip: int) -> list[FileDiff]:
                 diffs.append(read_git_diff(cursor, strip))
             elif kind == "plain":
                 diffs.append(read_plain_diff(cursor, strip, found.start()))
+            elif kind == "omission":
+                omissions.append(Omission(line, cursor.take().decode(errors="replace")))
             else:
                 raise binary_stub(cursor) if kind == "stub" else cursor.error(*_REFUSALS[kind])
         except BadName as fault:
             raise cursor.error(fault.message, fault.hint, line) from None
-    return diffs
+    return diffs, omissions
 
 
 def _recounted(diff: FileDiff) -> FileDiff:

@@ -1,22 +1,52 @@
-"""Stands in for a three-way merge when the files that a patch was written for are unknown."""
+"""Merges a patch that does not fit the pin, so that the files it was written for are unknown."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
+from fork.patching.apply.fuzz import place_loosely
 from fork.patching.apply.in_memory import part_of, source_of, try_patch, update
 from fork.patching.apply.line_ends import hunks_for
 from fork.patching.apply.placement import HunkFailed, Text, looks_applied, place
-from fork.patching.model import FileDiff, Hunk, Patch
-from fork.patching.rebase.merge import Merge, conflict_region
+from fork.patching.model import Hunk, Patch
+from fork.patching.rebase.merge import Merge, conflict_region, merge_file
 
 # Shared among the places where a line is found; it also bounds the work for a common line.
 _VOTES_PER_LINE = 1000
 
 
+class FuzzedHunk(NamedTuple):
+    """A hunk that was taken although some of its context does not match."""
+
+    path: str
+    hunk: int  # counted from 1 within its file
+    line: int  # of the file, at which it went
+    fuzz: int  # the lines of context that were ignored on each side
+
+
+class _Woven(NamedTuple):
+    """A file with a diff's hunks put in one by one."""
+
+    shown: bytes  # with markers
+    result: bytes  # with every hunk
+    cautious: bytes  # with only the hunks that have a place
+    fuzzed: list[FuzzedHunk]
+
+
 def merge_without_base(patch: Patch, upstream: Tree) -> Merge:
-    """Apply what fits exactly. Every other hunk becomes a conflict where it most nearly fits."""
-    merged = Merge(dict(upstream), dict(upstream))
+    """Apply what fits exactly, then merge from the blobs that the patch names, then use fuzz if it
+    allows that. Every other hunk becomes a conflict where it most nearly fits."""
+    return _merge(patch, upstream)[0]
+
+
+def fuzzed_hunks(patch: Patch, upstream: Tree) -> list[FuzzedHunk]:
+    return _merge(patch, upstream)[1]
+
+
+def _merge(patch: Patch, upstream: Tree) -> tuple[Merge, list[FuzzedHunk]]:
+    merged, fuzzed = Merge(dict(upstream), dict(upstream)), []
     for diff in patch.diffs:
         alone = replace(patch, diffs=[diff])
         files = part_of(merged.result, diff.paths)
@@ -27,54 +57,97 @@ def merge_without_base(patch: Patch, upstream: Tree) -> Merge:
             update(merged.result, applied.changes)
             update(merged.cautious, applied.changes)
         elif not try_patch(alone, files, reverse=True):
-            _contest(merged, path, diff, patch.name)
-    return merged
+            fuzzed += _merge_misfit(merged, path, alone)
+    return merged, fuzzed
 
 
-def _contest(merged: Merge, path: str, diff: FileDiff, name: str) -> None:
-    """Record the conflict of a diff that applies neither forward nor in reverse."""
-    file = merged.result.get(path)
+def _merge_misfit(merged: Merge, path: str, patch: Patch) -> list[FuzzedHunk]:
+    """For a patch of one diff, which applies neither forward nor in reverse."""
+    [diff], file = patch.diffs, merged.result.get(path)
     edits_in_place = diff.hunks and diff.new.path and not (diff.is_rename or diff.is_copy)
     if file is None or file.mode not in (REGULAR, EXECUTABLE) or not edits_in_place:
         state = "does not exist" if file is None else "is not what the patch expects"
         note = f"this file {state}; make the change at line {diff.line} of the patch by hand"
         merged.contest(path, note, shown=file, result=file, ours=file)
-        return
+        return []
     mode = diff.new.mode if diff.new.mode and diff.new.mode != diff.old.mode else file.mode
-    shown, result, cautious = (File(data, mode) for data in _weave(Text(file.data), diff, name))
+    file = File(file.data, mode)
+    from_blob = _merge_from_blob(Merge(), path, patch, diff.hunks, file)
+    if from_blob and not (from_blob.conflicts and patch.allows_fuzz):
+        _merge_from_blob(merged, path, patch, diff.hunks, file)
+        return []
+    start, hunks = _merge_each(path, patch, file) if from_blob else (file, diff.hunks)
+    woven = _weave(Text(start.data), path, patch, hunks)
+    shown, result, cautious = (File(data, mode) for data in woven[:3])
     if shown == result:
         merged.settle(path, result)
+    elif from_blob and not woven.fuzzed:
+        _merge_from_blob(merged, path, patch, diff.hunks, file)
     else:
         note = "the patch's context is not there; check the place of each marked hunk"
         merged.contest(path, note, shown=shown, result=result, ours=cautious)
+    return woven.fuzzed
 
 
-def _weave(text: Text, diff: FileDiff, name: str) -> list[bytes]:
-    """The file with markers, with every hunk, and with only the hunks that fit."""
-    spots = []
+def _merge_from_blob(
+    merged: Merge, path: str, patch: Patch, hunks: Sequence[Hunk], file: File
+) -> Merge | None:
+    """Merge some of the diff's hunks into `merged`. None if their old file is not known."""
+    [diff] = patch.diffs
+    if diff.old.contents is None:
+        return None
+    part = diff._replace(hunks=hunks, new=diff.new._replace(mode=diff.old.mode))
+    base = File(diff.old.contents, file.mode)
+    applied = try_patch(replace(patch, diffs=[part]), {path: base})
+    if not (applied and (patched := applied.changes.get(path))):
+        return None
+    merge_file(merged, path, patch.name, base, file, patched, diff=part)
+    return merged
+
+
+def _merge_each(path: str, patch: Patch, file: File) -> tuple[File, list[Hunk]]:
+    """The file with each hunk that merges cleanly from the blob, and the other hunks."""
+    left = []
+    for hunk in patch.diffs[0].hunks:
+        alone = _merge_from_blob(Merge(), path, patch, [hunk], file)
+        if alone and not alone.conflicts:
+            file = alone.result[path]
+        else:
+            left.append(hunk)
+    return file, left
+
+
+def _weave(text: Text, path: str, patch: Patch, hunks: Sequence[Hunk]) -> _Woven:
+    [diff] = patch.diffs
+    spots: list[tuple[int, int | None, Hunk]] = []  # each hunk's line, and its fuzz if it fits
     where = defaultdict(list)
     for number, line in enumerate(text.lines):
         where[line.strip()].append(number)
-    for hunk in hunks_for(diff, text.data):
+    for hunk in hunks_for(diff._replace(hunks=hunks), text.data):
         if (at := _exact_place(text, hunk)) is not None and diff.old.path:
-            spots.append((at, True, hunk))
+            spots.append((at, 0, hunk))
         elif _exact_place(text, hunk.flipped()) is None:
-            spots.append((_nearest(text, where, hunk), False, hunk))
+            loose = place_loosely(text, hunk) if patch.allows_fuzz else None
+            spots.append((*loose, hunk) if loose else (_nearest(text, where, hunk), None, hunk))
+    numbers = {hunk.line: number for number, hunk in enumerate(diff.hunks, 1)}
     rows: list[tuple[bytes, ...]] = []
-    done = 0
-    for at, is_exact, hunk in sorted(spots, key=lambda spot: spot[0]):
+    done, fuzzed = 0, []
+    for at, fuzz, hunk in sorted(spots, key=lambda spot: spot[0]):
+        has_place = fuzz is not None and at + hunk.leading >= done
         start = max(at + hunk.leading, done)
         end = max(at + len(hunk.old) - hunk.trailing, start) if hunk.old else len(text.lines)
-        end = start if is_exact and not hunk.old else end
+        end = start if has_place and not hunk.old else end
         ours = b"".join(text.lines[start:end])
         theirs = b"".join(hunk.new[hunk.leading : len(hunk.new) - hunk.trailing])
+        marked = conflict_region(ours, theirs, patch.name)
         rows.append((b"".join(text.lines[done:start]),) * 3)
-        rows.append(
-            (theirs,) * 3 if is_exact else (conflict_region(ours, theirs, name), theirs, ours)
-        )
+        rows.append((theirs,) * 3 if has_place else (marked, theirs, ours))
+        if has_place and fuzz:
+            fuzzed.append(FuzzedHunk(path, numbers[hunk.line], at + 1, fuzz))
         done = end
     rows.append((b"".join(text.lines[done:]),) * 3)
-    return [b"".join(column) for column in zip(*rows, strict=True)]
+    shown, result, cautious = (b"".join(column) for column in zip(*rows, strict=True))
+    return _Woven(shown, result, cautious, fuzzed)
 
 
 def _exact_place(text: Text, hunk: Hunk) -> int | None:

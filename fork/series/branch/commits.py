@@ -15,7 +15,7 @@ from fork.patching.header import names_in, reworded, says_the_same
 from fork.patching.model import Patch
 from fork.patching.parse.patch import read_patch, reread
 from fork.patching.rebase.series import PatchWithBase
-from fork.patching.write import diff_trees, regenerate, renumber, suits_gnu_patch
+from fork.patching.write import diff_trees, regenerate, renumber, saved_as, suits_gnu_patch
 from fork.series.branch.state import Known, message_in
 
 _NEW_HEADER = "--format=From: %an <%ae>%nDate: %aD%nSubject: [PATCH] %n%n---%n"
@@ -97,8 +97,8 @@ def revised_patch(step: PatchWithBase, known: Known, work: Work, files: Tree) ->
     header = reworded(old_header, message_in(work.commit))
     if b"\r\n" in patch.raw_header:
         header = header.replace("\n", "\r\n")
-    diffs = patch.data[len(patch.raw_header) :]
-    return reread(patch, header.encode(errors="surrogateescape") + diffs)
+    text = header.encode(errors="surrogateescape") + patch.text[len(patch.raw_header) :]
+    return reread(patch, saved_as(patch, text))
 
 
 def _require_change(work: Work) -> None:

@@ -1,0 +1,95 @@
+"""Undoes what saving or mailing did to a patch: compression, UTF-16 and transfer encodings."""
+
+import codecs
+import re
+import zlib
+from importlib import import_module
+from io import BytesIO
+
+from fork import limits
+from fork.errors import BadInput
+from fork.patching.parse.mime import decode_mails
+
+# By their first bytes: the name for messages, and the standard module that reads them.
+_COMPRESSIONS = {
+    b"\x1f\x8b": ("gzip", "gzip"),
+    b"BZh": ("bzip2", "bz2"),
+    b"\xfd7zXZ\0": ("xz", "lzma"),
+}
+_BZIP2_BLOCK = b"1AY&SY"  # "BZh" alone could begin a line of text
+_UNREAD_PACKINGS = {b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04": "zip", b"\x1f\x9d": "compress"}
+_WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: "UTF-32",  # it begins like UTF-16's
+    codecs.BOM_UTF32_BE: "UTF-32",
+    codecs.BOM_UTF16_LE: "UTF-16",
+    codecs.BOM_UTF16_BE: "UTF-16",
+}
+_UNMARKED_UTF16 = re.compile(rb"(?P<LE>(?:[\t-~]\0){8})|(?P<BE>(?:\0[\t-~]){8})")
+
+
+def decode(data: bytes, file: str) -> tuple[bytes, list[str]]:
+    """The patch as plain text, and the encodings that it was in, outermost first."""
+    encodings = []
+    for step in (_unpacked, _narrowed, _unmailed):
+        if decoded := step(data, file):
+            data = decoded[0]
+            encodings.append(decoded[1])
+    return data, encodings
+
+
+def is_packed(data: bytes) -> bool:
+    return _compression_of(data) is not None
+
+
+def packed_like(text: bytes, old: bytes) -> bytes:
+    """`text`, compressed if `old` was, since the file's name says so."""
+    if not (compression := _compression_of(old)):
+        return text
+    options = {"mtime": 0} if compression[1] == "gzip" else {}
+    return bytes(import_module(compression[1]).compress(text, **options))
+
+
+def _compression_of(data: bytes) -> tuple[str, str] | None:
+    if data.startswith(b"BZh") and not data.startswith(_BZIP2_BLOCK, 4):
+        return None
+    return next((kind for start, kind in _COMPRESSIONS.items() if data.startswith(start)), None)
+
+
+def _unpacked(data: bytes, file: str) -> tuple[bytes, str] | None:
+    for start, name in _UNREAD_PACKINGS.items():
+        if data.startswith(start):
+            hint = "unpack it; gzip, bzip2 and xz are read as they are"
+            raise BadInput(f"the patch is packed with {name}", hint=hint, file=file)
+    if not (compression := _compression_of(data)):
+        return None
+    name, module = compression[0], import_module(compression[1])
+    try:
+        with module.open(BytesIO(data)) as stream:
+            return stream.read(limits.PATCH_BYTES + 1), name  # the caller refuses that much
+    except (OSError, EOFError, zlib.error, getattr(module, "LZMAError", OSError)):
+        hint = "fetch or compress the patch again"
+        raise BadInput(f"the {name} data is damaged", hint=hint, file=file) from None
+
+
+def _narrowed(data: bytes, file: str) -> tuple[bytes, str] | None:
+    name = next((name for mark, name in _WIDE_MARKS.items() if data.startswith(mark)), None)
+    if unmarked := _UNMARKED_UTF16.match(data):
+        name = f"UTF-16{unmarked.lastgroup}"
+    if name is None:
+        return None
+    text = data.decode(name, errors="replace")
+    # PowerShell reads git's output in the console's code page, which garbles all but ASCII.
+    if doubtful := re.search(r"^\+.*[^\0-\x7f]", text, re.MULTILINE):
+        raise BadInput(
+            f"the patch is saved as {name}, and PowerShell's `>` may have garbled this line",
+            hint="check it and save it as UTF-8, or make it again with `git diff --output=FILE`",
+            file=file,
+            line=text.count("\n", 0, doubtful.start()) + 1,
+        )
+    return text.encode(), name
+
+
+def _unmailed(data: bytes, file: str) -> tuple[bytes, str] | None:
+    if b"ontent-T" not in data and b"ontent-t" not in data:  # as is usual
+        return None
+    return decode_mails(data, file)
