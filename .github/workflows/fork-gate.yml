@@ -179,6 +179,7 @@ jobs:
           git config user.name 'github-actions[bot]'
           git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
           git add --all -- "$FORK_OVERLAY"
+          git add --update # a retired workaround's lines, above the overlay
           if ! git diff --cached --quiet; then
             result=failed
             if [ "$GATE_EXIT" = 0 ]; then result=passed; fi
