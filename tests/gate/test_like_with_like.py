@@ -154,7 +154,8 @@ def test_that_includes_submodules_and_linked_folders(with_command, tmp_path, is_
     assert arms(with_command) == ["candidate", *CONTROLS]
 
 
-def test_arms_that_could_read_other_files_are_not_joined(with_command):
+def test_arms_that_could_read_other_files_are_not_joined(with_command, monkeypatch):
+    monkeypatch.setattr("fork.gate.run.boots._SPARE_SECONDS", 0)  # no control tells it when to stop
     with_command.edit("fork.yaml", "name: ask", "name: ask\n    repeat: 1")
     for name in (*CONTROLS, "candidate"):
         write_files(with_command.root, {"cases.txt": "b" if name == "candidate" else "a"})

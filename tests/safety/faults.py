@@ -14,13 +14,12 @@ _SCRATCH = ("/.fork/lock", "/.fork/arms", "/.fork/logs")
 FINISHED_FIRST = 100
 
 
-def kill(event, path):
+def kill(path):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def disk_full(event, path):
-    if event in _NEED_SPACE:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
+def disk_full(path):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
 
 
 def _is_real(event, path, folder):
@@ -39,10 +38,11 @@ def run_with_fault(folder, arguments, fault, nth):
     def watch(event, details):
         nonlocal changes
         writes = event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)
-        if (writes or event in _CHANGES) and _is_real(event, str(details[0]), str(folder)):
+        can_fail = (writes or event in _CHANGES) and (fault is kill or event in _NEED_SPACE)
+        if can_fail and _is_real(event, str(details[0]), str(folder)):
             changes += 1
             if changes >= nth:
-                fault(event, details[0])
+                fault(details[0])
 
     code = 99
     try:
