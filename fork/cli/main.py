@@ -31,6 +31,7 @@ _PANELS = {
     },
     "Look": {
         "status": "Show each patch against a tag, and what a bump would do. Changes nothing.",
+        "audit": "List upstream's reverts, follow-ups and security fixes that the fork lacks.",
         "check": "List every problem of the overlay at once. For CI.",
         "contains": (
             "Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay."
@@ -69,6 +70,7 @@ COMMANDS = {name: (panel, text) for panel, rows in _PANELS.items() for name, tex
 # What is slow to load, and only some runs need.
 _PARTS = {
     "bump --gate": "fork.cli.commands.bump.with_gate",
+    "audit warnings": "fork.cli.audit_warnings",
     "GitHub Actions": "fork.cli.github",
 }
 

@@ -60,6 +60,7 @@ class PatchEntry(Record, frozen=True):
     commits: list[str] = []  # what they resolved to
     via: str | None = None
     kind: ItemKind = "patch"
+    fixes: list[str] = []  # security ids, as in upstream.map
 
 
 class Event(Record, frozen=True):

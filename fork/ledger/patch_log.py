@@ -27,6 +27,7 @@ class PatchLog:
     name: str
     state: PatchState = "unlisted"
     refs: list[str] = field(default_factory=list)
+    fixes: list[str] = field(default_factory=list)  # security ids
     events: list[tuple[Event, PatchEntry]] = field(default_factory=list)
     removal: Event | None = None  # the `retired` or `dropped` event, while it stays out
     regression: Regression | None = None  # it is retired, and known to be needed again
@@ -78,6 +79,7 @@ def patch_logs(overlay: Overlay, events: list[Event]) -> dict[str, PatchLog]:
             log = logs.get(entry.name) or logs.setdefault(entry.name, PatchLog(entry.name))
             log.events.append((event, entry))
             log.refs, log.kind = entry.refs or log.refs, entry.kind
+            log.fixes = entry.fixes if entry.refs else log.fixes
             if event.kind in ("retired", "dropped"):
                 log.state, log.removal = event.kind, event
             elif event.kind in ("added", "restored"):
@@ -86,6 +88,7 @@ def patch_logs(overlay: Overlay, events: list[Event]) -> dict[str, PatchLog]:
         log = logs[name]
         log.state, log.removal = "retiring" if listed.retiring else "carried", None
         log.refs, log.kind = [str(ref) for ref in listed.refs], listed.kind
+        log.fixes = overlay.map.fixes(name)
     for name, workaround in overlay.config.workarounds.items():
         logs[name].reason = workaround.reason
     retirements = {

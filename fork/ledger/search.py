@@ -1,4 +1,4 @@
-"""Finds patches in the ledger by name, or by the pull request or commit that they came from."""
+"""Finds patches in the ledger by name, by the change that they came from, or by security id."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from fork.errors import BadInput
 from fork.ledger.patch_log import PatchLog
+from fork.overlay.security_ids import ids_in
 from fork.overlay.series import find_name, matches
 from fork.overlay.upstream_map import Ref, parse_ref
 
@@ -20,11 +21,17 @@ def search(
     `read` gives a patch's bytes, whose header may cite the change.
     """
     named = matches(text, logs)
-    if len(named) != 1 and (wanted := _as_ref(text)):
+    if (wanted := _as_ref(text)) and (len(named) != 1 or wanted.kind == "security"):
         found = [log for log in logs.values() if any(_same(wanted, r) for r in _refs(log))]
         found = found or [log for log in logs.values() if _header_cites(read(log), wanted)]
         if found:
             return found
+        if not named and wanted.kind == "security":
+            raise BadInput(
+                f"no patch in the series or the ledger fixes {wanted.value}",
+                hint=f"`fork add {wanted.value}` backports its fix; if a patch is that fix, "
+                f"run `fork map PATCH fixes={wanted.value}`",
+            )
         if not named:
             what = "pull request" if wanted.kind == "pull" else "commit"
             raise BadInput(
@@ -44,7 +51,7 @@ def _as_ref(text: str) -> Ref | None:
 
 
 def _refs(log: PatchLog) -> Iterator[Ref]:
-    words = set(log.refs)
+    words = {*log.refs, *log.fixes}
     for _, entry in log.events:
         words.update(entry.refs, entry.commits, [entry.via] if entry.via else [])
     for word in words:
@@ -55,7 +62,7 @@ def _refs(log: PatchLog) -> Iterator[Ref]:
 def _same(one: Ref, other: Ref) -> bool:
     if one.kind != other.kind or len({one.project, other.project} - {None}) > 1:
         return False
-    if one.kind == "pull":
+    if one.kind != "commit":
         return one.value == other.value
     return one.value.startswith(other.value) or other.value.startswith(one.value)
 
@@ -63,6 +70,8 @@ def _same(one: Ref, other: Ref) -> bool:
 def _header_cites(patch: bytes, ref: Ref) -> bool:
     """A patch that is mapped to a commit often names its pull request only in its title."""
     header = _DIFF.split(patch, maxsplit=1)[0].decode(errors="replace")
+    if ref.kind == "security":
+        return ref.value in ids_in(header)
     if ref.kind == "pull":
         pattern = rf"(?:\(#|\bPR:? ?#?|/pull/|/merge_requests/){ref.value}\b"
     else:

@@ -8,7 +8,7 @@ from fork.context import Context
 from fork.errors import BadInput, Refused, Undetermined
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.overlay.series import find_name
-from fork.overlay.upstream_map import Ref, check_refs, parse_ref
+from fork.overlay.upstream_map import Ref, parse_words
 from fork.series.own_changes.mapped_commits import stray_refs
 from fork.series.patches import patches_of
 from fork.series.publish import publish
@@ -19,6 +19,7 @@ class Mapped(NamedTuple):
     file: str
     before: list[Ref]
     refs: list[Ref]
+    fixes: list[str]
     found: dict[Ref, Resolved | Undetermined]  # lacks `none`
     is_retiring: bool
     strays: list[Refused]  # of the refs that share nothing with the patch
@@ -27,17 +28,20 @@ class Mapped(NamedTuple):
 def map_patch(context: Context, patch: str, words: Sequence[str]) -> Mapped:
     """A ref that cannot be found is still written: it may be pushed later, and it reads as
     `unknown` until then, which retires nothing."""
-    refs = list(dict.fromkeys(map(parse_ref, words)))
-    check_refs(refs)
+    given, fixes = parse_words(words)
+    refs = list(dict.fromkeys(given))
     with context.editing() as context:
         overlay = context.overlay
         name = find_name(patch, overlay.series.entries)
         before = overlay.map.refs(name)
+        refs = refs or before  # `fixes=` alone adds to the line
         overlay.map.set(name, refs)
+        overlay.map.add_fixes(name, fixes)
         found, strays = _look_up(context, name, [r for r in refs if r.kind != "none"])
         publish(overlay)
     is_retiring = overlay.series.entries[name].retiring
-    return Mapped(name, overlay.map.label, before, refs, found, is_retiring, strays)
+    fixes = overlay.map.fixes(name)
+    return Mapped(name, overlay.map.label, before, refs, fixes, found, is_retiring, strays)
 
 
 def _look_up(

@@ -93,6 +93,7 @@ def _put_back(overlay: Overlay, ledger: Ledger, name: str, removal: Event) -> No
     if patch_entry.refs and not overlay.map.refs(name):
         refs = [parse_ref(word) for word in patch_entry.refs]
         overlay.map.put_back(name, refs, comments_in(removal, "map"))
+        overlay.map.add_fixes(name, patch_entry.fixes)
 
 
 def _merge_onto_pin(

@@ -1,4 +1,4 @@
-"""The `upstream.map` file, `PATCH REF...` a line, and the ways to write a REF."""
+"""The `upstream.map` file, `PATCH REF... fixes=ID` a line, and the ways to write a REF."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from fork.errors import BadInput
 from fork.overlay import comments
 from fork.overlay.comments import CommentedLine, Comments
+from fork.overlay.security_ids import as_id, parse_ids
 from fork.overlay.series import check_name
 from fork.overlay.textfile import TextFile, split_comment
 
+_FIXES = "fixes="
 _HEX = r"(?P<commit>[0-9a-f]{7,64})"
 _NUMBER = r"0*(?P<pull>[1-9][0-9]{0,9})"
 _PROJECT = r"https?://(?:www\.)?(?P<project>[^/\s]+(?:/[^/\s]+)+?)(?:\.git)?(?:/-)?"
@@ -29,8 +31,8 @@ _SPELLINGS = (
 class Ref(NamedTuple):
     """The upstream change that a patch comes from or watches, or `none` for a patch of our own."""
 
-    kind: Literal["commit", "pull", "none"]
-    value: str  # lower-case hex digits, or the pull request's number
+    kind: Literal["commit", "pull", "security", "none"]
+    value: str  # lower-case hex digits, the pull request's number, or a CVE or GHSA id
     text: str  # as the user wrote it, less `watch=`
     watch: bool = False
     project: str | None = None  # from a URL: "github.com/acme/server"
@@ -44,6 +46,8 @@ def parse_ref(word: str, *, file: str | None = None, line: int | None = None) ->
     text = word[len("watch=") :] if watch else word
     if text.lower() == "none" and not watch:
         return Ref("none", "", text)
+    if text[:4].upper() in ("CVE-", "GHSA") and (security_id := as_id(text)):
+        return Ref("security", security_id, text, watch)
     for spelling in _SPELLINGS:
         if match := re.fullmatch(spelling, text, re.IGNORECASE):
             parts = match.groupdict()
@@ -54,10 +58,23 @@ def parse_ref(word: str, *, file: str | None = None, line: int | None = None) ->
     raise BadInput(
         f"'{word}' names no upstream change",
         hint="write a commit id of 7 or more hex digits, pr:123, a commit or pull request URL, "
-        "`none` for a patch of your own, or watch=REF",
+        "a CVE or GHSA id, `none` for a patch of your own, or watch=REF",
         file=file,
         line=line,
     )
+
+
+def parse_words(
+    words: Sequence[str], *, file: str | None = None, line: int | None = None
+) -> tuple[list[Ref], list[str]]:
+    """What follows a patch's name: its refs, and the security ids of its `fixes=`."""
+    refs, fixes = [], []
+    for word in words:
+        if word.lower().startswith(_FIXES):
+            fixes += parse_ids(word[len(_FIXES) :], file=file, line=line)
+        else:
+            refs.append(parse_ref(word, file=file, line=line))
+    return refs, fixes
 
 
 class UpstreamMap:
@@ -67,6 +84,7 @@ class UpstreamMap:
         self.label = label
         self._text = TextFile(data, label)
         self._refs: dict[str, list[Ref]] = {}
+        self._fixes: dict[str, list[str]] = {}
         self._lines: dict[str, list[int]] = {}
         self._parse()
 
@@ -77,14 +95,25 @@ class UpstreamMap:
     def refs(self, name: str) -> list[Ref]:
         return self._refs.get(name, [])
 
+    def fixes(self, name: str) -> list[str]:
+        """The security ids that the patch fixes: its `fixes=`, and any id that is its REF."""
+        named = (ref.value for ref in self.refs(name) if ref.kind == "security" and not ref.watch)
+        return list(dict.fromkeys([*self._fixes.get(name, ()), *named]))
+
+    def add_fixes(self, name: str, ids: Sequence[str]) -> None:
+        """Put these security ids on the line that the patch has."""
+        if new := [each for each in dict.fromkeys(ids) if each not in self.fixes(name)]:
+            self._fixes[name] = [*self._fixes.get(name, ()), *new]
+            self.set(name, self.refs(name))
+
     def line(self, name: str) -> int | None:
         return self._lines[name][0] if name in self._lines else None
 
     def set(self, name: str, refs: Sequence[Ref], comment: str | None = None) -> None:
-        """Write the patch's line. A comment that it has stays, unless another is given."""
+        """Write the patch's line. Its `fixes=` stay, and its comment unless another is given."""
         check_refs(refs)
         note = "" if comment is None else "  # " + " ".join(comment.split())
-        words = " ".join(map(str, refs))
+        words = " ".join([*map(str, refs), *(_FIXES + each for each in self._fixes.get(name, ()))])
         if name not in self._lines:
             row = f"{name}{self._gap()}{words}{note}"
             comments.insert(self._text, len(self._text.lines), name, [row])
@@ -151,15 +180,16 @@ class UpstreamMap:
             self._parse()
 
     def _parse(self) -> None:
-        self._refs, self._lines = {}, {}
+        self._refs, self._fixes, self._lines = {}, {}, {}
         for number, line in enumerate(self._text.lines, 1):
             if not (words := split_comment(line)[0].split()):
                 continue
             name = words[0]
             check_name(name, self.label, number)
-            refs = self._refs.setdefault(name, [])
-            refs += (parse_ref(word, file=self.label, line=number) for word in words[1:])
-            check_refs(refs, self.label, number)
+            refs, fixes = parse_words(words[1:], file=self.label, line=number)
+            self._refs.setdefault(name, []).extend(refs)
+            self._fixes.setdefault(name, []).extend(fixes)
+            check_refs(self._refs[name], self.label, number)
             self._lines.setdefault(name, []).append(number)
 
 

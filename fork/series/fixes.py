@@ -92,8 +92,9 @@ def entry_for(
     workaround = overlay.config.workarounds.get(name)
     kind: ItemKind = "workaround" if workaround else "patch"
     refs = [str(ref) for ref in (workaround.refs if workaround else overlay.map.refs(name))]
+    fixes = overlay.map.fixes(name)
     if finding is None:
-        return PatchEntry(name, action=action, verdict=verdict, refs=refs, kind=kind)
+        return PatchEntry(name, action=action, verdict=verdict, refs=refs, kind=kind, fixes=fixes)
     return PatchEntry(
         name,
         history=finding.history.value,
@@ -104,6 +105,7 @@ def entry_for(
         commits=list(finding.commits),
         via=finding.via,
         kind=kind,
+        fixes=fixes,
     )
 
 

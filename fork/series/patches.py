@@ -70,6 +70,7 @@ def remove_patch(
     `before` is for a patch that was carried until now. A proposed one has its bump's snapshot.
     """
     name = patch_entry.name
+    patch_entry = msgspec.structs.replace(patch_entry, fixes=overlay.map.fixes(name))
     if patch_entry.kind == "workaround":
         removed, kept = None, workarounds.take_out(overlay, ledger, name)
     else:

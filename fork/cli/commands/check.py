@@ -4,7 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from fork.cli.audit_warnings import add_audit, by_patch
 from fork.cli.options import Offline, overlay_context
+from fork.context import Context
 from fork.errors import Exit, ForkError
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice
 from fork.operations.check import Check, check
@@ -18,7 +20,8 @@ BaseRevision = Annotated[
 
 
 def run(base: BaseRevision = None, offline: Offline = False) -> Report:
-    results = check(overlay_context(offline), base=base)
+    context = overlay_context(offline)
+    results = check(context, base=base)
     problems = [(each, found) for each in results.checks for found in each.problems]
     warnings = [(each, found) for each in results.checks for found in each.warnings]
     rows = [(each.name, _result(each), _meaning(each)) for each in results.checks]
@@ -32,8 +35,19 @@ def run(base: BaseRevision = None, offline: Offline = False) -> Report:
         "problems": [_fields(*pair) for pair in problems],
         "warnings": [_fields(*pair) for pair in warnings],
     }
-    summary = count(len(problems), "problem") if problems else "all is well"
-    return Report(f"Check at {results.tag}: {summary}", blocks, data, exit=results.exit)
+    report = Report("", blocks, data, exit=results.exit)
+    summary = count(len(problems), "problem") if problems else _audited(report, context)
+    report.title = f"Check at {results.tag}: {summary}"
+    return report
+
+
+def _audited(report: Report, context: Context) -> str:
+    """What upstream does must not fail a pull request that did nothing, so this only warns."""
+    audit = add_audit(report, context, security=False)
+    if patches := by_patch(audit):
+        return f"no problems, but `fork audit` has findings for {count(len(patches), 'patch')}"
+    is_sure = all(doubt.is_of_the_map for doubt in audit.doubts)
+    return "all is well" if is_sure else "no problems, but the audit could not tell"
 
 
 def _result(check: Check) -> Cell:

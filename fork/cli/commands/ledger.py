@@ -15,7 +15,7 @@ from fork.series.publish import update_page
 Which = Annotated[
     str | None,
     typer.Argument(
-        metavar="[PATCH]", help="A patch's name or prefix, or its pull request or commit."
+        metavar="[PATCH]", help="A patch's name or prefix, or its pull request, commit or CVE id."
     ),
 ]
 FormatName = Annotated[

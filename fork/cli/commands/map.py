@@ -19,7 +19,7 @@ def run(
         typer.Argument(
             metavar="REF...",
             help="Commit ids, pr:123 or their URLs; `none` for a patch of your own; "
-            "watch=REF for a change that is only related.",
+            "watch=REF for a change that is only related; fixes=ID adds a CVE or GHSA id.",
         ),
     ],
     offline: Offline = False,
@@ -27,6 +27,8 @@ def run(
     mapped = map_patch(overlay_context(offline), patch, refs)
     rows = [[str(ref), *_described(mapped.found.get(ref))] for ref in mapped.refs]
     blocks: list[Block] = [Table(["ref", "commit", "upstream"], rows)]
+    if mapped.fixes:
+        blocks.append(f"It fixes {', '.join(mapped.fixes)}.")
     if mapped.before and mapped.before != mapped.refs:
         blocks.append(f"It was mapped to {' '.join(map(str, mapped.before))}.")
     errors = {e.message: e for e in mapped.found.values() if isinstance(e, Undetermined)}
@@ -38,6 +40,7 @@ def run(
     data = {
         "patch": mapped.patch,
         "refs": [str(ref) for ref in mapped.refs],
+        "fixes": mapped.fixes,
         "commits": [c.oid for found in resolved if not found.ref.watch for c in found.commits],
         "warnings": [stray.message for stray in mapped.strays],
     }

@@ -8,9 +8,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 import typer
 
+from fork.cli.main import load
 from fork.cli.options import Offline, overlay_context
 from fork.cli.unguarded import with_guards
 from fork.cli.wording import HOW
+from fork.context import Context
 from fork.formats.events import counted
 from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
 from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, error_notice
@@ -53,7 +55,14 @@ def run(
     context = overlay_context(offline)
     plan = status(context, tag)
     guards = guards_of(context, {row.name: row.finding for row in plan.rows})
-    return formatted(with_guards(status_report(plan), guards), plan, form)
+    report = with_guards(status_report(plan), guards)
+    return formatted(audited(report, context, plan), plan, form)
+
+
+def audited(report: Report, context: Context, plan: BumpPlan) -> Report:
+    """With the audit's warnings. A plain bump imports this module, and never loads the audit."""
+    load("audit warnings").add_audit(report, context, at=plan.commit)
+    return report
 
 
 def status_report(plan: BumpPlan) -> Report:

@@ -118,7 +118,7 @@ def _link(upstream: str, word: str) -> str | None:
         ref = parse_ref(word)
         if ref.project:
             return ref.text
-        if ref.kind != "none" and (forge := _FORGE.fullmatch(upstream)):
+        if ref.kind in ("commit", "pull") and (forge := _FORGE.fullmatch(upstream)):
             pulls = "pull" if forge[1] == "github.com" else "-/merge_requests"
             folder = pulls if ref.kind == "pull" else "commit"
             return f"https://{forge[1]}/{forge[2]}/{folder}/{ref.value}"

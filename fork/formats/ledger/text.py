@@ -26,6 +26,7 @@ def render(view: LedgerView) -> Report:
                 "name": log.name,
                 "state": log.state,
                 "refs": log.refs,
+                "fixes": log.fixes,
                 "regressed": log.regression is not None,
             }
             for log in view.logs
@@ -67,7 +68,7 @@ def _headline(log: PatchLog, pin: str) -> str:
 
 
 def _log_blocks(log: PatchLog) -> list[Block]:
-    source = f"upstream: {origin(log)}"
+    source = f"upstream: {origin(log)}" + (f"; fixes {', '.join(log.fixes)}" if log.fixes else "")
     if not log.events:
         return [source, "No event speaks of it yet."]
     return [source, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(log)))]

@@ -79,15 +79,15 @@ def files_that_count(changes: CommitChanges, carried: Mapping[str, Edit] | None)
     carried = carried or {}
     elsewhere = {basename(path) for path in carried if path not in changes}
     paths = {path for path in changes if path in carried or basename(path) in elsewhere}
-    if not paths or min(map(_rank, paths)) > min(map(_rank, carried)):
+    if not paths or min(map(rank, paths)) > min(map(rank, carried)):
         paths = set(changes)  # the patch has the code under another name altogether
     return {path: changes[path] for path in paths_that_count(paths)}
 
 
 def paths_that_count(paths: Collection[str]) -> list[str]:
     """The code, or failing that the tests and docs, or failing that the release notes."""
-    rank = min(map(_rank, paths), default=0)
-    return [path for path in sorted(paths) if _rank(path) == rank]
+    best = min(map(rank, paths), default=0)
+    return [path for path in sorted(paths) if rank(path) == best]
 
 
 def hunks_of(
@@ -147,7 +147,7 @@ def is_same_kind(path: str, other: str) -> bool:
 @lru_cache(maxsize=4096)
 def kind_of(path: str) -> tuple[str, int]:
     """A file's extension and rank. Code is taken to move only between files of one kind."""
-    return basename(path).partition(".")[2].rpartition(".")[2], _rank(path)
+    return basename(path).partition(".")[2].rpartition(".")[2], rank(path)
 
 
 def blobs_of(changes: Iterable[Change]) -> set[str]:
@@ -161,7 +161,7 @@ def is_note(path: str) -> bool:
     return bool(_NOTE_FILE.fullmatch(basename(path)) or _NOTES_ONLY_FOLDER.search(path))
 
 
-def _rank(path: str) -> int:
+def rank(path: str) -> int:
     """0 for code, 1 for tests and docs, 2 for release notes."""
     return 2 if is_note(path) else 1 if _TESTS_AND_DOCS.search(path) else 0
 

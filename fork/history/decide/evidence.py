@@ -61,7 +61,7 @@ def follow_ups(index: CommitIndex, fix: Fix, target: str, known: Collection[str]
             commit
         )
         is_later = graph.contains(commit.oid, fix.commit.oid) or commit.time > fix.commit.time
-        if is_later and not is_copy and _follow_up_citation(commit, fix):
+        if is_later and not is_copy and messages.follow_up_citation(commit, fix.names):
             by_title.setdefault(title, []).append(commit)
     notices = []
     for copies in by_title.values():
@@ -112,8 +112,3 @@ def _files(paths: Iterable[str]) -> str:
     listed = sorted(set(paths))
     more = f" and {len(listed) - _FILES_NAMED} more" if len(listed) > _FILES_NAMED else ""
     return ", ".join(listed[:_FILES_NAMED]) + more if listed else "any file"
-
-
-def _follow_up_citation(commit: Commit, fix: Fix) -> str | None:
-    names = fix.names._replace(numbers=fix.names.numbers - {messages.own_number(commit)})
-    return messages.citation(commit, names, messages.follow_up_lines(commit))

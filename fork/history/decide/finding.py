@@ -107,7 +107,9 @@ class FixCheck:
 
     def _first_tag(self, tags_by_date: TagsByDate, target: str, at_target: History) -> str | None:
         undone: dict[str, float] = {}  # tags that lack some of it, and how much of it they show
-        for name, oid in tags_by_date.that_may_have(self.fixes):
+        for name, oid in tags_by_date.that_may_have(
+            self.fixes, None if at_target.landed else target
+        ):
             if oid == target and at_target.landed:
                 return name
             tags_by_date.prepare(oid)

@@ -49,6 +49,10 @@ class Graph:
                 waiting += self.commits[oid].parents
         return self.in_order(found)
 
+    def merged_by(self, commit: Commit) -> list[Commit]:
+        """The commits that a merge brings; none for any other commit."""
+        return self.between(commit.parents[0], *commit.parents[1:]) if commit.parents else []
+
     def in_order(self, oids: Iterable[str]) -> list[Commit]:
         """These commits once each, parents before children."""
         return [self.commits[oid] for oid in sorted(set(oids), key=self.position.__getitem__)]

@@ -27,13 +27,17 @@ _OWN_NUMBER_IN_BODY = re.compile(
 _CLOSES = re.compile(r"^Closes:? (?:#|gh-|\S*/pull/)(\d+)\b", re.MULTILINE | re.IGNORECASE)
 _DECORATION = re.compile(r"^(?:\s*\[[^\]]*\])+|\((?:#|!|gh-)\d+\)")
 _PICK = re.compile(r"cherry.?pick|back.?port|\bcommit \w+ upstream|upstream commit", re.IGNORECASE)
+_PICKED_FROM = (
+    r"(?i)(?:cherry.?picked from|backport of|upstream commit)(?: commit)? ([0-9a-f]{7,64})\b"
+)
 _REVERT_WORD = re.compile(
     r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)? ?back|back(?:s|ed|ing)? ?out|undo(?:es)?)\b",
     re.IGNORECASE,
 )
 _REVERTS_COMMIT = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
 _FOLLOW_UP = re.compile(
-    r"\b(?:fix(?:e[sd]|ing|up)?|follow(?:s|ing)?.?up|regress\w*|introduced|caused|broke\w*|amend\w*)\b",
+    r"\b(?:fix(?:e[sd]|ing|up)?|follow(?:s|ing)?.?up|regress\w*|introduced|caused|broke\w*|amend\w*"
+    r"|(?:in)?complete[sd]?|correct(?:s|ed|ion)?|adjusts?|repair(?:s|ed)?|missed|forgot\w*)\b",
     re.IGNORECASE,
 )
 _SHORTEST_QUOTE = 25  # a revert may cut the title short; less than this could be any title
@@ -141,6 +145,11 @@ def mentions_pick(commit: Commit) -> bool:
     return bool(_PICK.search(commit.subject) or _PICK.search(commit.body))
 
 
+def picked_from(commit: Commit) -> list[str]:
+    """The ids of the commits that a message says it is a copy of."""
+    return re.findall(_PICKED_FROM, commit.body)
+
+
 def mentions_revert(commit: Commit) -> bool:
     return bool(_REVERT_WORD.search(commit.subject) or _REVERT_WORD.search(commit.body))
 
@@ -161,7 +170,12 @@ def is_revert_of(commit: Commit, names: CommitNames) -> bool:
     return verb == "revert" and (is_quoted or bool(is_numbered))
 
 
-def follow_up_lines(commit: Commit) -> str:
-    """The sentences of a message that speak of fixing or following up something."""
+def follow_up_citation(commit: Commit, names: CommitNames) -> str | None:
+    """How a message cites a change where it speaks of fixing or following up something."""
+    others = names._replace(numbers=names.numbers - {own_number(commit)})
+    return citation(commit, others, _follow_up_lines(commit))
+
+
+def _follow_up_lines(commit: Commit) -> str:
     sentences = re.split(r"\n\n|(?<=[.!?])\s|\n(?=[\w-]+: )", f"{commit.subject}\n\n{commit.body}")
     return "\n".join(s for s in sentences if _FOLLOW_UP.search(s) or _REVERT_WORD.search(s))

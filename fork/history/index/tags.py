@@ -18,6 +18,7 @@ class TagsByDate:
         self._index = index
         self._loaded: set[str] = set()
         self._since = 0
+        self._orders: dict[str, list[tuple[str, str]]] = {}
         graph = index.graph
         # A commit counts as no older than its parents, whatever its committer's clock said.
         self._times: dict[str, int] = {}
@@ -26,10 +27,28 @@ class TagsByDate:
         tags = [(name, oid) for name, oid in index.repository.tags.items() if oid in self._times]
         self._tags = sorted(tags, key=lambda tag: (self._times[tag[1]], _version_order(tag[0])))
 
-    def that_may_have(self, fixes: Collection[Fix]) -> Iterator[tuple[str, str]]:
-        """The name and commit of each tag that is not too old to have the fixes, oldest first."""
+    def that_may_have(
+        self, fixes: Collection[Fix], beyond: str | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """The name and commit of each tag that is not too old to have the fixes, oldest first.
+        But the versions above that of the commit `beyond` come first, the lowest leading: after
+        7.2.5 the advice is 7.2.6, even if 7.4.1 or 6.2.16 came out before it."""
         since = max(_earliest(fix) for fix in fixes)
-        return (tag for tag in self._tags if self._times[tag[1]] >= since)
+        tags = self._upgrades_first(beyond) if beyond else self._tags
+        return (tag for tag in tags if self._times[tag[1]] >= since)
+
+    def _upgrades_first(self, commit: str) -> list[tuple[str, str]]:
+        if commit not in self._orders:
+            names = [(read_tag(tag[0]), tag) for tag in self._tags]
+            pins = [name for name, (_, oid) in names if name and oid == commit]
+            newer = [
+                (name.order, at)
+                for at, (name, _) in enumerate(names)
+                if name and any(name.prefix == p.prefix and name.order > p.order for p in pins)
+            ]
+            first = [self._tags[at] for _, at in sorted(newer)]
+            self._orders[commit] = list(dict.fromkeys([*first, *self._tags]))
+        return self._orders[commit]
 
     def prepare_for(self, fixes: Collection[Fix]) -> None:
         """Load, at once, the tags up to the first that has each fix as an ancestor."""

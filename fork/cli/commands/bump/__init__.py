@@ -6,6 +6,7 @@ import typer
 
 from fork.cli.commands.status import (
     Format,
+    audited,
     formatted,
     plan_blocks,
     plan_fields,
@@ -54,13 +55,15 @@ def run(
         plan, report = status(context, tag), error_report(stop)
         whole = status_report(plan)
         whole.title = f"Not bumped: {whole.title}"
-        report.document = formatted(whole, plan, form).document
+        report.document = formatted(audited(whole, context, plan), plan, form).document
         return report
     report = bump_report(result)
     if result.options.gate and not result.is_stopped:
         report = load("bump --gate").run(context, report)
         if result.needs_sync:
             report.next = ", then ".join(filter(None, (_sync_step(result), report.next)))
+    if form != "text":
+        audited(report, context, result.plan)
     return formatted(report, result.plan, form)
 
 
