@@ -1,6 +1,6 @@
 import random
 import threading
-from itertools import combinations
+from itertools import product
 
 import pytest
 
@@ -13,14 +13,14 @@ from fork.overlay.config.probes import Compare, HttpProbe, Probe
 TIMED = Probe("p", http=HttpProbe("/"), compare=Compare(replies=False, slowdown=1.5))
 
 
-@pytest.mark.parametrize(("old", "new"), [(3, 3), (5, 5), (6, 6), (5, 8)])
-def test_a_build_right_at_its_limit_is_blamed_no_more_often_than_the_doubt_allows(old, new):
-    times = [1 + n / 100 for n in range(old + new)]
+@pytest.mark.parametrize("boots", [3, 6, 9])
+def test_a_build_right_at_its_limit_is_blamed_no_more_often_than_the_doubt_allows(boots):
+    luck = [(1.03**n, 1.03**-n) for n in range(1, boots + 1)]
     blamed = [
-        measure([t for t in times if t not in own], [1.5 * t for t in own], 1.5).at_least > 1.5
-        for own in combinations(times, new)
+        measure([1] * boots, [1.5 * each for each in drawn], 1.5).at_least > 1.5
+        for drawn in product(*luck)
     ]
-    assert (DOUBT / 2 if old > 3 else 0) <= sum(blamed) / len(blamed) <= DOUBT
+    assert (DOUBT / 2 if boots > 3 else 0) <= sum(blamed) / len(blamed) <= DOUBT
 
 
 def race(seconds_of):
@@ -44,7 +44,7 @@ def race(seconds_of):
 
 
 @pytest.mark.parametrize(
-    ("factor", "order"), [(1, "bccbbc"), (2, "bccbbccbbc"), (None, "bcb")], ids=str
+    ("factor", "order"), [(1, "bccbbc"), (2, "bccbbccbbccb"), (None, "bcb")], ids=str
 )
 def test_arms_take_turns_until_the_answer_is_clear(factor, order):
     assert race(lambda role, _: factor if role == "candidate" else 1)[0] == order
@@ -63,4 +63,6 @@ def test_percentiles_are_within_a_third_of_a_percent():
         halves[n % 2].add(n / 1000)
     found = (halves[0] + halves[1]).percentiles()
     assert (found.p50, found.p95) == pytest.approx((0.5, 0.95), rel=0.003)
+    halves[0].add(3600)
+    assert halves[0].trimmed_mean() == pytest.approx(0.502, rel=0.003)
     assert Histogram().percentiles() is None

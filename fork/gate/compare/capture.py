@@ -85,14 +85,14 @@ class Capturer:
                 yield _SIZE.pack(size) + os.pread(self._records.fileno(), size, start)
 
     def _typical_round(self) -> float:
-        """Each request's median, added up: a stall does not count, and a slow route does."""
+        """Each request's usual time, added up: a stall does not count, and a slow route does."""
         total, times = 0.0, Histogram()
         warm_up = max(self._rounds // _WARM_UP_SHARE, 1)
         for position, (_, _, seconds) in enumerate(self._slots()):
             if (number := position % self._rounds) >= warm_up:
                 times.add(seconds)
             if number == self._rounds - 1:
-                total, times = total + (times.median() or 0), Histogram()
+                total, times = total + times.trimmed_mean(), Histogram()
         return round(total, 7)
 
 

@@ -23,6 +23,15 @@ class Histogram:
     def median(self) -> float | None:
         return self._percentile(50) if self._counts else None
 
+    def trimmed_mean(self) -> float:
+        """Without the lowest fifth and the highest. It is steadier than the median."""
+        cut = (total := self._counts.total()) // 5
+        weighted, below = 0.0, 0
+        for bucket, count in sorted(self._counts.items()):
+            kept = min(below + count, total - cut) - max(below, cut)
+            weighted, below = weighted + max(kept, 0) * _STEP**bucket, below + count
+        return weighted / max(total - 2 * cut, 1)
+
     def percentiles(self) -> Percentiles | None:
         return Percentiles(self._percentile(50), self._percentile(95)) if self._counts else None
 
