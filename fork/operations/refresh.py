@@ -9,7 +9,6 @@ from fork.git.files import Tree
 from fork.patching.apply.in_memory import apply_patch, update
 from fork.patching.model import paths_of
 from fork.patching.parse.patch import reread
-from fork.patching.rebase.named_blobs import with_named_blobs
 from fork.patching.rebase.series import PatchWithBase, RebaseResult
 from fork.patching.rebase.without_base import FuzzedHunk, fuzzed_hunks
 from fork.series.conflicts import ConflictSession
@@ -32,9 +31,6 @@ def refresh(context: Context, *, fuzz: bool = False, resume: bool = False) -> Re
         patches = patches_of(overlay, overlay.series.carried)
         tree = context.upstream.read_files(context.pin, paths_of(patches))
         steps = merge_bases(overlay, ledger, context.upstream, patches, tree).steps
-        lacking = [step.patch.name for step in steps if step.base is None]
-        patches = with_named_blobs(context.upstream, patches, lacking)
-        steps = [step._replace(patch=patch) for step, patch in zip(steps, patches, strict=True)]
         steps = [_allowing_fuzz(step) for step in steps] if fuzz else steps
         carried = write_patches(overlay, ledger, carry_all(session, steps, tree), tree)
         fuzzed = _fuzzed(carried.outcomes, tree)

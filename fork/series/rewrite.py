@@ -16,6 +16,7 @@ from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import reread
 from fork.patching.paths import parents
 from fork.patching.rebase.close import CloseMerger
+from fork.patching.rebase.named_blobs import with_named_blobs
 from fork.patching.rebase.series import PatchWithBase, RebaseResult, rebase_series, steps_on
 from fork.series.conflicts import ConflictSession
 from fork.series.patches import stored_patches
@@ -31,7 +32,8 @@ class MergeBases(NamedTuple):
 def merge_bases(
     overlay: Overlay, ledger: Ledger, repository: Repository, patches: Sequence[Patch], pin: Tree
 ) -> MergeBases:
-    """A patch that is retiring, or does not fit the pin, gets its base from the ledger."""
+    """A patch that is retiring, or does not fit the pin, gets its base from the ledger. Failing
+    that, it gets the blobs that its `index` lines name."""
     retiring = {entry.name for entry in overlay.series.retiring}
     carried = steps_on([patch for patch in patches if patch.name not in retiring], pin)
     bases = {step.patch.name: step.base for step in carried}
@@ -41,6 +43,8 @@ def merge_bases(
     # One that was marked as retiring by hand is not in the ledger, but may still fit the pin.
     unknown = (p for p in patches if p.name in retiring and bases[p.name] is None)
     bases |= {patch.name: steps_on([patch], pin)[0].base for patch in unknown}
+    if lacking := {name for name, base in bases.items() if base is None}:
+        patches = with_named_blobs(repository, patches, lacking)
     return MergeBases([PatchWithBase(p, bases[p.name]) for p in patches], not_applying)
 
 

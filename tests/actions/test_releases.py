@@ -44,6 +44,8 @@ def test_tags_are_ordered_by_version(ascending):
         ("curl-8_1_0", "tiny-curl-8_4_0 rc-8_5_0-1 curl-8_2_0", None, "curl-8_2_0"),
         ("v1.2", "v1.1 v1.3 v1.4rc1 v1.5-experimental v2.0", "v1.*", "v1.3"),
         ("1.2", "v1.1 v1.3", "v*", "v1.3"),
+        ("kit-1.8-ga", "kit-1.9+9 kit-1.9 kit-1.9-ga kit-1.10+1", None, "kit-1.9-ga"),
+        ("v5.2.8.RELEASE", "v5.2.9.RELEASE v5.3.0", None, "v5.2.9.RELEASE v5.3.0"),
     ],
 )
 def test_which_tags_count_as_releases(pin, tags, pattern, chosen):

@@ -74,3 +74,19 @@ def test_a_digest_may_come_from_the_build_arguments(tmp_path):
     text = "ARG T\nARG D\nFROM base:$T@$D\n"
     [(file, line)] = warned(tmp_path, text, args={"T": "{tag}", "D": DIGEST})
     assert DIGEST in (tmp_path / file).read_text().splitlines()[line - 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "before", "after"),
+    [
+        ("pool_1_2_0", "pool_1_3_0", "1.2.0", "1.3.0"),
+        ("pool_1_2_0", "pool_1_3_0", "pool_1_2_0", "pool_1_3_0"),
+        ("x264-1.2", "x264-1.3rc1", "1.2", "1.3rc1"),
+        ("release/v1.2", "release/v2.0", "1.2", "2.0"),
+        ("R_2_6_4", "R_2_7_0", "2.6.4", "2.7.0"),
+    ],
+)
+def test_a_version_keeps_the_spelling_that_the_file_has(old, new, before, after):
+    pin, data = Pin("f", "ARG V={version}"), f"ARG V={before}\n".encode()
+    assert disagreements(pin, data, [old]) == []
+    assert repin(pin, data, [old], new) == f"ARG V={after}\n".encode()

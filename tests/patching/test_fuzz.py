@@ -1,5 +1,6 @@
 """Patches that do not fit the pin: merged from the blob that they name, or placed with fuzz."""
 
+import gzip
 import random
 import shutil
 import subprocess
@@ -94,3 +95,17 @@ def test_fuzz_takes_the_hunks_that_have_a_place_and_leaves_the_rest(story):
     rows = story.rows("refresh", "--continue")
     assert rows["p"]["fuzzed"] == [{"path": "a.py", "hunk": 1, "line": 2, "fuzz": 1}]
     assert story.patched("v2", "a.py") == wanted
+
+
+def test_each_mail_of_a_compressed_file_keeps_its_diff_under_fuzz(story):
+    once = story.carry("once", {"a.py": source("a", l15="ours = 1")})
+    twice = story.carry("twice", {"a.py": source("a", l15="ours = 2")})
+    mails = (story.upstream.patch(once) + story.upstream.patch(twice)).replace(
+        b"index ", b"index 0"
+    )
+    story.upstream.commit("Drift", {"a.py": source("a", l12="theirs = 1")}, tag="v2")
+    write_overlay(story.folder, story.upstream.path, "v2", {"p.gz": (gzip.compress(mails), "none")})
+    assert "placed 2 hunks with fuzz" in story.fork("refresh", "--fuzz").text
+    rewritten = gzip.decompress((story.folder / "patches/p.gz").read_bytes())
+    assert [mail.count(b"@@ -") for mail in rewritten.split(b"Subject: ")] == [0, 1, 1]
+    assert story.patched("v2", "a.py") == source("a", l12="theirs = 1", l15="ours = 2")

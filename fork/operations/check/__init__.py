@@ -21,6 +21,7 @@ from fork.overlay.overlay import Overlay
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
 from fork.series.alignment import check_alignment, read_alignment
+from fork.series.cautions import conversion_warnings, ignore_warnings, omission_warnings
 from fork.series.fixes import regressions
 from fork.series.own_changes.mapped_commits import stray_refs
 from fork.series.patches import patches_of
@@ -72,6 +73,7 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
             except BadInput as error:
                 files.problems.append(error)
         files.problems += wholeness.problems(overlay)
+        files.warnings += [*omission_warnings(patches), *ignore_warnings(overlay)]
     with results.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
@@ -201,6 +203,7 @@ def _round_trip(context: Context, patches: list[Patch], check: Check) -> None:
     for patch, kind, message, hint, line in round_trip(carried, tree):
         found = check.warnings if kind == "not-portable" else check.problems
         found.append(Refused(message, hint=hint, file=patch.file, line=line))
+    check.warnings += conversion_warnings(context.upstream, context.pin, carried, tree)
 
 
 def _regressed(context: Context, ledger: Ledger) -> Iterator[ForkError]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
 from fork.patching.apply.in_memory import FileEdits, update
-from fork.patching.apply.line_ends import hunks_for
+from fork.patching.apply.line_ends import converted_like, hunks_for
 from fork.patching.apply.placement import HunkFailed, Text, fits, splice, text_of
 from fork.patching.model import FileDiff, Hunk, Patch
 from fork.patching.parse.patch import read_patch
@@ -110,7 +110,7 @@ def merge_file(
         base = base or File(b"", ours.mode)
         mode = ours.mode if theirs.mode == base.mode else theirs.mode
         regular = all(file.mode in (REGULAR, EXECUTABLE) for file in (base, ours, theirs))
-        sides = (ours.data, base.data, theirs.data)
+        sides = (ours.data, *converted_like(ours.data, base.data, theirs.data))
         if regular and theirs.data in (base.data, ours.data):
             merged.settle(path, File(ours.data, mode))
         elif regular and ours.data == base.data:

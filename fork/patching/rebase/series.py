@@ -224,7 +224,7 @@ class _TreeSoFar:
             return Settled(on_tree.merged)
         return self._merger.settle(on_tree.patch, on_tree.merged)
 
-    def _with_mail(self, mail: Patch, base: Tree, files: Tree) -> Tree:
+    def _with_mail(self, mail: Patch, base: Tree | None, files: Tree) -> Tree:
         return self._merged(PatchOnTree(mail, base, files)).merged.result
 
     def _blocker(self, on_tree: PatchOnTree) -> str | None:
