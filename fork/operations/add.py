@@ -35,6 +35,7 @@ from fork.series.blame import (
     needed_by_conflict,
     prerequisites,
 )
+from fork.series.cautions import conversion_warnings, ignore_warnings
 from fork.series.conflicts import ConflictSession
 from fork.series.file_roles import Role
 from fork.series.fixes import edits_of, entry_for
@@ -71,6 +72,7 @@ class Added:
     guards: Guards
     runner: SuiteRunner | None  # upstream's, if the fix brings tests that the gate does not run
     has_server: bool
+    warnings: list[Refused]
 
 
 def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added:
@@ -137,7 +139,11 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         session.publish()
         serves = gate is None or gate.server
         files = part.left_out, set_aside
-        return Added(event, change, finding, carried, *files, needed, guards, runner, serves)
+        added = reread(patch, outcomes[0].data)
+        warnings = [*conversion_warnings(repository, pin, [added], tree), *ignore_warnings(overlay)]
+        return Added(
+            event, change, finding, carried, *files, needed, guards, runner, serves, warnings
+        )
 
 
 def _explain(

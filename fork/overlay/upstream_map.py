@@ -21,10 +21,15 @@ _TAIL = r"(?:\.patch|\.diff)?/?(?:[?#].*)?"
 _SPELLINGS = (
     _HEX,
     rf"pr:#?{_NUMBER}",
-    rf"{_PROJECT}/pull/[0-9]+/(?:commits|changes|files)/{_HEX}{_TAIL}",
+    rf"{_PROJECT}/(?:pulls?|pull-requests)/[0-9]+/(?:commits|changes|files)/{_HEX}{_TAIL}",
     rf"{_PROJECT}/merge_requests/[0-9]+/diffs\?commit_id={_HEX}",
-    rf"{_PROJECT}/commits?/{_HEX}{_TAIL}",
-    rf"{_PROJECT}/(?:pull|merge_requests)/{_NUMBER}(?:/(?:files|commits|changes|diffs))?{_TAIL}",
+    # Also Pagure's /c/, SourceForge's /ci/, Gitiles' /+/ and kernel.org's short links.
+    rf"{_PROJECT}/(?:commits?|commitdiff|patch|ci?|\+)/{_HEX}(?:(?:\^|%5E)(?:!|%21))?{_TAIL}",
+    rf"https?://git\.kernel\.org/(?:linus|stable|tip)/{_HEX}",
+    rf"https?://[^?\s]+/(?:commit|patch|diff)(?:/[^?\s]*)?\?(?:\S*&)?id={_HEX}(?:[&#].*)?",  # cgit
+    rf"https?://[^?\s]+\?(?=\S*\ba=(?:commit|patch))(?:\S*[;&])?h={_HEX}(?:[;&#].*)?",  # gitweb
+    rf"{_PROJECT}/(?:pulls?|merge_requests|pull-?requests?)/{_NUMBER}"
+    rf"(?:/(?:files|commits|changes|diffs?|overview))?{_TAIL}",
 )
 
 

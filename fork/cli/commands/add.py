@@ -10,7 +10,7 @@ from fork.cli.guard_advice import guard_advice, starting_probe
 from fork.cli.options import Offline, overlay_context
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import HOW, merge_fields, merge_notices, unportable_notices
-from fork.formats.report import Block, Notice, Report, Table, count
+from fork.formats.report import Block, Notice, Report, Table, count, error_notice
 from fork.operations.add import Added, AddOptions, add
 from fork.series.own_changes.parts import part_lines
 from fork.series.own_changes.rule import adaptation_in
@@ -70,6 +70,7 @@ def add_report(added: Added) -> Report:
             )
         )
     blocks += unportable_notices(added.carried.unportable)
+    blocks += (error_notice(warning, "warning") for warning in added.warnings)
     advice, after = guard_advice(added)
     blocks += advice
     data = {

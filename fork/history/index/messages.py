@@ -17,7 +17,7 @@ _NUMBER = re.compile(
 _CHANGE_ID = re.compile(r"^Change-Id: *(I[0-9a-f]{8,})", re.MULTILINE)
 _OWN_NUMBER_IN_SUBJECT = re.compile(
     r"^(?:Merge|Merged|Auto merge of|Rollup merge of) (?:pull request |PR )?[#!]?(\d+)\b"
-    r"|\((?:#|!|GH-)(\d+)\)\.?\s*$"
+    r"|\((?:#|!|GH-|pull request #)(\d+)\)\.?\s*$"
 )
 _OWN_NUMBER_IN_BODY = re.compile(
     r"^(?:See merge request \S*!|(?:PR-URL|Pull-Request|Part-of): <?\S*/(?:pull|merge_requests)/"

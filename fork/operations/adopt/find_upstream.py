@@ -117,10 +117,8 @@ def _refs_in(label: str, value: str) -> Iterator[Ref]:
         if number := re.fullmatch(r"(#?)([0-9]+)", word):
             is_pull = re.search(r"\b(pr|pull)\b", f"{label} {value}" if number[1] else label, re.I)
             word = f"pr:{number[2]}" if is_pull else ""
-        elif viewer := re.search(r"[?;&](?:id|h)=([0-9a-f]{7,64})\b", word):  # cgit and gitweb
-            word = viewer[1]
         with suppress(BadInput):
-            if (ref := parse_ref(word)).kind != "none" and not ref.watch:
+            if (ref := parse_ref(word)).kind in ("commit", "pull") and not ref.watch:
                 yield ref
 
 
