@@ -32,7 +32,9 @@ def map_patch(context: Context, patch: str, words: Sequence[str]) -> Mapped:
     refs = list(dict.fromkeys(given))
     with context.editing() as context:
         overlay = context.overlay
-        name = find_name(patch, overlay.series.entries)
+        if (name := find_name(patch, overlay.inventory)) in overlay.config.workarounds:
+            problem, hint = f"{name} is a workaround", "edit its `until` instead"
+            raise overlay.config_file.error(problem, "workarounds", name, "until", hint=hint)
         before = overlay.map.refs(name)
         refs = refs or before  # `fixes=` alone adds to the line
         overlay.map.set(name, refs)

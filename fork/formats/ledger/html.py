@@ -102,6 +102,7 @@ def _page(view: LedgerView) -> str:
         newest_gate=gates[-1] if gates else None,
         count=count,
         duration=plots.duration,
+        label=events.labelled,
         short=events.short_ref,
         state_label=fork_md.state_label,
         summary=events.summary,

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from fork.formats.events import evidence, notices, outcome, summary, toned, when
+from fork.formats.events import evidence, labelled, notices, outcome, summary, toned, when
 from fork.formats.fork_md import origin, state_label
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice, error_report
 from fork.ledger.events import Event
@@ -24,6 +24,7 @@ def render(view: LedgerView) -> Report:
         "patches": [
             {
                 "name": log.name,
+                "kind": log.kind,
                 "state": log.state,
                 "refs": log.refs,
                 "fixes": log.fixes,
@@ -63,12 +64,16 @@ def _patch_logs(view: LedgerView) -> Report:
 
 def _headline(log: PatchLog, pin: str) -> str:
     if log.state == "unlisted":
-        return f"{log.name}: no longer in the series, and no event says why"
-    return f"{log.name}: {state_label(log)}" + ("" if log.removal else f" at {pin}")
+        place = "the series" if log.kind == "patch" else "fork.yaml"
+        return f"{log.name}: no longer in {place}, and no event says why"
+    return f"{labelled(log.name, log.kind)}: {state_label(log)}" + (
+        "" if log.removal else f" at {pin}"
+    )
 
 
 def _log_blocks(log: PatchLog) -> list[Block]:
     source = f"upstream: {origin(log)}" + (f"; fixes {', '.join(log.fixes)}" if log.fixes else "")
+    source += f"; reason: {log.reason}" if log.reason else ""
     if not log.events:
         return [source, "No event speaks of it yet."]
     return [source, Table(("time (UTC)", "tag", "event", "result", "why"), list(_rows(log)))]
