@@ -1,27 +1,25 @@
 """Sets a candidate's result against the baseline's, for each probe that has `compare`."""
 
-import heapq
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby, repeat
 
 from msgspec.structs import replace
 
 from fork.formats.report import count
 from fork.gate.compare import slowdown
-from fork.gate.compare.capture import read_capture
 from fork.gate.compare.replies.clock import Clock
-from fork.gate.compare.replies.fields import compare_reply
 from fork.gate.compare.replies.grouping import FindingGroups
+from fork.gate.compare.replies.matching import compare_captures
 from fork.gate.compare.store import ReplyStore
 from fork.gate.config.probes import ReadyProbe
 from fork.ledger.measurements import BaselineComparison, Difference, Noise
 from fork.ledger.receipts import ArmResult, ProbeResult
-from fork.overlay.config.probes import Compare
+from fork.overlay.config.probes import Compare, Probe
 
 _LISTED = 50  # differences, and fields of noise: a receipt stays small
 _ROUNDING_SECONDS = 0.05  # of an arm's `seconds`
+_REPAIR = "`gate.until` can build and start the old pin its own way; or take `compare` off"
 
 
 class _CouldNotTell(Exception):
@@ -46,7 +44,7 @@ class BaselineJudge:
         for probe in probes:
             if probe.config.compare is None or (tried := results.get(probe.name)) is None:
                 continue
-            found = self._compare(probe.config.compare, candidate, tried)
+            found = self._compare(probe.config, candidate, tried)
             results[probe.name] = replace(tried, comparison=found)
             if not tried.passed or found.outcome in ("same", "no-baseline"):
                 continue
@@ -63,24 +61,29 @@ class BaselineJudge:
                 faults.append(f"{probe.name}: {found.reason}")
         judged = replace(candidate, probes=[*results.values()], faults=candidate.faults + faults)
         if doubts and not judged.failures:
-            hint = (self.baseline and self.baseline.hint) or None
+            is_to_blame = self.baseline is not None and self.baseline.failures
+            hint = (self.baseline.hint or _REPAIR) if self.baseline and is_to_blame else None
             judged = replace(judged, state="undetermined", faults=doubts, hint=hint)
         # The log of a server that answered all its requests does not explain a difference.
         return replace(judged, log=[]) if judged.failures and not candidate.failures else judged
 
-    def _compare(
-        self, wanted: Compare, candidate: ArmResult, new: ProbeResult
-    ) -> BaselineComparison:
+    def _compare(self, probe: Probe, candidate: ArmResult, new: ProbeResult) -> BaselineComparison:
+        wanted = probe.compare or Compare()
         if (baseline := self.baseline) is None:
             return BaselineComparison("no-baseline", "there is no previous pin to compare with")
         found = BaselineComparison("same", baseline=baseline.tag)
         try:
             old = _usable(baseline, new)
             if wanted.replies:
-                groups, uncompared = self._replies(wanted, [baseline, candidate], old, new)
+                if not all(c.replies in self.store for c in (*old.captures, *new.captures)):
+                    raise _CouldNotTell("a result file lacks its replies: it was cut or edited")
+                clock = Clock([_span(baseline), _span(candidate)])
+                groups, uncompared = compare_captures(
+                    probe, old.captures, new.captures, self.store, clock
+                )
                 found = self._with_replies(found, wanted, groups)
                 if uncompared:
-                    unsent = f"the baseline was not sent {count(uncompared, 'request')} twice"
+                    unsent = f"the baseline did not answer {count(uncompared, 'request')} twice"
                     raise _CouldNotTell(f"{unsent}: {old.reason}")
             if wanted.slowdown is not None:
                 _require_a_fair_race(baseline, candidate, new.name, self.others)
@@ -90,27 +93,6 @@ class BaselineJudge:
                 reason = f"could not be compared with {baseline.tag}: {doubt}"
                 return replace(found, outcome="unknown", reason=reason)
         return found
-
-    def _replies(
-        self, wanted: Compare, arms: Sequence[ArmResult], old: ProbeResult, new: ProbeResult
-    ) -> tuple[FindingGroups, int]:
-        """And the number of requests for which the baseline has too few replies."""
-        sides = [(c.replies or "", each is new) for each in (old, new) for c in each.captures]
-        if not all(digest in self.store for digest, _ in sides):
-            raise _CouldNotTell("a result file lacks its replies, so it was cut short or edited")
-        streams = (zip(read_capture(self.store, d), repeat(is_new)) for d, is_new in sides)
-        merged = heapq.merge(*streams, key=lambda each: each[0][:2])
-        groups, clock, uncompared = FindingGroups(), Clock([*map(_span, arms)]), 0
-        for _, rounds in groupby(merged, lambda each: each[0].step):
-            for _, same_round in groupby(rounds, lambda each: each[0].round):
-                steps = list(same_round)
-                olds = [step.exchanges for step, is_new in steps if not is_new]
-                for exchanges in (step.exchanges for step, is_new in steps if is_new):
-                    uncompared += len(olds) < 2
-                    for *before, reply in zip(*olds, exchanges, strict=True) if olds[1:] else ():
-                        groups.add(reply, compare_reply(before, reply, wanted.ignore, clock))
-            groups.end_request()
-        return groups, uncompared
 
     def _with_replies(
         self, found: BaselineComparison, wanted: Compare, groups: FindingGroups

@@ -25,7 +25,7 @@ class ReplyStore:
         self._places: dict[str, range] = {}
         self._lock = threading.Lock()
 
-    def __contains__(self, digest: str) -> bool:
+    def __contains__(self, digest: object) -> bool:
         return digest in self._places
 
     def add(self, blocks: Iterable[bytes]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _LEAST_WITNESSES = 3  # requests at which the field varied
+_MOST_SUSPECTS = 3  # for each witness. Requests race for a counter more in some boots than others.
 _MOST_VALUES = 64  # remembered; with more, a chance agreement on a text is unlikely
 _LONGEST_VALUE = 80
 _PLAUSIBLE = 0.01  # chance agreements to expect among all the requests
@@ -41,7 +42,7 @@ class Values:
 def is_chance(witnesses: int, varied: Values, suspects: int, agreed: Values) -> bool:
     """The field varied at `witnesses` places. At `suspects` others the baseline agreed on a value
     and the candidate had another. If all are draws of one die, that is rarer than the first."""
-    if witnesses < _LEAST_WITNESSES or suspects > witnesses + _LEAST_WITNESSES:
+    if witnesses < _LEAST_WITNESSES or suspects > _MOST_SUSPECTS * witnesses:
         return False
     if agreed.is_complete and agreed.texts <= varied.texts:
         return True
