@@ -238,7 +238,8 @@ class Receipt(Record, frozen=True):
             proposed = {patch.name for patch in self.binding.proposed}
             seen = {control.patch for control in self.controls if control.sight == "seen"}
             is_blind = any(c.sight == "blind" and c.patch in proposed - seen for c in self.controls)
-            return (self.candidate.unprepared or self.candidate_passed) and not is_blind
+            is_bad = is_blind or any(probe.failed for probe in self.candidate.probes)
+            return (self.candidate.unprepared or self.candidate_passed) and not is_bad
         could_boot = self.candidate.state == "ran" and any(arm.was_tried for arm in self.arms)
         return not (self.candidate.was_tried or could_boot)
 

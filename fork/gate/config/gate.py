@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from fork.errors import BadInput
 from fork.gate.config import problems
@@ -10,6 +11,7 @@ from fork.gate.config.launch import Launch, launches_with_hooks
 from fork.gate.config.named_files import OWN_FILES
 from fork.gate.config.probes import ReadyProbe, ready_probe, with_preceding
 from fork.gate.config.workarounds import with_workarounds
+from fork.gate.runtimes.compose.files import compose_file
 from fork.ledger.ledger import Ledger
 from fork.overlay import workaround_lines
 from fork.overlay.config.model import Gate, Image
@@ -76,6 +78,11 @@ class GateConfig:
     def hooked(self) -> list[Launch]:
         """The launches that have a `before` or an `after`."""
         return launches_with_hooks(self.settings, self.overlay.config.upstream.tag)
+
+    @cached_property
+    def stack_variables(self) -> list[str]:
+        """Those that the Compose file reads. Unlike a `${NAME}` of fork.yaml, they may be unset."""
+        return sorted(stack.variables) if (stack := compose_file(self.overlay)) else []
 
     @property
     def image(self) -> Image | None:

@@ -59,7 +59,8 @@ class Launch(ConfigSection, frozen=True):
     def reaches_overlay(self) -> bool:
         """Whether the server or a hook is handed any of the overlay, and so could read more."""
         mounted = any(volume.startswith((".", "{overlay}")) for volume in self.volumes)
-        return mounted or self.has_hooks or any("{overlay}" in word for word in self.words)
+        is_beside = self.has_hooks or self.compose is not None
+        return mounted or is_beside or any("{overlay}" in word for word in self.words)
 
     def is_ready_path(self, path: str) -> bool:
         return self.ready.path is not None and _bare(path) == _bare(self.ready.path)

@@ -11,6 +11,7 @@ from pathlib import Path
 from fork.errors import BadInput
 from fork.gate.config.launch import Launch
 from fork.gate.images import copied_files
+from fork.gate.runtimes.compose.files import compose_file
 from fork.git.user_repo import ignored
 from fork.limits import PATCH_BYTES
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
@@ -87,7 +88,13 @@ def of_launch(overlay: Overlay, launch: Launch) -> dict[str, str]:
         # A folder that the server may write to, such as a cache, is no part of what is tested.
         if path != source or source.startswith("./"):
             paths += [path] if "ro" in "".join(options) or (overlay.root / path).is_file() else []
-    return _digests(overlay, paths) | of_hooks(overlay, launch)
+    files = _digests(overlay, paths) | of_hooks(overlay, launch)
+    return files | (of_compose(overlay) if launch.compose else {})
+
+
+def of_compose(overlay: Overlay) -> dict[str, str]:
+    stack = compose_file(overlay)
+    return _digests(overlay, stack.paths if stack else (), with_folders_above=True)
 
 
 def of_hooks(overlay: Overlay, launch: Launch) -> dict[str, str]:

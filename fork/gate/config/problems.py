@@ -34,6 +34,7 @@ def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> lis
         *_until_problems(overlay, gate),
         *_mode_problems(overlay, gate),
         *_hook_problems(overlay, gate, runtime),
+        *_compose_problems(overlay, gate, runtime),
         *workaround_problems(overlay, gate),
         *of_runtime(overlay, gate),
     ]
@@ -112,6 +113,19 @@ def _hook_problems(overlay: Overlay, gate: Gate, runtime: str) -> Iterator[BadIn
                     problem = f"`{key}` runs on this machine while no server does: no {found[0]}"
                     hint = "to talk to the server, use a `command` probe"
                     yield overlay.config_file.error(problem, *place, key, hint=hint)
+
+
+def _compose_problems(overlay: Overlay, gate: Gate, runtime: str) -> Iterator[BadInput]:
+    """The docker runtime checks the stack itself."""
+    error = overlay.config_file.error
+    if gate.compose and not RUNTIMES[runtime].makes_images:
+        hint = "use the docker runtime, or start and stop the services with `before` and `after`"
+        yield error("`compose` needs a Docker engine", "gate", "compose", hint=hint)
+    if gate.compose and not gate.server:
+        hint = "start and stop what the tests need with `before` and `after`"
+        yield error(
+            "`compose` starts a server, and there is no server", "gate", "compose", hint=hint
+        )
 
 
 def _holders(gate: Gate) -> dict[tuple[str, ...], LaunchByPin]:

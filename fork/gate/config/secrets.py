@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -47,11 +48,11 @@ def named_in(section: object) -> list[str]:
 class Redactor:
     """Puts `${NAME}` back for each value. Call it on the whole text, before cutting any."""
 
-    def __init__(self, config: object) -> None:
+    def __init__(self, config: object, others: Mapping[str, str] | None = None) -> None:
+        """`others` are secrets that fork.yaml does not name."""
+        values = {**(others or {}), **{name: os.environ.get(name, "") for name in named_in(config)}}
         names = {
-            piece: f"${{{name}}}"
-            for name in named_in(config)
-            for piece in _pieces(os.environ.get(name, ""))
+            piece: f"${{{name}}}" for name, value in values.items() for piece in _pieces(value)
         }
         self._values = dict(names)
         # Markers match as themselves, so that redacting twice changes nothing.

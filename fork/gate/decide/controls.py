@@ -101,7 +101,7 @@ def _failed_setup(
 
 def _sight(probe: str, having: ArmResult, lacking: ArmResult) -> tuple[Sight, str]:
     with_it, without_it = having.probe(probe), lacking.probe(probe)
-    for arm in (lacking, having):
+    for arm in (having, lacking):
         if arm.unprepared:
             return "inconclusive", f"{arm.name}: {arm.faults[0]}"
     if without_it is None:

@@ -133,7 +133,8 @@ def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
     """What does not stick is still said: the probe has changed, or it was not shown to be a bug."""
     for _, receipt in receipts if not candidate.failures else ():
         earlier = receipt.candidate
-        if earlier.probes and earlier.failures and earlier.content == candidate.content:
+        has_failed = earlier.probes and earlier.failures and not earlier.unprepared
+        if has_failed and earlier.content == candidate.content:
             return earlier.failures[0]
     return None
 

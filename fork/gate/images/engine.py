@@ -4,7 +4,7 @@ import re
 import tarfile
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -143,6 +143,14 @@ class Engine:
         finally:
             self._remove(created["Id"])
 
+    def inspect(self, container: str) -> dict[str, Any]:
+        with asking("inspect a container", is_polling=True):
+            return dict(self.api.inspect_container(container))
+
+    def log_of(self, container: str) -> Iterator[bytes]:
+        with asking("read a container's log"):
+            yield from self.api.logs(container, stream=True, follow=False)
+
     def read_file(self, container: str, path: str) -> bytes | None:
         with asking(f"read {path} from the image"), suppress(NotFound):
             for _ in range(_LINKS_IN_A_ROW):
@@ -160,16 +168,12 @@ class Engine:
         return None
 
     def clear_up(self, own: GateRun | None = None) -> None:
-        """Remove the containers and temporary tags of runs that are dead, and of `own`."""
+        """Remove all that is left of runs that are dead, and of `own`."""
 
         def is_over(run_id: str) -> bool:
             return (own is not None and run_id == own.id) or is_dead(run_id)
 
-        with asking("list containers"):
-            found = self.api.containers(all=True, filters={"label": RUN_LABEL})
-        for container in found:
-            if is_over(container["Labels"][RUN_LABEL]):
-                self._remove(container["Id"])
+        self.remove_labelled(RUN_LABEL, is_over)
         with asking("list images"):
             images = self.api.images(TEMPORARY_REPOSITORY)
         for name in (name for image in images for name in image["RepoTags"] or ()):
@@ -178,6 +182,29 @@ class Engine:
                 # Another run may be at it too, or a container of the user's may hold the image.
                 with suppress(Undetermined):
                     self.untag(name)
+
+    def remove_labelled(self, label: str, is_doomed: Callable[[str], bool]) -> None:
+        """Containers, then networks and volumes. `is_doomed` is given the label's value."""
+
+        def doomed(found: list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+            ours = (each for each in found or () if RUN_LABEL in each["Labels"])
+            return [each for each in ours if is_doomed(each["Labels"][label])]
+
+        filters = {"label": label}
+        with asking("list containers"):
+            containers = self.api.containers(all=True, filters=filters)
+        for container in doomed(containers):
+            self._remove(container["Id"])
+        with asking("list networks and volumes"):
+            networks = doomed(self.api.networks(filters=filters))
+            volumes = doomed(self.api.volumes(filters=filters)["Volumes"])
+        for remove, found in (
+            (self.api.remove_network, networks),
+            (self.api.remove_volume, volumes),
+        ):
+            for each in found:
+                with asking(f"remove {each['Name']}"), suppress(APIError):  # another is at it
+                    remove(each["Name"])
 
     def _remove(self, container: str) -> None:
         with asking("remove a container"), suppress(NotFound):

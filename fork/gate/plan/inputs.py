@@ -150,11 +150,13 @@ class ControlKeys:
         names, questions = variables(self._gate, sent), [probe.question for probe in sent]
         if not self.is_local(spec, sent):
             return digest(spec.source, questions)
-        if self._environment is None or not all(name in self._environment for name in names):
+        required = set(names).difference(self._gate.stack_variables)
+        if self._environment is None or not all(name in self._environment for name in required):
             return uuid.uuid4().hex  # matches nothing
         reads = any(probe.reaches_overlay for probe in sent)
         shared, private = self._readable if reads else ({}, {})
-        secret = {name: self._environment[name] for name in names}, private, spec.copied.private
+        values = {name: self._environment[name] for name in names if name in self._environment}
+        secret = values, private, spec.copied.private
         return digest(spec.source, questions, shared, self._keyed(*secret) if any(secret) else "")
 
     @cached_property
@@ -178,7 +180,8 @@ def _subject(gate: GateConfig, name: str) -> object:
 def variables(gate: GateConfig, sent: Iterable[ReadyProbe | FixTests]) -> list[str]:
     """The `${NAME}`s on which an arm that is sent these depends."""
     image = gate.image and replace(gate.image, secrets=[])  # a secret leaves no trace in a build
-    return secrets.named_in([image, *((probe.launch, probe.config) for probe in sent)])
+    named = secrets.named_in([image, *((probe.launch, probe.config) for probe in sent)])
+    return sorted({*named, *gate.stack_variables})
 
 
 def fingerprints(names: Iterable[str], environment: Mapping[str, str], salt: str) -> dict[str, str]:

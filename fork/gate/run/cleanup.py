@@ -25,6 +25,7 @@ from fork.gate.config.secrets import Redactor
 from fork.gate.run import processes
 from fork.gate.run.logs import ArmLog, log_command, log_path, logging_without
 from fork.gate.run.processes import MARKER
+from fork.gate.runtimes.compose.files import compose_file
 from fork.ledger.ledger import digest_of
 from fork.overlay.config.model import Gate
 from fork.overlay.transaction import work_folder
@@ -64,7 +65,9 @@ class GateRun:
         pid = os.getpid()
         self.root, self.progress = context.root, context.progress
         config = context.overlay.config
-        self.redact = Redactor([config, config.image and config.image.secret_sources])
+        named = [config, config.image and config.image.secret_sources]
+        stack = compose_file(context.overlay)
+        self.redact = Redactor(named, stack.secrets() if stack else None)
         self.id = f"{_machine()}-{pid}-{processes.started_at(pid)}-{uuid.uuid4().hex[:8]}"
         self.folder = work_folder(self.root) / "arms" / self.id
         self.replies = ReplyStore(self.root)  # it outlives the run

@@ -1,6 +1,7 @@
 """Has a server come up, and is it still there? Each function says what is wrong, or nothing."""
 
 import http.client
+import ipaddress
 import signal
 import socket
 import time
@@ -10,8 +11,9 @@ from fork.gate.http.endpoint import Endpoint
 from fork.gate.runtimes.protocol import Server
 from fork.overlay.config.model import Ready
 
-_PORT_TAKEN = "another process listens on its port"
-_CLOSED = "nothing answers on its port"
+_CLOSED = "could not be reached"
+_NO_SUCH_PATH = "answered 404"
+_MOST_SOCKETS = 4
 _LONGEST_PAUSE = 0.5
 _LONGEST_ANSWER = 30
 _BRIEF_ANSWER = 1
@@ -24,19 +26,16 @@ def wait_until_up(server: Server, ready: Ready) -> str | None:
     while (ending := _ending(server)) is None:
         patience = min(max(deadline - time.monotonic(), _SETTLE_SECONDS), _LONGEST_ANSWER)
         if server.port_taken_by_other():
-            obstacle: str | None = _PORT_TAKEN
+            obstacle: str | None = _port_taken(server)
         elif ready.path is None:
-            obstacle = _not_listening(
-                server.endpoint, _PROXY_SECONDS if server.is_proxied else 0.01
-            )
+            obstacle = _not_listening(server, _PROXY_SECONDS if server.is_proxied else 0.01)
         else:
-            obstacle = _not_ready(server.endpoint, ready.path, patience)
+            obstacle = _not_ready(server, ready.path, patience)
         if obstacle is None and not server.port_taken_by_other():
             return None
         if time.monotonic() >= deadline:
-            if server.is_proxied and obstacle == _CLOSED:
-                obstacle += " (in a container it must listen on 0.0.0.0, at `gate.port`)"
-            return f"the server was not ready after {ready.timeout:g} s: {obstacle or _PORT_TAKEN}"
+            obstacle = obstacle or _port_taken(server)
+            return f"the server was not ready after {ready.timeout:g} s: {_cause(server, obstacle)}"
         time.sleep(pause)
         pause = min(pause * 1.2, _LONGEST_PAUSE)
     return f"the server {ending} before it was ready"
@@ -56,20 +55,49 @@ def afterwards(server: Server, ready: Ready, *, speaks_http: bool, settle: bool)
     return obstacle and f"the server stopped answering: {obstacle}"
 
 
+def _cause(server: Server, obstacle: str) -> str:
+    """With the likely mistake, from where the server does listen."""
+    if obstacle.endswith(_NO_SUCH_PATH):
+        return f"{obstacle}; check `ready.path`"
+    if not obstacle.endswith(_CLOSED):
+        return obstacle
+    sockets = sorted(set(server.listening()))
+    on_port = [each for each in sockets if each.port == server.own_port]
+    places = ", ".join(each.authority for each in (on_port or sockets)[:_MOST_SOCKETS])
+    if not sockets:
+        advice = "in a container it must listen on 0.0.0.0, at `gate.port`"
+        return f"{obstacle}; {advice if server.is_proxied else 'nothing listens there yet'}"
+    if not on_port:
+        return f"{obstacle}; it listens on {places}: pass it {{port}}, or set `gate.port`"
+    if server.is_proxied and all(ipaddress.ip_address(e.host).is_loopback for e in on_port):
+        return f"{obstacle}; it listens only on {places}, and in a container must on 0.0.0.0"
+    return f"{obstacle}, though it listens on {places}"
+
+
+def _address(server: Server, path: str | None = None) -> str:
+    address = server.endpoint.authority
+    inner = f" (port {server.own_port} of the container)" * server.is_proxied
+    return (address if path is None else f"http://{address}{path}") + inner
+
+
+def _port_taken(server: Server) -> str:
+    return f"another process listens on its port, at {_address(server)}"
+
+
 def _silence(server: Server, ready: Ready, speaks_http: bool) -> str | None:
     patience = min(ready.timeout, _LONGEST_ANSWER)
     if server.port_taken_by_other():
-        return _PORT_TAKEN
+        return _port_taken(server)
     if ready.path is not None:
-        return _not_ready(server.endpoint, ready.path, patience)
+        return _not_ready(server, ready.path, patience)
     # Any reply shows that it has not hung. OPTIONS is the least likely to do anything, but a
     # server may leave a method that it does not know unanswered.
     tries = (("OPTIONS", min(patience, _BRIEF_ANSWER)), ("GET", patience))
     if speaks_http and all(
         _status(server.endpoint, m, "/", wait) is TimeoutError for m, wait in tries
     ):
-        return f"no reply in {patience:g} s"
-    return _not_listening(server.endpoint, 0.05)
+        return f"{_address(server, '/')} gave no reply in {patience:g} s"
+    return _not_listening(server, 0.05)
 
 
 def _ending(server: Server, within: float = 0) -> str | None:
@@ -83,11 +111,11 @@ def _ending(server: Server, within: float = 0) -> str | None:
     return f"exited with status {status}"
 
 
-def _not_ready(endpoint: Endpoint, path: str, patience: float) -> str | None:
-    status = _status(endpoint, "GET", path, patience)
+def _not_ready(server: Server, path: str, patience: float) -> str | None:
+    status, address = _status(server.endpoint, "GET", path, patience), _address(server, path)
     if isinstance(status, int):
-        return None if 200 <= status < 400 else f"{path} answered {status}"
-    return f"{path} gave no reply" if status is TimeoutError else _CLOSED
+        return None if 200 <= status < 400 else f"{address} answered {status}"
+    return f"{address} {'gave no reply in time' if status is TimeoutError else _CLOSED}"
 
 
 def _status(endpoint: Endpoint, method: str, path: str, patience: float) -> int | type[Exception]:
@@ -101,10 +129,10 @@ def _status(endpoint: Endpoint, method: str, path: str, patience: float) -> int 
         return type(error)
 
 
-def _not_listening(endpoint: Endpoint, wait: float) -> str | None:
+def _not_listening(server: Server, wait: float) -> str | None:
     """The engine's proxy accepts for a container that does not listen yet, then hangs up."""
     try:
-        with socket.create_connection(endpoint, timeout=1) as connection:
+        with socket.create_connection(server.endpoint, timeout=1) as connection:
             connection.settimeout(wait)
             try:
                 if connection.recv(1):
@@ -113,4 +141,4 @@ def _not_listening(endpoint: Endpoint, wait: float) -> str | None:
                 return None
     except OSError:
         pass
-    return _CLOSED
+    return f"{_address(server)} {_CLOSED}"

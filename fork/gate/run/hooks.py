@@ -48,7 +48,7 @@ def around(run: GateRun, log: ArmLog, launch: Launch, occasion: Occasion) -> Ite
     with run.turn, ExitStack() as started:
         if run.left_dirty:
             hint = "make `after` succeed, and clear up by hand what it left"
-            raise Unprepared(f"not started, since earlier {run.left_dirty}", hint=hint)
+            raise Unprepared(f"not started, since an earlier {run.left_dirty}", hint=hint)
         hooks = _Hooks(run, log, launch, occasion, started)
         with run.starting():
             hooks.owe()
@@ -127,7 +127,7 @@ class _Hooks:
             for name, value in self._launch.env.items()
             if name not in _OF_THIS_MACHINE and "{port}" not in value
         }
-        words, hint = [fill(word, places) for word in command], f"put `{key}` right, and gate again"
+        words, hint = [fill(word, places) for word in command], f"run `{key}` by hand to see why"
         with run.progress(f"running `{key}`"), self._log.section(key, is_aside=True) as output:
             try:
                 child = run.child(words, run.root, env, output, is_last_step=key == "after")

@@ -1,9 +1,13 @@
 """What Linux's /proc tells of other processes. Elsewhere these find nothing."""
 
+import ipaddress
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+from fork.gate.http.endpoint import Endpoint
 
 MARKER = "FORKGATE_RUN"
 _PROC = Path("/proc")
@@ -38,10 +42,24 @@ def in_session(leader: int) -> Iterator[int]:
 
 def listeners(port: int) -> set[str]:
     """The sockets that listen on this port, as /proc/PID/fd names them."""
-    tables = (_read(_PROC / "net" / name).decode() for name in ("tcp", "tcp6"))
-    rows = (line.split() for table in tables for line in table.splitlines()[1:])
-    wanted = f":{port:04X}"
-    return {f"socket:[{r[9]}]" for r in rows if r[3] == _LISTENING and r[1].endswith(wanted)}
+    return {name for name, endpoint in listening().items() if endpoint.port == port}
+
+
+def listening() -> dict[str, Endpoint]:
+    return listening_in("".join(_read(_PROC / "net" / name).decode() for name in ("tcp", "tcp6")))
+
+
+def listening_in(tables: str) -> dict[str, Endpoint]:
+    """By socket, from the text of /proc/net/tcp and tcp6."""
+    found = {}
+    for row in map(str.split, tables.splitlines()):
+        if row[3:4] == [_LISTENING]:
+            host, _, port = row[1].partition(":")
+            words = (struct.pack("=I", int(host[n : n + 8], 16)) for n in range(0, len(host), 8))
+            address = ipaddress.ip_address(b"".join(words))
+            plain = getattr(address, "ipv4_mapped", None) or address
+            found[f"socket:[{row[9]}]"] = Endpoint(str(plain), int(port, 16))
+    return found
 
 
 def open_files(pid: int) -> Iterator[str]:

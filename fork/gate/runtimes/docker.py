@@ -13,13 +13,16 @@ from fork.errors import BadInput, Undetermined
 from fork.gate.config.arguments import SHELL_HINT, with_arguments
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import Launch, all_launches, fill
-from fork.gate.http.endpoint import LOOPBACK, Endpoint
+from fork.gate.http.endpoint import LOOPBACK
 from fork.gate.images.build import Images
 from fork.gate.images.engine import Engine, asking
 from fork.gate.plan.arms import Arm
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import log_command
 from fork.gate.runtimes import container_tree
+from fork.gate.runtimes.compose import rules
+from fork.gate.runtimes.compose.project import find_program, project
+from fork.gate.runtimes.container import ContainerServer
 from fork.gate.runtimes.own_files import copy_overlay, with_own_volumes
 from fork.gate.runtimes.protocol import Built, Job, JobResult, Unread
 from fork.gate.runtimes.source_tree import Trees
@@ -30,42 +33,6 @@ from fork.overlay.overlay import Overlay
 
 _USUAL_PORT = 8000
 _POLL_SECONDS = 0.1
-
-
-class ContainerServer:
-    is_proxied = True
-
-    def __init__(self, engine: Engine, container: str, inner_port: int, output: IO[bytes]) -> None:
-        self._engine, self._container, self._output = engine, container, output
-        self._inner_port, self._port = inner_port, 0
-
-    @property
-    def endpoint(self) -> Endpoint:
-        """Its port is 0 until the engine publishes it, or if the container ended before that."""
-        if not self._port:
-            ports = self._inspect()["NetworkSettings"]["Ports"] or {}
-            published = ports.get(f"{self._inner_port}/tcp") or ()
-            self._port = next((int(each["HostPort"]) for each in published), 0)
-        return Endpoint(LOOPBACK, self._port)
-
-    def exit_status(self) -> int | None:
-        state = self._inspect()["State"]
-        return None if state["Running"] else int(state["ExitCode"])
-
-    def port_taken_by_other(self) -> bool:
-        """The engine holds the port for as long as the container runs."""
-        return False
-
-    def flush_log(self) -> None:
-        with asking("read a container's log"):
-            chunks = self._engine.api.logs(self._container, stream=True, follow=False)
-            self._output.seek(0)
-            self._output.writelines(chunks)
-            self._output.flush()
-
-    def _inspect(self) -> dict[str, Any]:
-        with asking("inspect a container", is_polling=True):
-            return dict(self._engine.api.inspect_container(self._container))
 
 
 class DockerRuntime:
@@ -82,6 +49,7 @@ class DockerRuntime:
         self._engine = Engine()
         self._engine.require_local()
         self._engine.clear_up()
+        self._compose = find_program() if gate.settings.compose else None
         self._images = Images(gate, run, self._engine)
         self._local_ids: dict[str, str] = {}
 
@@ -101,6 +69,8 @@ class DockerRuntime:
             pin = f'{{file: {image.dockerfile}, pattern: "ARG BASE_TAG={{tag}}"}}'
             hint = f"add {pin} to `pins`, or put {{tag}} in `image.args`"
             yield error("nothing tells the image which tag to build on", "image", hint=hint)
+        if gate.compose:
+            yield from rules.problems(overlay, gate.compose, image)
         volumes = {
             volume
             for _, launch in all_launches(gate, overlay.config.upstream.tag)
@@ -127,19 +97,21 @@ class DockerRuntime:
 
     @contextmanager
     def start(self, built: Built, launch: Launch, output: IO[bytes]) -> Iterator[ContainerServer]:
-        image = self._local_ids[built.artifact]
-        port = launch.port or self._exposed_port(image)
-        root = self._gate.overlay.root
-        options = container_options(with_own_volumes(launch, built.overlay), port, root)
-        if launch.args:
-            places = {"port": port, "tree": ".", "overlay": root}
-            options["command"] = self._own_command(image, [fill(w, places) for w in launch.args])
+        image, root = self._local_ids[built.artifact], self._gate.overlay.root
+        launch = with_own_volumes(launch, built.overlay)
+        if self._compose:
+            overlay, files = self._gate.overlay, built.overlay or root
+            with project(self._compose, self._engine, self._run, overlay, files) as stack:
+                options = self._options(image, launch, launch.port or stack.port, stack.overrides)
+                yield stack.up(image, options, launch.ready.timeout, output)
+            return
+        options = self._options(image, launch, launch.port, {})
         log_command(f"docker run {image}", options["command"] or ())
         options["host_config"] = self._engine.api.create_host_config(**options["host_config"])
         with self._engine.container(self._run, image, **options) as container:
             with asking("start a container", "check `command`, `gpus` and `volumes` in fork.yaml"):
                 self._engine.api.start(container)
-            yield ContainerServer(self._engine, container, port, output)
+            yield ContainerServer(self._engine, container, options["ports"][0], output)
 
     def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
         image, root, api = self._local_ids[built.artifact], self._run.root, self._engine.api
@@ -177,9 +149,21 @@ class DockerRuntime:
     def close(self) -> None:
         self._engine.clear_up(self._run)
 
-    def _own_command(self, image: str, args: list[str]) -> list[str]:
+    def _options(
+        self, image: str, launch: Launch, port: int | None, overrides: Mapping[str, list[str]]
+    ) -> dict[str, Any]:
+        root, port = self._gate.overlay.root, port or self._exposed_port(image)
+        options = container_options(launch, port, root)
+        if launch.args:
+            args = [fill(w, {"port": port, "tree": ".", "overlay": root}) for w in launch.args]
+            options["command"] = self._own_command(image, args, overrides)
+        return options
+
+    def _own_command(
+        self, image: str, args: list[str], overrides: Mapping[str, list[str]]
+    ) -> list[str]:
         """The image's CMD, with `args`. A container's command replaces that, but not ENTRYPOINT."""
-        config = (self._engine.image(image) or {}).get("Config", {})
+        config = {**(self._engine.image(image) or {}).get("Config", {}), **overrides}
         entrypoint = config.get("Entrypoint") or []
         whole = with_arguments([*entrypoint, *(config.get("Cmd") or [])], args)
         if whole is None or whole[: len(entrypoint)] != entrypoint:

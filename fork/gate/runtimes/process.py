@@ -41,7 +41,7 @@ class ProcessServer:
     def __init__(self, child: Child, port: int) -> None:
         self._child = child
         self._listener: tuple[int, str] | None = None  # its process and socket, once known
-        self.endpoint = Endpoint(LOOPBACK, port)
+        self.endpoint, self.own_port = Endpoint(LOOPBACK, port), port
 
     def exit_status(self) -> int | None:
         return self._child.process.poll()
@@ -59,6 +59,12 @@ class ProcessServer:
                 return bool(others & processes.listeners(self.endpoint.port))
             self._listener = next((ours[name], name) for name in listening)
         return False
+
+    def listening(self) -> list[Endpoint]:
+        with suppress(PermissionError):
+            ours = {name for pid in self._child.family() for name in processes.open_files(pid)}
+            return [endpoint for name, endpoint in processes.listening().items() if name in ours]
+        return []
 
     def flush_log(self) -> None:
         """It writes to the file itself."""

@@ -79,6 +79,7 @@ class JobResult(NamedTuple):
 
 class Server(Protocol):
     is_proxied: bool  # then its port takes connections before the server itself does
+    own_port: int  # the one that it should listen on, behind any proxy
 
     @property
     def endpoint(self) -> Endpoint: ...
@@ -88,6 +89,9 @@ class Server(Protocol):
 
     def port_taken_by_other(self) -> bool:
         """Whether some other process listens on its port."""
+
+    def listening(self) -> list[Endpoint]:
+        """Where it does listen, as far as can be told."""
 
     def flush_log(self) -> None:
         """Bring the output file up to date."""

@@ -29,8 +29,8 @@ def next_step(gated: Gated) -> str:
     proposed = [patch.name for patch in receipt.binding.proposed]
     if receipt.missing:
         return f"`fork gate --arm {receipt.missing[0]} --out FILE`, then join again"
-    if stopped := [arm.name for arm in receipt.arms if arm.unprepared]:
-        return f"put right what stopped {stopped[0]}, then `fork gate`"
+    if any(arm.unprepared for arm in receipt.arms):
+        return "put right the command or service that failed, then `fork gate`"
     for verdict, way_out in _WAYS_OUT.items():
         is_open = verdict in (Verdict.UNPROBED, Verdict.INCONCLUSIVE)
         for name in (name for name, each in judgements.items() if each.verdict is verdict):
