@@ -56,6 +56,10 @@ def evidence(event: Event, entry: PatchEntry) -> list[str]:
         and not (found and found[0].startswith(entry.history))
     ):
         found[:1] = [": ".join([entry.history, *found[:1]])]
+    found += (
+        f"merged {merge['path']}:{merge['line']}, where git would stop: {merge['why']}"
+        for merge in event.detail.get("merges", {}).get(entry.name, ())
+    )
     if event.kind == "added" and not said + found and entry.refs:
         return [f"from {' '.join(map(short_ref, entry.refs))}"]
     return said + found or [line for line in (event.reason or "").splitlines() if line]
@@ -77,6 +81,7 @@ def summary(event: Event) -> str:
         return lines[0] if lines else ""
     parts = [f"from {event.before.tag}"] if event.kind == "bumped" and event.before else []
     parts += (event.reason or "").splitlines()[:1]
+    parts += ["by `fork refresh`"] if "refresh" in event.detail else []
     if event.kind in ("bumped", "gated") and event.patches:
         tally = Counter(outcome(event, entry) for entry in event.patches)
         parts.append(", ".join(f"{number} {word}" for word, number in tally.items()))

@@ -116,6 +116,7 @@ def _regressions(
     """
     if not retirements:
         return {}
+    events = [event for event in events if "refresh" not in event.detail]  # it asks no history
     start = max((n for n, event in enumerate(events) if event.kind == "bumped"), default=0)
     by_id = {event.id: event for event in events}
     relevant = [event for event in events[start:] if event.kind in ("bumped", "gated")]

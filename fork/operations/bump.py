@@ -23,7 +23,7 @@ from fork.series.conflicts import ConflictSession, StoppedAtConflict
 from fork.series.fixes import entry_for
 from fork.series.own_changes.parts import part_lines
 from fork.series.own_changes.rule import given_up_detail
-from fork.series.rewrite import write_patches
+from fork.series.rewrite import merges_detail, write_patches
 from fork.series.workarounds import set_retiring
 
 
@@ -65,6 +65,7 @@ def bump(context: Context, options: BumpOptions, *, resume: bool = False) -> Bum
         _refuse_unlanded_proposals(overlay, planner, choices)
         _require_pins(overlay, options.tag)
 
+        planner.read_too(session.edited_paths)
         outcomes = planner.rebase({})
         hows = {outcome.how for outcome in outcomes}
         if "conflict" in hows and "empty" not in hows:
@@ -99,7 +100,7 @@ def _replay(
         return planner.explain(conflict)
 
     try:
-        return session.replay(planner.rebase, explain)
+        return session.replay(planner.rebase, explain, onto=planner.commit)
     except StoppedAtConflict as stop:
         name = stopped_at[-1]
         finding, parts = planner.findings[name], planner.own[name].parts
@@ -181,6 +182,7 @@ def _record(overlay: Overlay, ledger: Ledger, planner: BumpPlanner, plan: BumpPl
     before = ledger.keep_snapshot(planner.pin_commit, without=planner.not_applying)
     detail = given_up_detail({name: planner.own[name].parts for name in proposed})
     detail |= regressed_detail(plan.regressed)
+    detail |= merges_detail(row.outcome for row in plan.rows if row.outcome)
     ledger.append(
         Event("bumped", plan.tag, plan.commit, patches=patch_entries, before=before, detail=detail)
     )

@@ -71,19 +71,25 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
 
 
 def _carry_without(context: Context, session: ConflictSession, name: str) -> Carried:
-    affected = _sharing_files(context.overlay, name)
-    tree = context.upstream.read_files(context.pin, paths_of(affected))
+    affected = _sharing_files(context.overlay, name, session.edited_paths)
+    tree = context.upstream.read_files(context.pin, paths_of(affected) | session.edited_paths)
     # One that did not apply before is left as it is, or two such could never be dropped.
     steps = [s for s in steps_on(affected, tree) if s.patch.name != name and s.base is not None]
-    outcomes = carry_all(session, steps, tree, explain=lambda _: [f"it builds on {name}"])
+    outcomes = carry_all(
+        session, steps, tree, explain=lambda _: [f"it builds on {name}"], without=name
+    )
     return write_patches(context.overlay, context.ledger, outcomes, tree)
 
 
-def _sharing_files(overlay: Overlay, name: str) -> list[Patch]:
+def _sharing_files(overlay: Overlay, name: str, edited: frozenset[str]) -> list[Patch]:
     """The patches that dropping this one may disturb. Unreadable ones are passed over, since
     being unreadable is a good reason to be dropped."""
     readable = {}
     for entry in overlay.series.carried:
         with suppress(BadInput):
             readable[entry.name] = patches_of(overlay, [entry])[0]
-    return sharing_files(list(readable.values()), readable[name].paths) if name in readable else []
+    return (
+        sharing_files(list(readable.values()), readable[name].paths | edited)
+        if name in readable
+        else []
+    )

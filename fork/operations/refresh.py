@@ -6,14 +6,23 @@ from typing import NamedTuple
 
 from fork.context import Context
 from fork.git.files import Tree
+from fork.ledger.events import Event
 from fork.patching.apply.in_memory import apply_patch, update
 from fork.patching.model import paths_of
 from fork.patching.parse.patch import reread
 from fork.patching.rebase.series import PatchWithBase, RebaseResult
 from fork.patching.rebase.without_base import FuzzedHunk, fuzzed_hunks
 from fork.series.conflicts import ConflictSession
+from fork.series.fixes import entry_for
 from fork.series.patches import patches_of
-from fork.series.rewrite import Carried, carry_all, merge_bases, write_patches
+from fork.series.rewrite import (
+    Carried,
+    carry_all,
+    merge_bases,
+    merger_onto,
+    merges_detail,
+    write_patches,
+)
 
 
 class Refreshed(NamedTuple):
@@ -29,10 +38,18 @@ def refresh(context: Context, *, fuzz: bool = False, resume: bool = False) -> Re
         session.arguments["fuzz"] = fuzz = fuzz or bool(session.arguments.get("fuzz"))
         ledger = context.ledger
         patches = patches_of(overlay, overlay.series.carried)
-        tree = context.upstream.read_files(context.pin, paths_of(patches))
+        tree = context.upstream.read_files(context.pin, paths_of(patches) | session.edited_paths)
         steps = merge_bases(overlay, ledger, context.upstream, patches, tree).steps
         steps = [_allowing_fuzz(step) for step in steps] if fuzz else steps
-        carried = write_patches(overlay, ledger, carry_all(session, steps, tree), tree)
+        merger = merger_onto(context.upstream, ledger, context.pin)
+        carried = write_patches(
+            overlay, ledger, carry_all(session, steps, tree, merger=merger), tree
+        )
+        if detail := merges_detail(carried.outcomes):
+            # On the record as a bump to the pin, of these patches alone.
+            entries = [entry_for(overlay, name, action="keep") for name in detail["merges"]]
+            tag, detail = overlay.config.upstream.tag, detail | {"refresh": True}
+            ledger.append(Event("bumped", tag, context.pin, patches=entries, detail=detail))
         fuzzed = _fuzzed(carried.outcomes, tree)
         session.publish()
         return Refreshed(overlay.config.upstream.tag, carried, fuzzed)

@@ -18,7 +18,15 @@ from fork.series.blame import blame_conflicts, blame_lines
 from fork.series.conflicts import ConflictSession
 from fork.series.fixes import entry_for, find_fixes_by_name
 from fork.series.patches import comments_in, patches_of
-from fork.series.rewrite import Carried, PastPins, carry_all, sharing_files, write_patches
+from fork.series.rewrite import (
+    Carried,
+    PastPins,
+    carry_all,
+    merger_onto,
+    merges_detail,
+    sharing_files,
+    write_patches,
+)
 
 
 class Restored(NamedTuple):
@@ -59,6 +67,7 @@ def restore(
                 reason=reason or session.arguments["reason"],
                 undoes=undone.id if undone else None,
                 patches=[entry_for(overlay, name, finding)],
+                detail=merges_detail(carried.outcomes),
             )
         )
         session.publish()
@@ -106,7 +115,7 @@ def _merge_onto_pin(
     snapshot = ledger.last_carried(name)
     then = snapshot.commit if snapshot and repository.find_commits([snapshot.commit]) else pin
     renames = read_move(repository, [patch], then, pin).renames
-    paths = patch.paths.union(renames.values())
+    paths = patch.paths.union(renames.values(), session.edited_paths)
     affected = sharing_files(series, paths)
     tree = repository.read_files(pin, paths | paths_of(affected))
 
@@ -119,6 +128,7 @@ def _merge_onto_pin(
         steps,
         tree,
         renames=renames,
+        merger=merger_onto(repository, ledger, pin),
         explain=lambda outcome: blame_lines(
             "caused by",
             blame_conflicts(repository, [outcome], f"{then}...{pin}")[outcome.patch.name],

@@ -1,6 +1,6 @@
 """Each patch and workaround against a tag: what history and files say, and what a bump would do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,10 +16,12 @@ from fork.overlay.inventory import ItemKind
 from fork.overlay.wholeness import line_problems
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
+from fork.patching.rebase.close import CloseMerger
 from fork.patching.rebase.content import Content, Fit, PatchOnTree
 from fork.patching.rebase.renames import expect_move, read_move
 from fork.patching.rebase.series import How, RebaseResult, rebase_series
 from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines
+from fork.series.conflicts.advice import advice_for
 from fork.series.fixes import edits_of, find_all_fixes
 from fork.series.own_changes.rule import OwnChanges, own_changes
 from fork.series.patches import patches_of
@@ -82,6 +84,7 @@ class PatchPlan(NamedTuple):
     suggested: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
     own: OwnChanges = OwnChanges()
     fault: Refused | None = None  # why a workaround's lines could not be taken out
+    advice: Sequence[str] = ()  # for a conflict: what upstream did, and the command that follows
 
     @property
     def kind(self) -> ItemKind:
@@ -152,6 +155,11 @@ class BumpPlanner:
             name: "propose" for name in pending if not self.own[name].hold_it_back
         }
         self._choices |= choices or {}
+        self._merger = CloseMerger(repository, self.commit, lambda _: self.pin_commit)
+
+    def read_too(self, paths: Collection[str]) -> None:
+        """Files of the tag that no patch touches, but a resolution does."""
+        self.move.new.update(self._repository.read_files(self.commit, paths))
 
     def rebase(self, resolved: Mapping[str, FileEdits]) -> list[RebaseResult]:
         """The series on the tag, given the files that a person wrote for each conflict."""
@@ -164,6 +172,7 @@ class BumpPlanner:
                 renames=self.move.renames,
                 resolved=resolved,
                 landed=landed,
+                merger=self._merger,
             )
             nearly_whole = {
                 outcome.patch.name for outcome in outcomes if outcome.fit.only_stray_lines_missing
@@ -174,7 +183,8 @@ class BumpPlanner:
                 return outcomes
 
     def explain(self, conflict: RebaseResult) -> list[str]:
-        return blame_lines("caused by", self._caused_by([conflict])[conflict.patch.name])
+        causes = self._caused_by([conflict])[conflict.patch.name]
+        return blame_lines("caused by", causes) + self._advice(conflict, causes)
 
     def plan(self, outcomes: Sequence[RebaseResult]) -> BumpPlan:
         blamed, suggested = self._caused_by(outcomes), self._suggested(outcomes)
@@ -187,9 +197,8 @@ class BumpPlanner:
                 nothing_left=outcome.how == "empty",
             )
             found = blamed.get(name, ()), suggested.get(name, ())
-            rows.append(
-                PatchPlan(name, self.findings[name], outcome, action, *found, self.own[name])
-            )
+            row = PatchPlan(name, self.findings[name], outcome, action, *found, self.own[name])
+            rows.append(row._replace(advice=self._advice(outcome, row.caused_by)))
         rows += map(self._workaround_row, self._workarounds)
         return BumpPlan(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
 
@@ -198,6 +207,11 @@ class BumpPlanner:
         facts = PatchFacts(finding.history.landed, None, bool(fault), self._choices.get(name))
         action = action_for(facts, conflicts=False, nothing_left=False)
         return PatchPlan(name, finding, None, action, fault=fault)
+
+    def _advice(self, outcome: RebaseResult, causes: Sequence[BlamedCommit]) -> list[str]:
+        if outcome.how != "conflict" or self.findings[outcome.patch.name].history.landed:
+            return []
+        return advice_for(self._repository, outcome, causes, self.commit)
 
     def _caused_by(self, outcomes: Sequence[RebaseResult]) -> dict[str, list[BlamedCommit]]:
         # Both sides, since the target may be older than the pin or on another release branch.

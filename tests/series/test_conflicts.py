@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from tests.support.cli import fork
 from tests.support.repo import contents, write_files
 from tests.support.story import source
 
@@ -112,6 +113,93 @@ def test_refresh_opens_a_patch_that_needs_fuzz(story):
     resolve(story, {"a.py": source("a", l15="ours = 1")})
     story.fork("refresh", "--continue")
     story.fork("check")
+
+
+def git_in_folder(story, *arguments):
+    folder = story.folder / ".fork/conflict"
+    return story.upstream.git("-C", str(folder), *arguments)
+
+
+def test_any_file_may_be_edited_and_git_s_tools_work(clashing):
+    clashing.carry("0003.patch", {"c.py": source("c", l25="later = 3")})
+    clashing.upstream.commit("More", {".gitignore": "*.o\n", "old.txt": "old\n"})
+    clashing.upstream.git("tag", "-f", "v2")
+    shutil.rmtree(clashing.folder)
+    clashing.write()
+    assert "mergetool" in clashing.fork("bump", "v2", expect=4).err
+    assert git_in_folder(clashing, "status", "--short") == "UU a.py"
+    assert "Clash" in git_in_folder(clashing, "log", "--oneline")
+    tool = 'mergetool.ours.cmd=grep -q "^a_value_5" "$BASE" && grep -q theirs "$LOCAL" && '
+    tool += 'cp "$REMOTE" "$MERGED"'
+    git_in_folder(clashing, "-c", tool, "mergetool", "--no-prompt", "--tool=ours")
+    edits = {
+        "c.py": source("c", l2="caller = 1"),
+        "new.py": "new\n",
+        "a.o": "built",
+        "old.txt": None,
+    }
+    resolve(clashing, edits)
+    assert "`git add` it" in clashing.fork("bump", "--continue", expect=4).err
+    git_in_folder(clashing, "add", "new.py")
+    assert "old.txt: is missing" in clashing.fork("bump", "--continue", expect=4).err
+    git_in_folder(clashing, "rm", "old.txt")
+    assert "0002.patch conflicts" in clashing.fork("bump", "--continue", expect=4).err
+    assert clashing.read(".fork/conflict/c.py") == edits["c.py"]
+
+    resolve(clashing, {"b.py": source("b", l5="both = 2")})
+    fork(clashing.folder / ".fork/conflict", "bump", "--continue")
+    assert clashing.patched("v2", "c.py") == source("c", l2="caller = 1", l25="later = 3")
+    first = clashing.read("patches/0001.patch")
+    assert all(line in first for line in ("+ours = 1", "+caller = 1", "+new", "-old"))
+    assert kept_aside(clashing) == ["built"]
+    clashing.fork("check")
+
+
+def test_an_edit_of_another_file_does_not_bring_a_dropped_patch_back(story):
+    story.carry("0001.patch", {"c.py": source("c", l25="doomed = 1")})
+    story.carry("0002.patch", {"a.py": source("a", l5="ours = 1")})
+    story.upstream.commit("Clash", {"a.py": source("a", l5="theirs = 1")}, tag="v2")
+    story.write()
+    story.fork("bump", "v2", expect=4)
+    mine = source("c", l2="caller = 1", l25="doomed = 1")
+    resolve(story, {"a.py": source("a", l5="both = 1"), "c.py": mine})
+    story.fork("drop", "0001", "--reason", "not needed")
+    assert "they are kept in" in story.fork("bump", "--continue", expect=4).err
+    assert story.read(".fork/conflict/c.py") == source("c")
+    assert mine in kept_aside(story)
+
+
+def test_a_drop_takes_an_edit_of_a_file_that_another_patch_changes(story):
+    story.carry("0001.patch", {"a.py": source("a", l5="one = 1"), "b.py": source("b", l5="one")})
+    story.carry("0002.patch", {"a.py": source("a", l5="two = 2")})
+    story.carry("0003.patch", {"c.py": source("c", l25="three = 3")})
+    story.write()
+    story.fork("drop", "0001", "--reason", "not needed", expect=4)
+    assert story.read(".fork/conflict/b.py") == source("b")
+    resolve(story, {"a.py": source("a", l5="two = 2"), "c.py": "import os\n" + source("c")})
+    story.fork("drop", "--continue")
+    assert story.patched("v1", "c.py") == "import os\n" + source("c", l25="three = 3")
+    story.fork("check")
+
+
+def test_what_upstream_did_to_the_code_is_said_with_the_command(story):
+    gone = {f"l{n}": None for n in range(10, 20)}
+    for number, name in enumerate("abc", 1):
+        story.carry(f"000{number}.patch", {f"{name}.py": source(name, l15="ours = 1")})
+    better = story.upstream.commit("Fix it better", {"a.py": source("a", l15="better = 1")})
+    story.upstream.commit("Remove it", {"b.py": source("b", **gone)})
+    part = "".join(source("c").splitlines(True)[9:19])
+    story.upstream.commit("Split it", {"c.py": source("c", **gone), "part.py": part}, tag="v2")
+    story.write()
+    said = story.fork("status", "v2").text
+    assert "moved this code from c.py to part.py" in said
+    assert [line for line in said.splitlines() if "fork drop" in line and "0002" not in line] == []
+
+    assert f"fork map 0001.patch {better[:9]}" in story.fork("bump", "v2", expect=4).err
+    story.fork("map", "0001", better)
+    stop = story.fork("bump", "--continue", "--propose", "0001", expect=4).err
+    assert "upstream deleted the code" in stop
+    assert "fork drop 0002.patch --reason" in stop
 
 
 def test_a_file_added_to_the_work_folder_is_not_thrown_away(clashing):

@@ -11,7 +11,7 @@ import typer
 from fork.cli.main import load
 from fork.cli.options import Offline, overlay_context
 from fork.cli.unguarded import with_guards
-from fork.cli.wording import HOW
+from fork.cli.wording import HOW, merge_fields, merge_notices
 from fork.context import Context
 from fork.formats.events import counted
 from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
@@ -177,10 +177,12 @@ def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Ite
         yield Notice("warning", f"its fix is in {tag}, but {doubt}", hint, file)
     if outcome.how == "conflict":
         details = [*outcome.conflict_notes, *blame_lines("caused by", row.caused_by)]
+        details += row.advice
         message, offer = f"conflicts with {tag}", None
         if row.finding.history.landed:
             message, offer = f"{message}, where its fix has landed", f"resolve it, or run {propose}"
         yield Notice("warning", message, offer, file, details=details)
+    yield from merge_notices(outcome)
     yield from (Notice("note", notice, file=file) for notice in row.finding.notices)
 
 
@@ -217,6 +219,7 @@ def plan_fields(plan: BumpPlan) -> dict[str, Any]:
                 "action": row.action.value,
                 "result": row.how,
                 "conflicts": list(row.outcome.conflicts) if row.outcome else [],
+                "merges": merge_fields(row.outcome) if row.outcome else [],
                 "caused_by": [blamed._asdict() for blamed in row.caused_by],
                 "suggested": list(row.suggested),
                 "own_changes": msgspec.to_builtins(row.own.parts),

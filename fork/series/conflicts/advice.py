@@ -36,8 +36,8 @@ def advice_for(
     if any(_is_replaced(conflict, path) for path in conflict.conflicts):
         return [
             f"upstream changed this very code, and may have replaced the fix with its own, {cause}",
-            f"if so, run `fork map {name} {cause}`, then bump with `--propose {name}`: "
-            "the gate decides",
+            f"if so, run `fork map {name} {cause}`, and bump or continue with "
+            f"`--propose {name}`, so that the gate decides",
         ]
     return []
 

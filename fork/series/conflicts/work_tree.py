@@ -4,16 +4,23 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from fork.context import Context
+from fork.errors import BadInput, Undetermined
 from fork.git.files import File
 from fork.git.patch_branch import AS_COMMITTED, INCOMING, NewCommit, import_text
-from fork.git.repository import Repository
+from fork.git.repository import Repository, blob_ids
 from fork.git.runner import Result, run_git
-from fork.patching.apply.in_memory import FileEdits
+from fork.patching.apply.in_memory import FileEdits, changes_between, try_patch, update
+from fork.patching.model import paths_of
+from fork.patching.parse.patch import reread
 from fork.patching.rebase.merge import Sides
+from fork.patching.rebase.series import RebaseResult
+from fork.series.patches import patches_of
 
 _AUTHOR = "forkgate <forkgate@localhost>"
 _BRANCH = "conflict"
@@ -26,6 +33,34 @@ class Release(NamedTuple):
     repository: Repository
     commit: str
     earlier: FileEdits  # what the patches before it do
+
+
+def release_before(
+    context: Context, commit: str, outcomes: Sequence[RebaseResult], name: str, without: str | None
+) -> Release | None:
+    """The tree before the patch `name`. None if upstream's files cannot all be had."""
+    repository, rebased = context.upstream, {each.patch.name: each for each in outcomes}
+    patches = []
+    for entry in context.overlay.series.entries.values():
+        if entry.name == name:
+            break
+        if outcome := rebased.get(entry.name):
+            is_kept = outcome.carried and outcome.how != "empty"
+            patches += [reread(outcome.patch, outcome.data)] if is_kept else []
+        elif not entry.retiring and entry.name != without:
+            with suppress(BadInput):  # `drop` goes on past a patch that cannot be read
+                patches += patches_of(context.overlay, [entry])
+    try:
+        repository.fetch_blobs(blobs := blob_ids([repository.list_tree(commit)]))
+        if repository.lacking(blobs):
+            return None
+    except Undetermined:
+        return None
+    stock = repository.read_files(commit, paths_of(patches))
+    files = dict(stock)
+    for patch in patches:
+        update(files, applied.changes if (applied := try_patch(patch, files)) else {})
+    return Release(repository, commit, changes_between(stock, files))
 
 
 def write_work_tree(

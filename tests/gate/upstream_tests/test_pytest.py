@@ -287,3 +287,14 @@ def test_a_mistake_in_the_settings(tmp_path, settings, said):
     fork.configure(**settings)
     fork.refuses("gate", saying=said, expect=2)
     assert "fork.yaml:" in fork("gate", expect=2).text
+
+
+def test_a_test_that_add_set_aside_still_guards_the_patch(tmp_path):
+    """Upstream's whole file would not load on the pin."""
+    later = OLD_TESTS + "\n\nfrom calc.later import test_later\n"
+    before = {FILE: later, "src/calc/later.py": "def test_later():\n    pass\n"}
+    fork = Library(tmp_path, before=before, fix=FIX | {FILE: later + ODD})
+    assert "def test_odd" not in (fork.root / "patches" / PATCH).read_text()
+    assert fork.verdict()[0] == "required"
+    fork("bump", "v2")
+    assert fork.verdict()[0] == "retirable"

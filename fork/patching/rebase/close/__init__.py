@@ -48,6 +48,8 @@ class CloseMerger:
         made: list[CloseMerge] = []
         lacking: list[bytes] = []
         for path, texts in merged.texts.items():
+            if sum(note.startswith(f"{path}: ") for note in merged.notes) > 1:
+                continue  # the patch has more for this file than `texts` hold
             if (key := (patch, path, texts)) not in self._known:
                 self._known[key] = self._merge(*key)
             if not isinstance(outcome := self._known[key], Doubt):
