@@ -125,3 +125,13 @@ def test_replies_from_another_process_on_the_port_do_not_count(make_fork):
         servers[0].server_close()
     assert "another process listens on its port" in gated.text
     assert gated.requests("candidate") == {"general": (0, 0)}
+
+
+def test_a_candidate_does_not_hold_a_fixed_port_while_it_waits_for_its_controls(make_fork):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    reusing = "import socketserver as s, runpy; s.TCPServer.allow_reuse_address = True"
+    command = [sys.executable, "-S", "-c", f"{reusing}; runpy.run_module('shop')", str(port)]
+    slow_controls = {"v1": {"build": ["sleep", "1"]}}
+    fork = make_fork(price_probe(), command=command, port=port, until=slow_controls, at="v2")
+    assert fork.gate().verdicts == {PRICE: "retirable"}

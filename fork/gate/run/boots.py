@@ -129,6 +129,8 @@ class Boots:
     ) -> dict[str, Observed]:
         """One boot. It ends at the first probe that the server does not outlive."""
         launch = probes[0].launch
+        if built.tree and not launch.takes_port:
+            self._owed(probes[0])  # it may wait for the controls, which need the same fixed port
         self.count += 1
         with self._launcher.start(built, launch, output) as server:
             with self._run.progress(f"{self._arm.name}: waiting for the server"):
