@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from fork.errors import BadInput
+from fork.gate.probes.replay.recording import read_recording
 from tests.probes.scripted import ScriptedServer, message, passed, reply
 
 pytestmark = pytest.mark.libraries
@@ -132,6 +133,18 @@ def test_json_lines_read_the_same_however_they_were_saved(
         ("/a", "é\u2028"),
         ("/b", ""),
     ]
+
+
+@pytest.mark.parametrize("size", [1, 7, 50])
+def test_a_har_reads_the_same_wherever_a_read_ends(tmp_path, monkeypatch, size):
+    monkeypatch.setattr("fork.gate.probes.replay.recording._READ_LENGTH", size)
+    texts = ['\0\xff"' * n for n in range(1, 30)]
+    entries = [entry("http://h/", postData={"text": text}, bodySize=len(text)) for text in texts]
+    log = {"pages": [{"entries": [1]}], "version": 1.25, "entries": entries, "comment": None}
+    lines = json.dumps({"log": log}, indent="\t").splitlines()
+    (path := tmp_path / "t.har").write_bytes("\r\n".join(lines).encode("utf-16"))
+    read = [(lines[line], each.request.body) for line, each in read_recording(path, "t.har")]
+    assert read == [('\t\t\t\t"request": {', text.encode("latin-1")) for text in texts]
 
 
 GOOD = json.dumps(entry("http://h/")).encode()

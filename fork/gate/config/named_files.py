@@ -34,16 +34,27 @@ class NamedFiles:
         self.digests: dict[str, str] = {}
 
     def read(self, name: str, limit: int) -> bytes:
+        inside = self._existing(name)
+        data = read_limited(self.root / inside, limit, inside) or b""
+        self.digests[inside] = hashlib.sha256(data).hexdigest()
+        return data
+
+    def find(self, name: str) -> Path:
+        """For a file that may be too large for memory."""
+        self.note(inside := self._existing(name))
+        return self.root / inside
+
+    def _existing(self, name: str) -> str:
         inside = self._inside(name.removeprefix("{overlay}/"))
         if inside is None:
             raise BadInput(
                 f"'{name}' is not inside the overlay", hint="keep the file beside fork.yaml"
             )
-        data = read_limited(self.root / inside, limit, inside)
-        if data is None:
+        if not (self.root / inside).exists():
             raise BadInput(f"'{name}' does not exist", hint="name it relative to fork.yaml")
-        self.digests[inside] = hashlib.sha256(data).hexdigest()
-        return data
+        if not (self.root / inside).is_file():
+            raise BadInput("is not a regular file", hint="put a file there", file=inside)
+        return inside
 
     def note(self, word: str) -> None:
         """Take the digest of what a word of a command names, if it is a file in the overlay."""
@@ -158,4 +169,5 @@ def file_digest(overlay: Overlay, name: str) -> str:
     path = overlay.root / name
     if (size := path.stat().st_size) > PATCH_BYTES:
         return f"{size} bytes"  # a model's weights, say: reading them would hold up every command
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

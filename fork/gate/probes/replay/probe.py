@@ -1,9 +1,12 @@
 """The `replay` probe: recorded requests, sent to the arm, must get the recorded replies."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from fork.errors import BadInput
+from fork.errors import BadInput, Undetermined
 from fork.gate.config.named_files import NamedFiles
 from fork.gate.http.client import Caller
 from fork.gate.http.messages import Reply, overridden, require_status
@@ -13,10 +16,23 @@ from fork.gate.probes.protocol import ProbeStep, Target, Wrong
 from fork.gate.probes.replay.deltas import joined
 from fork.gate.probes.replay.entry import Recorded
 from fork.gate.probes.replay.recording import read_recording
-from fork.limits import MIB
 from fork.overlay.config.probes import Probe
 
-_FILE_BYTES = 256 * MIB  # a recording is parsed whole, in memory
+_PATHS_KEPT = 100  # enough to tell whether it asks for more than `ready.path`
+
+
+@dataclass(frozen=True)
+class _LazySteps:
+    """The recording is read again for each round, so that memory does not grow with it."""
+
+    size: int
+    make: Callable[[], Iterator[ProbeStep]]
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[ProbeStep]:
+        return self.make()
 
 
 class ReplaySender:
@@ -28,42 +44,55 @@ class ReplaySender:
         self._compares_bodies = self._replay.bodies or bool(self._replay.ignore)
         for path in self._replay.ignore:
             expect.query(path)
-        recording = read_recording(files.read(self._replay.file, _FILE_BYTES), self._replay.file)
-        self._recording = [(line, one) for line, one in recording if self._is_to_host(one)]
-        self._require_something_to_compare()
-        self.paths = [recorded.request.path for _, recorded in self._recording]
-
-    def steps(self, target: Target) -> list[ProbeStep]:
-        ask = Caller(target, self._timeout).ask
-        steps: list[ProbeStep] = []
-        for line, recorded in self._recording:
-            request = recorded.request
-            request = request._replace(headers=overridden(request.headers, self._replay.headers))
-            # A recorded query may hold a key, so the label leaves it out.
-            label = f"{self._replay.file}:{line}: {request.method} {request.path.split('?')[0]}:"
-            steps.append(partial(ask, request, partial(self._check, recorded), label))
-        return steps
-
-    def _is_to_host(self, recorded: Recorded) -> bool:
-        host = (self._replay.host or "").lower()
-        return not host or recorded.host in ("", host) or recorded.host.startswith(f"{host}:")
-
-    def _require_something_to_compare(self) -> None:
-        if not self._recording:
+        self._file, self._size = files.find(self._replay.file), 0
+        self._stamp = _stamp(self._file)
+        self.paths: list[str] = []
+        for line, recorded in self._recording():
+            self._size += 1
+            self._require_its_body(recorded, line)
+            path = recorded.request.path.partition("?")[0]
+            if len(self.paths) < _PATHS_KEPT and path not in self.paths:
+                self.paths.append(path)
+        if not self._size:
             to_host = f" to {self._replay.host}" if self._replay.host else ""
             raise BadInput(
                 f"holds no answered HTTP request{to_host}",
                 hint="record some traffic: a probe that sends nothing proves nothing",
                 file=self._replay.file,
             )
-        for line, recorded in self._recording if self._compares_bodies else ():
-            if recorded.body is None and _has_body(recorded):
-                raise BadInput(
-                    "the reply's body was not recorded, so it cannot be compared",
-                    hint="record it with its content, or take `bodies` and `ignore` off the probe",
-                    file=self._replay.file,
-                    line=line,
-                )
+
+    def steps(self, target: Target) -> _LazySteps:
+        return _LazySteps(self._size, partial(self._steps, Caller(target, self._timeout)))
+
+    def _steps(self, caller: Caller) -> Iterator[ProbeStep]:
+        self._require_unchanged()
+        for line, recorded in self._recording():
+            request = recorded.request
+            request = request._replace(headers=overridden(request.headers, self._replay.headers))
+            # A recorded query may hold a key, so the label leaves it out.
+            label = f"{self._replay.file}:{line}: {request.method} {request.path.split('?')[0]}:"
+            yield partial(caller.ask, request, partial(self._check, recorded), label)
+        self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        if _stamp(self._file) != self._stamp:
+            problem = f"{self._replay.file} changed while the gate ran"
+            raise Undetermined(problem, hint="leave it alone, and run the gate again")
+
+    def _recording(self) -> Iterator[tuple[int, Recorded]]:
+        host = (self._replay.host or "").lower()
+        for line, recorded in read_recording(self._file, self._replay.file):
+            if not host or recorded.host in ("", host) or recorded.host.startswith(f"{host}:"):
+                yield line, recorded
+
+    def _require_its_body(self, recorded: Recorded, line: int) -> None:
+        if self._compares_bodies and recorded.body is None and _has_body(recorded):
+            raise BadInput(
+                "the reply's body was not recorded, so it cannot be compared",
+                hint="record it with its content, or take `bodies` and `ignore` off the probe",
+                file=self._replay.file,
+                line=line,
+            )
 
     def _check(self, recorded: Recorded, reply: Reply) -> None:
         require_status(reply, recorded.status)
@@ -81,6 +110,11 @@ class ReplaySender:
         )
         if words := expect.difference(expected, actual):
             raise Wrong("the body differs from the recorded one:", *words)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    facts = path.stat() if path.is_file() else None
+    return facts and (facts.st_size, facts.st_mtime_ns)
 
 
 def _has_body(recorded: Recorded) -> bool:
@@ -102,13 +136,4 @@ def _without(text: str, ignored: list[str]) -> Any:
         document = expect.parse(text, "it")
     except Wrong:
         return text
-    places = {node.location for path in ignored for node in expect.find(path, document)}
-    for *way, last in sorted(places, key=len, reverse=True):
-        holder = document
-        for key in way:
-            holder = holder[key]
-        if isinstance(holder, dict):
-            del holder[last]
-        else:
-            holder[last] = None
-    return document
+    return expect.without(document, ignored)
