@@ -1,8 +1,9 @@
 """How workarounds shape a launch, and what would keep one in force in an arm that leaves it out."""
 
 import json
+import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,16 +13,20 @@ from fork.errors import BadInput
 from fork.gate.config.arguments import SHELL_HINT, with_arguments
 from fork.gate.images import dockerfile
 from fork.gate.images.dockerfile_words import UNKNOWN
+from fork.gate.runtimes.compose.files import compose_file
 from fork.ledger.ledger import Ledger
 from fork.overlay import workaround_lines
 from fork.overlay.config.model import Gate, LaunchKeys
 from fork.overlay.config.workarounds import Workaround
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import matches
+from fork.overlay.textfile import TextFile, split_comment
 from fork.series.workarounds import removed_workaround
 
 _Where = tuple[str, ...]
 _UNSURE = rf"\$\{{|{UNKNOWN}"  # a value that comes from elsewhere may be any
+_COMPOSE_SETTINGS = re.compile(r"\.(ya?ml|env)\b")
+_VARIABLE = re.compile(r"""(?m)\b([A-Z_][A-Z0-9_]*)["']?(?:(?:=|:[ \t]*)["']?([^\s"',\]}]*)|$)""")
 _TWICE_HINT = "set it in one place only: the gate adds a workaround's `env` and `args` by itself"
 
 
@@ -96,20 +101,32 @@ def _other_setters(overlay: Overlay, gate: Gate, name: str) -> Iterator[_Setter]
 
 
 def _own_and_rest(overlay: Overlay, workaround: Workaround) -> tuple[_Setter, list[_Setter]]:
-    """What it sets, by its lines of the Dockerfile too; and what the rest of that file sets."""
-    own, image = _Setter("", workaround.env, workaround.args), overlay.config.image
-    if image is None or (whole := overlay.read(image.dockerfile)) is None:
-        return own, []
-    rest, lines = whole, workaround.lines
-    if lines and overlay.root / lines.path == overlay.root / image.dockerfile:
-        rest = workaround_lines.cut(whole, lines)
-    having, lacking = (_set_in(image.dockerfile, data) for data in (whole, rest))
-    env = {name: value for name, value in having.env.items() if lacking.env.get(name) != value}
-    flags = [word for word in having.words if word[:1] == "-" and word not in lacking.words]
-    return _Setter("", env | own.env, own.words + flags), [lacking]
+    """What it sets, by its lines too; and what the Dockerfile and Compose's files set without."""
+    env, words, others = dict(workaround.env), list(workaround.args), []
+    for path, read in _files_that_set(overlay).items():
+        rest = whole = overlay.read(path) or b""
+        if workaround.lines and workaround.lines.path == path:
+            rest = workaround_lines.cut(whole, workaround.lines)
+        having, lacking = read(path, whole), read(path, rest)
+        env = dict(having.env.items() - lacking.env.items()) | env
+        words += [word for word in having.words if word[:1] == "-" and word not in lacking.words]
+        others.append(lacking)
+    return _Setter("", env, words), others
 
 
-def _set_in(label: str, data: bytes) -> _Setter:
+def _files_that_set(overlay: Overlay) -> dict[str, Callable[[str, bytes], _Setter]]:
+    image, paths = overlay.config.image, []
+    with suppress(BadInput):  # the runtime says what is wrong with it
+        paths = stack.paths if (stack := compose_file(overlay)) else []
+    of_compose = {
+        path: _set_by_compose
+        for path in paths
+        if _COMPOSE_SETTINGS.search(path) and (overlay.root / path).is_file()
+    }
+    return {posixpath.normpath(image.dockerfile): _set_by_dockerfile, **of_compose} if image else {}
+
+
+def _set_by_dockerfile(label: str, data: bytes) -> _Setter:
     words: list[str] = []
     for each in dockerfile.instructions(data):
         if each.keyword in ("CMD", "ENTRYPOINT"):
@@ -118,6 +135,14 @@ def _set_in(label: str, data: bytes) -> _Setter:
                 listed = [str(word) for word in json.loads(each.rest)]
             words += listed
     return _Setter(label, dockerfile.variables(data), _split(words), may_differ=True)
+
+
+def _set_by_compose(label: str, data: bytes) -> _Setter:
+    """Read as text, and for any service: a worker that keeps the setting keeps the workaround."""
+    text = "\n".join(split_comment(line)[0] for line in TextFile(data, label).lines)
+    env = {name: value or UNKNOWN for name, value in _VARIABLE.findall(text)}
+    words = [word for word in re.split(r"[\s,\[\]]+", text) if word != "-"]
+    return _Setter(label, env, _split(words), may_differ=True)
 
 
 def _set_by_both(own: _Setter, other: _Setter) -> Iterator[str]:

@@ -119,10 +119,10 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
         return (
             f"its lines of {lines.file} change nothing that is run" if having == lacking else None
         )
-    if lines.path in _named_by(gate, "before", "after", "compose"):
-        return f"a hook or Compose reads {lines.file} from the overlay itself, for every arm alike"
-    # A container sees the overlay only through its volumes, and a process has none.
-    keys = ("volumes",) if gate.image else ("command", "build", "env")
+    if lines.path in _named_by(gate, "before", "after"):
+        return f"a hook reads {lines.file} from the overlay itself, for every arm alike"
+    # A container sees the overlay only through volumes and Compose, and a process has neither.
+    keys = ("volumes", "compose") if gate.image else ("command", "build", "env")
     if lines.path in _named_by(gate, *keys) and not lines.path.startswith("../"):
         return None
     if gate.image is None:
