@@ -60,7 +60,7 @@ def _contents() -> dict[str, Path]:
     for path in _walk(library):
         files[f"usr/local/{sys.platlibdir}/{library.name}/{path.relative_to(library)}"] = path
     linked = [path for name, path in files.items() if "bin/" in name or name.endswith(".so")]
-    return files | _shared_libraries(linked)
+    return files | shared_libraries(linked)
 
 
 def _program(name: str) -> Path:
@@ -75,7 +75,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path) if path.is_dir() else [path] if path.is_file() else []
 
 
-def _shared_libraries(programs: Iterable[Path]) -> dict[str, Path]:
+def shared_libraries(programs: Iterable[Path]) -> dict[str, Path]:
     listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     found = {}
     for name, path in re.findall(r"^\s+(?:(\S+) => )?(/.*) \(0x", listing, re.MULTILINE):

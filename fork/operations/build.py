@@ -10,10 +10,13 @@ from fork.errors import BadInput, ForkError
 from fork.gate.config import secrets
 from fork.gate.images.build import Images
 from fork.gate.images.engine import Engine
+from fork.gate.inside.packing import pack
+from fork.gate.inside.record import RecordingUpstream
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import plan_gate
 from fork.gate.run.cleanup import GateRun, worker_pool
 from fork.gate.run.logs import log_path
+from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.events import Event
 from fork.ledger.receipts import CANDIDATE, Build, BuiltImage
 from fork.series.publish import publish
@@ -29,7 +32,8 @@ def build(
     control_dockerfile: Path | None = None,
 ) -> Event:
     """Nothing is pushed or recorded unless every image is built and verified."""
-    planned = plan_gate(context, control_dockerfile=control_dockerfile)
+    upstream = RecordingUpstream(context.upstream)
+    planned = plan_gate(context, control_dockerfile=control_dockerfile, upstream=upstream)
     gate, by_source = planned.gate, dict[str, Arm]()
     for arm in planned.plan.arms.values():  # arms that differ only in their launch share an image
         by_source.setdefault(arm.spec.source, arm)
@@ -38,43 +42,53 @@ def build(
         hint = "`fork gate` builds the process runtime's arms where it runs them"
         raise BadInput("`build` makes images, and needs `runtime: docker`", hint=hint)
     secrets.expand_within([image.args, image.secret_sources])
+    trees = Trees(context.upstream)
+    record = pack(upstream.record, planned, trees)
     engine = Engine()
     engine.clear_up()
     built: dict[str, BuiltImage] = {}
     with worker_pool(context) as pool:
         pool.on_stop.append(partial(engine.clear_up, pool.run))
         builder = Images(gate, pool.run, engine)
-        task = partial(_build, engine, builder, pool.run)
+        task = partial(_build, engine, builder, trees, pool.run)
         pool.do([partial(task, arm, built) for arm in arms], jobs)
     images = [_push(context, engine, built[arm.name]) if push else built[arm.name] for arm in arms]
-    event = Event(
-        "built",
-        gate.overlay.config.upstream.tag,
-        planned.binding.commit,
-        artifact=built[CANDIDATE].artifact,
-        detail=msgspec.to_builtins(Build(images)),
-    )
     with context.editing() as locked:
+        event = Event(
+            "built",
+            gate.overlay.config.upstream.tag,
+            planned.binding.commit,
+            artifact=built[CANDIDATE].artifact,
+            detail=msgspec.to_builtins(Build(images, locked.ledger.keep(record))),
+        )
         event = locked.ledger.append(event)
         publish(locked.overlay)
     return event
 
 
 def _build(
-    engine: Engine, images: Images, run: GateRun, arm: Arm, built: dict[str, BuiltImage]
+    engine: Engine,
+    images: Images,
+    trees: Trees,
+    run: GateRun,
+    arm: Arm,
+    built: dict[str, BuiltImage],
 ) -> None:
     folder, log = run.folder / arm.name, run.open_log(arm.name)
     try:
         with run.progress(f"{arm.name}: building"), log.section("build") as output:
             image = images.build(arm, folder, output)
         verified = images.verify(arm, image.artifact)
+        with run.progress(f"{arm.name}: stamping"), log.section("stamp") as output:
+            image = images.stamped(arm, image, folder, output)
     except ForkError as error:
         ending = [f"the end of {log_path(arm.name)}:", *log.tail[-_LAST_WORDS:]]
         details = [log.clean(detail) for detail in error.details] or ending
         message = f"{arm.name}: {log.clean(str(error))}"
         raise type(error)(message, details=details, hint=error.hint) from None
     engine.tag(image.artifact, image.name)
-    built[arm.name] = msgspec.structs.replace(image, pin_doubt=verified.pin_doubt)
+    content = images.content_of(arm.spec, image, trees)
+    built[arm.name] = msgspec.structs.replace(image, pin_doubt=verified.pin_doubt, content=content)
 
 
 def _push(context: Context, engine: Engine, image: BuiltImage) -> BuiltImage:

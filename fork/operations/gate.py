@@ -12,17 +12,17 @@ from fork.errors import BadInput, Exit, ForkError, Refused, writing
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide.make_receipt import Judged, make_receipt
 from fork.gate.decide.verdicts import candidate_exit
-from fork.gate.plan import overlay_files
+from fork.gate.inside.running import BoxRun, run_inside
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned, plan_gate
 from fork.gate.plan.comparisons import Plan
-from fork.gate.plan.inputs import binding_of, fingerprints, variables
+from fork.gate.plan.inputs import binding_of
 from fork.gate.run import result_files
 from fork.gate.run.join import collect, read_results
 from fork.gate.run.runner import Runner
 from fork.history.model import Finding
 from fork.ledger.events import Event
-from fork.ledger.receipts import CANDIDATE, ArmResult, Build, BuiltImage, details, digest
+from fork.ledger.receipts import CANDIDATE, ArmResult, Build, BuiltImage, details
 from fork.series.fixes import entry_for, find_patch_fixes
 from fork.series.publish import publish
 
@@ -106,17 +106,23 @@ def run_arms(
     runner = _runner(context, planned, arms, options)
     others = [arm for name, arm in known.items() if name not in names and arm.role != CANDIDATE]
     runner.resume([] if options.fresh else others)
-    reads = planned.gate.reaches_overlay
-    before = overlay_files.readable(planned.gate).shared if reads else {}
+    writer = result_files.ResultWriter(planned)
     runner.run(arms, options.jobs)
     results = [runner.results[arm.name] for arm in arms]
     if out is not None:
-        binding = digest(planned.binding)
-        names = variables(planned.gate, (probe for arm in arms for probe in arm.everything))
-        after = overlay_files.readable(planned.gate).shared if reads else {}
-        unwritten = dict(before.items() & after.items())  # the rest is a probe's output
-        inputs = result_files.Inputs(fingerprints(names, os.environ, binding), unwritten)
-        result_files.write(out, binding, results, inputs)
+        writer.write(out, arms, results)
+    return _ran(results, out)
+
+
+def gate_inside(
+    context: Context, out: Path, control_dockerfile: Path | None = None
+) -> tuple[ArmsRun, BoxRun]:
+    """Like `run_arms`, for the arms that this box can make of its own image."""
+    box = run_inside(context, out, control_dockerfile)
+    return _ran(box.arms, out), box
+
+
+def _ran(results: list[ArmResult], out: Path | None) -> ArmsRun:
     codes = [candidate_exit(each) for each in results if each.role == CANDIDATE]
     codes += [Exit.UNDETERMINED for each in results if each.state != "ran"]
     counting = (probe for each in results for probe in each.probes if not probe.advisory)

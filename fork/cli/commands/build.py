@@ -36,7 +36,7 @@ def run(
     doubt = next(image.pin_doubt for image in images if image.arm == CANDIDATE)
     blocks += [pin_doubt_notice(event.tag, doubt)] if doubt else []
     blocks += (error_notice(each, "warning") for each in exposed_arguments(context.overlay))
-    elsewhere = "commit the ledger, then `fork gate --prebuilt` on the gate's machine"
+    elsewhere = "commit the ledger, then `fork gate --prebuilt`, or `--inside` a box of the image"
     return Report(
         f"Built{' and pushed' if is_pushed else ''} {count(len(images), 'image')} for {event.tag}",
         blocks,

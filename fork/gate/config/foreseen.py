@@ -16,9 +16,11 @@ from fork.overlay.overlay import Overlay
 def refusals(gate: GateConfig) -> Iterator[BadInput]:
     overlay, settings = gate.overlay, gate.settings
     error = overlay.config_file.error
-    if settings.server and all(p.is_boot_only or p.config.xfail for p in gate.probes):
+    if settings.server and all(
+        probe.is_boot_only or probe.config.xfail or probe.config.advisory for probe in gate.probes
+    ):
         problem = "no probe sends a real request, and a boot alone is not a pass"
-        hint = "add a probe that asks for more than `ready.path`"
+        hint = "add a probe that asks for more than `ready.path`, and is not `xfail` or `advisory`"
         yield error(problem, "gate", "probes", hint=hint)
     if gate.image is None:
         return

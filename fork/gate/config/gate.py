@@ -112,6 +112,7 @@ def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> G
         raise BadInput(
             first.message, hint=first.hint, details=others, file=first.file, line=first.line
         )
+    runtime = RUNTIMES[runtime].stands_in_for or runtime
     probes = [
         ready_probe(overlay, gate, index, guarded)
         for index, probe in enumerate(gate.probes)

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from msgspec.structs import replace
+
 from fork.errors import ForkError, Undetermined
 from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig
@@ -17,6 +19,7 @@ from fork.gate.images.base import BaseImage, find_base, platform_arguments
 from fork.gate.images.context import write_context
 from fork.gate.images.engine import Engine, temporary_name
 from fork.gate.images.release_files import installed_at, read_release
+from fork.gate.images.stamp import STAMP_PATH, make_stamp
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.run.cleanup import GateRun
 from fork.gate.runtimes.protocol import Mismatched, Unbuilt
@@ -24,7 +27,8 @@ from fork.gate.runtimes.source_tree import Trees
 from fork.git.files import EXECUTABLE, REGULAR, File
 from fork.git.runner import without_credentials
 from fork.git.user_repo import UserRepo
-from fork.ledger.receipts import CANDIDATE, BuiltImage, digest, receipts_in
+from fork.ledger.ledger import digest_of
+from fork.ledger.receipts import CANDIDATE, Build, BuiltImage, details, digest, receipts_in
 from fork.overlay import pins
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER
 from fork.overlay.transaction import WORK
@@ -82,7 +86,7 @@ class Images:
             raise Undetermined("the image that was built is not in the engine", hint=hint)
         if base:
             base.require_below(facts["RootFS"].get("Layers") or [])
-        return BuiltImage(
+        image = BuiltImage(
             arm.name,
             spec.source,
             facts["Id"],
@@ -90,6 +94,36 @@ class Images:
             base=base.id if base else None,
             base_layers=digest(base.layers) if base else None,
         )
+        return self._stamped_before(arm, image) or image
+
+    def stamped(self, arm: Arm, image: BuiltImage, folder: Path, output: IO[bytes]) -> BuiltImage:
+        """With one more layer, by which a box can tell that it is this image."""
+        facts = self._engine.image(image.artifact) or {}
+        if image.stamp or facts["Config"].get("OnBuild"):  # building on it would set those off
+            return image
+        with self._engine.container(self._run, image.artifact, entrypoint=["-"]) as container:
+            stamp = make_stamp(facts, self._engine.export(container))
+        self._engine.tag(image.artifact, below := temporary_name(self._run))
+        (context := folder / "stamp").mkdir(parents=True)
+        (context / "Dockerfile").write_text(f"FROM {below}\nCOPY stamp {STAMP_PATH}\n")
+        (context / "stamp").write_bytes(stamp)
+        (context / "stamp").chmod(0o644)
+        name = self._docker_build(temporary_name(self._run), [], context, {}, output)
+        return self._as_stamped(arm, image, self._engine.image_id(name) or "", digest_of(stamp))
+
+    def _stamped_before(self, arm: Arm, image: BuiltImage) -> BuiltImage | None:
+        """So the same build stays one image, whether `fork build` or `fork gate` makes it."""
+        for _, build in details(self._gate.ledger, "built", Build):
+            for each in (each for each in build.images if each.unstamped == image.artifact):
+                if self._engine.image_id(each.artifact):
+                    return self._as_stamped(arm, image, each.artifact, each.stamp)
+        return None
+
+    def _as_stamped(
+        self, arm: Arm, image: BuiltImage, artifact: str, stamp: str | None
+    ) -> BuiltImage:
+        name = f"{self._image.name}:{_tag(arm, artifact)}"
+        return replace(image, artifact=artifact, name=name, stamp=stamp, unstamped=image.artifact)
 
     def verify(self, arm: Arm, image: str) -> Verified:
         """Raises `Mismatched` if the image holds other patches, or another release."""

@@ -116,6 +116,11 @@ class Engine:
             raise Undetermined(f"the push of {name} gave no digest", hint="push again")
         return next(words[0] for words in reversed(said) if words)
 
+    def export(self, container: str) -> Iterator[bytes]:
+        """All its files, as a tar stream."""
+        with asking("read an image's files"):
+            yield from self.api.export(container)
+
     def digest_in_registry(self, name: str) -> str:
         if digest := self.published_digest(name):
             return digest

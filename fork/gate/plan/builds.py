@@ -10,12 +10,11 @@ from fork.errors import BadInput, Refused
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide import controls
 from fork.gate.decide.make_receipt import against_waiver
-from fork.gate.images.release_files import release_files_of
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.plan.comparisons import Plan, make_plan
 from fork.gate.plan.inputs import ControlKeys, binding_of
 from fork.gate.plan.leaving_out import as_shipped, with_overlay
-from fork.gate.upstream_tests.laying import UpstreamTests
+from fork.gate.plan.upstream import UpstreamFacts
 from fork.git.repository import Repository
 from fork.ledger.events import Snapshot
 from fork.ledger.receipts import Binding, Receipts, receipts_in
@@ -25,7 +24,6 @@ from fork.overlay.textfile import read_limited
 from fork.overlay.wholeness import require_whole
 from fork.patching.apply.in_memory import apply_series
 from fork.patching.model import Patch
-from fork.series.fixes import find_patch_fixes
 from fork.series.patches import patches_of, stored_patches
 
 
@@ -42,6 +40,7 @@ def plan_gate(
     runtime: str | None = None,
     control_dockerfile: Path | None = None,
     environment: Mapping[str, str] | None = None,
+    upstream: UpstreamFacts | None = None,
 ) -> Planned:
     """`environment` is that of the machine where the candidate runs. Without it, no control is
     reused that depends on one machine's variables or files."""
@@ -50,18 +49,17 @@ def plan_gate(
     gate = read_gate(overlay, context.ledger, runtime)
     _require_pins_to_agree(gate)
     override = _read_override(gate, control_dockerfile) if control_dockerfile else None
-    repository, commit = context.upstream, context.pin
+    upstream = upstream or UpstreamFacts(context.upstream)
+    commit = upstream.pin(context)
     watched = patches_of(overlay, overlay.series.entries.values())
     carried = [patch for patch in watched if not overlay.series.entries[patch.name].retiring]
     pin = (overlay.config.upstream.tag, commit)
-    candidate = _spec(gate, repository, pin, carried, watched, gate.build_files())
+    candidate = _spec(gate, upstream, pin, carried, watched, gate.build_files())
     receipts = receipts_in(gate.ledger)
     # A waiver says that a patch cannot be probed, unless a gate has shown that it can.
     waived = [name for name in gate.waivers if not against_waiver(receipts, name, commit)]
     tested = [patch for patch in watched if gate.settings.tests and patch.name not in waived]
-    tests = UpstreamTests(
-        gate, repository, find_patch_fixes(overlay, repository, tested, commit, brief=True)
-    )
+    tests = upstream.tests(gate, tested, commit)
     proposed = overlay.inventory.retiring
     old_pins: dict[str, BuildSpec | str] = {}
     specs: dict[int, BuildSpec | str] = {}
@@ -72,7 +70,7 @@ def plan_gate(
             old_pins[name] = "the ledger has no pin that carried it, so there can be no control"
             continue
         if id(snapshot) not in specs:
-            specs[id(snapshot)] = _old_spec(gate, repository, snapshot, override)
+            specs[id(snapshot)] = _old_spec(gate, upstream, snapshot, override)
         old_pins[name] = specs[id(snapshot)]
     keys = ControlKeys(gate, environment)
     plan = make_plan(gate, candidate, old_pins, controls.recorded(receipts), keys, tests)
@@ -84,18 +82,18 @@ def spec_on(
 ) -> BuildSpec:
     """The overlay as it would be on another pin, to which `patches` apply."""
     files = {path: _repinned(gate, path, data, pin[0]) for path, data in gate.build_files().items()}
-    return _spec(gate, repository, pin, patches, patches, files)
+    return _spec(gate, UpstreamFacts(repository), pin, patches, patches, files)
 
 
 def _spec(
     gate: GateConfig,
-    repository: Repository,
+    upstream: UpstreamFacts,
     pin: tuple[str, str],
     patches: Sequence[Patch],
     watched: Sequence[Patch],
     files: dict[str, bytes],
 ) -> BuildSpec:
-    stock = repository.read_files(pin[1], {path for patch in watched for path in patch.paths})
+    stock = upstream.files(pin[1], {path for patch in watched for path in patch.paths})
     spec = BuildSpec(
         *pin,
         patches,
@@ -105,15 +103,15 @@ def _spec(
         stock,
         apply_series(patches, stock),
         installed=image.installed if (image := gate.overlay.config.image) else {},
-        release_files=release_files_of(gate, repository, *pin),
+        release_files=upstream.release_files(gate, *pin),
     )
     return with_overlay(spec, gate)
 
 
 def _old_spec(
-    gate: GateConfig, repository: Repository, snapshot: Snapshot, override: bytes | None
+    gate: GateConfig, upstream: UpstreamFacts, snapshot: Snapshot, override: bytes | None
 ) -> BuildSpec | str:
-    if not repository.find_commits([snapshot.commit]):
+    if not upstream.has(snapshot.commit):
         return f"the upstream no longer has {snapshot.tag}, on which its control is built"
     stored = {posixpath.normpath(path): value for path, value in snapshot.files.items()}
     files = {
@@ -127,7 +125,7 @@ def _old_spec(
     gate, files = as_shipped(gate, snapshot, files)
     patches = stored_patches(gate.ledger, snapshot.series)
     try:
-        return _spec(gate, repository, (snapshot.tag, snapshot.commit), patches, patches, files)
+        return _spec(gate, upstream, (snapshot.tag, snapshot.commit), patches, patches, files)
     except Refused as error:
         return f"the series of {snapshot.tag} does not apply there, so it has no control: {error}"
 

@@ -12,11 +12,11 @@ import subprocess
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import IO
+from typing import IO, NamedTuple
 
 from fork.context import Context
 from fork.errors import Undetermined
@@ -38,6 +38,14 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 class ShuttingDown(Exception):
     """The run is being wound up, so nothing more may start."""
+
+
+class Account(NamedTuple):
+    """Another user to run a process as."""
+
+    uid: int
+    gid: int
+    groups: list[int]
 
 
 class Child:
@@ -121,9 +129,12 @@ class GateRun:
         folder: Path,
         env: Mapping[str, str],
         output: IO[bytes],
+        withheld: Collection[str] = (),
         *,
         is_last_step: bool = False,
+        account: Account | None = None,
     ) -> Iterator[Child]:
+        inherited = {name: value for name, value in os.environ.items() if name not in withheld}
         log_command(f"in {folder}", command)
         with nullcontext() if is_last_step else self.starting():
             marker = f"{self.id}/{next(self._numbers)}{_LAST_STEP * is_last_step}"
@@ -131,11 +142,14 @@ class GateRun:
                 process = subprocess.Popen(
                     command,
                     cwd=folder,
-                    env={**os.environ, "PWD": str(folder), **env, MARKER: marker},
+                    env={**inherited, "PWD": str(folder), **env, MARKER: marker},
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
                     start_new_session=True,
+                    user=account and account.uid,
+                    group=account and account.gid,
+                    extra_groups=account and account.groups,
                 )
             except (OSError, ValueError) as error:
                 cause = getattr(error, "strerror", error)

@@ -9,6 +9,10 @@ from typing import Literal
 import msgspec
 
 from fork.errors import BadInput, writing
+from fork.gate.plan import overlay_files
+from fork.gate.plan.arms import Arm
+from fork.gate.plan.builds import Planned
+from fork.gate.plan.inputs import fingerprints, variables
 from fork.ledger.events import Record
 from fork.ledger.receipts import ArmResult, digest
 from fork.limits import REPLY_BYTES
@@ -37,6 +41,23 @@ class ResultFile(Record, frozen=True):
     arms: list[ArmResult]
     seal: str
     inputs: Inputs = msgspec.field(default_factory=lambda: Inputs({}, {}))
+
+
+class ResultWriter:
+    """For `--out`. Make it before the arms run, to tell their inputs from their output."""
+
+    def __init__(self, planned: Planned) -> None:
+        self._gate, self._binding = planned.gate, digest(planned.binding)
+        self._before = self._readable()
+
+    def write(self, path: Path, arms: Sequence[Arm], results: Sequence[ArmResult]) -> None:
+        names = variables(self._gate, (probe for arm in arms for probe in arm.everything))
+        unwritten = dict(self._before.items() & self._readable().items())
+        inputs = Inputs(fingerprints(names, os.environ, self._binding), unwritten)
+        write(path, self._binding, results, inputs)
+
+    def _readable(self) -> dict[str, str]:
+        return overlay_files.readable(self._gate).shared if self._gate.reaches_overlay else {}
 
 
 def write(path: Path, binding: str, arms: Sequence[ArmResult], inputs: Inputs) -> None:

@@ -16,6 +16,7 @@ from fork.gate.config.launch import Launch, all_launches, fill
 from fork.gate.http.endpoint import LOOPBACK
 from fork.gate.images.build import Images
 from fork.gate.images.engine import Engine, asking
+from fork.gate.images.stamp import usual_port
 from fork.gate.plan.arms import Arm
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.logs import log_command
@@ -31,7 +32,6 @@ from fork.overlay import pins
 from fork.overlay.config.model import Gate
 from fork.overlay.overlay import Overlay
 
-_USUAL_PORT = 8000
 _POLL_SECONDS = 0.1
 
 
@@ -172,9 +172,7 @@ class DockerRuntime:
         return whole[len(entrypoint) :]
 
     def _exposed_port(self, image: str) -> int:
-        exposed = (self._engine.image(image) or {}).get("Config", {}).get("ExposedPorts") or {}
-        ports = [int(name.removesuffix("/tcp")) for name in exposed if name.endswith("/tcp")]
-        return ports[0] if len(ports) == 1 else _USUAL_PORT
+        return usual_port(self._engine.image(image) or {})
 
 
 def container_options(launch: Launch, port: int, root: Path) -> dict[str, Any]:

@@ -32,7 +32,7 @@ from fork.overlay.textfile import read_limited
 from fork.patching.apply.on_disk import read_files
 
 # The first keeps a dying server's last words; the second keeps the overlay free of stray files.
-_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+PYTHON_SETTINGS = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class ProcessServer:
@@ -164,7 +164,7 @@ class ProcessRuntime:
         assert built.tree is not None and launch.command is not None
         fixed = None if launch.takes_port else launch.port
         with self._fixed_port if fixed else nullcontext():
-            port = _free_port(fixed)
+            port = free_port(fixed)
             with self._child(launch.command, launch, built, port, output) as child:
                 yield ProcessServer(child, port)
 
@@ -186,7 +186,7 @@ class ProcessRuntime:
             with (
                 noting,
                 self._run.child(
-                    job.words(places), tree, _PYTHON | job.env(places), output
+                    job.words(places), tree, PYTHON_SETTINGS | job.env(places), output
                 ) as child,
                 suppress(subprocess.TimeoutExpired),
             ):
@@ -208,7 +208,7 @@ class ProcessRuntime:
         tree = built.tree
         assert tree is not None
         values = {"port": port, "tree": tree, "overlay": built.overlay or self._gate.overlay.root}
-        env = _PYTHON | {name: fill(value, values) for name, value in launch.env.items()}
+        env = PYTHON_SETTINGS | {name: fill(value, values) for name, value in launch.env.items()}
         return self._run.child([fill(word, values) for word in command], tree, env, output)
 
 
@@ -224,7 +224,7 @@ def _laid(tree: Path, files: Mapping[str, File]) -> Iterator[None]:
             put_file(tree, path, before.get(path))
 
 
-def _free_port(wanted: int | None) -> int:
+def free_port(wanted: int | None) -> int:
     with socket.socket() as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

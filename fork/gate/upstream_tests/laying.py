@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 import msgspec
 
 from fork.gate.config.gate import GateConfig
-from fork.gate.config.launch import launch_of, with_tag
+from fork.gate.config.launch import Launch, launch_of, with_tag
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.plan.leaving_out import settings_for
 from fork.gate.upstream_tests.probe import FixTests
@@ -138,20 +138,12 @@ class UpstreamTests:
 
     def _probe(self, spec: BuildSpec, patch: Patch, laid: Tree) -> FixTests:
         config = self._gate.settings.tests
-        usual = launch_of(settings_for(self._gate, spec), None, spec.tag)
         assert config is not None
-        launch = msgspec.structs.replace(
-            usual,
-            command=[with_tag(word, spec.tag) for word in config.command],
-            env=usual.env | {name: with_tag(text, spec.tag) for name, text in config.env.items()},
-            ready=Ready(),
-            log=LogRules(),
-        )
         sources = sorted(path for path in patch.paths if not is_test_file(path, self._paths))
         return FixTests(
             patch.name,
             config,
-            launch,
+            launch_of_tests(self._gate, spec),
             self._findings[patch.name].commits,
             runnable(self._changes[patch.name]),
             laid,
@@ -188,6 +180,19 @@ class UpstreamTests:
                 if kind != "equal":
                     yield from filter(str.strip, new[start:end])
                     yield from _case_around(new, start, end)
+
+
+def launch_of_tests(gate: GateConfig, spec: BuildSpec) -> Launch:
+    config = gate.settings.tests
+    usual = launch_of(settings_for(gate, spec), None, spec.tag)
+    assert config is not None
+    return msgspec.structs.replace(
+        usual,
+        command=[with_tag(word, spec.tag) for word in config.command],
+        env=usual.env | {name: with_tag(text, spec.tag) for name, text in config.env.items()},
+        ready=Ready(),
+        log=LogRules(),
+    )
 
 
 def _case_around(lines: Sequence[str], start: int, end: int) -> list[str]:

@@ -14,6 +14,9 @@ class RuntimeKind(NamedTuple):
 RUNTIMES = {
     "docker": RuntimeKind("fork.gate.runtimes.docker:DockerRuntime", makes_images=True),
     "process": RuntimeKind("fork.gate.runtimes.process:ProcessRuntime", makes_images=False),
+    "inside": RuntimeKind(
+        "fork.gate.runtimes.inside:InsideRuntime", makes_images=True, stands_in_for="docker"
+    ),
 }
 
 if TYPE_CHECKING:

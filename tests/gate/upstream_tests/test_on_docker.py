@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.gate.box import Box, images_of
 from tests.gate.engine import LABEL, docker
 from tests.gate.upstream_tests.library import BUG_IS_BACK, PATCH, PYTEST, Library
 from tests.support.repo import write_files
@@ -66,6 +67,15 @@ def test_prebuilt_images_retire_and_hold_no_test(make):
     listing = ("run", "--rm", "--entrypoint=ls", gated.json["artifact"], "-a", "/", "/app")
     assert not {"tests", ".forkgate"} & set(docker(*listing).split())
     fork("retire")
+
+
+def test_inside_the_images_too(make, tmp_path):
+    fork = make({"src/calc/": "/app/src/calc/"}, "{tree}/src")
+    images, results = images_of(fork("build", "--json")), tmp_path / "results"
+    for arm in ("control-v1", "candidate"):
+        with Box.started(images[arm], fork.root, results) as box:
+            box.gate()
+    assert fork.gate("--join", results).verdicts == {PATCH: "retirable"}
 
 
 @pytest.mark.parametrize("installed", [{".": "/app"}, {}])

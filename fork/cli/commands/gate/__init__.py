@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fork.cli.commands.gate.inside import inside_report
 from fork.cli.commands.gate.plan import list_report, plan_report
 from fork.cli.commands.gate.report import arms_report, gate_report
 from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
@@ -23,6 +24,10 @@ def run(
     prebuilt: Annotated[
         bool, typer.Option("--prebuilt", help="Use the images of `fork build`, by digest.")
     ] = False,
+    inside: Annotated[
+        bool,
+        typer.Option("--inside", help="Run in a box that was started from a built image."),
+    ] = False,
     jobs: Jobs = 1,
     plan: Annotated[
         bool,
@@ -36,10 +41,13 @@ def run(
         typer.Option(metavar="NAME", help="Run only this arm, and write no receipt. Repeatable."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="With `--arm`: where its result goes.")
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="A file for `--arm`'s result, or a folder for `--inside`."
+        ),
     ] = None,
     join: Annotated[
-        bool, typer.Option("--join", help="Make one receipt of the results that `--arm` wrote.")
+        bool, typer.Option("--join", help="Make one receipt of the results in `--out`.")
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run again the arms that an interrupted gate finished.")
@@ -54,11 +62,13 @@ def run(
     ] = None,
     offline: Offline = False,
 ) -> Report:
-    if sum(map(bool, (plan, list_arms, arm, join))) > 1:
-        steps = "--plan, --list-arms, --arm and --join are separate steps"
+    if sum(map(bool, (plan, list_arms, arm, inside, join))) > 1:
+        steps = "--plan, --list-arms, --arm, --inside and --join are separate steps"
         raise BadInput(steps, hint="give one of them")
     if join != bool(results):
         raise BadInput("--join and result files go together", hint="`fork gate --join FILE...`")
+    if inside:
+        return _inside(out, control_dockerfile, junit, has_others=prebuilt or bool(runtime))
     if out and not arm:
         raise BadInput("--out is for one arm's result", hint="`fork gate --arm NAME --out FILE`")
     for path in (out, junit):
@@ -79,3 +89,17 @@ def run(
     if junit:
         write_junit(junit, gated.judged.receipt.arms, gated.judged.receipt, gated.event.patches)
     return gate_report(gated)
+
+
+def _inside(
+    out: Path | None, control_dockerfile: Path | None, junit: Path | None, *, has_others: bool
+) -> Report:
+    hint = "`fork gate --inside --out results/`"
+    if has_others:
+        raise BadInput("--inside takes neither --prebuilt nor --runtime", hint=hint)
+    if out is None or (out.exists() and not out.is_dir()):
+        raise BadInput("--inside needs a folder for its results", hint=hint)
+    ran, box = operation.gate_inside(overlay_context(), out, control_dockerfile)
+    if junit:
+        write_junit(junit, ran.arms)
+    return inside_report(ran, box)

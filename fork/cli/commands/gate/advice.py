@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from fork.cli.commands.gate.to_bisect import bisect_notices
 from fork.cli.wording import pin_doubt_notice
-from fork.formats.report import Notice, count
+from fork.formats.report import Notice, count, error_notice
+from fork.gate.config.foreseen import exposed_arguments
 from fork.gate.config.launch import until_entries
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.ledger.receipts import TESTS_PREFIX, Verdict
@@ -114,6 +115,8 @@ def _about_patches(gated: Gated) -> Iterator[Notice]:
 def _about_the_build(gated: Gated) -> Iterator[Notice]:
     receipt = gated.judged.receipt
     candidate = receipt.candidate
+    if gated.gate.image:
+        yield from (error_notice(each, "warning") for each in exposed_arguments(gated.gate.overlay))
     if candidate.pin_doubt:
         yield pin_doubt_notice(candidate.tag, candidate.pin_doubt)
     if candidate.unreached and receipt.candidate_passed:

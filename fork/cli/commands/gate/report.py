@@ -50,6 +50,7 @@ def gate_report(gated: Gated) -> Report:
         "passed": receipt.passed,
         "candidate_passed": receipt.candidate_passed,
         "artifact": gated.event.artifact,
+        "reference": receipt.candidate.reference,
         "tag": gated.event.tag,
         "commit": gated.event.commit,
         "runtime": receipt.binding.runtime,
