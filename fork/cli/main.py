@@ -70,6 +70,7 @@ COMMANDS = {name: (panel, text) for panel, rows in _PANELS.items() for name, tex
 # What is slow to load, and only some runs need.
 _PARTS = {
     "bump --gate": "fork.cli.commands.bump.with_gate",
+    "ledger for scanners": "fork.series.vex.gather",
     "audit warnings": "fork.cli.audit_warnings",
     "GitHub Actions": "fork.cli.github",
 }

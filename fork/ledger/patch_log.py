@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from fork.errors import BadInput
 from fork.ledger.events import Event, PatchEntry
+from fork.ledger.vex import Vex
 from fork.overlay.inventory import ItemKind
 from fork.overlay.overlay import Overlay
 
@@ -69,6 +70,7 @@ class LedgerView(NamedTuple):
     damage: Sequence[BadInput]
     news: BadNews  # of the whole overlay, whichever patches were asked for
     attested: AttestedImage | None = None
+    vex: Vex | None = None
 
 
 def patch_logs(overlay: Overlay, events: list[Event]) -> dict[str, PatchLog]:

@@ -1,33 +1,46 @@
 """`fork add`: backports an upstream commit or pull request onto the pin, as a new patch."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from fork.context import Context
-from fork.errors import BadInput, Refused
-from fork.git.files import SUBMODULE, Tree, is_under
+from fork.errors import BadInput, ForkError, Refused
+from fork.git.files import Tree
+from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
+from fork.history.audit.release_line import lines_of
+from fork.history.content.file_versions import Versions
 from fork.history.find import find_fixes
 from fork.history.model import Finding, Question
 from fork.history.refs.resolve import Resolved, resolve
+from fork.history.refs.security import ids_fixed_by, is_shipped_code, tied_commits
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
-from fork.overlay.series import SeriesEntry, check_name
+from fork.overlay.series import SeriesEntry, check_name, find_name
 from fork.overlay.upstream_map import Ref, parse_ref
-from fork.patching.apply.in_memory import Rejected, apply_series, part_of
-from fork.patching.header import reworded
+from fork.patching.apply.in_memory import Rejected, apply_series
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import read_patch, reread
 from fork.patching.rebase.close import CloseMerger
 from fork.patching.rebase.renames import read_move
-from fork.patching.rebase.series import PatchWithBase, RebaseResult
-from fork.patching.write import diff_trees
+from fork.patching.rebase.series import PatchWithBase, RebaseResult, steps_on
+from fork.series.audit import audit_series
+from fork.series.backports.carried import (
+    NothingToAdd,
+    already_carried,
+    closest_patch,
+    left_out_of,
+    mapped_carrier,
+    note_in,
+    source_of,
+)
+from fork.series.backports.cut import Extract, extract, mail_header
 from fork.series.blame import (
     BlamedCommit,
     blame_conflicts,
@@ -46,11 +59,6 @@ from fork.series.rewrite import Carried, carry_all, merges_detail, sharing_files
 from fork.series.runners import SuiteRunner, find_runner
 from fork.series.set_aside import files_to_set_aside, set_aside_detail
 
-_MAIL = (
-    "--format=From %H Mon Sep 17 00:00:00 2001%nFrom: %an <%ae>%nDate: %aD%n"
-    "Subject: [PATCH] %n%n---%n"
-)
-
 
 class AddOptions(msgspec.Struct, frozen=True):
     ref: str
@@ -58,6 +66,10 @@ class AddOptions(msgspec.Struct, frozen=True):
     paths: Sequence[str] = ()
     name: str | None = None
     exclude: Sequence[str] = ()
+    fixes: Sequence[str] = ()  # security ids
+    update: str | None = None  # the patch to cut again; `ref` may then be empty
+    with_followups: bool = False
+    then: Sequence[str] = ()  # commits to add after this one, which a conflict must not lose
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,55 @@ class Added:
     runner: SuiteRunner | None  # upstream's, if the fix brings tests that the gate does not run
     has_server: bool
     warnings: list[Refused]
+    options: AddOptions
+
+
+class AddedAll(NamedTuple):
+    added: list[Added]
+    patches: list[str]  # theirs, and any that carried the change already
+
+
+def add_all(context: Context, options: AddOptions, *, resume: bool = False) -> AddedAll:
+    """A patch for each commit that a security id stands for, and for each follow-up if asked.
+    They are published one by one, so a conflict keeps those before it."""
+    done = AddedAll([], [])
+    if options.ref and not resume and _ref(options.ref).kind == "security":
+        options = _for_security_id(context, options)
+    while True:
+        try:
+            done.added.append(added := add(context, options, resume=resume))
+            done.patches.append(str(added.event.patch))
+            options = added.options
+        except NothingToAdd as error:
+            done.patches.extend(filter(None, [error.patch]))
+            if not (done.added or options.then or (options.with_followups and error.patch)):
+                raise
+        except ForkError as error:
+            error.details += tuple(f"added before it: {each.event.patch}" for each in done.added)
+            raise
+        resume, options = False, replace(options, name=None, update=None)
+        if not options.then and options.with_followups:
+            then = _followups(context, done.patches)
+            options = AddOptions("", exclude=options.exclude, then=then)
+        if not options.then:
+            return done
+        options = replace(options, ref=options.then[0], then=options.then[1:])
+
+
+def _for_security_id(context: Context, options: AddOptions) -> AddOptions:
+    repository, pin, security_id = context.upstream, context.pin, _ref(options.ref).value
+    with ObjectReader(repository) as objects:
+        tips = [pin, *lines_of(repository, pin)]
+        tied = tied_commits(repository, security_id, Versions(objects), tips)
+    first, *then = (commit.oid for commit in tied)
+    return replace(options, ref=first, then=then, fixes=[security_id, *options.fixes])
+
+
+def _followups(context: Context, patches: list[str]) -> list[str]:
+    """None for a patch that should be dropped or cut again instead."""
+    findings = audit_series(context, only=patches, security=False).findings
+    moot = {each.patch for each in findings if each.remedy != "add"}
+    return list(dict.fromkeys(each.commit for each in findings if each.patch not in moot))
 
 
 def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added:
@@ -80,27 +141,33 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         overlay = context.overlay
         session = ConflictSession.open(context, "add", msgspec.to_builtins(options), resume=resume)
         options = msgspec.convert(session.arguments, AddOptions)
-        ledger, ref = context.ledger, _ref(options.ref)
-        repository = context.upstream
+        ledger, repository = context.ledger, context.upstream
+        series, old, above = _split_series(overlay, options.update)
+        options = _as_before(context, options, old) if old else options
+        ref = _ref(options.ref)
         pin, tag = context.pin, overlay.config.upstream.tag
         change = resolve(repository, ref)
         if ref.kind == "commit":
             ref = parse_ref(change.head)
-        part = _extract(
-            repository, change, options.paths or overlay.config.include, options.exclude
-        )
-        name = _name(overlay, ledger, options.name, change.title)
+        part = extract(repository, change, options.paths or overlay.config.include, options.exclude)
+        name = old.name if old else _name(overlay, ledger, options.name, change.title)
         patch = read_patch(part.diff, name=name, file=overlay.patch_path(name))
         [finding] = find_fixes(repository, [Question([ref], edits_of(patch))], pin)
         if finding.history.landed:
             message = f"{options.ref} is already in {tag}: {finding.history}"
-            raise Refused(message, details=finding.evidence, hint="there is nothing to backport")
+            raise NothingToAdd(
+                message, details=finding.evidence, hint="there is nothing to backport"
+            )
+        if carrier := mapped_carrier(overlay, repository, [*series, *above], change, patch):
+            raise already_carried(options.ref, change, carrier)
 
         base, gate = change.base or pin, overlay.config.gate
         renames = read_move(repository, [patch], base, pin).renames
         paths = patch.paths.union(renames.values(), session.edited_paths)
-        series = patches_of(overlay, overlay.series.carried)
-        tree = _top_of_series(series, repository, pin, paths)
+        stacked = sharing_files([old, *above], paths | old.paths) if old else []
+        tree = _top_of_series(series, repository, pin, paths | paths_of(stacked))
+        # The patches above one that is cut again were written on top of its old version.
+        later = [step for step in steps_on(stacked, tree) if step.patch != old]
         set_aside = files_to_set_aside(
             PatchWithBase(patch, part.before),
             part.after,
@@ -111,21 +178,22 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         )
         part = part.without(set_aside)
         notes = _notes(options, ref, finding, tag, part.left_out)
-        patch = reread(patch, _header(repository, change, notes) + part.diff)
+        patch = reread(patch, mail_header(repository, change, notes) + part.diff)
         outcomes = carry_all(
             session,
-            [PatchWithBase(patch, part.before)],
+            [PatchWithBase(patch, part.before), *later],
             tree,
             renames=renames,
             explain=partial(_explain, context, base, renames, set_aside),
-            merger=CloseMerger(repository, pin, lambda _: base, series),
+            merger=CloseMerger(repository, pin, lambda each: base if each == name else pin, series),
         )
         if outcomes[0].how == "empty":
+            if carrier := closest_patch(series, patch):
+                raise already_carried(options.ref, change, carrier)
             message = f"the change of {options.ref} is already in {tag} or in the series"
-            raise Refused(message, hint="there is nothing to backport; see `fork status`")
+            raise NothingToAdd(message, hint="there is nothing to backport; see `fork status`")
         carried = write_patches(overlay, ledger, outcomes, tree)
-        overlay.series.insert(SeriesEntry(name))
-        overlay.map.set(name, [ref])
+        _list(overlay, name, ref, [*options.fixes, *_ids_fixed(repository, change, part)])
         patch_entry = entry_for(overlay, name, finding)
         reason = options.reason or change.title
         detail = adaptation_detail(repository, reread(patch, outcomes[0].data), finding.commits)
@@ -142,8 +210,61 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         added = reread(patch, outcomes[0].data)
         warnings = [*conversion_warnings(repository, pin, [added], tree), *ignore_warnings(overlay)]
         return Added(
-            event, change, finding, carried, *files, needed, guards, runner, serves, warnings
+            event,
+            change,
+            finding,
+            carried,
+            *files,
+            needed,
+            guards,
+            runner,
+            serves,
+            warnings,
+            options,
         )
+
+
+def _split_series(
+    overlay: Overlay, update: str | None
+) -> tuple[list[Patch], Patch | None, list[Patch]]:
+    """The carried patches below the new one, the one that it replaces, and those above."""
+    series = patches_of(overlay, overlay.series.carried)
+    if update is None:
+        return series, None, []
+    name = find_name(update, overlay.series.entries)
+    if overlay.series.entries[name].retiring:
+        hint = f"to carry it again first, run `fork restore {name}`"
+        raise Refused(f"{name} is proposed for retirement", hint=hint)
+    at = [patch.name for patch in series].index(name)
+    return series[:at], series[at], series[at + 1 :]
+
+
+def _as_before(context: Context, options: AddOptions, old: Patch) -> AddOptions:
+    """What is not given anew stays as it was when the patch was cut."""
+    is_chosen = options.paths or options.exclude
+    return replace(
+        options,
+        ref=options.ref or source_of(context.overlay, old.name).text,
+        reason=options.reason or note_in(old, "Why-we-carry-it"),
+        exclude=options.exclude
+        if is_chosen
+        else left_out_of(old, context.ledger, context.upstream),
+    )
+
+
+def _list(overlay: Overlay, name: str, ref: Ref, fixes: Sequence[str]) -> None:
+    if entry := overlay.series.entries.get(name):
+        overlay.series.replace(entry._replace(strip=1, reverse=False))
+    else:
+        overlay.series.insert(SeriesEntry(name))
+    overlay.map.set(name, [ref, *(each for each in overlay.map.refs(name) if each.watch)])
+    overlay.map.add_fixes(name, fixes)
+
+
+def _ids_fixed(repository: Repository, change: Resolved, part: Extract) -> list[str]:
+    """What upstream says of the whole change need not hold for a part of its code."""
+    is_whole = not any(map(is_shipped_code, part.left_out))
+    return ids_fixed_by(repository, change.commits) if is_whole else []
 
 
 def _explain(
@@ -167,7 +288,7 @@ def _explain(
 def _ref(word: str) -> Ref:
     ref = parse_ref(word)
     if ref.watch or ref.kind == "none":
-        hint = "give a commit id, pr:123 or a URL; write a patch of your own with `fork checkout`"
+        hint = "give a commit id, pr:123, a URL or a CVE id; `fork checkout` is for your own patch"
         raise BadInput(f"'{word}' is no change to backport", hint=hint)
     return ref
 
@@ -215,55 +336,3 @@ def _not_carried(overlay: Overlay, earlier: list[BlamedCommit]) -> list[BlamedCo
     refs = (ref for name in overlay.series.entries for ref in overlay.map.refs(name))
     carried = tuple(ref.value for ref in refs if ref.kind == "commit" and not ref.watch)
     return [blamed for blamed in earlier if not blamed.commit.startswith(carried)]
-
-
-class _Extract(NamedTuple):
-    before: Tree
-    after: Tree
-    diff: bytes
-    left_out: list[str]
-
-    def without(self, paths: Collection[str]) -> "_Extract":
-        if not paths:
-            return self
-        sides = self.before, self.after
-        before, after = (part_of(side, side.keys() - set(paths)) for side in sides)
-        return _Extract(before, after, diff_trees(before, after), sorted([*self.left_out, *paths]))
-
-
-def _extract(
-    repository: Repository, change: Resolved, include: Sequence[str], exclude: Sequence[str]
-) -> _Extract:
-    """The part of the change under `include`, and not under `exclude`: folders, files or globs.
-    An empty `include` takes it all."""
-    sides = [change.base, change.head] if change.base else ["--root", change.head]
-    options = ("-r", "-z", "--name-only", "--no-renames", "--no-commit-id")
-    touched = os.fsdecode(repository.run("diff-tree", *options, *sides)).split("\0")[:-1]
-    wanted = [path for path in touched if not include or any(is_under(path, i) for i in include)]
-    wanted = [path for path in wanted if not any(is_under(path, text) for text in exclude)]
-    listings = [repository.list_tree(c, wanted) if c else {} for c in (change.base, change.head)]
-    submodules = {path for side in listings for path in side if side[path].mode == SUBMODULE}
-    before, after = repository.read_entries(
-        [{path: side[path] for path in side.keys() - submodules} for side in listings]
-    )
-    if not (diff := diff_trees(before, after)):
-        where = f" under {', '.join(include)}" if include else ""
-        where += f" outside {', '.join(exclude)}" if exclude else ""
-        raise Refused(
-            f"{change.ref.text} changes no file{where} that a patch can carry",
-            details=[f"it changes {path}" for path in touched[:10]],
-            hint="choose what to keep with --path and --exclude, or correct `include` in fork.yaml",
-        )
-    return _Extract(before, after, diff, [path for path in touched if path not in before | after])
-
-
-def _header(repository: Repository, change: Resolved, notes: dict[str, str]) -> bytes:
-    """A mail, so that `git am` takes it too. `notes` are ours, and go above upstream's words."""
-    first = change.commits[0]
-    blank = repository.run("log", "-1", _MAIL, first.oid).decode(errors="replace")
-    ours = "\n".join(f"{label}: {' '.join(text.split())}" for label, text in notes.items())
-    listed = "\n".join(f"* {commit.oid[:12]} {commit.subject}" for commit in change.commits)
-    theirs = first.body if len(change.commits) == 1 else listed
-    # A bare "---" would end the message early for `git am`.
-    theirs = "\n".join("> ---" if line.strip() == "---" else line for line in theirs.split("\n"))
-    return reworded(blank, f"{change.title}\n\n{ours}\n\n{theirs}").encode(errors="replace")

@@ -132,6 +132,7 @@ def _record(
     reason: str | None,
 ) -> list[ExportRow]:
     refs = {name: overlay.map.refs(name) for name in overlay.series.entries}
+    fixes = {name: overlay.map.fixes(name) for name in leaving}
     dropped = _drop(overlay, ledger, pin, leaving, reason)
     old_order = [entry.name for entry in overlay.series.carried]
     kept_order = [entry.patch.name for entry in entries if entry.old]
@@ -149,6 +150,7 @@ def _record(
     for name, host in leaving.items():
         if host:
             _inherit(overlay, host, refs[name])
+            overlay.map.add_fixes(host, fixes[name] if overlay.map.refs(host) else ())
     return rows + dropped
 
 

@@ -12,12 +12,13 @@ _ID = (
 _TRAILER = r"(?im)^[ \t#*-]*(?:CVE(?:-ID)?s?|GHSA|Fixes|Closes|Resolves|Security|Advisory|Bug):.*"
 _CLAIM = (
     r"(?i)\b(?:fix(?:e[sd]|ing)?|address(?:e[sd])?|resolve[sd]?|close[sd]|mitigates?|assigned"
-    r"|this is|tracked as)\W+(?:(?:for|the|issue|vulnerability)\W+)*(?:\W*(?:and )?"
+    r"|this is|tracked as)\W+(?:(?:the|issue|vulnerability)\W+)*(?:\W*(?:and )?"
     r"(?:CVE|GHSA)-[\w-]+)+"
 )
 _DISCLAIMER = (
     r"(?i)\b(?:un(?:affected|related)|not (?:\w+ )?(?:affect|vulnerab|relat|fix|address)\w*"
-    r"|n[o']t (?:affect|fix|apply|CVE|GHSA)|similar to|(?:un)?like (?:CVE|GHSA)|^revert)"
+    r"|n[o']t (?:affect|fix|apply|CVE|GHSA)|similar to|(?:un)?like (?:CVE|GHSA)|^revert"
+    r"|regress|follow.?up)"
 )
 
 

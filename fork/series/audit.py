@@ -1,6 +1,6 @@
 """Asks upstream's history what has become of an overlay's backports."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 
 from fork.context import Context
 from fork.history.audit.find import audit_fixes
@@ -19,20 +19,17 @@ def audit_series(
     at: str | None = None,
     only: Collection[str] | None = None,
     security: bool = True,
-    patches: Iterable[Patch] | None = None,
-    retired: Sequence[Backport] = (),
 ) -> Audit:
-    """On the pin, or on the commit `at`. `patches` stand in for the series'."""
+    """On the pin, or on the commit `at`. `only` names the patches to judge."""
     overlay = context.overlay
     ledger = Ledger(overlay, tolerant=True)
-    if patches is None:
-        patches = patches_of(overlay, overlay.series.entries.values())
-    backports = [*(_backport(overlay, ledger, patch) for patch in patches), *retired]
+    patches = patches_of(overlay, overlay.series.entries.values())
+    backports = [backport_of(overlay, ledger, patch) for patch in patches]
     repository, pin, include = context.upstream, at or context.pin, overlay.config.include
     return audit_fixes(repository, backports, pin, include=include, only=only, security=security)
 
 
-def _backport(overlay: Overlay, ledger: Ledger, patch: Patch) -> Backport:
+def backport_of(overlay: Overlay, ledger: Ledger, patch: Patch) -> Backport:
     name = patch.name
     added = addition_of(ledger, name)
     entry = added.entry_for(name) if added else None

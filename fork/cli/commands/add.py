@@ -6,12 +6,15 @@ from typing import Annotated
 import msgspec
 import typer
 
+from fork.cli.audit_warnings import add_audit, by_patch, settling
 from fork.cli.guard_advice import guard_advice, starting_probe
 from fork.cli.options import Offline, overlay_context
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import HOW, merge_fields, merge_notices, unportable_notices
+from fork.errors import BadInput, Exit
 from fork.formats.report import Block, Notice, Report, Table, count, error_notice
-from fork.operations.add import Added, AddOptions, add
+from fork.operations.add import Added, AddOptions, add_all
+from fork.overlay.security_ids import parse_ids
 from fork.series.own_changes.parts import part_lines
 from fork.series.own_changes.rule import adaptation_in
 
@@ -19,7 +22,10 @@ from fork.series.own_changes.rule import adaptation_in
 @resumable("add")
 def run(
     ref: Annotated[
-        str | None, typer.Argument(metavar="REF", help="A commit id, pr:123, or a URL of either.")
+        str | None,
+        typer.Argument(
+            metavar="REF", help="A commit id, pr:123, a URL of either, or a CVE or GHSA id."
+        ),
     ] = None,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why we carry it.")] = None,
     path: Annotated[
@@ -33,13 +39,45 @@ def run(
         typer.Option(metavar="PATH", help="Leave out this folder, file or glob. Repeatable."),
     ] = None,
     name: Annotated[str | None, typer.Option(metavar="FILE", help="The patch's file name.")] = None,
+    with_followups: Annotated[
+        bool,
+        typer.Option("--with-followups", help="Also add the commits that repair or complete it."),
+    ] = False,
+    update: Annotated[
+        str | None,
+        typer.Option(metavar="PATCH", help="Cut this patch again, from its own ref or REF."),
+    ] = None,
+    fixes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="A CVE or GHSA id that it fixes. Repeatable."),
+    ] = None,
     resume: Continue = False,
     offline: Offline = False,
 ) -> Report:
     context = overlay_context(offline)
-    ref = required(ref, "REF", "add", resuming=resume)
-    options = AddOptions(ref, reason, path or (), name, exclude or ())
-    return add_report(add(context, options, resume=resume))
+    ref = required(ref, "REF", "add", resuming=resume or update is not None)
+    if update is not None and name is not None:
+        raise BadInput("a patch that is cut again keeps its name", hint="leave out --name")
+    ids = [each for text in fixes or () for each in parse_ids(text)]
+    options = AddOptions(ref, reason, path or (), name, exclude or (), ids, update, with_followups)
+    done = add_all(context, options, resume=resume)
+    report = _joined([add_report(added) for added in done.added], ref)
+    audit = add_audit(report, context, only=done.patches, security=False)
+    if found := next(iter(by_patch(audit).values()), None):
+        report.next = settling(found, context.overlay)
+    if with_followups and audit.doubts:
+        report.exit = Exit.UNDETERMINED
+    return report
+
+
+def _joined(reports: list[Report], ref: str) -> Report:
+    """The first patch's fields stay on top, and `added` has those of each."""
+    if not reports:
+        return Report(f"Nothing to add: the fork has {ref} already", data={"added": []})
+    first, *others = reports
+    blocks = [*first.blocks, *(block for each in others for block in (each.title, *each.blocks))]
+    data = first.data | {"added": [each.data for each in reports]}
+    return Report(first.title, blocks, data, first.next)
 
 
 def add_report(added: Added) -> Report:
@@ -51,6 +89,12 @@ def add_report(added: Added) -> Report:
     if adaptation := adaptation_in(added.event):
         message = "these changes adapt the fix to the pin, and will retire with it"
         blocks.append(Notice("note", message, details=part_lines(adaptation)))
+    if fixes := added.event.patches[0].fixes:
+        blocks.append(Notice("note", f"it fixes {', '.join(fixes)}"))
+    if added.options.update:
+        blocks.append(
+            Notice("note", "edits made to it by hand are gone; the ledger keeps its old text")
+        )
     if added.change.is_open:
         blocks.append(Notice("note", "the pull request is open; forkgate follows it to its merge"))
     if added.change.may_have_more:
@@ -87,9 +131,11 @@ def add_report(added: Added) -> Report:
         "needs": [by.commit for by in added.prerequisites],
         "tests": added.guards.tests if added.guards.runs_tests else [],
         "probe": "\n".join(starting_probe(added)),
+        "fixes": fixes,
         "event": added.event.id,
     }
-    return Report(f"Added to {added.event.tag}: {added.change.title}", blocks, data, after)
+    done = "Cut again for" if added.options.update else "Added to"
+    return Report(f"{done} {added.event.tag}: {added.change.title}", blocks, data, after)
 
 
 def _left_out_notices(added: Added) -> Iterator[Notice]:

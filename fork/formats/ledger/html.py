@@ -22,6 +22,7 @@ from fork.ledger.receipts import CANDIDATE, ProbeResult, Promotion, Receipt, Rec
 from fork.overlay.upstream_map import parse_ref
 
 ATTESTS = False
+FOR_SCANNERS = False
 _FORGE = re.compile(r"(?:https://|ssh://git@|git@)(git(?:hub|lab)\.com)[:/]([\w./-]+?)(?:\.git)?/?")
 
 

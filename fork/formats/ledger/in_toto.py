@@ -9,6 +9,7 @@ from fork.formats.report import Report
 from fork.ledger.patch_log import LedgerView
 
 ATTESTS = True
+FOR_SCANNERS = False
 
 
 def render(view: LedgerView) -> Report:

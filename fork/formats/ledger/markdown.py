@@ -10,6 +10,7 @@ from fork.formats.report import Report
 from fork.ledger.patch_log import LedgerView
 
 ATTESTS = False
+FOR_SCANNERS = False
 
 
 def render(view: LedgerView) -> Report:

@@ -12,6 +12,7 @@ from fork.ledger.events import Event
 from fork.ledger.patch_log import LedgerView, PatchLog
 
 ATTESTS = False
+FOR_SCANNERS = False
 
 
 def render(view: LedgerView) -> Report:

@@ -41,13 +41,14 @@ _SCRIPT_TYPE = re.compile(
 # The ways to define a name, which stands in the text as a NUL. The last is after its type.
 _BINDS = re.compile(
     rb"\b(?:def|class|as|fn|func|function|let|var|define|struct|enum)\s+\0"
-    rb"|^[ \t\w.,]*\0[\w, ]*:?=(?!=)(?!.*,$)"  # assigned, and no keyword argument
+    rb"|^[ \t\w.,]*\0(?:[\w, ]*:?|: [^=\n]+)=(?!=)(?!.*,$)"  # assigned, and no keyword argument
     rb"|\b(?:def|fn|func|function)\b[^(\n]*\([^)]*\0|\bfor [\w, (]*\0[\w, )]* in\b"
     rb"|(?:^|[(,])[ \t]*(?!(?:return|else|goto|raise|case|await|yield|del|assert|not|if|elif"
     rb"|while|new|from|import|with|for|in|and|or)\b)(?:\w+ +){1,4}\**\0\s*[;(\[,)=]",
     re.MULTILINE,
 )
 _LOOK_BACK = 400  # bytes: enough for a signature of several lines
+_LONGEST_SIGNATURE, _LONGEST_TYPE = 60, 10  # in lines
 _FIRST_USES = 3  # a name is defined at one of them
 _DEFINITION = re.compile(rb"[ \t]*(?:@\w|(?:pub |async |export )*(?:def|class|fn|func|function) )")
 
@@ -60,13 +61,13 @@ class Replacement(NamedTuple):
 
 
 class Code:
-    """A file's lines, with comments, docstrings and type annotations left blank."""
+    """A file's lines, with comments and docstrings left blank."""
 
     def __init__(self, path: str, data: bytes) -> None:
         suffix = splitext(path)[1].lower()
-        self.is_indented = suffix in _INDENTED
+        self.is_indented, self._is_python = suffix in _INDENTED, suffix in _PYTHON
         if suffix in _PYTHON:
-            data = _without_annotations(_PYTHON_PROSE.sub(_blank_prose, data))
+            data = _PYTHON_PROSE.sub(_blank_prose, data)
         elif _C_LIKE.fullmatch(suffix):
             data = _C_PROSE.sub(_blank_prose, data)
             data = _SCRIPT_TYPE.sub(b"", data) if suffix in (".ts", ".tsx") else data
@@ -76,8 +77,8 @@ class Code:
         self.lines = data.split(b"\n")
 
     def tokens(self, lines: range) -> list[bytes]:
-        """Without the style of quotes, and without a comma that closes a list."""
-        found = _TOKEN.findall(b"\n".join(self.lines[lines.start : lines.stop]))
+        """Without types, the style of quotes, or a comma that closes a list."""
+        found = _TOKEN.findall(b"\n".join(self._untyped(lines)))
         following = (self.lines[at].strip()[:1] for at in range(lines.stop, len(self.lines)))
         after = [*found[1:], next(filter(None, following), b"")]
         return [
@@ -108,6 +109,14 @@ class Code:
         first, last = (bisect_left(self._statements, at) for at in (lines.start, lines.stop))
         depths = [_indent(self.lines[at]) for at in self._statements[max(0, first - 1) : last + 1]]
         return [(b > a) - (b < a) for a, b in pairwise(depths)]
+
+    def _untyped(self, lines: range) -> list[bytes]:
+        if not self._is_python or not lines:
+            return self.lines[lines.start : lines.stop]
+        above = range(lines.start, max(-1, lines.start - _LONGEST_SIGNATURE), -1)
+        start = next((at for at in above if _SIGNATURE.match(self.lines[at])), lines.start)
+        text = _without_annotations(b"\n".join(self.lines[start : lines.stop + _LONGEST_TYPE]))
+        return text.split(b"\n")[lines.start - start : lines.stop - start]
 
     @cached_property
     def _statements(self) -> list[int]:

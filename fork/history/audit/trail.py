@@ -17,7 +17,7 @@ from fork.history.content.fix import rank, rename_candidates
 from fork.history.index.commits import CommitIndex
 
 _BESIDE = 3  # lines of code within one function, as a diff shows them
-_MOST_PROSE = 60  # lines of comments that may lie among those
+_MOST_PROSE = 25  # lines of comments that may lie among those
 _SAMPLE = 8  # bytes of a line, to pass over the files that cannot have it
 
 Marks = frozenset[float]
@@ -46,7 +46,12 @@ class Trail:
 
     def touches(self, landing: Commit, changes: CommitChanges) -> list[LineTouch]:
         """Of the lines that `landing` wrote in `changes`: each commit's nearest, oldest first."""
-        waiting = [_Marked(landing, path, self._own_marks(path, changes)) for path in changes]
+        self.files_read.update(changes)
+        waiting = [
+            _Marked(landing, path, self._own_marks(path, changes))
+            for path in changes
+            if any(self._is_later(commit, landing) for commit in self._index.touching([path]))
+        ]
         found: dict[str, LineTouch] = {}
         while waiting:
             for touch in self._follow(waiting.pop(), waiting):

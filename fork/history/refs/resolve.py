@@ -1,4 +1,4 @@
-"""Turns a ref, which is a commit id or a pull request, into upstream's commits."""
+"""Turns a ref, which is a commit id, a pull request or a security id, into upstream's commits."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,9 @@ from fork.git.repository import MissingObjects, Repository
 from fork.git.upstream import is_url
 from fork.history.content.file_versions import Versions
 from fork.history.index.messages import title_of
+from fork.history.model import short
 from fork.history.refs.pull_requests import FAST_FORWARD, PullRequests, head_refspecs
+from fork.history.refs.security import tied_commits
 from fork.overlay.upstream_map import Ref
 
 _FORGE = re.compile(
@@ -96,6 +98,7 @@ class Resolver:
             found |= repository.find_commits(ids - found.keys())
         commits = read_commits(repository, set(found.values()))
         self._commits = {text: commits[oid] for text, oid in found.items()}
+        self._tied: dict[str, list[Commit]] = {}
         self._pulls = PullRequests(repository, numbers) if numbers else None
 
     def resolve(self, ref: Ref, versions: Versions) -> Resolved:
@@ -105,6 +108,12 @@ class Resolver:
             if not (commit := self._commits.get(ref.value)):
                 raise self._not_found(f"commit {ref.value} was not found upstream", ref)
             return Resolved(ref, (commit,), next(iter(commit.parents), None))
+        if ref.kind == "security":
+            if ref.value not in self._tied:
+                self._tied[ref.value] = tied_commits(self._repository, ref.value, versions)
+            tied = self._tied[ref.value]
+            how = f"upstream ties it to {', '.join(short(commit.oid) for commit in tied)}"
+            return Resolved(ref, tuple(tied), next(iter(tied[0].parents), None), how=how)
         if self._pulls is None or self._is_foreign(ref):
             raise Undetermined(
                 f"{ref.text} is a pull request of another project than {self._repository.url}",

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from fork.errors import Undetermined
 from fork.git.commits import Commit, CommitChanges, read_changes, read_history
+from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
 from fork.history.content.file_versions import Versions, differences, telling
 from fork.history.content.fix import blobs_of, is_note, rank
@@ -27,8 +28,12 @@ def notes_of(changes: CommitChanges) -> CommitChanges:
 
 
 def code_of(changes: CommitChanges) -> CommitChanges:
-    notes = notes_of(changes)
-    return {p: c for p, c in changes.items() if not rank(p) and p not in notes}
+    return {path: change for path, change in changes.items() if is_shipped_code(path)}
+
+
+def is_shipped_code(path: str) -> bool:
+    """Neither tests, docs nor notes."""
+    return not rank(path) and not re.search(_MORE_NOTES, path)
 
 
 def named_ids(commit: Commit, changes: CommitChanges, versions: Versions) -> list[str]:
@@ -56,6 +61,14 @@ def changes_code(changes: CommitChanges, versions: Versions) -> bool:
         return bool(code)
     lines = (line for c in code.values() for _, line in telling(versions.changed_lines(c)))
     return not all(re.search(_VERSION_LINE, line) for line in lines)
+
+
+def ids_fixed_by(repository: Repository, commits: Sequence[Commit]) -> list[str]:
+    changes = read_changes(repository, commits)
+    with ObjectReader(repository) as objects:
+        versions = Versions(objects)
+        _fetch(versions, map(notes_of, changes.values()), repository)
+        return [each for c in commits for each in fixed_ids(c, changes[c.oid], versions)]
 
 
 def tied_commits(
@@ -148,7 +161,7 @@ def _one_copy_of_each(graph: Graph, commits: list[Commit], tips: list[str]) -> l
     chosen: list[Commit] = []
     for tip in tips:
         titles, newest = set(map(_title, chosen)), max((c.author_time for c in chosen), default=0)
-        on_line = [c for c in commits if graph.contains(tip, c.oid) and c not in chosen]
+        on_line = [commit for commit in commits if graph.contains(tip, commit.oid)]
         later = [c for c in on_line[len(chosen) :] if c.author_time > newest]
         chosen += [c for c in later if _title(c) not in titles]
     last = commits[-1].oid

@@ -15,9 +15,11 @@ from fork.operations.adopt.strip_levels import find_strip_levels
 from fork.operations.init import Start, starting
 from fork.overlay.config.model import Paths
 from fork.overlay.overlay import Overlay
+from fork.overlay.security_ids import declared_ids
 from fork.overlay.textfile import read_limited
 from fork.overlay.upstream_map import parse_ref
 from fork.patching.apply.round_trip import round_trip
+from fork.patching.header import subject_of
 from fork.patching.model import Patch, paths_of
 from fork.series.cautions import conversion_warnings, ignore_warnings, omission_warnings
 from fork.series.fixes import entry_for
@@ -58,7 +60,7 @@ def adopt(
             fits[patch.name] = kind, Refused(message, hint=hint, file=patch.file, line=line)
         unmapped = [patch for patch in patches if not overlay.map.refs(patch.name)]
         traced = trace(repository, unmapped, start.commit)
-        provenance = _record(start, traced, unmapped_are_own)
+        provenance = _record(start, traced, unmapped_are_own, patches)
         warnings = [
             *omission_warnings(patches),
             *conversion_warnings(repository, start.commit, patches, tree),
@@ -109,10 +111,11 @@ def _read(overlay: Overlay) -> tuple[list[Patch], dict[str, tuple[str, ForkError
 
 
 def _record(
-    start: Start, traced: dict[str, Provenance], unmapped_are_own: bool
+    start: Start, traced: dict[str, Provenance], unmapped_are_own: bool, patches: list[Patch]
 ) -> dict[str, Provenance]:
     overlay, provenance = start.overlay, {}
     ledger, tag = Ledger(overlay), overlay.config.upstream.tag
+    headers = {patch.name: patch.header for patch in patches}
     for name in overlay.series.entries:
         found = traced.get(name, Provenance([], "it could not be read"))
         if unmapped_are_own and not found.refs:
@@ -123,6 +126,8 @@ def _record(
             overlay.map.set(name, found.refs, found.how)
         else:
             overlay.map.add_comment(f"{name}: {found.how}")
+        if overlay.map.refs(name) and name in headers:
+            overlay.map.add_fixes(name, declared_ids(subject_of(headers[name]), headers[name]))
         provenance[name] = found
         patch_entries = [entry_for(overlay, name)]
         ledger.append(

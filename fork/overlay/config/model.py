@@ -194,8 +194,11 @@ class Upstream(ConfigSection, frozen=True):
     url: str
     tag: str
     commit: str | None = None
+    purl: str | None = None
 
     def __post_init__(self) -> None:
+        if self.purl is not None and not re.fullmatch(r"pkg:[A-Za-z][\w.-]*/[^\s/@]\S*", self.purl):
+            raise ValueError("`purl` must be a package URL, such as pkg:pypi/werkzeug")
         if not self.url or not self.tag:
             raise ValueError("`url` and `tag` cannot be empty")
         if self.commit is not None and not re.fullmatch(r"[0-9a-fA-F]{7,64}", self.commit):

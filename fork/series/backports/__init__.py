@@ -1,0 +1,1 @@
+"""The steps of making a patch from an upstream change."""

@@ -1,0 +1,97 @@
+"""What `add` asks before it cuts a patch: is it carried already, and what did it leave out?"""
+
+import re
+from collections.abc import Sequence
+
+from fork.errors import BadInput, Refused
+from fork.git.commits import read_changes, read_commits
+from fork.git.repository import Repository
+from fork.history.content.fix import paths_that_count
+from fork.history.refs.resolve import Resolved, resolve_all
+from fork.ledger.ledger import Ledger
+from fork.overlay.overlay import Overlay
+from fork.overlay.upstream_map import Ref
+from fork.patching.model import Patch
+from fork.series.own_changes.mapped_commits import addition_of
+
+
+class NothingToAdd(Refused):
+    """The fork has the change: in the pin, or as `patch`."""
+
+    def __init__(
+        self, message: str, *, hint: str, details: Sequence[str] = (), patch: str | None = None
+    ) -> None:
+        super().__init__(message, hint=hint, details=details)
+        self.patch = patch
+        self.fields |= {"carried_as": patch} if patch else {}
+
+
+def already_carried(word: str, change: Resolved, name: str) -> NothingToAdd:
+    hint = f"`fork add {word} --with-followups` takes what followed it"
+    if change.ref.kind == "pull":
+        hint = f"if the pull request has changed since, run `fork add --update {name}`"
+    return NothingToAdd(
+        f"{word} is already in the series, carried as {name}", hint=hint, patch=name
+    )
+
+
+def mapped_carrier(
+    overlay: Overlay, repository: Repository, series: Sequence[Patch], change: Resolved, cut: Patch
+) -> str | None:
+    """The patch that is mapped to this change. One that took other files of it does not count."""
+    paths = set(paths_that_count(cut.paths))
+    refs = {patch.name: own_refs(overlay, patch.name) for patch in series if patch.paths & paths}
+    found = resolve_all(repository, [ref for each in refs.values() for ref in each])
+    for name, each in refs.items():
+        fixes = [fix for ref in each if isinstance(fix := found[ref], Resolved)]
+        if {c.oid for fix in fixes for c in fix.commits} >= {c.oid for c in change.commits}:
+            return name
+    return None
+
+
+def closest_patch(series: Sequence[Patch], cut: Patch) -> str | None:
+    """The patch that makes most of the same changes, if any makes some."""
+
+    def changed(patch: Patch) -> set[tuple[str, int, bytes]]:
+        sides = ((path, *side) for path, edit in patch.edits().items() for side in enumerate(edit))
+        return {(path, at, line) for path, at, lines in sides for line in lines if line.strip()}
+
+    ours = changed(cut)
+    shared = {patch.name: len(ours & changed(patch)) for patch in series if patch.paths & cut.paths}
+    return max((name for name in shared if shared[name]), key=shared.__getitem__, default=None)
+
+
+def own_refs(overlay: Overlay, name: str) -> list[Ref]:
+    return [ref for ref in overlay.map.refs(name) if ref.kind != "none" and not ref.watch]
+
+
+def source_of(overlay: Overlay, name: str) -> Ref:
+    """The one upstream change that a patch can be cut from again."""
+    refs = own_refs(overlay, name)
+    if len(refs) != 1 or refs[0].kind == "security":
+        raise BadInput(
+            f"{name} is not mapped to one commit or pull request",
+            hint=f"say what to cut it from: `fork add REF --update {name}`",
+            file=overlay.map.label,
+            line=overlay.map.line(name),
+        )
+    return refs[0]
+
+
+def left_out_of(patch: Patch, ledger: Ledger, repository: Repository) -> list[str]:
+    """The files of its commits that a patch does without. Its header names only the first few,
+    but a pull request's old commits may be gone."""
+    added = addition_of(ledger, patch.name)
+    entry = added.entry_for(patch.name) if added else None
+    oids = repository.find_commits(entry.commits if entry else ()).values()
+    changes = read_changes(repository, read_commits(repository, list(oids)).values())
+    listed = note_in(patch, "Left-out").split(", ")
+    paths = {path for each in changes.values() for path in each}.union(filter(None, listed))
+    kept = {path.rpartition("/")[2] for path in patch.paths}  # the pin may have them elsewhere
+    return sorted(path for path in paths if path.rpartition("/")[2] not in kept)
+
+
+def note_in(patch: Patch, label: str) -> str:
+    """What `add` wrote after a label in a patch's header."""
+    found = re.search(rf"^{label}: (.*)", patch.header, re.MULTILINE)
+    return found[1] if found else ""

@@ -1,0 +1,1 @@
+"""Works out what the fork may tell scanners: `gather` finds the facts, and `rule` decides."""

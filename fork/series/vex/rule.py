@@ -1,0 +1,93 @@
+"""When a security id counts as fixed."""
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fork.history.audit.model import AuditFinding, AuditKind
+from fork.history.model import History, short
+from fork.ledger.patch_log import PatchLog
+from fork.ledger.receipts import Verdict
+from fork.ledger.vex import VexStatement, VexStatus
+
+_FAILING = (Verdict.BROKEN, Verdict.STILL_BROKEN, Verdict.HARMFUL)
+
+
+class FixInBuild(NamedTuple):
+    """What is known of one patch's fix in one build."""
+
+    build: str  # as a sentence names it: "the fork", or the image
+    is_patched: bool  # the build has the patch
+    history: History | None = None  # of the fix in the build's pin, if it lacks the patch
+    findings: Sequence[AuditFinding] = ()  # the dismissed ones too
+    doubt: str | None = None
+    catch_up: str = "run `fork status`"  # for a build that lacks the fix
+
+
+def judge(security_id: str, log: PatchLog, fix: FixInBuild) -> VexStatement:
+    """Bad news first, then doubt, and only then `fixed`."""
+    if reason := _on_the_record(log) or _in_the_build(security_id, log, fix):
+        return VexStatement(security_id, VexStatus.AFFECTED, *reason)
+    unsure = VexStatus.UNDER_INVESTIGATION
+    if fix.doubt or fix.history is History.UNKNOWN:
+        why = f"could not tell: {fix.doubt or f'the history of {log.name} is unknown'}"
+        return VexStatement(security_id, unsure, why, "run `fork audit` and `fork check`")
+    for each in fix.findings:
+        if not each.is_dismissed and (each.kind is AuditKind.REVERTED or each.remedy != "add"):
+            why = f"{log.name} may be wrong: upstream's {short(each.commit)} {each.why}"
+            return VexStatement(security_id, unsure, why, "run `fork audit`")
+    how = "is carried" if fix.is_patched else "has its fix in the pinned release"
+    return VexStatement(security_id, VexStatus.FIXED, f"{log.name} {how}")
+
+
+def counting(logs: Sequence[PatchLog]) -> list[PatchLog]:
+    """Of the patches that name one id, those that speak for it. A dropped one does, since it may
+    have been a part of the fix, unless another took its place."""
+    live = [log for log in logs if log.state not in ("dropped", "unlisted")]
+    arrivals = [e.id for log in live for e, _ in log.events if e.kind in ("added", "restored")]
+    has_upstreams = any("none" not in log.refs for log in live)
+
+    def is_replaced(log: PatchLog) -> bool:
+        if not log.removal:  # renamed
+            return any(other.refs == log.refs for other in live)
+        is_squashed = any(log.removal.reason == f"squashed into {other.name}" for other in live)
+        was_a_stopgap = "none" in log.refs and has_upstreams
+        return is_squashed or was_a_stopgap or max(arrivals, default="") > log.removal.id
+
+    return [log for log in logs if log in live or not is_replaced(log)]
+
+
+def _on_the_record(log: PatchLog) -> tuple[str, str] | None:
+    restore = f"run `fork restore {shlex.quote(log.name)}`"
+    if log.state == "dropped":
+        return f"{log.name} was dropped", restore
+    if log.state == "unlisted":
+        return f"{log.name} is no longer in the series", "list it again, and run `fork check`"
+    if log.regression:
+        return f"{log.name} was retired, and has regressed", restore
+    if verdict := _failing_verdict(log):
+        return f"the gate found {log.name} {verdict}", "repair or restore it, and run `fork gate`"
+    return None
+
+
+def _failing_verdict(log: PatchLog) -> str | None:
+    """It stands until a gate finds otherwise. `still-broken` is of a build without the patch, so
+    carrying the patch again ends it too."""
+    is_restored = False
+    for event, entry in reversed(log.events):
+        is_restored = is_restored or event.kind == "restored"
+        if event.kind == "gated" and entry.verdict not in (None, Verdict.INCONCLUSIVE):
+            is_over = is_restored and entry.verdict == Verdict.STILL_BROKEN
+            return entry.verdict if entry.verdict in _FAILING and not is_over else None
+    return None
+
+
+def _in_the_build(security_id: str, log: PatchLog, fix: FixInBuild) -> tuple[str, str] | None:
+    if fix.history and fix.history is not History.UNKNOWN and not fix.history.landed:
+        return f"{fix.build} has neither {log.name} nor its fix", fix.catch_up
+    for each in fix.findings:
+        if security_id in each.ids and each.kind is AuditKind.FOLLOWUP:
+            commit = short(each.commit)
+            why = f"{fix.build} lacks {commit}, which follows up {log.name} and names the same id"
+            return why, f"carry it, with `fork add {commit}`"
+    return None

@@ -1,0 +1,162 @@
+"""What OpenVEX and CycloneDX documents say, and above all when they do not say `fixed`."""
+
+import base64
+import json
+
+import msgspec
+import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
+
+from fork.context import Context
+from fork.history.audit.model import AuditFinding, AuditKind
+from fork.history.model import History
+from fork.ledger.events import Event, PatchEntry
+from fork.ledger.patch_log import PatchLog, Regression
+from fork.ledger.receipts import Binding, Promotion, Published, Receipt
+from fork.overlay.config.model import Upstream
+from fork.series.vex.gather import package_url
+from fork.series.vex.rule import FixInBuild, judge
+from tests.audit.conftest import PATCH
+from tests.history.story import LIMIT
+
+CVE, OTHER = "CVE-2026-1234", "CVE-2026-2000"
+DIGEST = "sha256:" + "ab" * 32
+PACKAGE = "pkg:pypi/server@1.0.0"
+
+
+def statements(ours, expect=0):
+    document = json.loads(ours.run("ledger", "--format", "openvex", expect=expect).out)
+    assert all("action_statement" in s for s in document["statements"] if s["status"] == "affected")
+    return {each["vulnerability"]["name"]: each for each in document["statements"]}
+
+
+def statuses(ours, expect=0):
+    return {name: each["status"] for name, each in statements(ours, expect).items()}
+
+
+def carry(ours, url=None):
+    pin = {"url": str(url or ours.upstream.path), "tag": "v1.0.0", "purl": "pkg:pypi/server"}
+    ours.carry(f"{ours.fix} fixes={CVE}", upstream=pin)
+
+
+def promote(ours):
+    """The two events that a gate on Docker and a promotion leave."""
+    with Context(ours.folder).editing() as context:
+        ledger, series = context.ledger, context.overlay.series
+        carried = [ledger.keep_patch(entry) for entry in series.carried]
+        receipt = Receipt(
+            Binding(context.pin, "docker", carried, [], {}, "", {}, {}), True, True, []
+        )
+        gate = ledger.append(Event("gated", "v1.0.0", detail=msgspec.to_builtins(receipt)))
+        promotion = Promotion(gate.id, [Published("localhost:5000/team/app:stable", DIGEST)])
+        ledger.append(Event("promoted", "v1.0.0", detail=msgspec.to_builtins(promotion)))
+        context.overlay.publish()
+
+
+@pytest.mark.libraries
+def test_an_image_is_fixed_only_for_what_it_holds(ours):
+    later = ours.change(f"Lift the limit ({OTHER})", LIMIT)
+    carry(ours)
+    [statement] = statements(ours).values()
+    assert (statement["status"], statement["products"][0]["@id"]) == ("fixed", PACKAGE)
+
+    promote(ours)
+    ours.run("add", later)
+    assert statuses(ours) == {CVE: "fixed", OTHER: "affected"}
+    [product] = statements(ours)[CVE]["products"]
+    assert product["@id"].replace("%3A", ":") == f"pkg:oci/app@{DIGEST}"
+    assert product["subcomponents"][0]["@id"] == PACKAGE
+    text = ours.run("ledger", "--format", "cyclonedx").out
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
+    bom = json.loads(text)
+    assert bom["metadata"]["component"]["version"] == DIGEST
+    [patch] = bom["components"][0]["pedigree"]["patches"]
+    assert base64.b64decode(patch["diff"]["text"]["content"]).decode() == ours.read(
+        f"patches/{PATCH}"
+    )
+    assert (patch["type"], patch["resolves"]) == ("backport", [{"id": CVE, "type": "security"}])
+    states = [each["analysis"]["state"] for each in bom["vulnerabilities"]]
+    assert states == ["resolved_with_pedigree", "exploitable"]
+
+    rest = ours.upstream.commit(f"Follow-up for {CVE}", {"server/util.py": "LIMIT = 2\n"})
+    ours.run("map", PATCH, ours.fix, f"watch={rest}")
+    assert statuses(ours)[CVE] == "affected"
+    ours.run("add", rest)
+    assert "the image" in statements(ours)[CVE]["status_notes"]
+    promote(ours)
+    assert statuses(ours) == {CVE: "fixed", OTHER: "fixed"}
+    ours.run("drop", "0002", "--reason", "slow")
+    assert statuses(ours) == {CVE: "fixed", OTHER: "affected"}
+
+
+def test_a_proposed_patch_is_fixed_by_the_pin_and_nothing_is_without_upstream(ours, tmp_path):
+    ours.upstream.git("tag", "v1.1.0")
+    carry(ours, tmp_path / "gone")
+    assert statuses(ours, expect=3) == {CVE: "under_investigation"}
+    carry(ours)
+    (ours.folder / "series").write_text(f"# retiring: {PATCH}\n")
+    assert statuses(ours) == {CVE: "affected"}
+    carry(ours)
+    ours.run("bump", "v1.1.0")
+    [statement] = statements(ours).values()
+    assert (statement["status"], statement["products"][0]["@id"]) == (
+        "fixed",
+        "pkg:pypi/server@1.1.0",
+    )
+    ours.carry()
+    assert "no patch names" in ours.run("ledger", "--format", "openvex", expect=1).err
+
+
+def log_with(*outcomes, state="carried", regression=None):
+    kinds = ("restored" if each == "restored" else "gated" for each in outcomes)
+    events = [
+        (Event(k, "v1"), PatchEntry("a", verdict=v)) for k, v in zip(kinds, outcomes, strict=True)
+    ]
+    return PatchLog("a", state, events=events, regression=regression)
+
+
+def with_finding(kind, ids=(), remedy="add"):
+    return {"findings": [AuditFinding(AuditKind(kind), "a", "c" * 40, "", ids, "", remedy)]}
+
+
+@pytest.mark.parametrize(
+    ("log", "facts", "status"),
+    [
+        (log_with("required"), {}, "fixed"),
+        (log_with("broken"), {}, "affected"),
+        (log_with("harmful"), {}, "affected"),
+        (log_with("broken", "inconclusive"), {}, "affected"),
+        (log_with("broken", "restored"), {}, "affected"),
+        (log_with("broken", "required"), {}, "fixed"),
+        (log_with("still-broken", state="retiring"), {"history": History.ANCESTOR}, "affected"),
+        (log_with("still-broken", "restored"), {}, "fixed"),
+        (log_with(state="retired"), {"history": History.CHERRY_PICKED}, "fixed"),
+        (log_with(state="retired"), {"history": History.REVERTED}, "affected"),
+        (log_with(state="retired"), {"history": History.UNKNOWN}, "under_investigation"),
+        (log_with(state="retired", regression=Regression(None, "")), {}, "affected"),
+        (log_with(state="unlisted"), {}, "affected"),
+        (log_with(), with_finding("followup", [OTHER]), "fixed"),
+        (log_with(), with_finding("followup", [OTHER, CVE]), "affected"),
+        (log_with(), with_finding("reverted", remedy="drop"), "under_investigation"),
+        (log_with(), with_finding("outdated", remedy="update"), "under_investigation"),
+    ],
+)
+def test_the_rule(log, facts, status):
+    assert judge(CVE, log, FixInBuild("the fork", log.state == "carried", **facts)).status == status
+
+
+@pytest.mark.parametrize(
+    ("purl", "tag", "expected"),
+    [
+        ("pkg:pypi/Werkzeug@3.0.0", "3.1.3", "pkg:pypi/werkzeug@3.1.3"),
+        ("pkg:generic/curl", "curl-8_21_0", "pkg:generic/curl@8.21.0"),
+        ("pkg:golang/example.com/a", "v1.2.0", "pkg:golang/example.com/a@v1.2.0"),
+        ("pkg:pypi/vllm@{version}+cpu", "v0.9.0", "pkg:pypi/vllm@0.9.0%2Bcpu"),
+        (None, "v2", "pkg:github/acme/server@v2"),
+    ],
+)
+def test_the_package_gets_the_version_of_the_pin(purl, tag, expected):
+    assert (
+        package_url(Upstream("https://github.com/acme/server.git", tag, purl=purl), tag) == expected
+    )
