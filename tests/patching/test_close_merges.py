@@ -287,6 +287,27 @@ DOUBTED = {
    }
 """,
     ),
+    "a lock that is gone.c": (
+        "uses mutex,",
+        """
+   void run(void) {
+       start();
+-      lock(&mutex);
+ +     unlock(&mutex);
+       finish();
+   }
+""",
+    ),
+    "a new block around the line above.py": (
+        "order may matter",
+        """
+   def run():
+-      read()
++      with lock:
++          read()
+ +     write()
+""",
+    ),
     "a renamed variable.go": (
         "use size,",
         """

@@ -3,6 +3,7 @@ it, so in any language. Each check raises `Doubt`."""
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 
 from fork.patching.apply.placement import Text
 from fork.patching.rebase.close import lines as shapes
@@ -19,6 +20,7 @@ _STARTS_WITH_OPERATOR = rb"\s*([+/%&|^?:]\s|&&|\|\||[=!<>]=|(and|or)\s|\.\w+\(|-
 # It governs the next line, whatever that is.
 _LEANS_FORWARD = rb".*\\$|\s*(\} )?((else )?(if|for|while) ?\(.*\)|else|case .*:|default:)$"
 _LEANS_BACK = rb"\s*(\} ?)?(else|elif|elsif|except|catch|finally)\b"
+_SUBJECT = rb"(?:[(.&]|->|, )([a-z_]\w*)\b(?![(=])|\b([a-z_]\w*)(?:\.|->|\[)"
 _JUMP = rb"\s*(return|raise|throw|break|continue|goto|exit)\b"
 
 
@@ -28,6 +30,7 @@ def check_neighbours(woven: Weave) -> None:
         if meeting.is_imports:
             continue
         _check_seams(woven, meeting)
+        _check_subjects(woven, meeting)
         _check_what_follows(woven, meeting)
         for edit in meeting.edits:
             _check_block(woven, edit)
@@ -84,6 +87,22 @@ def _check_seams(woven: Weave, meeting: Meeting) -> None:
         above, below = _code_above(woven.result, at), _code_below(woven.result, at)
         if re.match(_ENDS_IN_OPERATOR, above) or re.match(_STARTS_WITH_OPERATOR, below):
             raise Doubt(EXPRESSION)
+
+
+def _check_subjects(woven: Weave, meeting: Meeting) -> None:
+    """One side's lines may not act on something that the other has done away with here."""
+    for user, remover in permutations(meeting.edits, 2):
+        if user.is_upstreams == remover.is_upstreams or shapes.kind_of(user.new) == "definitions":
+            continue
+        start, end = max(remover.at - _NEARBY, 0), remover.at + len(remover.new) + _NEARBY
+        left = {x for line in woven.side_of(remover)[start:end] for x in shapes.words(line)}
+        if gone := (_subjects(user.new) & _subjects(remover.old)) - left:
+            raise Doubt(f"one side uses {min(gone).decode()}, which the other no longer has there")
+
+
+def _subjects(lines: Iterable[bytes]) -> set[bytes]:
+    """Variables and fields: what is passed, or stands beside a dot or an arrow."""
+    return {a or b for line in lines for a, b in re.findall(_SUBJECT, shapes.code_of(line))}
 
 
 def _check_block(woven: Weave, edit: LineEdit) -> None:

@@ -154,13 +154,18 @@ def _require_apart(ours: LineEdit, theirs: LineEdit) -> None:
 def _adds_at(edit: LineEdit, edge: int) -> bool:
     """Is its first or last line a further one, rather than a new version of the old one there?"""
     old, new = ([line for line in side if shapes.code_of(line)] for side in (edit.old, edit.new))
-    return len(new) > len(old) and not (old and shapes.are_alike(old[edge], new[edge]))
+    if len(new) <= len(old) or not old:
+        return len(new) > len(old)
+    is_level = shapes.depth_of(old[edge]) == shapes.depth_of(new[edge])
+    return not (is_level and shapes.are_alike(old[edge], new[edge]))
 
 
 def _are_imports(woven: Weave, group: Sequence[LineEdit]) -> bool:
-    """A blank line of the patch's starts a new group of imports, which a union would not keep."""
+    """Whose order is only style, unlike that of includes. A blank line of the patch's starts a new
+    group, which a union would not keep."""
     return all(
-        shapes.is_import(lines, at) or (edit.is_upstreams and not lines[at].strip())
+        (shapes.is_import(lines, at) and not lines[at].lstrip().startswith(b"#"))
+        or (edit.is_upstreams and not lines[at].strip())
         for edit in group
         for lines, span in (
             (woven.base, range(edit.start, edit.end)),
