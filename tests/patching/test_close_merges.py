@@ -69,6 +69,11 @@ MERGED = {
    \t"os"
    )
 """,
+    "includes.c": """
+   #include <stdio.h>
++  #include <stdlib.h>
+ + #include "ours.h"
+""",
     "two new functions.rs": """
    fn first() {}
 +
@@ -296,6 +301,15 @@ DOUBTED = {
  +     unlock(&mutex);
        finish();
    }
+""",
+    ),
+    "a renamed field.py": (
+        "uses size,",
+        """
+   def start(self):
+-      self.size = 1
++      self.length = 1
+ +     print(self.size)
 """,
     ),
     "a new block around the line above.py": (

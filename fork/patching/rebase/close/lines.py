@@ -127,7 +127,9 @@ def may_swap(one: Sequence[bytes], other: Sequence[bytes]) -> bool:
     for setter, user in ((one, other), (other, one)):
         depth = min((depth_of(line) for line in setter if words(line)), default=0)
         names = _all(names_set_by(line) for line in setter if depth_of(line) == depth)
-        if {name.rpartition(b".")[2] for name in names} & _all(set(words(x)) for x in user):
+        if kind_of(setter) != "imports":  # `self.size` may be used as `other.size`
+            names = {name.rpartition(b".")[2] for name in names}
+        if names & _all(set(words(x)) for x in user):
             return False
     kinds = {kind_of(one), kind_of(other)}
     if kinds == {"settings"}:  # within a function, two calls may act on the same thing

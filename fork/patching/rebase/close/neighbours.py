@@ -20,7 +20,7 @@ _STARTS_WITH_OPERATOR = rb"\s*([+/%&|^?:]\s|&&|\|\||[=!<>]=|(and|or)\s|\.\w+\(|-
 # It governs the next line, whatever that is.
 _LEANS_FORWARD = rb".*\\$|\s*(\} )?((else )?(if|for|while) ?\(.*\)|else|case .*:|default:)$"
 _LEANS_BACK = rb"\s*(\} ?)?(else|elif|elsif|except|catch|finally)\b"
-_SUBJECT = rb"(?:[(.&]|->|, )([a-z_]\w*)\b(?![(=])|\b([a-z_]\w*)(?:\.|->|\[)"
+_SUBJECT = rb"(?:[(.&]|->|, )([a-z_]\w*)\b(?![(=])|\b([a-z_]\w*)(?=\.|->|\[)"
 _JUMP = rb"\s*(return|raise|throw|break|continue|goto|exit)\b"
 
 
@@ -167,9 +167,7 @@ def _check_bonds(woven: Weave, edit: LineEdit) -> None:
 
 def _check_anchor(woven: Weave, edit: LineEdit) -> None:
     """In code that upstream rewrote, a blank line or a bracket may match by chance."""
-    code = list(filter(shapes.words, edit.new))
-    is_macros = all(re.match(rb"#\s*define\b", line) for line in code)
-    if not edit.old and (is_macros or shapes.kind_of(code) in ("definitions", "imports")):
+    if not edit.old and shapes.kind_of(edit.new) in ("definitions", "imports"):
         return
     if _is_distinct(woven, edit):
         return
