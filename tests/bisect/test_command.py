@@ -132,6 +132,31 @@ def test_each_commit_is_launched_as_it_needs(upstream, tmp_path):
     assert (ran.json["commit"], ran.json["skipped"]) == (commits[2], [])
 
 
+def test_a_comparison_finds_the_change_and_then_its_repair_among_other_changes(upstream, tmp_path):
+    def replying(size, version):
+        reply = f'{{"id": "%s", "size": {size}, "version": {version}}}'
+        return MAIN.replace('return "3"\n', f"return {reply!r} % os.urandom(8).hex()\n")
+
+    compared = {"name": "sizes", "http": {"path": "/price"}, "compare": {}, "repeat": 1}
+    fork, commits = line_of(upstream, tmp_path, [replying(3, 1), *[replying(2, 1)] * 2], [compared])
+    upstream.commit("Start 3", {"shop/__main__.py": replying(2, 3)})
+    repair = upstream.commit("Count it all", {"shop/__main__.py": replying(3, 3)}, tag="v3")
+    broke = fork("bisect", "sizes", "v1", "v2")
+    assert f"sizes first differs from v1 at {commits[1][:9]}" in broke.out
+    assert "$.size was 3, is 2" in broke.out
+    assert advised(fork(*advised(broke))) == ["add", repair[:12]]
+
+
+def test_a_proposed_workaround_is_in_force_until_its_fix_lands(history, tmp_path):
+    """It hides the bug, so no commit fails unless it is left out."""
+    spared = {"reason": "rounding", "until": history.repair, "env": {"FEATURE": "off"}}
+    fork = Fork(tmp_path, history, {}, [PRICE], {"workarounds": {"no-feature": spared}})
+    fork("bump", "v3")
+    ends = ("bisect", "price", history.rewrite, "v3", "--json")
+    assert [each["carried"] for each in fork(*ends, expect=1).json["tried"]] == [["no-feature"], []]
+    assert fork(*ends, "--without", "no-f").json["commit"] == history.repair
+
+
 def test_a_killed_bisect_is_taken_up_but_only_for_the_same_question(upstream, tmp_path):
     broken = MAIN.replace('happens("price")', "True")
     stalling = MAIN.replace('path == "/wait"', 'path == "/any"')
@@ -159,6 +184,7 @@ def test_a_killed_bisect_is_taken_up_but_only_for_the_same_question(upstream, tm
         ("price v1 v2.0", 2, "did you mean v2"),
         ("price v3 main", 2, "are the same commit"),
         ("price v1 v2 --without 0009", 2, "0009"),
+        ("price v1 v2 --baseline v1", 2, "--baseline needs `compare`"),
         ("price v1 v2~1^1^", 3, "SyntaxError"),
     ],
 )

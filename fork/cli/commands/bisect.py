@@ -9,13 +9,13 @@ import typer
 
 from fork.cli.options import Offline, overlay_context
 from fork.errors import Exit
-from fork.formats.report import Cell, Excerpt, Notice, Report, Table, count
+from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, count
 from fork.gate.config.launch import launch_of
 from fork.gate.run.logs import log_path
 from fork.history.model import short
 from fork.operations.bisect import Bisection, BisectOptions, Culprit, bisect
 from fork.operations.bisect.answers import Answer
-from fork.operations.bisect.trials import arm_name
+from fork.operations.bisect.arms import arm_name
 from fork.overlay.config.runtimes import RuntimeName
 
 _RESULTS = {
@@ -31,11 +31,15 @@ def run(
     new: Annotated[str, typer.Argument(metavar="NEW", help="One at which the result differs.")],
     without: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATCH", help="Leave this patch off every commit. Repeatable."),
+        typer.Option(metavar="PATCH", help="Leave this patch or workaround out. Repeatable."),
     ] = None,
     rounds: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Send at least N rounds, for a rare failure."),
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="TAG", help="With `compare`: compare with this, and not with OLD."),
     ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Try again what an interrupted bisect had tried.")
@@ -46,7 +50,7 @@ def run(
     ] = None,
     offline: Offline = False,
 ) -> Report:
-    options = BisectOptions(without or (), rounds, fresh, runtime)
+    options = BisectOptions(without or (), rounds, fresh, runtime, baseline)
     done = bisect(overlay_context(offline), probe, old, new, options)
     if done.culprit:
         report = _found(done, done.culprit, options)
@@ -63,7 +67,7 @@ def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
     lines = [f"commit        {commit.oid}", f"subject       {commit.subject}"]
     lines += [f"pull request  #{culprit.pull_request}"] if culprit.pull_request else []
     where = Excerpt(f"{having.name} has it, and {lacking.name} does not:", lines)
-    title = f"{done.probe.name} first {'passes' if is_fix else 'fails'} at {short(commit.oid)}"
+    title = f"{done.probe.name} first {_result(done, is_fix)} at {short(commit.oid)}"
     pin = done.gate.overlay.config.upstream.tag
     if not is_fix and not culprit.is_in_new:
         step = f"move to {done.new.name}, which is free of it"
@@ -74,7 +78,17 @@ def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
     else:
         step = f"`fork add {commit.oid[:12]}`"
         step += f", once you have bumped to {done.new.name}" * culprit.is_in_pin
-    return Report(f"{title}: {commit.subject}", [where, *_doubts(done, culprit)], next=step)
+    blocks: list[Block] = [where, *_doubts(done, culprit)]
+    if done.baseline and not is_fix and not culprit.is_in_pin:
+        hint = f"if it is the one that you want, `fork add {commit.oid[:12]}`"
+        blocks.append(Notice("note", "a comparison cannot tell which behaviour is right", hint))
+    return Report(f"{title}: {commit.subject}", blocks, next=step)
+
+
+def _result(done: Bisection, passes: bool | None) -> str:
+    if done.baseline:
+        return f"{'matches' if passes else 'differs from'} {done.baseline.name}"
+    return _RESULTS[passes].text
 
 
 def _repair(done: Bisection, options: BisectOptions) -> str:
@@ -123,7 +137,7 @@ def _agreeing(done: Bisection, options: BisectOptions) -> Report:
         step = f"`{command}`, to find upstream's fix: the series hides the bug"
     else:
         step = "name a release at which it fails; if it fails only at times, raise `--rounds`"
-    result = _RESULTS[ends[0].passes].text
+    result = _result(done, ends[0].passes)
     title = f"{done.probe.name} {result} at both {done.old.name} and {done.new.name}"
     return Report(title, next=step, exit=Exit.NO)
 
@@ -131,21 +145,23 @@ def _agreeing(done: Bisection, options: BisectOptions) -> Report:
 def _command(done: Bisection, old: str, new: str, options: BisectOptions, *without: str) -> str:
     words = ["fork", "bisect", done.probe.name, old, new]
     words += (word for name in without for word in ("--without", name))
+    if done.baseline and done.baseline.name != old:
+        words += ["--baseline", done.baseline.name]
     words += ["--rounds", str(options.rounds)] if options.rounds else []
     return shlex.join(words + (["--runtime", options.runtime] if options.runtime else []))
 
 
 def _table(done: Bisection) -> Table:
-    names = {end.commit: end.name for end in (done.old, done.new)}
+    names = {end.commit: end.name for end in (done.baseline, done.old, done.new) if end}
     rows = [
-        (short(oid), _RESULTS[a.passes], names.get(oid) or done.commits[oid].subject, _why(done, a))
+        (short(oid), _RESULTS[a.passes], names.get(oid) or done.commits[oid].subject, _why(a))
         for oid, a in done.answers.items()
     ]
     return Table(("tried", "result", "commit", "why"), rows)
 
 
-def _why(done: Bisection, answer: Answer) -> str:
-    parts = ["from an earlier run"] * (answer.commit in done.resumed)
+def _why(answer: Answer) -> str:
+    parts = ["from an earlier run"] * answer.is_resumed
     if answer.passes:
         parts.append(count(answer.rounds, "round"))
     elif 0 < answer.failed_rounds < answer.rounds:
@@ -158,7 +174,7 @@ def _fields(done: Bisection) -> dict[str, Any]:
     return {
         "commit": culprit and culprit.answer.commit,
         "subject": culprit and done.commits[culprit.answer.commit].subject,
-        "steps": len(done.answers) - 2,
+        "steps": done.steps,
         "skipped": [oid for oid, answer in done.answers.items() if answer.passes is None],
         "change": culprit and ("fix" if culprit.answer.passes else "regression"),
         "pull_request": culprit and culprit.pull_request and int(culprit.pull_request),
@@ -171,7 +187,7 @@ def _fields(done: Bisection) -> dict[str, Any]:
                 "release": answer.release or None,
                 "carried": list(answer.carried),
                 "rounds": answer.rounds,
-                "resumed": oid in done.resumed,
+                "resumed": answer.is_resumed,
             }
             for oid, answer in done.answers.items()
         ],

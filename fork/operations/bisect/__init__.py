@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from fork.context import Context, find_tag
+from fork.errors import BadInput
 from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.config.probes import ReadyProbe, with_preceding
 from fork.gate.run.cleanup import worker_pool
+from fork.gate.runtimes.source_tree import Trees
 from fork.git.commits import Commit, read_commits
 from fork.git.repository import Repository
 from fork.history.find import find_fixes
@@ -16,11 +18,11 @@ from fork.history.index.graph import Graph
 from fork.history.index.messages import own_number
 from fork.history.model import Question
 from fork.operations.bisect.answers import Answer
+from fork.operations.bisect.arms import CommitArms
+from fork.operations.bisect.images import CommitImages
 from fork.operations.bisect.releases import Landmarks
-from fork.operations.bisect.saved import SavedAnswers
-from fork.operations.bisect.series import lacking
 from fork.operations.bisect.steps import End, Steps, graph_between
-from fork.operations.bisect.trials import Trials
+from fork.operations.bisect.trials import SavedAnswers, Trials
 from fork.overlay.series import find_name
 from fork.overlay.upstream_map import parse_ref
 from fork.overlay.wholeness import require_whole
@@ -32,6 +34,7 @@ class BisectOptions:
     rounds: int | None = None
     fresh: bool = False  # take up no answer of an interrupted run
     runtime: str | None = None
+    baseline: str | None = None  # for a probe with `compare`; by default OLD
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class Bisection:
     new: End
     answers: dict[str, Answer]  # by commit, in the order in which they were tried
     commits: dict[str, Commit]
-    resumed: set[str]
+    baseline: End | None  # if the commits were compared with one
+    steps: int
     suspects: list[str]  # none if the ends agree
     culprit: Culprit | None
     later: str | None  # the newest release, or else main, if that is beyond NEW
@@ -63,15 +67,22 @@ def bisect(context: Context, name: str, old: str, new: str, options: BisectOptio
     require_whole(context.overlay)
     gate = read_gate(context.overlay, context.ledger, options.runtime)
     probe = _probe(gate, name)
-    without = [find_name(text, context.overlay.series.entries) for text in options.without]
-    repository = context.upstream
-    ends = End(old, _commit(repository, old)), End(new, _commit(repository, new))
-    graph, landmarks = graph_between(repository, *ends), Landmarks(context, (old, new))
+    if options.baseline and not probe.config.compare:
+        raise BadInput(f"--baseline needs `compare`, and {name} has none", hint="leave it out")
+    without = [find_name(text, context.overlay.inventory) for text in options.without]
+    repository, trees = context.upstream, Trees(context.upstream)
+    ends = _end(repository, old), _end(repository, new)
+    baseline = _end(repository, options.baseline) if options.baseline else None
+    graph = graph_between(repository, *ends)
+    landmarks = Landmarks(context, (old, new, options.baseline or old))
     saved = SavedAnswers(context.root, fresh=options.fresh)
     with worker_pool(context) as pool:
-        trials = Trials(lacking(context, without), gate, name, landmarks, saved, pool)
+        if images := CommitImages(gate, pool.run, trees) if gate.image else None:
+            pool.on_stop.append(images.close)
+        arms = CommitArms(context, gate, name, without, landmarks, images)
+        trials = Trials(gate, arms, saved, pool, trees, images.built if images else None)
         steps = Steps(context, trials, probe.config, options.rounds)
-        pool.do([partial(steps.take_all, graph, *ends)], 1)
+        pool.do([partial(steps.take_all, graph, *ends, baseline)], 1)
     saved.forget()
     found, culprit = steps.found, None
     if found and len(found.commits) == 1:
@@ -81,7 +92,16 @@ def bisect(context: Context, name: str, old: str, new: str, options: BisectOptio
     commits = read_commits(repository, {*steps.answers, *suspects})
     later = landmarks.newest_after(ends[1].commit)
     return Bisection(
-        gate, probe, *ends, steps.answers, commits, trials.resumed, suspects, culprit, later
+        gate,
+        probe,
+        *ends,
+        steps.answers,
+        commits,
+        steps.baseline,
+        steps.count,
+        suspects,
+        culprit,
+        later,
     )
 
 
@@ -101,10 +121,10 @@ def _probe(gate: GateConfig, name: str) -> ReadyProbe:
     return probe
 
 
-def _commit(repository: Repository, word: str) -> str:
+def _end(repository: Repository, word: str) -> End:
     if repository.is_full_id(word) and not repository.resolve(word):
         repository.fetch_refs([word.lower()])
-    return repository.resolve(word) or find_tag(repository, word)  # that says which tags are near
+    return End(word, repository.resolve(word) or find_tag(repository, word))
 
 
 def _culprit(

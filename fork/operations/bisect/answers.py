@@ -1,6 +1,6 @@
 """What one run says of its commit, and how many rounds a pass needs. Pure functions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
@@ -23,6 +23,8 @@ class Answer(NamedTuple):
     boots: int = 0
     log: Sequence[str] = ()  # its end
     hint: str | None = None  # the way out of a skip
+    differences: Sequence[tuple[str, str]] = ()  # from the baseline: a name, and an example
+    is_resumed: bool = False
 
     @property
     def passes(self) -> bool | None:
@@ -44,6 +46,40 @@ def answer_of(commit: str, arm: ArmResult, probe: str) -> Answer:
         failed_rounds=tried.bug_rounds or tried.failed_rounds,
         boots=tried.boots,
     )
+
+
+def compared_answer_of(commit: str, arm: ArmResult, probe: str) -> Answer:
+    """Only the comparison counts, and not what the probe itself expects."""
+    tried = arm.probe(probe)
+    if not (tried and tried.booted and tried.comparison) or tried.cut_off_by:
+        return answer_of(commit, arm, probe)._replace(outcome="skipped")
+    found = tried.comparison
+    answer = Answer(commit, "passed", release=arm.tag, rounds=tried.rounds)
+    if found.outcome == "unknown":
+        return answer._replace(outcome="skipped", reason=found.reason, log=arm.log, hint=arm.hint)
+    differences = [
+        (each.name, f"{each.name} was {each.baseline}, is {each.candidate}")
+        for each in found.differences
+        if not each.accepted
+    ]
+    if (time := found.slowdown) and time.at_least > time.limit:
+        differences.append(("slowdown", f"takes {time.factor:.2f} times as long"))
+    return judged_by(answer._replace(differences=differences), dict(differences))
+
+
+def telling_differences(baseline: Answer, old: Answer, new: Answer) -> set[str]:
+    """Those that only one end shows. Two releases may differ in much else, and so may one commit
+    from itself."""
+    noise, of_old, of_new = ({name for name, _ in x.differences} for x in (baseline, old, new))
+    return of_old - of_new - noise or of_new - of_old - noise
+
+
+def judged_by(answer: Answer, names: Collection[str]) -> Answer:
+    """It fails if it shows one of these differences."""
+    if answer.outcome == "skipped":
+        return answer
+    shown = [example for name, example in answer.differences if name in names]
+    return answer._replace(outcome="bug" if shown else "passed", reason="".join(shown[:1]))
 
 
 def held_against(answer: Answer, failing_end: Answer) -> Answer:

@@ -32,7 +32,7 @@ class CommitImages:
         self._made: list[str] = []
         self.built: dict[str, BuiltImage] = {}
 
-    def of_release(self, spec: BuildSpec) -> BuiltImage:
+    def _of_release(self, spec: BuildSpec) -> BuiltImage:
         """Built once, with the overlay's Dockerfile, and checked as the gate would."""
         if spec.source not in self._of_releases:
             arm = Arm(f"bisect-image-{spec.commit[:9]}", "control-with", spec, [])
@@ -52,7 +52,7 @@ class CommitImages:
 
     def lay(self, spec: BuildSpec, release: BuildSpec) -> None:
         """Only files that differ are laid, so what a build generated in place of one stays."""
-        image, name = self.of_release(release), temporary_name(self._run)
+        image, name = self._of_release(release), temporary_name(self._run)
         had, wanted = self._installed(release), self._installed(spec)
         if not wanted:
             raise Unbuilt("it has none of the files in `image.installed`", hint="correct that key")

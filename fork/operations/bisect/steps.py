@@ -1,5 +1,7 @@
 """Takes the steps of one bisect: its two ends, and then each commit that the search asks for."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from fork.context import Context
@@ -12,9 +14,16 @@ from fork.git.repository import Repository
 from fork.history.find import find_fixes
 from fork.history.index.graph import Graph
 from fork.history.model import Question, short
-from fork.operations.bisect.answers import Answer, budget_for, held_against
+from fork.operations.bisect.answers import (
+    Answer,
+    budget_for,
+    held_against,
+    judged_by,
+    telling_differences,
+)
+from fork.operations.bisect.arms import arm_name
 from fork.operations.bisect.search import Suspects, Try, search
-from fork.operations.bisect.trials import Trials, arm_name
+from fork.operations.bisect.trials import Trials
 from fork.overlay.config.probes import Probe
 from fork.overlay.upstream_map import parse_ref
 
@@ -44,29 +53,46 @@ class Steps:
     def __init__(self, context: Context, trials: Trials, probe: Probe, rounds: int | None) -> None:
         self._context, self._trials, self._probe = context, trials, probe
         self._budget = RoundBudget(max(probe.repeat, rounds or 0), probe.boots)
-        self._failing_end: Answer | None = None
+        self._read: Callable[[Answer], Answer] = lambda answer: answer  # in the light of the ends
+        self.baseline: End | None = None  # if commits are compared with one
+        self.count = 0  # of the steps between the ends
         self.answers: dict[str, Answer] = {}
         self.found: Suspects | None = None  # and stays so if the ends agree
 
-    def take_all(self, graph: Graph, old: End, new: End) -> None:
-        if not self._ends_differ(old, new):
+    def take_all(self, graph: Graph, old: End, new: End, baseline: End | None) -> None:
+        """What the probe itself expects comes first, unless the user named a `baseline`."""
+        do_differ = baseline is None and self._results_differ(old, new)
+        if not do_differ and not self._comparisons_differ(old, new, baseline or old):
             return
         found = self._search(graph, old.commit, new.commit)
         # A change on OLD's release branch explains nothing if NEW got the same change from main.
         if twin := self._twin_in(graph, new.commit, found):
-            self._try(twin, f"{short(found.commits[0])} was picked from it")
+            self._step(twin, f"the same change as {short(found.commits[0])}")
             if self.answers[twin].passes == self.answers[old.commit].passes:
                 found = self._search(graph, twin, new.commit)
         self.found = found
 
-    def _ends_differ(self, old: End, new: End) -> bool:
+    def _results_differ(self, old: End, new: End) -> bool:
         failing = [end for end in (old, new) if not self._try_end(end).passes]
         if len(failing) != 1:
             return False
-        usual, self._failing_end = self._budget, self.answers[failing[0].commit]
-        self._budget = budget_for(self._failing_end, usual)
+        usual, failing_end = self._budget, self.answers[failing[0].commit]
+        self._budget = budget_for(failing_end, usual)
+        self._read = partial(held_against, failing_end=failing_end)
         # The other end may have passed by luck.
         return self._budget == usual or bool(self._try_end(new if failing == [old] else old).passes)
+
+    def _comparisons_differ(self, old: End, new: End, baseline: End) -> bool:
+        if self._probe.compare is None:
+            return False
+        self.baseline = baseline
+        for end in {each.commit: each for each in (baseline, old, new)}.values():
+            self._try_end(end)
+        names = telling_differences(*(self.answers[end.commit] for end in (baseline, old, new)))
+        if names:
+            self._read = partial(judged_by, names=names)
+            self.answers = {commit: self._read(each) for commit, each in self.answers.items()}
+        return bool(names)
 
     def _try_end(self, end: End) -> Answer:
         if (answer := self._try(end.commit, end.name)).outcome != "skipped":
@@ -85,14 +111,18 @@ class Steps:
             results = {commit: answer.passes for commit, answer in self.answers.items()}
             if not isinstance(step := search(graph, old, new, results), Try):
                 return step
-            left = count(step.steps_left, "step")
-            self._try(step.commit, f"step {len(self.answers) - 1}, about {left} left")
+            self._step(step.commit, f"about {count(step.steps_left, 'step')} left")
+
+    def _step(self, commit: str, why: str) -> None:
+        self.count += 1
+        self._try(commit, f"step {self.count}, {why}")
 
     def _try(self, commit: str, why: str) -> Answer:
         subject = read_commits(self._context.upstream, [commit])[commit].subject
+        baseline = self.baseline.commit if self.baseline else None
         with self._context.progress(f"{why}: {short(commit)} {subject}"):
-            answer = self._trials.answer(commit, self._budget)
-        self.answers[commit] = held_against(answer, self._failing_end or answer)
+            answer = self._trials.answer(commit, self._budget, baseline)
+        self.answers[commit] = self._read(answer)
         return self.answers[commit]
 
     def _twin_in(self, graph: Graph, new: str, found: Suspects) -> str | None:

@@ -1,152 +1,131 @@
-"""Builds one upstream commit, and sends it the probe as the gate would."""
+"""Runs one upstream commit's arm, unless an interrupted bisect has its answer."""
 
 import os
 import pkgutil
-from collections.abc import Sequence
+import time
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
-from fork.context import Context
+from fork.errors import writing
 from fork.gate.config.gate import GateConfig
-from fork.gate.config.probes import ReadyProbe, with_preceding
-from fork.gate.images.release_files import ReleaseFiles
-from fork.gate.plan.arms import Arm, BuildSpec
-from fork.gate.plan.builds import spec_on
+from fork.gate.config.probes import ReadyProbe
+from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import RoundBudget
 from fork.gate.plan.inputs import ControlKeys
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import ShuttingDown, WorkerPool
+from fork.gate.run.pair import compare_builds
 from fork.gate.runtimes.protocol import Unbuilt
 from fork.gate.runtimes.source_tree import Trees
-from fork.git.repository import blob_ids
-from fork.history.model import short
-from fork.ledger.receipts import digest
-from fork.operations.bisect.answers import Answer, answer_of
-from fork.operations.bisect.images import CommitImages
-from fork.operations.bisect.releases import Landmarks, NearRelease
-from fork.operations.bisect.saved import SavedAnswers
-from fork.operations.bisect.series import series_on
+from fork.ledger.receipts import ArmResult, BuiltImage, digest
+from fork.operations.bisect.answers import Answer, answer_of, compared_answer_of
+from fork.operations.bisect.arms import CommitArms, with_settings
 from fork.overlay.config.runtimes import RUNTIMES
-from fork.patching.model import Patch
+from fork.overlay.transaction import work_folder
+
+_RESUME_SECONDS = 7 * 24 * 3600  # the machine is not in an answer's key, and does change
 
 
-def arm_name(commit: str) -> str:
-    return f"bisect-{short(commit)}"
+class SavedAnswers:
+    """A key is the digest of all that shaped the answer, so no other question can find it."""
+
+    def __init__(self, root: Path, *, fresh: bool) -> None:
+        self._folder, self._fresh = work_folder(root) / "bisect", fresh
+        self._used: set[Path] = set()
+        self._folder.mkdir(exist_ok=True)
+        for path in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime > _RESUME_SECONDS:
+                    path.unlink()
+
+    def get(self, key: str) -> Answer | None:
+        self._used.add(path := self._folder / key)
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+            answer = msgspec.json.decode(path.read_bytes(), type=Answer)
+            return None if self._fresh else answer._replace(is_resumed=True)
+        return None
+
+    def put(self, key: str, answer: Answer) -> None:
+        """A file that a kill cuts short is no JSON, and so is not taken up."""
+        with writing(path := self._folder / key):
+            path.write_bytes(msgspec.json.encode(answer))
+
+    def forget(self) -> None:
+        for path in self._used:
+            path.unlink(missing_ok=True)
 
 
 class Trials:
+    """`images` has one for each arm's source by the time that the arm runs, or is None."""
+
     def __init__(
         self,
-        context: Context,
         gate: GateConfig,
-        probe: str,
-        landmarks: Landmarks,
+        arms: CommitArms,
         saved: SavedAnswers,
         pool: WorkerPool,
+        trees: Trees,
+        images: dict[str, BuiltImage] | None,
     ) -> None:
-        self._context, self._gate, self._probe = context, gate, probe
-        self._landmarks, self._saved, self._run = landmarks, saved, pool.run
+        self._arms, self._saved, self._pool, self._images = arms, saved, pool, images
         self._keys = ControlKeys(gate, os.environ)
-        self._release_specs: dict[str, BuildSpec] = {}
-        trees = Trees(context.upstream)
-        self._images = CommitImages(gate, pool.run, trees) if gate.image else None
-        if self._images:
-            pool.on_stop.append(self._images.close)
         make = pkgutil.resolve_name(RUNTIMES[gate.runtime].location)
-        self._runtime = make(gate, pool.run, trees, self._images.built if self._images else None)
+        self._runtime = make(gate, pool.run, trees, images)
         pool.on_stop.append(self._runtime.close)
-        self.resumed: set[str] = set()
+        self._baseline: Arm | None = None
+        self._baseline_result: ArmResult | None = None
 
-    def answer(self, commit: str, budget: RoundBudget) -> Answer:
-        """Between two releases nobody knows which one's launch, or image, a commit needs. So one
-        that will not run as the nearest does is also tried as the nearest on its other side."""
-        repository = self._context.upstream
-        if not self._images:  # so that its files ride along with the first fetch
-            repository.expect_blobs(blob_ids([repository.list_tree(commit)]))
+    def answer(self, commit: str, budget: RoundBudget, baseline: str | None) -> Answer:
+        """With a `baseline`, the answer is how the commit differs from that one, which must be
+        asked about first."""
+        skips = []
         try:
-            patches = series_on(self._context, commit)
+            for arm in self._arms.ways_to_run(commit):
+                if commit == baseline:
+                    self._baseline = replace(arm, name=f"{arm.name}-baseline")
+                    self._baseline_result = None
+                answer = self._answer(arm, budget, self._baseline if baseline else None)
+                if answer.outcome != "skipped":
+                    return answer
+                skips.append(answer)
         except Unbuilt as error:
             return Answer(commit, "skipped", error.message, hint=error.hint)
-        skips: list[Answer] = []
-        tried: dict[bool, list[ReadyProbe]] = {}
-        for release in self._landmarks.near(commit):
-            probes = self._probes(release.tag)
-            is_same = not self._images and any(
-                _launch(p) == _launch(probes) for p in tried.values()
-            )
-            if release.is_later in tried or is_same:
-                continue
-            try:
-                answer = self._answer(self._arm(commit, patches, release, probes), release, budget)
-                tried[release.is_later] = probes
-            except Unbuilt as error:  # that release has no image; another may
-                answer = Answer(commit, "skipped", error.message, hint=error.hint)
-            if answer.outcome != "skipped":
-                return answer
-            skips.append(answer)
-        return next((skip for skip in skips if skip.release), skips[0])
+        return skips[0]
 
-    def _probes(self, tag: str) -> list[ReadyProbe]:
-        """The probe and those before it. Here it counts, even if it is known to fail."""
-        probes = self._gate.on_pin(tag).probes
-        own = next(probe for probe in probes if probe.name == self._probe)
-        alike = (p for p in probes[: probes.index(own)] if _sent_with(p) == _sent_with(own))
-        *before, _ = with_preceding([*alike, own], probes)
-        return [
-            *(_with(p, advisory=False) for p in before),
-            _with(own, advisory=False, xfail=False),
-        ]
-
-    def _arm(
-        self, commit: str, patches: list[Patch], release: NearRelease, probes: list[ReadyProbe]
-    ) -> Arm:
-        spec = spec_on(self._gate, self._context.upstream, (release.tag, commit), patches)
-        spec = replace(spec, release_files=ReleaseFiles())  # it is no release
-        return Arm(
-            arm_name(commit), "candidate", spec, probes, has_server=self._gate.settings.server
-        )
-
-    def _answer(self, arm: Arm, release: NearRelease, budget: RoundBudget) -> Answer:
-        def owed(probe: ReadyProbe) -> RoundBudget:
-            return budget if probe.name == self._probe else RoundBudget(0, 1)
-
-        commit, images = arm.spec.commit, self._images
-        below = images.of_release(self._release_spec(release)) if images else None
-        key = digest(self._keys.of_arm(arm), budget, below and (below.source, below.base_layers))
+    def _answer(self, arm: Arm, budget: RoundBudget, baseline: Arm | None) -> Answer:
+        key = digest(self._key(arm), budget, baseline and self._key(baseline))
         if saved := self._saved.get(key):
-            self.resumed.add(commit)
             return saved
-        if images:
-            images.lay(arm.spec, self._release_spec(release))
-        result = run_arm(arm, self._runtime, self._run, owed)
-        if self._run.is_stopping:
+        answer = self._compare(baseline, arm, budget) if baseline else self._send(arm, budget)
+        if self._pool.run.is_stopping:
             raise ShuttingDown  # what it saw last was our own clearing up
-        carried = [patch.name for patch in arm.spec.patches]
-        answer = answer_of(commit, result, self._probe)._replace(carried=carried)
+        answer = answer._replace(carried=arm.spec.carried)
         if answer.outcome != "skipped":  # the machine may have been to blame for a skip
             self._saved.put(key, answer)
         return answer
 
-    def _release_spec(self, release: NearRelease) -> BuildSpec:
-        if release.tag not in self._release_specs:
-            try:
-                patches = series_on(self._context, release.commit)
-            except Unbuilt:
-                patches = []  # the commit's patched files are laid over it anyway
-            pin, repository = (release.tag, release.commit), self._context.upstream
-            self._release_specs[release.tag] = spec_on(self._gate, repository, pin, patches)
-        return self._release_specs[release.tag]
+    def _send(self, arm: Arm, budget: RoundBudget) -> Answer:
+        own = arm.probes[-1]
 
+        def owed(probe: ReadyProbe) -> RoundBudget:
+            return budget if probe.name == own.name else RoundBudget(0, 1)
 
-def _launch(probes: Sequence[ReadyProbe]) -> str:
-    return digest(probes[-1].launch)
+        result = run_arm(arm, self._runtime, self._pool.run, owed)
+        return answer_of(arm.spec.commit, result, own.name)
 
+    def _compare(self, baseline: Arm, arm: Arm, budget: RoundBudget) -> Answer:
+        old, new = (
+            replace(x, probes=[*x.probes[:-1], with_settings(x.probes[-1], repeat=budget.least)])
+            for x in (baseline, arm)
+        )
+        self._baseline_result, result = compare_builds(
+            old, new, self._runtime, self._pool, self._baseline_result
+        )
+        return compared_answer_of(arm.spec.commit, result, arm.probes[-1].name)
 
-def _with(probe: ReadyProbe, **settings: object) -> ReadyProbe:
-    config = msgspec.structs.replace(probe.config, **settings)
-    return replace(probe, prepared=replace(probe.prepared, probe=config))
-
-
-def _sent_with(probe: ReadyProbe) -> tuple[str | None, bool]:
-    return probe.config.profile, probe.config.advisory
+    def _key(self, arm: Arm) -> str:
+        image = self._images[arm.spec.source] if self._images else None
+        return digest(self._keys.of_arm(arm), image and (image.source, image.base_layers))
