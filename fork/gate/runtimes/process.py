@@ -186,7 +186,11 @@ class ProcessRuntime:
             with (
                 noting,
                 self._run.child(
-                    job.words(places), tree, PYTHON_SETTINGS | job.env(places), output
+                    job.words(places),
+                    tree,
+                    PYTHON_SETTINGS | job.env(places),
+                    output,
+                    self._withheld,
                 ) as child,
                 suppress(subprocess.TimeoutExpired),
             ):
@@ -209,7 +213,9 @@ class ProcessRuntime:
         assert tree is not None
         values = {"port": port, "tree": tree, "overlay": built.overlay or self._gate.overlay.root}
         env = PYTHON_SETTINGS | {name: fill(value, values) for name, value in launch.env.items()}
-        return self._run.child([fill(word, values) for word in command], tree, env, output)
+        return self._run.child(
+            [fill(word, values) for word in command], tree, env, output, self._withheld
+        )
 
 
 @contextmanager
