@@ -1,4 +1,5 @@
 # Finds a new upstream release, bumps on one branch, and keeps one pull request for it.
+# It also keeps one issue for what `fork audit` finds, so the repository needs Issues turned on.
 # It only ever adds commits to that branch. It needs this setting, under Actions > General:
 # "Allow GitHub Actions to create and approve pull requests".
 name: fork watch
@@ -41,6 +42,56 @@ jobs:
         uses: ./ # zizmor: ignore[self-repository]
         with:
           command: ${{ env.RELEASES }}
+
+  audit:
+    name: Audit the series
+    if: ${{ !inputs.tag }}
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      issues: write # to keep the issue up to date
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Generate the sample upstream
+        run: tools/sample-upstream
+      # If it could not tell, the job fails and the issue stays as it is.
+      - id: audit
+        uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: audit
+          accept: 1
+          cache: false
+      - name: Open, update or close the issue
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          MARK: "<!-- forkgate:audit fork -->"
+          AUDIT_JSON: ${{ steps.audit.outputs.json-file }}
+          AUDIT_TABLE: ${{ steps.audit.outputs.markdown-file }}
+        run: |
+          jq -e .findings "$AUDIT_JSON" >/dev/null # exit 1 may also be a refusal
+          issue=$RUNNER_TEMP/issue.json body=$RUNNER_TEMP/issue.md
+          gh issue list --app github-actions --state all --limit 1000 --json number,state,body >"$issue.all"
+          jq 'map(select(.body | startswith(env.MARK)))[0] // {}' "$issue.all" >"$issue"
+          number=$(jq -r '.number // empty' "$issue") state=$(jq -r '.state // empty' "$issue")
+
+          # The body lists what it reports, so that only something new opens a closed issue again.
+          found=$(jq -r '[.findings[].commit[:9]] | unique | join(" ")' "$AUDIT_JSON")
+          jq -nj --arg found "$found" --rawfile table "$AUDIT_TABLE" \
+            '"\(env.MARK)\n<!-- \($found) -->\n\n\($table)" | .[:65536]' >"$body"
+          new=$(jq -r --arg found "$found" \
+            '($found | split(" ")) - ((.body // "" | split("\n")[1] // "") | split(" ")) | join(" ")' "$issue")
+          if [ -z "$number" ]; then
+            if [ -n "$found" ]; then
+              gh issue create --title "Audit of upstream: commits that the fork lacks" --body-file "$body"
+            fi
+          elif [ "$state" = OPEN ] || [ -n "$new" ]; then
+            gh issue edit "$number" --body-file "$body"
+            if [ -z "$found" ]; then gh issue close "$number"; fi
+            if [ "$state" != OPEN ]; then gh issue reopen "$number"; fi
+          fi
 
   bump:
     name: Bump

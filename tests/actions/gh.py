@@ -11,6 +11,7 @@ HUB = Path(os.environ["HUB"])
 NEEDS = {
     "pr create": "pull-requests",
     "pr edit": "pull-requests",
+    **dict.fromkeys(("issue create", "issue edit", "issue close", "issue reopen"), "issues"),
     "workflow run": "actions",
     "api": "statuses",
 }
@@ -46,10 +47,23 @@ def create(state, asked):
     state["pulls"].append(pull | {"isCrossRepository": False, "headRefOid": ""} | body(asked))
 
 
+def on_issue(state, verb, asked):
+    issues = state["issues"]
+    if verb == "list":
+        ours = [each for each in reversed(issues) if asked.app in (None, each["app"])]
+        json.dump([{key: each[key] for key in asked.json.split(",")} for each in ours], sys.stdout)
+    elif verb == "create":
+        issue = {"number": len(issues) + 1, "state": "OPEN", "app": "github-actions"}
+        issues.append(issue | body(asked))
+    else:
+        states = {"close": {"state": "CLOSED"}, "reopen": {"state": "OPEN"}}
+        issues[int(asked.words[-1]) - 1] |= states.get(verb) or body(asked)
+
+
 def main():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("words", nargs="+")
-    for option in ("head", "base", "title", "body", "body-file", "json", "limit", "ref"):
+    for option in ("head", "base", "title", "body", "body-file", "json", "limit", "ref", "app"):
         parser.add_argument(f"--{option}")
     parser.add_argument("--state", default="open")
     parser.add_argument("--silent", action="store_true")
@@ -69,6 +83,8 @@ def main():
         create(state, asked)
     elif command == "pr edit":
         state["pulls"][int(target) - 1] |= body(asked)
+    elif asked.words[0] == "issue":
+        on_issue(state, asked.words[1], asked)
     elif command == "workflow run":
         state["dispatches"].append([target, asked.ref])
     elif command == "api" and "/statuses/" in target:

@@ -42,6 +42,7 @@ class Hub:
             "bin/fork": f'#!/bin/sh\nexec {shlex.join(FORK)} "$@"\n',
         }
         state = {"pulls": [], "dispatches": [], "statuses": {}, "refuse_pulls": False}
+        state["issues"] = []
         write_files(folder, scripts | {"state.json": json.dumps(state)})
         for script in scripts:
             (folder / script).chmod(0o755)

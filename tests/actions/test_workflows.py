@@ -18,11 +18,13 @@ def test_a_new_tag_becomes_a_pull_request_a_gate_and_a_retirement(upstream, hub)
     watch, check = "fork-deploy-server-watch.yml", "fork-deploy-server-check.yml"
     branch = "forkgate/bump-deploy-server"
     shop.release("v1.1rc1", fixed=True)
-    assert hub.run(watch, "schedule").results == {"look": "success", "bump": "skipped"}
+    results = hub.run(watch, "schedule").results
+    assert results == {"look": "success", "audit": "success", "bump": "skipped"}
+    assert hub.state["issues"] == []
 
     shop.release("v1.1")
     log = hub.run(watch, "schedule").log
-    assert log.count("... mirroring") == 1, "the job that may write mirrors anew; the other resumes"
+    assert log.count("... mirroring") == 2, "jobs that may write mirror anew; the other resumes"
     [pull] = hub.pulls
     assert pull["title"] == "Bump deploy-server to v1.1"
     assert f"| {PATCH} | ancestor | present | propose |" in pull["body"]
@@ -49,6 +51,33 @@ def test_a_new_tag_becomes_a_pull_request_a_gate_and_a_retirement(upstream, hub)
     hub.run(watch, "schedule")
     assert [pull["state"] for pull in hub.pulls] == ["MERGED", "OPEN"]
     assert hub.subjects(branch) == ["Bump upstream from v1.1 to v1.2"]
+
+
+def test_one_issue_follows_the_audit(shop, hub):
+    def watch(**options):
+        hub.run(WATCH, "schedule", **options)
+        strangers, ours = hub.state["issues"]
+        assert strangers == lookalike
+        return ours
+
+    lookalike = {"number": 1, "state": "OPEN", "app": None, "body": "<!-- forkgate:audit fork -->"}
+    with hub.changing() as state:
+        state["issues"].append(lookalike)
+    shop.upstream.git("merge", "-q", "fix")
+    first = shop.upstream.commit("Correct it again", {"prices.py": "TOTAL = 11\n"})
+    issue = watch()
+    assert issue["body"].startswith(lookalike["body"])
+    assert f"fork add {first[:9]}" in issue["body"]
+    with hub.changing() as state:
+        state["issues"][1]["state"] = "CLOSED"
+    assert watch()["state"] == "CLOSED"
+    second = shop.upstream.commit("Again", {"prices.py": "TOTAL = 12\n"})
+    issue = watch()
+    assert issue["state"] == "OPEN" and f"fork add {second[:9]}" in issue["body"]
+    hub.push("Mistype it", {"upstream.map": f"{PATCH} 0123456789\n"})
+    assert watch(fails=True) == issue
+    hub.push("Dismiss it", {"upstream.map": f"{PATCH} {shop.fix} watch={first}\n"})
+    assert watch()["state"] == "CLOSED"
 
 
 def test_a_failed_gate_is_committed_and_nothing_wipes_it(shop, hub):

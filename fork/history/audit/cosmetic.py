@@ -92,7 +92,9 @@ class Code:
         return [at for at in lines if self.lines[at].strip()]
 
     def starts_definition(self, at: int) -> bool:
-        """Whether a function or a class starts at this line, or one has ended just above it."""
+        """Whether a function, a class or a paragraph of the file's top level starts here."""
+        if at and _NAME.match(self.lines[at]) and not self.lines[at - 1].strip():
+            return not self.lines[at].rstrip().endswith(b":") or self.is_indented  # no C label
         above = (self.lines[up] for up in range(at - 1, -1, -1) if self.lines[up].strip())
         return bool(_DEFINITION.match(self.lines[at])) or next(above, b"")[:1] == b"}"
 

@@ -17,7 +17,7 @@ from fork.overlay.config.file import yaml_text
 _ACTION_FOLDER = ".github/actions/forkgate"
 _WORKFLOWS = {
     "check": "runs `fork check` on every pull request",
-    "watch": "opens a pull request for each new upstream release",
+    "watch": "opens a pull request for each release, and audits the series",
     "gate": "gates that pull request, then retires what may go",
     "promote": "publishes the image that passed, when a person asks",
 }
