@@ -9,6 +9,7 @@ import msgspec
 
 from fork.context import Context
 from fork.errors import BadInput, Exit, ForkError, Refused, writing
+from fork.gate.compare.store import ReplyStore
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide.make_receipt import Judged, make_receipt
 from fork.gate.decide.verdicts import candidate_exit
@@ -22,7 +23,7 @@ from fork.gate.run.join import collect, read_results
 from fork.gate.run.runner import Runner
 from fork.history.model import Finding
 from fork.ledger.events import Event
-from fork.ledger.receipts import CANDIDATE, ArmResult, Build, BuiltImage, details
+from fork.ledger.receipts import BASELINE, CANDIDATE, ArmResult, Build, BuiltImage, details
 from fork.series.fixes import entry_for, find_patch_fixes
 from fork.series.publish import publish
 
@@ -60,7 +61,7 @@ class ArmsRun:
 
 
 def gate(context: Context, options: GateOptions) -> Gated:
-    offered = read_results(options.join)
+    offered = read_results(options.join, replies := ReplyStore(context.root))
     planned = _plan(context, options, os.environ if offered.ran_with(os.environ) else {})
     gate, plan, commit = planned.gate, planned.plan, planned.binding.commit
     patches = plan.arms[CANDIDATE].spec.watched
@@ -76,9 +77,9 @@ def gate(context: Context, options: GateOptions) -> Gated:
         runner = _runner(context, planned, arms, options)
         runner.resume([] if options.fresh else arms)
         runner.run(arms, options.jobs)
-        results, resumed = runner.results, runner.resumed
+        results, resumed, replies = runner.results, runner.resumed, runner.replies
     with context.editing() as locked:
-        judged = make_receipt(gate, plan, planned.binding, results, planned.receipts)
+        judged = make_receipt(gate, plan, planned.binding, results, planned.receipts, replies)
         event = locked.ledger.append(_event(gate, commit, judged, findings))
         publish(locked.overlay)
         is_stale = _has_changed(planned, locked)
@@ -110,7 +111,7 @@ def run_arms(
     runner.run(arms, options.jobs)
     results = [runner.results[arm.name] for arm in arms]
     if out is not None:
-        writer.write(out, arms, results)
+        writer.write(out, arms, results, runner.replies)
     return _ran(results, out)
 
 
@@ -125,6 +126,7 @@ def gate_inside(
 def _ran(results: list[ArmResult], out: Path | None) -> ArmsRun:
     codes = [candidate_exit(each) for each in results if each.role == CANDIDATE]
     codes += [Exit.UNDETERMINED for each in results if each.state != "ran"]
+    codes += [Exit.UNDETERMINED for each in results if each.role == BASELINE and not each.was_tried]
     counting = (probe for each in results for probe in each.probes if not probe.advisory)
     codes += [Exit.UNDETERMINED for probe in counting if probe.outcome == "unclear"]
     return ArmsRun(results, out, Exit.worst(codes))

@@ -7,7 +7,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from benchmark import boots, workload
+from benchmark import baseline, boots, workload
 from benchmark.bumps import bump, require_agreement
 from benchmark.measure import FORK, Sample, median, sealed_environment, summary, timed
 
@@ -16,6 +16,7 @@ from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import editing
 
 RIVALS = ["recipe", "rebase", "quilt"]
+PARTS = ("compare", "scale", "ledger", "start-up", "boots", "slowdown", "traffic")
 BARE_TYPER = "import typer\ntyper.run(lambda name: None)"
 
 
@@ -84,11 +85,12 @@ def start_up(runs: int, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("tools/bench", description=__doc__)
     parser.add_argument("--workload", type=Path, help="compare on this one, not a generated one")
-    parser.add_argument("--only", choices=("compare", "scale", "ledger", "start-up", "boots"))
+    parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--fork", type=Path, default=FORK, help="count the boots of this one")
     parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=RIVALS)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, help="by default 5, and 100 for slowdown")
     options = parser.parse_args()
+    runs = options.runs or 5
     with tempfile.TemporaryDirectory(prefix="forkgate-bench-") as name:
         scratch = Path(name)
         sealed_environment(scratch)
@@ -96,12 +98,16 @@ def main() -> None:
             if not options.workload:
                 workload.generate(scratch / "generated", 100)
             folder = (options.workload or scratch / "generated").resolve()
-            compare(folder, options.rivals, options.runs, scratch)
+            compare(folder, options.rivals, runs, scratch)
         for part, measure in {"scale": scale, "ledger": long_ledger, "start-up": start_up}.items():
             if options.only in (None, part):
-                measure(options.runs, scratch)
+                measure(runs, scratch)
         if options.only in (None, "boots"):
             boots.report(options.fork.absolute(), scratch)
+        if options.only in (None, "slowdown"):
+            baseline.slowdown(options.runs or 100, scratch)
+        if options.only in (None, "traffic"):
+            baseline.traffic(scratch)
 
 
 main()

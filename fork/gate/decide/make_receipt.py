@@ -8,7 +8,10 @@ from msgspec.structs import replace
 
 from fork import __version__
 from fork.errors import Exit
+from fork.gate.compare.judge import BaselineJudge
+from fork.gate.compare.store import ReplyStore
 from fork.gate.config.gate import GateConfig
+from fork.gate.config.secrets import Redactor
 from fork.gate.decide import past_failures
 from fork.gate.decide.advisories import advisories, objection
 from fork.gate.decide.verdicts import (
@@ -23,6 +26,7 @@ from fork.gate.images.release_files import installed_at
 from fork.gate.plan.comparisons import Plan
 from fork.gate.upstream_tests import cases
 from fork.ledger.receipts import (
+    BASELINE,
     CANDIDATE,
     TESTS_PREFIX,
     ArmResult,
@@ -65,6 +69,7 @@ def make_receipt(
     binding: Binding,
     finished: Mapping[str, ArmResult],
     receipts: Receipts,
+    replies: ReplyStore,
 ) -> Judged:
     results = {
         name: finished.get(name) or arm.result("missing", "no result for this arm was given")
@@ -72,6 +77,10 @@ def make_receipt(
     }
     results[CANDIDATE] = _with_old_mismatches(gate, results[CANDIDATE], binding, receipts)
     results[CANDIDATE] = _with_cases_judged(plan, results, binding.commit, receipts)
+    others = [arm for name, arm in results.items() if name not in (BASELINE, CANDIDATE)]
+    baseline, redact = results.get(BASELINE, plan.unplanned), Redactor(gate.overlay.config)
+    judge = BaselineJudge(baseline, replies, redact, others)
+    results[CANDIDATE] = judge.judged(results[CANDIDATE], gate.probes)
     tests = {each.patch: [each.name] for each in plan.arms[CANDIDATE].tests}
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
     stuck = failures_that_stick(gate, candidate, proposed, receipts)

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -73,6 +74,13 @@ class Images:
 
     def build(self, arm: Arm, folder: Path, output: IO[bytes]) -> BuiltImage:
         spec, text = arm.spec, arm.spec.files[self._dockerfile]
+        if spec.promoted:
+            with suppress(Undetermined):  # a registry may drop old images; the report says so
+                found = self._engine.fetch(spec.promoted)
+                name = f"{self._image.name}:{_tag(arm, found)}"
+                return replace(
+                    spec.promoted, arm=arm.name, source=spec.source, artifact=found, name=name
+                )
         named = dockerfile.base_of(text, secrets.expand_within(self.arguments(spec)))
         try:
             base = find_base(self._engine, named, self._image.platform) if named else None
@@ -128,6 +136,9 @@ class Images:
     def verify(self, arm: Arm, image: str) -> Verified:
         """Raises `Mismatched` if the image holds other patches, or another release."""
         spec, doubt = arm.spec, None
+        names = (spec.promoted.artifact, spec.promoted.reference) if spec.promoted else ()
+        if any(name and self._engine.image_id(name) == image for name in names):
+            return Verified([], [], None)  # its own gate did that, with the series of its day
         comparable = [
             path
             for path in spec.paths

@@ -58,12 +58,13 @@ def run_inside(context: Context, out: Path, control_dockerfile: Path | None) -> 
         def keep(arm: Arm, result: ArmResult) -> None:
             results.append(result := _placed(result, box, planned.plan, results))
             # No name is used twice, so that a failure cannot be overwritten by a later pass.
-            writer.write(file := out / f"{arm.name}.{result.run}.json", [arm], [result])
+            file = out / f"{arm.name}.{result.run}.json"
+            writer.write(file, [arm], [result], runner.replies)
             with writing(out):
                 shutil.copyfile(root / log_path(arm.name), file.with_suffix(".log"))
 
         make = pkgutil.resolve_name(RUNTIMES[_RUNTIME].location)
-        Runner(
+        runner = Runner(
             context,
             planned.gate,
             planned.plan,
@@ -72,7 +73,8 @@ def run_inside(context: Context, out: Path, control_dockerfile: Path | None) -> 
             results={name: result for name, result in earlier.items() if name not in here},
             make_runtime=lambda run: make(planned.gate, run, box, arms[0].spec, proof),
             on_result=keep,
-        ).run(arms, jobs=1)
+        )
+        runner.run(arms, jobs=1)
     rest = (arm for name, arm in planned.plan.arms.items() if name not in {*here, *earlier})
     return BoxRun(box.image, results, restored, _images_for(list(rest), planned, box))
 

@@ -1,10 +1,13 @@
 """Which earlier release the candidate is compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from fork.ledger.events import Event, Snapshot
-from fork.ledger.receipts import BuiltImage, Promotion, Receipt, detail_of
+from fork.ledger.ledger import Ledger
+from fork.ledger.receipts import BASELINE, Build, BuiltImage, Promotion, Receipt, detail_of, details
 
 
 class Shipped(NamedTuple):
@@ -12,25 +15,47 @@ class Shipped(NamedTuple):
     image: BuiltImage | None = None  # if one was promoted
 
 
-def previous_pin(events: Sequence[Event]) -> Shipped | None:
+class _PastPin(NamedTuple):
+    snapshot: Snapshot
+    promotion: Event | None
+    has_failed: bool  # its last gate
+
+
+def previous_pin(ledger: Ledger) -> Shipped | None:
     """The last pin that was promoted, or else the last whose gate did not fail. A fault that kept a
     release from shipping must not become what the next one is measured by."""
-    pins: list[tuple[Shipped, bool]] = []
-    image, has_failed = None, False
-    for event in events:
+    pins = [*_past_pins(ledger)][::-1]
+    for pin in pins:
+        if pin.promotion:
+            return Shipped(pin.snapshot, _image_of(pin.promotion, ledger))
+    return Shipped(min(pins, key=lambda pin: pin.has_failed).snapshot) if pins else None
+
+
+def is_promoted(artifact: str, promoted: BuiltImage, ledger: Ledger) -> bool:
+    """`fork build` lays a stamp on an image that has none."""
+    stamped = (each.artifact for each in _built(ledger) if each.unstamped == promoted.artifact)
+    return artifact in (promoted.artifact, *stamped)
+
+
+def _past_pins(ledger: Ledger) -> Iterator[_PastPin]:
+    promotion, has_failed = None, False
+    for event in ledger.events:
         if event.kind == "promoted":
-            image = event.commit, _promoted(event)
+            promotion = event
         elif event.kind == "gated" and not (receipt := detail_of(event, Receipt)).says_nothing:
             has_failed = not receipt.candidate_passed
         elif event.kind == "bumped" and event.before and event.before.commit != event.commit:
-            own = image[1] if image and image[0] == event.before.commit else None
-            pins.insert(0, (Shipped(event.before, own), has_failed))
-            image, has_failed = None, False
-    best = sorted(pins, key=lambda pin: (pin[0].image is None, pin[1] and not pin[0].image))
-    return best[0][0] if best else None
+            is_its_own = promotion and promotion.commit == event.before.commit
+            yield _PastPin(event.before, promotion if is_its_own else None, has_failed)
+            promotion, has_failed = None, False
 
 
-def _promoted(event: Event) -> BuiltImage:
-    target = detail_of(event, Promotion).targets[0]
-    reference = f"{target.name.rpartition(':')[0]}@{target.digest}"
-    return BuiltImage("baseline", "", event.artifact or "", target.name, reference=reference)
+def _image_of(promotion: Event, ledger: Ledger) -> BuiltImage:
+    target, artifact = detail_of(promotion, Promotion).targets[0], promotion.artifact or ""
+    known = (each for each in _built(ledger) if each.artifact == artifact)
+    image = next(known, BuiltImage(BASELINE, "", artifact, target.name))
+    return replace(image, reference=f"{target.name.rpartition(':')[0]}@{target.digest}")
+
+
+def _built(ledger: Ledger) -> Iterator[BuiltImage]:
+    return (image for _, build in details(ledger, "built", Build) for image in build.images)

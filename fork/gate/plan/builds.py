@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fork.context import Context
@@ -11,6 +11,7 @@ from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide import controls
 from fork.gate.decide.make_receipt import against_waiver
 from fork.gate.plan.arms import BuildSpec
+from fork.gate.plan.baseline import previous_pin
 from fork.gate.plan.comparisons import Plan, make_plan
 from fork.gate.plan.inputs import ControlKeys, binding_of
 from fork.gate.plan.leaving_out import as_shipped, with_overlay
@@ -74,6 +75,12 @@ def plan_gate(
         old_pins[name] = specs[id(snapshot)]
     keys = ControlKeys(gate, environment)
     plan = make_plan(gate, candidate, old_pins, controls.recorded(receipts), keys, tests)
+    compares = any(probe.config.compare for probe in gate.probes)
+    if compares and (last := previous_pin(gate.ledger)):
+        spec = _old_spec(gate, upstream, last.snapshot, override)
+        if gate.image and isinstance(spec, BuildSpec):
+            spec = replace(spec, promoted=last.image)
+        plan.add_baseline(gate, last.snapshot.tag, spec)
     return Planned(gate, binding_of(gate, commit), receipts, plan)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fork.errors import BadInput
+from fork.gate.compare.store import ReplyStore
 from fork.gate.decide import past_failures
 from fork.gate.plan.builds import Planned
 from fork.gate.plan.inputs import fingerprints
@@ -25,11 +26,11 @@ class Offered(NamedTuple):
         )
 
 
-def read_results(places: Sequence[Path]) -> Offered:
+def read_results(places: Sequence[Path], replies: ReplyStore | None = None) -> Offered:
     offered = Offered({}, [])
     for path in result_files.files_in(places):
         try:
-            offered.files[path] = result_files.read(path)
+            offered.files[path] = result_files.read(path, replies)
         except BadInput as error:
             # A job that died leaves no file, or half of one: its arm is missing, on the record.
             offered.unreadable.append(str(error))

@@ -9,6 +9,8 @@ from typing import Literal
 import msgspec
 
 from fork.errors import BadInput, writing
+from fork.gate.compare.store import ReplyStore
+from fork.gate.compare.transfer import take_replies, with_replies
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned
@@ -16,7 +18,6 @@ from fork.gate.plan.inputs import fingerprints, variables
 from fork.ledger.events import Record
 from fork.ledger.receipts import ArmResult, digest
 from fork.limits import REPLY_BYTES
-from fork.overlay.textfile import read_limited
 from fork.overlay.transaction import work_folder
 
 # The machine and its base images are not in an arm's key, and do change.
@@ -50,33 +51,49 @@ class ResultWriter:
         self._gate, self._binding = planned.gate, digest(planned.binding)
         self._before = self._readable()
 
-    def write(self, path: Path, arms: Sequence[Arm], results: Sequence[ArmResult]) -> None:
+    def write(
+        self, path: Path, arms: Sequence[Arm], results: Sequence[ArmResult], replies: ReplyStore
+    ) -> None:
         names = variables(self._gate, (probe for arm in arms for probe in arm.everything))
         unwritten = dict(self._before.items() & self._readable().items())
         inputs = Inputs(fingerprints(names, os.environ, self._binding), unwritten)
-        write(path, self._binding, results, inputs)
+        write(path, self._binding, results, inputs, replies)
 
     def _readable(self) -> dict[str, str]:
         return overlay_files.readable(self._gate).shared if self._gate.reaches_overlay else {}
 
 
-def write(path: Path, binding: str, arms: Sequence[ArmResult], inputs: Inputs) -> None:
+def write(
+    path: Path,
+    binding: str,
+    arms: Sequence[ArmResult],
+    inputs: Inputs,
+    replies: ReplyStore | None = None,
+) -> None:
     record = ResultFile(1, binding, list(arms), digest(binding, arms, inputs), inputs)
     data = msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+    blocks = [data] if replies is None else with_replies(data, arms, replies)
     with writing(path):
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_bytes(data)
+            _write(path, blocks)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.{os.getpid()}")
-        draft.write_bytes(data)
+        _write(draft, blocks)
         draft.replace(path)
 
 
-def read(path: Path) -> ResultFile:
+def _write(path: Path, blocks: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(blocks)
+
+
+def read(path: Path, replies: ReplyStore | None = None) -> ResultFile:
     hint = "name the files that `fork gate --arm NAME --out FILE` wrote"
-    if (data := read_limited(path, REPLY_BYTES, str(path))) is None:
-        raise BadInput("does not exist", hint=hint, file=path)
+    if not path.is_file():
+        raise BadInput("is no file" if path.exists() else "does not exist", hint=hint, file=path)
+    with path.open("rb") as file:
+        data = take_replies(file, REPLY_BYTES, replies)
     try:
         record = msgspec.json.decode(data, type=ResultFile)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -6,9 +6,11 @@ from typing import Any
 from msgspec.structs import asdict
 
 from fork.cli.commands.gate.advice import next_step, notices
+from fork.cli.commands.gate.baseline import comparison_blocks
 from fork.cli.commands.gate.failures import advisory_blocks, failure_blocks, grouped, last_words
 from fork.formats.events import labelled
 from fork.formats.report import Block, Cell, Excerpt, Notice, Report, Table, Tone, count
+from fork.ledger.events import Record
 from fork.ledger.receipts import CANDIDATE, ArmResult, ProbeResult, Verdict, in_profile
 from fork.operations.gate import ArmsRun, Gated
 
@@ -42,6 +44,7 @@ def gate_report(gated: Gated) -> Report:
     ]
     blocks: list[Block] = [Table(("patch", "is", "verdict", "why"), rows), _summary(gated)]
     blocks += failure_blocks(receipt.candidate)
+    blocks += comparison_blocks(gated)
     if not receipt.candidate.failures:
         blocks += _unjudged(gated)
     blocks += advisory_blocks(receipt.advisories)
@@ -56,6 +59,7 @@ def gate_report(gated: Gated) -> Report:
         "runtime": receipt.binding.runtime,
         "receipt": gated.event.id,
         "server": receipt.server,
+        "machine": _whole(receipt.machine),
         "boots": sum(arm.boots for arm in receipt.arms),
         "patches": [
             {
@@ -170,9 +174,18 @@ def _fields(arm: ArmResult) -> dict[str, Any]:
     )
     checked = ("verified", "unverified", "pin_doubt")
     counts = ("name", "requests", "failures", "completed", "rounds", "boots", "outcome", "reason")
+    measured = ("latency", "first_token", "tokens_per_second", "comparison")
     marks = ("warning", "profile", "advisory", "booted")
     return {name: getattr(arm, name) for name in (*names, *checked)} | {
         "probes": [
-            {name: getattr(probe, name) for name in (*counts, *marks)} for probe in arm.probes
+            {name: _whole(getattr(probe, name)) for name in (*counts, *marks, *measured)}
+            for probe in arm.probes
         ]
     }
+
+
+def _whole(value: Any) -> Any:
+    """With the fields that the ledger leaves out for being at their defaults."""
+    if isinstance(value, Record):
+        return {name: _whole(each) for name, each in asdict(value).items()}
+    return [*map(_whole, value)] if isinstance(value, list) else value

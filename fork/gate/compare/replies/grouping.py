@@ -73,7 +73,7 @@ class FindingGroups:
                 varying.values.add(values)
             if len(self._varied) < _MOST_GROUPS * 10:
                 self._varied.add((reply.source, where, aspect))
-        self._noise.update(noisy)
+        self._noise.update(sorted(noisy))
         for key, each in {(reply.source, d.where, d.aspect): d for d in found.deviations}.items():
             if key not in self._pending and len(self._pending) >= _MOST_GROUPS:
                 key = (reply.source, _OTHER[1], None)
