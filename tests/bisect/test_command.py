@@ -7,7 +7,14 @@ import sys
 import pytest
 
 from fork.gate.plan.comparisons import RoundBudget
-from fork.operations.bisect.answers import Answer, budget_for, held_against
+from fork.operations.bisect.answers import (
+    Answer,
+    Symptom,
+    budget_for,
+    held_against,
+    judged_by,
+    limits_between,
+)
 from tests.bisect.history import STOCK
 from tests.gate.shop import MAIN, NAME, Fork, name_probe, probe
 from tests.gate.stalling import stalled_gate
@@ -143,7 +150,7 @@ def test_a_comparison_finds_the_change_and_then_its_repair_among_other_changes(u
     repair = upstream.commit("Count it all", {"shop/__main__.py": replying(3, 3)}, tag="v3")
     broke = fork("bisect", "sizes", "v1", "v2")
     assert f"sizes first differs from v1 at {commits[1][:9]}" in broke.out
-    assert "$.size was 3, is 2" in broke.out
+    assert "$.size in 1 reply: was 3, is 2" in broke.out
     assert advised(fork(*advised(broke))) == ["add", repair[:12]]
 
 
@@ -213,3 +220,24 @@ def test_the_rounds_and_boots_that_a_pass_needs(failed, boots, usual, expected):
 )
 def test_another_failure_says_nothing_of_the_bug(outcome, at_the_end, passes):
     assert held_against(Answer("c", outcome), Answer("end", at_the_end)).passes is passes
+
+
+@pytest.mark.parametrize(
+    ("baseline", "old", "new", "commit", "passes"),
+    [
+        ({}, {}, {"size": 200}, {"size": 1}, False),
+        ({}, {}, {"size": 200}, {"version": 200}, True),
+        ({"id": 1}, {"id": 1}, {"id": 9, "size": 1}, {"id": 9}, True),
+        ({}, {"size": 200}, {"version": 200}, {"version": 200}, True),
+        ({}, {"size": 200}, {"size": 2}, {"size": 3}, True),
+        ({}, {"size": 200}, {"size": 2}, {"size": 190}, False),
+        ({}, {"size": 200}, {"size": 190}, {}, None),
+    ],
+)
+def test_only_what_tells_the_ends_apart_fails_a_commit(baseline, old, new, commit, passes):
+    *ends, tried = (
+        Answer("c", "bug", symptoms=[Symptom(*each, "") for each in found.items()])
+        for found in (baseline, old, new, commit)
+    )
+    limits = limits_between(*ends)
+    assert (judged_by(tried, limits).passes if limits else None) is passes

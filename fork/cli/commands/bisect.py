@@ -18,6 +18,7 @@ from fork.operations.bisect.answers import Answer
 from fork.operations.bisect.arms import arm_name
 from fork.overlay.config.runtimes import RuntimeName
 
+_SYMPTOMS_SHOWN = 5
 _RESULTS = {
     True: Cell("passes", "good"),
     False: Cell("fails", "bad"),
@@ -67,7 +68,7 @@ def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
     lines = [f"commit        {commit.oid}", f"subject       {commit.subject}"]
     lines += [f"pull request  #{culprit.pull_request}"] if culprit.pull_request else []
     where = Excerpt(f"{having.name} has it, and {lacking.name} does not:", lines)
-    title = f"{done.probe.name} first {_result(done, is_fix)} at {short(commit.oid)}"
+    title = f"{done.probe.name} first {_result(done, culprit.answer)} at {short(commit.oid)}"
     pin = done.gate.overlay.config.upstream.tag
     if not is_fix and not culprit.is_in_new:
         step = f"move to {done.new.name}, which is free of it"
@@ -85,10 +86,11 @@ def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
     return Report(f"{title}: {commit.subject}", blocks, next=step)
 
 
-def _result(done: Bisection, passes: bool | None) -> str:
-    if done.baseline:
-        return f"{'matches' if passes else 'differs from'} {done.baseline.name}"
-    return _RESULTS[passes].text
+def _result(done: Bisection, answer: Answer) -> str:
+    if done.baseline is None:
+        return _RESULTS[answer.passes].text
+    passing = "comes nearer to" if answer.symptoms else "matches"
+    return f"{passing if answer.passes else 'differs from'} {done.baseline.name}"
 
 
 def _repair(done: Bisection, options: BisectOptions) -> str:
@@ -99,8 +101,10 @@ def _repair(done: Bisection, options: BisectOptions) -> str:
 
 
 def _doubts(done: Bisection, culprit: Culprit) -> Iterator[Notice]:
-    """What else changed between the commit and its parent."""
     at, before = culprit.answer, culprit.before
+    if done.baseline and at.passes and at.symptoms:
+        left = [each.example for each in at.symptoms[:_SYMPTOMS_SHOWN]]
+        yield Notice("warning", f"it still differs from {done.baseline.name}", details=left)
     for name in sorted(set(at.carried) ^ set(before.carried)):
         side = "on this commit, but not before" if name in at.carried else "only before this commit"
         yield Notice("warning", f"{name} was carried {side}, which may be the cause")
@@ -137,7 +141,7 @@ def _agreeing(done: Bisection, options: BisectOptions) -> Report:
         step = f"`{command}`, to find upstream's fix: the series hides the bug"
     else:
         step = "name a release at which it fails; if it fails only at times, raise `--rounds`"
-    result = _result(done, ends[0].passes)
+    result = _result(done, ends[0])
     title = f"{done.probe.name} {result} at both {done.old.name} and {done.new.name}"
     return Report(title, next=step, exit=Exit.NO)
 
@@ -162,7 +166,7 @@ def _table(done: Bisection) -> Table:
 
 def _why(answer: Answer) -> str:
     parts = ["from an earlier run"] * answer.is_resumed
-    if answer.passes:
+    if answer.passes and not answer.reason:
         parts.append(count(answer.rounds, "round"))
     elif 0 < answer.failed_rounds < answer.rounds:
         parts.append(f"{answer.failed_rounds:,} of {answer.rounds:,} rounds")

@@ -1,13 +1,24 @@
 """What one run says of its commit, and how many rounds a pass needs. Pure functions."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.plan.comparisons import RoundBudget
+from fork.ledger.measurements import Difference
 from fork.ledger.receipts import ArmResult
 
 _MOST_BOOTS_FACTOR = 4  # as in the gate: a boot can take minutes
+_TELLING_FACTOR = 2  # a smaller change in how many replies differ may be chance
+
+
+class Symptom(NamedTuple):
+    """One way in which a commit differs from the baseline."""
+
+    name: str
+    replies: int
+    example: str
 
 
 class Answer(NamedTuple):
@@ -23,7 +34,7 @@ class Answer(NamedTuple):
     boots: int = 0
     log: Sequence[str] = ()  # its end
     hint: str | None = None  # the way out of a skip
-    differences: Sequence[tuple[str, str]] = ()  # from the baseline: a name, and an example
+    symptoms: Sequence[Symptom] = ()
     is_resumed: bool = False
 
     @property
@@ -57,29 +68,43 @@ def compared_answer_of(commit: str, arm: ArmResult, probe: str) -> Answer:
     answer = Answer(commit, "passed", release=arm.tag, rounds=tried.rounds)
     if found.outcome == "unknown":
         return answer._replace(outcome="skipped", reason=found.reason, log=arm.log, hint=arm.hint)
-    differences = [
-        (each.name, f"{each.name} was {each.baseline}, is {each.candidate}")
+    symptoms = [
+        Symptom(each.name, each.count, _example(each))
         for each in found.differences
         if not each.accepted
     ]
     if (time := found.slowdown) and time.at_least > time.limit:
-        differences.append(("slowdown", f"takes {time.factor:.2f} times as long"))
-    return judged_by(answer._replace(differences=differences), dict(differences))
+        symptoms.append(Symptom("slowdown", 1, f"takes {time.factor:.2f} times as long"))
+    return judged_by(answer._replace(symptoms=symptoms), {each.name: 0 for each in symptoms})
 
 
-def telling_differences(baseline: Answer, old: Answer, new: Answer) -> set[str]:
-    """Those that only one end shows. Two releases may differ in much else, and so may one commit
-    from itself."""
-    noise, of_old, of_new = ({name for name, _ in x.differences} for x in (baseline, old, new))
-    return of_old - of_new - noise or of_new - of_old - noise
+def _example(each: Difference) -> str:
+    replies = "1 reply" if each.count == 1 else f"{each.count:,} replies"
+    return f"{each.name} in {replies}: was {each.baseline}, is {each.candidate}"
 
 
-def judged_by(answer: Answer, names: Collection[str]) -> Answer:
-    """It fails if it shows one of these differences."""
+def limits_between(baseline: Answer, old: Answer, new: Answer) -> dict[str, float]:
+    """For each symptom that tells the ends apart, how many replies may show it in a commit that
+    passes. The ends may share others, and a repair may leave a few replies as they were."""
+    noise, of_old, of_new = (
+        {each.name: each.replies for each in end.symptoms} for end in (baseline, old, new)
+    )
+    for worse, better in ((of_old, of_new), (of_new, of_old)):
+        if limits := {
+            name: (replies + better[name]) / 2 if name in better else 0
+            for name, replies in worse.items()
+            if name not in noise and replies >= _TELLING_FACTOR * better.get(name, 0)
+        }:
+            return limits
+    return {}
+
+
+def judged_by(answer: Answer, limits: Mapping[str, float]) -> Answer:
     if answer.outcome == "skipped":
         return answer
-    shown = [example for name, example in answer.differences if name in names]
-    return answer._replace(outcome="bug" if shown else "passed", reason="".join(shown[:1]))
+    over = [each for each in answer.symptoms if each.replies > limits.get(each.name, math.inf)]
+    reason = next((each.example for each in (*over, *answer.symptoms)), "")
+    return answer._replace(outcome="bug" if over else "passed", reason=reason)
 
 
 def held_against(answer: Answer, failing_end: Answer) -> Answer:

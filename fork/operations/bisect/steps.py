@@ -19,7 +19,7 @@ from fork.operations.bisect.answers import (
     budget_for,
     held_against,
     judged_by,
-    telling_differences,
+    limits_between,
 )
 from fork.operations.bisect.arms import arm_name
 from fork.operations.bisect.search import Suspects, Try, search
@@ -88,11 +88,11 @@ class Steps:
         self.baseline = baseline
         for end in {each.commit: each for each in (baseline, old, new)}.values():
             self._try_end(end)
-        names = telling_differences(*(self.answers[end.commit] for end in (baseline, old, new)))
-        if names:
-            self._read = partial(judged_by, names=names)
+        limits = limits_between(*(self.answers[end.commit] for end in (baseline, old, new)))
+        if limits:
+            self._read = partial(judged_by, limits=limits)
             self.answers = {commit: self._read(each) for commit, each in self.answers.items()}
-        return bool(names)
+        return bool(limits)
 
     def _try_end(self, end: End) -> Answer:
         if (answer := self._try(end.commit, end.name)).outcome != "skipped":
