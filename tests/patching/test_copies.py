@@ -7,6 +7,7 @@ import pytest
 from fork.git.files import File
 from fork.patching.apply.in_memory import apply_series
 from fork.patching.parse.patch import reread
+from fork.patching.rebase.close import CloseMerger
 from fork.patching.rebase.series import rebase_series, steps_on
 from tests.patching.trees import patch_between
 
@@ -34,11 +35,11 @@ def block(form, name, body=BODY, **changed):
     return opening.format(name) + "".join(indent + line + end for line in lines) + closing
 
 
-def bumped(pin, patched, target):
+def bumped(pin, patched, target, merger=None):
     """The target with the refreshed patch on it; None at a conflict."""
     pin, patched, target = ({"f": File(text.encode())} for text in (pin, patched, target))
     steps = steps_on([patch_between(pin, patched)], pin)
-    [outcome] = rebase_series(steps, target, carry=lambda *_: True)
+    [outcome] = rebase_series(steps, target, carry=lambda *_: True, merger=merger)
     if outcome.how == "conflict":
         assert b"\x01" not in outcome.conflicts["f"].data
         return None
@@ -113,3 +114,18 @@ def test_a_change_never_lands_in_a_copy(seed):
     copy = block(form, "copy")
     result = bumped(file(""), file("", **ours), file(copy, **theirs))
     assert result in (None, file(copy, **theirs | ours))
+
+
+@pytest.mark.parametrize("form", [*FORMS, "script"])
+def test_nor_does_a_change_that_touches_one_of_upstreams(form):
+    merger = CloseMerger(None, "", lambda _: None)  # no name is looked up for these lines
+    pin, patched = block(form, "main"), block(form, "main", l5="key5 = 50")
+    results = []
+    for layout in ("{0}{1}", "{1}{0}"):
+        for edit in ({}, {"l4": "key4 = 40"}, {"l6": "key6 = 60"}):
+            copy, theirs = block(form, "copy", **edit), {"l4": "key4 = 40", "l8": "key8 = 80"}
+            target = layout.format(block(form, "main", **theirs), copy)
+            wanted = layout.format(block(form, "main", l5="key5 = 50", **theirs), copy)
+            results.append(bumped(pin, patched, target, merger))
+            assert results[-1] in (None, wanted)
+    assert any(results) or form == "script"

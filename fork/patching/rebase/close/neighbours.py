@@ -2,6 +2,7 @@
 it, so in any language. Each check raises `Doubt`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import permutations
 
@@ -37,6 +38,7 @@ def check_neighbours(woven: Weave) -> None:
             _check_bonds(woven, edit)
             if not edit.is_upstreams:
                 _check_anchor(woven, edit)
+                _check_original(woven, edit)
 
 
 def _check_rivals(woven: Weave, meeting: Meeting) -> None:
@@ -130,12 +132,16 @@ def _check_what_follows(woven: Weave, meeting: Meeting) -> None:
 
 def _is_in_same_block(woven: Weave, side: list[bytes], at: int, merged_at: int) -> bool:
     depth = shapes.depth_of(side[at]) + bool(re.match(_LEANS_BACK, side[at]))
-    then, now = (
-        headings_above(Text(b"".join(lines[:line])), line, depth)
-        for lines, line in ((side, at), (woven.result, merged_at))
-    )
+    then, now = _headings(side, at, depth), _headings(woven.result, merged_at, depth)
     pairs = zip(then, now, strict=False)
     return len(then) == len(now) and all(_is_heir(*pair, side, woven.result) for pair in pairs)
+
+
+def _headings(lines: list[bytes], at: int, depth: int) -> list[bytes]:
+    """A label of C's is not indented, and would hide its function."""
+    labels = {name + b":" for name in re.findall(rb"goto (\w+);", b"".join(lines))}
+    above = [line for line in lines[:at] if line.strip() not in labels]
+    return headings_above(Text(b"".join(above)), len(above), depth)
 
 
 def _is_heir(old: bytes, new: bytes, side: list[bytes], result: list[bytes]) -> bool:
@@ -180,8 +186,25 @@ def _check_anchor(woven: Weave, edit: LineEdit) -> None:
         if other.is_upstreams
         for line in other.new
     }
-    if any(then.strip() != now.strip() and then and then.strip() in arrived for then, now in pairs):
+    gone = {then.strip() for then, now in pairs if then and then.strip() != now.strip()}
+    if gone & arrived and not any(map(shapes.words, edit.old)):
         raise Doubt("upstream moved the line beside the change")
+
+
+def _check_original(woven: Weave, edit: LineEdit) -> None:
+    """Where upstream copied the lines, only a heading of their own tells the original."""
+    lines = [
+        line for line in woven.base[max(edit.start - 1, 0) : edit.end + 1] if shapes.words(line)
+    ]
+    own = [line for line in edit.old if shapes.words(line)] or lines
+    if not any(woven.upstream.count(line) > woven.base.count(line) > 0 for line in own):
+        return
+    depth = min(map(shapes.depth_of, [*own, *filter(shapes.words, edit.new)]))
+    headings = filter(None, _headings(woven.result, edit.merged_at, depth))
+    counts = Counter(line.strip() for line in woven.result)
+    is_new = not edit.old and shapes.kind_of(edit.new) in ("definitions", "imports")
+    if not is_new and not any(counts[heading.strip()] == 1 for heading in headings):
+        raise Doubt("upstream copied the lines, and nothing tells the original")
 
 
 def _is_distinct(woven: Weave, edit: LineEdit) -> bool:
