@@ -23,6 +23,7 @@ from fork.patching.rebase.series import How, RebaseResult, rebase_series
 from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines
 from fork.series.conflicts.advice import advice_for
 from fork.series.fixes import edits_of, find_all_fixes
+from fork.series.own_changes.mapped_commits import is_mapped_by_content
 from fork.series.own_changes.rule import OwnChanges, own_changes
 from fork.series.patches import patches_of
 from fork.series.rewrite import merge_bases
@@ -47,6 +48,7 @@ class PatchFacts(NamedTuple):
     missing: bool  # the patch, or some hunk of it, is plainly not in the tag
     choice: Choice | None = None
     has_own_changes: bool = False  # retiring it would lose changes that are not upstream's
+    is_mapped_by_content: bool = False  # nothing but its lines says that those commits are its fix
 
 
 def _facts_disagree(facts: PatchFacts) -> bool:
@@ -54,7 +56,8 @@ def _facts_disagree(facts: PatchFacts) -> bool:
     if not facts.landed:
         return facts.content is Content.PRESENT
     is_unclear = facts.content in (Content.APPLIES, Content.AMBIGUOUS)
-    return facts.missing or facts.has_own_changes or is_unclear
+    is_guess = facts.is_mapped_by_content and facts.content is Content.CHANGED
+    return facts.missing or facts.has_own_changes or is_unclear or is_guess
 
 
 def _is_carried(facts: PatchFacts) -> bool:
@@ -84,6 +87,7 @@ class PatchPlan(NamedTuple):
     suggested: Sequence[str] = ()  # commits in the tag that made an unlanded patch's change
     own: OwnChanges = OwnChanges()
     fault: Refused | None = None  # why a workaround's lines could not be taken out
+    is_mapped_by_content: bool = False
     advice: Sequence[str] = ()  # for a conflict: what upstream did, and the command that follows
 
     @property
@@ -149,6 +153,8 @@ class BumpPlanner:
             overlay, ledger, repository, patches, self.findings, pin=context.pin, tag=self.commit
         )
         self.own |= dict.fromkeys(self._workarounds, OwnChanges())
+        landed = (patch.name for patch in patches if self.findings[patch.name].history.landed)
+        self._by_content = {name for name in landed if is_mapped_by_content(overlay, ledger, name)}
         # At the pin, a pending proposal is a choice that was already made, of the patch as it was.
         pending = self._retiring if self.commit == self.pin_commit else []
         self._choices: dict[str, Choice] = {
@@ -198,7 +204,8 @@ class BumpPlanner:
             )
             found = blamed.get(name, ()), suggested.get(name, ())
             row = PatchPlan(name, self.findings[name], outcome, action, *found, self.own[name])
-            rows.append(row._replace(advice=self._advice(outcome, row.caused_by)))
+            advice, by_content = self._advice(outcome, row.caused_by), name in self._by_content
+            rows.append(row._replace(advice=advice, is_mapped_by_content=by_content))
         rows += map(self._workaround_row, self._workarounds)
         return BumpPlan(self._pin, self._tag, self.commit, rows, self._regressed, self._retiring)
 
@@ -223,7 +230,8 @@ class BumpPlanner:
             landed and fit.only_stray_lines_missing and self._whole.get(patch.name, True)
         )
         choice, own = self._choices.get(patch.name), self.own[patch.name]
-        return PatchFacts(landed, fit.content, missing, choice, own.hold_it_back)
+        by_content = patch.name in self._by_content
+        return PatchFacts(landed, fit.content, missing, choice, own.hold_it_back, by_content)
 
     def _landed_whole(self, names: set[str]) -> dict[str, bool]:
         """Did upstream have all of each patch when its fix landed? What it has edited since then

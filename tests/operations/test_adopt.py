@@ -167,3 +167,19 @@ def test_several_mails_and_a_bare_rename_find_their_commits(story):
     assert [row["refs"] for row in rows.values()] == [[first, second], [third], [rename]]
     actions = [row["action"] for row in story.rows("status", "v2").values()]
     assert actions == ["propose", "review", "propose"]
+
+
+def test_a_match_by_content_alone_is_reviewed_once_upstream_has_changed_the_lines(story):
+    a, b = change(story, "a"), change(story, "b")
+    tiny = story.carry("tiny", {"c.py": source("c", l5=None)})
+    story.upstream.git("branch", "-D", "pending")
+    sweep = {f"l{number}": None for number in (5, 15, 16, 17, 18)}
+    large = story.upstream.commit("Tidy up", {"c.py": source("c", **sweep)})
+    edited = {f"{n}.py": source(n, l4="later", l5=f"{n}_guard = check({n}_limit)") for n in "ab"}
+    story.upstream.commit("Edit beside them", edited, tag="v2")
+    files = {"a.patch": diff_of(story, a), "b.patch": f"Upstream: {b}\n\n{diff_of(story, b)}"}
+    assert adopt(story, files | {"c.patch": diff_of(story, tiny)})["c.patch"]["refs"] == [large]
+    rows = story.rows("status", "v2")
+    assert [row["action"] for row in rows.values()] == ["review", "propose", "propose"]
+    assert "found only by content" in story.fork("status", "v2").text
+    assert story.rows("bump", "v2", "--propose", "a.patch")["a.patch"]["action"] == "propose"

@@ -167,12 +167,11 @@ def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Ite
         )
         yield Notice("warning", message, hint, file, details=own)
     elif row.action is Action.REVIEW:
-        is_unclear = outcome.fit.content is Content.AMBIGUOUS
-        doubt = (
-            "the patch both applies and reverts"
-            if is_unclear
-            else "part of the patch is missing there"
-        )
+        doubt = "part of the patch is missing there"
+        if outcome.fit.content is Content.AMBIGUOUS:
+            doubt = "the patch both applies and reverts"
+        elif row.is_mapped_by_content and not outcome.fit.missing:
+            doubt = "that commit was found only by content, and the tag's lines are not the patch's"
         hint = f"what is left is carried; to let the gate decide instead, run {propose}"
         yield Notice("warning", f"its fix is in {tag}, but {doubt}", hint, file)
     if outcome.how == "conflict":

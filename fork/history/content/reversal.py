@@ -1,7 +1,8 @@
 """Tells from a commit's own diff that it reverses a hunk, for when counting markers cannot."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 from fork.history.content.changes import TrackedChange
 from fork.history.content.file_versions import Version, code_lines, differences, is_telling
@@ -10,6 +11,15 @@ from fork.history.model import FEW_MARKERS
 _TRAILING_COMMENT = re.compile(rb"[ \t](?:#|//|/\*)[ \t].*")
 _WORD = re.compile(rb"\w+")
 _MOST_NEIGHBOURS_EDITED = 2  # the line on each side; a larger edit may do the hunk's job anew
+
+
+class _ChangedText(NamedTuple):
+    """One place that a commit changes, and the telling lines that go and come there."""
+
+    was: bytes
+    now: bytes
+    gone: set[bytes]
+    come: set[bytes]
 
 
 def is_reversed_in_place(
@@ -23,19 +33,15 @@ def is_reversed_in_place(
         return False
     if any(after.code.counts[line] >= before.code.counts[line] for line in new):
         return False
-    places = list(_changed_texts(before, after))
+    places = [place for place in _places(before.data, after.data) if new <= place.gone]
     if hunk.read(after).new > FEW_MARKERS:
         # The fix is still in force elsewhere in the file. A place that gains new words, such as a
         # comment, is then a deliberate exception to it and no reversal.
         known = set(hunk.source.split())
-        places = [(was, now) for was, now in places if set(now.split()) <= known | set(was.split())]
-    elif _uncommented(hunk.source) - old <= _uncommented(after.data):
+        places = [p for p in places if set(p.now.split()) <= known | set(p.was.split())]
+    elif places and _uncommented(hunk.source) - old <= _uncommented(after.data):
         return False  # only moved, with another comment at the end of the line
-    for was, now in places:
-        gone, come = (
-            _telling_lines(was) - _telling_lines(now),
-            _telling_lines(now) - _telling_lines(was),
-        )
+    for was, now, gone, come in places:
         if gone == new and old in (come, _uncommented(now) - _telling_lines(was)):
             return True
         is_rework = any((gone - new).intersection(other.added) for other in all_hunks)
@@ -57,14 +63,20 @@ def _is_only_reworded(was: set[bytes], now: set[bytes]) -> bool:
     return is_small and len(words_after) <= len(words_before) and len(fresh) <= len(now)
 
 
-def _changed_texts(before: Version, after: Version) -> Iterator[tuple[bytes, bytes]]:
-    for was, now in differences(before.data, after.data):
-        yield was.data[was.start : was.end], now.data[now.start : now.end]
+@lru_cache(maxsize=1)  # each hunk of a file asks in turn, and a generated file has thousands
+def _places(before: bytes, after: bytes) -> list[_ChangedText]:
+    places = []
+    for spans in differences(before, after):
+        was, now = (span.data[span.start : span.end] for span in spans)
+        old, new = _telling_lines(was), _telling_lines(now)
+        places.append(_ChangedText(was, now, old - new, new - old))
+    return places
 
 
 def _telling_lines(text: bytes) -> set[bytes]:
     return set(filter(is_telling, code_lines(text)))
 
 
+@lru_cache(maxsize=4)
 def _uncommented(text: bytes) -> set[bytes]:
     return _telling_lines(_TRAILING_COMMENT.sub(b"", text))

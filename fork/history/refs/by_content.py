@@ -61,6 +61,7 @@ class Clues:
     title: str | None = None
     hints: Sequence[str] = ()  # commit ids from the patch's header, whole or abbreviated
     files: Sequence[FileChange] = ()  # all there is to go by if no line changes
+    hunks: Sequence[tuple[str, bytes, bytes]] = ()  # each one's file, and its text before and after
 
 
 class Origin(NamedTuple):
@@ -111,6 +112,7 @@ class _Search:
         read = _text_of if self._is_exact else _code_of
         self._wanted = {path: lines for path, edit in edits.items() if (lines := read(edit))}
         self._total = _size(self._wanted)
+        self._hunks = clues.hunks
         self._files = () if self._wanted else clues.files
         moved = {path for file in self._files for path in file[:2] if isinstance(path, str)}
         self._paths = moved.union(self._wanted)
@@ -191,8 +193,18 @@ class _Search:
         return made
 
     def _is_no_chance(self, oid: str) -> bool:
-        """A tiny patch must be at least half of what the commit does to its files."""
-        return self._total > _FEW_LINES or self._whole_size(oid) <= 2 * self._total
+        """A tiny patch must be at least half of what the commit does to its files, or be made
+        in its very place."""
+        if self._total > _FEW_LINES or self._whole_size(oid) <= 2 * self._total:
+            return True
+        changes = self._index.changes[oid]
+        for path, old, new in self._hunks:
+            if path not in changes:
+                return False
+            before, after = (each.data for each in self._index.versions.of(changes[path]))
+            if after.count(old) >= before.count(old) or after.count(new) <= before.count(new):
+                return False
+        return bool(self._hunks)
 
     def _whole_size(self, oid: str) -> int:
         """How many lines a commit changes in the patch's files."""

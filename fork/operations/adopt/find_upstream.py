@@ -94,6 +94,11 @@ def _trace_each(repository: Repository, patches: Sequence[Patch], pin: str) -> l
             patch.subject,
             [*claim.ids, *_commits_of(claim, pulls)],
             [_file_change(diff) for diff in patch.diffs],
+            [
+                (diff.paths[0], b"".join(hunk.old), b"".join(hunk.new))
+                for diff in patch.diffs
+                for hunk in diff.hunks
+            ],
         )
         for patch, claim in zip(patches, claims, strict=True)
     ]

@@ -15,6 +15,7 @@ from fork.git.repository import MissingObjects, Repository
 from fork.history.content.file_versions import Version, Versions, code_lines
 from fork.history.content.fix import is_note, is_same_kind, renames
 from fork.history.model import short
+from fork.history.refs.by_content import BY_CONTENT
 from fork.history.refs.resolve import Resolved
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
@@ -175,6 +176,15 @@ def stray_refs(
 def addition_of(ledger: Ledger, name: str) -> Event | None:
     """The event in which `add` made the patch."""
     return next((e for e in reversed(ledger.events) if (e.kind, e.patch) == ("added", name)), None)
+
+
+def is_mapped_by_content(overlay: Overlay, ledger: Ledger, name: str) -> bool:
+    """Whether all that ties the patch to its commits is `adopt`'s match of their lines."""
+    added = addition_of(ledger, name)
+    if not (added and (added.reason or "").startswith(f"adopted; {BY_CONTENT}")):
+        return False
+    entry = added.entry_for(name)
+    return bool(entry and set(entry.refs).intersection(map(str, overlay.map.refs(name))))
 
 
 def _once_shared(
