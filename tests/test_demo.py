@@ -34,6 +34,8 @@ def run_demo(env=None):
         ("retire 0001", r"error: 0001"),
         ("bump v0.3.0 --gate", r"0001\S+ .*retirable"),
         ("bump v0.3.0 --gate", r"0003\S+ .*retirable"),
+        ("gate --jobs 2", r"no-batching .*required"),
+        ("bump v0.5.0 --gate", r"out of production\n +the variable PARROT_BATCH=0"),
         *(("ledger", rf"{n}\S+ .*retired|retired .*{n}") for n in ("0001", "0002", "0003")),
     ]:
         assert re.search(row, said[command]), said[command]

@@ -4,6 +4,9 @@
 #14   drafter's embedding        dies at boot   dies at the first request fixed
 #15   two streamed tool calls    drops one      fixed by a cherry-pick    fixed
 #11   token cache, now and then  cuts replies   fixed, then reverted      relanded
+
+Two later releases are told only on request: v0.4.0 has a bug that a variable avoids, and v0.5.0
+fixes it.
 """
 
 from pathlib import Path
@@ -51,6 +54,18 @@ KEEP_EVERY_CALL = Edit(
 DOCUMENT_HOST = Edit(
     "README.md", "decoding.\n", "decoding.\nSet `PARROT_HOST` to listen on another address.\n"
 )
+BATCH_WORDS = (
+    Edit("parrot/engine.py", "import json\n", "import json\nimport os\n"),
+    Edit(
+        "parrot/engine.py",
+        "        return prompt.split()\n",
+        '        if os.environ.get("PARROT_BATCH") == "0":\n'
+        "            return prompt.split()\n"
+        "        batch = dict.fromkeys(prompt.split())\n"
+        "        return list(batch)\n",
+    ),
+)
+KEEP_REPEATS = Edit("parrot/engine.py", "dict.fromkeys(prompt.split())", "tuple(prompt.split())")
 
 
 def tell(history: History) -> None:
@@ -80,6 +95,16 @@ def tell(history: History) -> None:
     history.commit("02-23", "Document PARROT_HOST (#19)", DOCUMENT_HOST)
     history.branch("release/0.3")
     release(history, "03-09", "0.3")
+
+
+def tell_sequel(history: History) -> None:
+    history.commit("03-16", "Decode a prompt's words in one batch (#20)", *BATCH_WORDS)
+    history.branch("release/0.4")
+    release(history, "04-06", "0.4")
+
+    history.commit("04-13", "Keep repeated words in a batch (#21)", KEEP_REPEATS)
+    history.branch("release/0.5")
+    release(history, "05-04", "0.5")
 
 
 def release(history: History, day: str, series: str) -> None:
