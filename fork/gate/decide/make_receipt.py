@@ -87,7 +87,7 @@ def make_receipt(
     known = past_failures.known(gate.overlay.root, (receipt for _, receipt in receipts))
     controls: list[Control] = []
     judgements = {}
-    for name in gate.overlay.series.entries:
+    for name in gate.overlay.inventory:
         case = Case(
             name,
             probes=[probe.name for probe in gate.guarding(name)] + tests.get(name, []),
