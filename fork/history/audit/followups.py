@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fork.git.commits import Commit
 from fork.history.audit.edits import EditReader
 from fork.history.audit.holdings import Holdings
-from fork.history.audit.limits import FOCUSED_LINES, most_lines
+from fork.history.audit.limits import FOCUSED_LINES, VAST_LINES, most_lines
 from fork.history.audit.model import AuditKind, Remedy
 from fork.history.audit.trail import Trail
 from fork.history.content.fix import Fix, rank
@@ -54,6 +54,9 @@ class FollowUpFinder:
                 continue
             seen.add(lead.commit.oid)
             fix = holdings.as_fix(lead.commit)
+            if lead.remedy == "add" and self._edits.lines(fix.changes).total() > VAST_LINES:
+                found += [] if holdings.names(fix) else [lead]
+                continue
             if lead.remedy != "update" and any(holdings.is_copy(fix, each) for each in known):
                 continue
             known.append(fix)

@@ -51,6 +51,11 @@ class Holdings:
         counted = files_that_count(changes, None)
         return Fix(commit, messages.names_of([commit]), counted, self._index.versions)
 
+    def names(self, fix: Fix) -> bool:
+        """Whether the pin's ancestry or the map has the very commit."""
+        oid = fix.commit.oid
+        return oid in self._mapped_ids or self._index.graph.contains(self._pin, oid)
+
     def pin_has(self, fix: Fix) -> bool:
         index = self._index
         is_ancestor = index.graph.contains(self._pin, fix.commit.oid)

@@ -4,6 +4,8 @@ repairs are small and come soon. tools/score-audit shows what other limits would
 import re
 
 FOCUSED_LINES = 30  # a commit of so few lines of code is about one thing
+# A follow-up of more lines has remade a generated file, whose history would take minutes to judge.
+VAST_LINES = 1000
 _OWN_LINES, _OWN_LINES_IN_A_REPAIR, _LINES_BESIDE = 100, 300, 60
 _MONTH, _HALF_A_YEAR, _YEAR = 30, 180, 365  # in days
 _UPKEEP = re.compile(
