@@ -209,6 +209,7 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         files = part.left_out, set_aside
         added = reread(patch, outcomes[0].data)
         warnings = [*conversion_warnings(repository, pin, [added], tree), *ignore_warnings(overlay)]
+        warnings += map(_submodule_warning, part.submodules)
         return Added(
             event,
             change,
@@ -265,6 +266,11 @@ def _ids_fixed(repository: Repository, change: Resolved, part: Extract) -> list[
     """What upstream says of the whole change need not hold for a part of its code."""
     is_whole = not any(map(is_shipped_code, part.left_out))
     return ids_fixed_by(repository, change.commits) if is_whole else []
+
+
+def _submodule_warning(path: str) -> Refused:
+    message = f"the fix also moves the submodule {path}, which no patch can do"
+    return Refused(message, hint="the fix may be incomplete: update the submodule in your build")
 
 
 def _explain(

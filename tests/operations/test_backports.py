@@ -149,3 +149,11 @@ def test_a_pull_request_whose_start_is_unknown_draws_a_warning(story):
     story.upstream.git("update-ref", "refs/pull/7/head", head)
     story.write()
     assert "only its last commit was taken" in story.fork("add", "pr:7").text
+
+
+def test_a_submodule_that_the_fix_moves_draws_a_warning(story):
+    write_files(story.upstream.path, {"a.py": source("a", l5="fixed = 1")})
+    story.upstream.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib", "a.py")
+    story.upstream.git("commit", "-qm", "Fix")
+    story.write()
+    assert "moves the submodule lib" in story.fork("add", story.upstream.git("rev-parse", "@")).text

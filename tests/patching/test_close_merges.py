@@ -193,6 +193,17 @@ DOUBTED = {
  + #define FLAG_C (1<<1)
 """,
     ),
+    "one call twice.c": (
+        "nearly the same",
+        """
+   void run(void) {
++      free(p);
+-      finish(1);
++      finish(2);
+ +     free(p);
+   }
+""",
+    ),
     "one condition.py": (
         "one expression",
         """

@@ -147,12 +147,24 @@ def test_any_file_may_be_edited_and_git_s_tools_work(clashing):
     assert clashing.read(".fork/conflict/c.py") == edits["c.py"]
 
     resolve(clashing, {"b.py": source("b", l5="both = 2")})
-    fork(clashing.folder / ".fork/conflict", "bump", "--continue")
+    done = fork(clashing.folder / ".fork/conflict", "bump", "--continue")
+    assert "your edits of c.py, new.py, old.txt too" in done.err
     assert clashing.patched("v2", "c.py") == source("c", l2="caller = 1", l25="later = 3")
     first = clashing.read("patches/0001.patch")
     assert all(line in first for line in ("+ours = 1", "+caller = 1", "+new", "-old"))
     assert kept_aside(clashing) == ["built"]
     clashing.fork("check")
+
+
+def test_a_mirror_gives_the_whole_tree_unless_it_is_offline(clashing):
+    config = clashing.read("fork.yaml").replace(str(clashing.upstream.path), clashing.upstream.url)
+    write_files(clashing.folder, {"fork.yaml": config})
+    clashing.fork("status", "v2")
+    for options, files in ((["--offline"], {"a.py"}), ([], {"a.py", "b.py", "c.py"})):
+        clashing.fork("bump", "v2", *options, expect=4)
+        assert {path.name for path in clashing.folder.glob(".fork/conflict/*.py")} == files
+        assert git_in_folder(clashing, "status", "--short") == "UU a.py"
+        clashing.fork("bump", "--abort")
 
 
 def test_an_edit_of_another_file_does_not_bring_a_dropped_patch_back(story):

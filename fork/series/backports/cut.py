@@ -23,13 +23,15 @@ class Extract(NamedTuple):
     after: Tree
     diff: bytes
     left_out: list[str]
+    submodules: list[str]  # those of them that were wanted, but that no patch can change
 
     def without(self, paths: Collection[str]) -> "Extract":
         if not paths:
             return self
         sides = self.before, self.after
         before, after = (part_of(side, side.keys() - set(paths)) for side in sides)
-        return Extract(before, after, diff_trees(before, after), sorted([*self.left_out, *paths]))
+        left_out = sorted([*self.left_out, *paths])
+        return Extract(before, after, diff_trees(before, after), left_out, self.submodules)
 
 
 def extract(
@@ -55,7 +57,8 @@ def extract(
             details=[f"it changes {path}" for path in touched[:10]],
             hint="choose what to keep with --path and --exclude, or correct `include` in fork.yaml",
         )
-    return Extract(before, after, diff, [path for path in touched if path not in before | after])
+    left_out = [path for path in touched if path not in before | after]
+    return Extract(before, after, diff, left_out, sorted(submodules))
 
 
 def mail_header(repository: Repository, change: Resolved, notes: dict[str, str]) -> bytes:

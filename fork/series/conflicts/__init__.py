@@ -73,6 +73,7 @@ class ConflictSession:
         self._folder = ConflictFolder(context.root / WORK_FOLDER)
         self._other: SavedSession | None = None  # a command that was already waiting
         self._used: list[FileEdits] = []  # the resolutions that went into the result
+        self._also: list[str] = []  # what they change beyond their conflicts
         # It matters only if that conflict comes up again: the patch may be dropped or proposed.
         self._unfinished: Conflict | None = None
 
@@ -117,6 +118,7 @@ class ConflictSession:
         The folder shows the commit `onto`, by default the pin, and no part of the patch `without`.
         """
         resolved: dict[str, FileEdits] = {}
+        self._also = []
         while True:
             outcomes = rebase(resolved)
             conflicting = [outcome for outcome in outcomes if outcome.how == "conflict"]
@@ -141,6 +143,7 @@ class ConflictSession:
                 )
                 raise self._stop(stop, details, resolved)
             resolved[name] = self._state.resolutions[key]
+            self._also += others
 
     def resolve(self, name: str, merged: Merge, details: list[str]) -> FileEdits:
         """Like `replay`, for a single merge that is not a patch's."""
@@ -169,8 +172,11 @@ class ConflictSession:
         return [path for path in changed if path != STATE_FILE]
 
     def _tidy_up(self) -> None:
+        said = [f"taking your edits of {', '.join(self._also)} too"] if self._also else []
         for aside in _put_away(self._folder, self._state, self._used):
-            with self._progress(f"keeping your files that were not used in {aside}"):
+            said.append(f"keeping your files that were not used in {aside}")
+        for message in said:
+            with self._progress(message):
                 pass
 
     def _require_finished(self, key: str) -> None:

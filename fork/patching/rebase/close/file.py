@@ -19,7 +19,7 @@ from fork.patching.rebase.merge import Texts
 
 # Of some names that a file needs: those that its release lacks. The second are known to be old.
 Lacking = Callable[[Collection[bytes], Collection[bytes]], set[bytes]]
-_USE = rb"(\w+)\(|[$.][({]?([A-Za-z_]\w+)"
+_USE = rb"\b(\w+)\(|[$.][({]?([A-Za-z_]\w+)"
 _CONTEXT = 2  # lines shown on each side of a merge
 
 

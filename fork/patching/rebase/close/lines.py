@@ -11,6 +11,7 @@ from typing import Literal
 BlockKind = Literal["definitions", "imports", "settings", "statements"]
 
 _ALIKE = 0.5  # of two lines' words; git asks as much of a renamed file's lines
+_MOST_WORDS = 200  # compared in a line, since that takes quadratic time
 _COMMENT = rb"\s*(#(?![a-z\[])|//|/\*|\*[ /]|\*$)"
 _IMPORT = rb"\s*(import\s|from \S+ import\s|#\s*include\b|(pub )?use \w|using [\w.]+;)"
 _IMPORT_LIST = rb"\s*(from \S+ import \(|import (type )?[({]|(pub )?use .*\{|__all__\b.*[(\[])$"
@@ -50,7 +51,7 @@ def are_alike(one: bytes, other: bytes) -> bool:
     """Could they be two versions of one line?"""
     if one.strip() == other.strip() or names_set_by(one) & names_set_by(other):
         return True
-    ours, theirs = words(one), words(other)
+    ours, theirs = words(one)[:_MOST_WORDS], words(other)[:_MOST_WORDS]
     return bool(ours and theirs) and SequenceMatcher(None, ours, theirs).ratio() >= _ALIKE
 
 

@@ -59,8 +59,14 @@ def _check_rivals(woven: Weave, meeting: Meeting) -> None:
             if claimed & (_claims(others) - _claims(ours.old)):
                 raise Doubt(_RIVALS)
             common = {line.strip() for line in mine} & {line.strip() for line in others}
-            if is_near and any(len(shapes.words(x)) >= _WORDS_OF_A_TELLING_LINE for x in common):
+            if is_near and any(_is_telling(line, is_met) for line in common):
                 raise Doubt(_RIVALS)
+
+
+def _is_telling(line: bytes, is_met: bool) -> bool:
+    """Right beside each other, even `free(p);` twice is no chance."""
+    is_call = is_met and bool(re.search(rb"\w\(", line))
+    return is_call or len(shapes.words(line)) >= _WORDS_OF_A_TELLING_LINE
 
 
 def _gained(edit: LineEdit) -> set[bytes]:
