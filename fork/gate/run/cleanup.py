@@ -40,7 +40,7 @@ class ShuttingDown(Exception):
     """The run is being wound up, so nothing more may start."""
 
 
-class Account(NamedTuple):
+class SystemUser(NamedTuple):
     """Another user to run a process as."""
 
     uid: int
@@ -132,7 +132,7 @@ class GateRun:
         withheld: Collection[str] = (),
         *,
         is_last_step: bool = False,
-        account: Account | None = None,
+        account: SystemUser | None = None,
     ) -> Iterator[Child]:
         inherited = {name: value for name, value in os.environ.items() if name not in withheld}
         log_command(f"in {folder}", command)

@@ -27,7 +27,7 @@ from fork.gate.inside.record import RecordedTrees
 from fork.gate.inside.swaps import Swaps
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.run import processes
-from fork.gate.run.cleanup import Account, Child, GateRun
+from fork.gate.run.cleanup import Child, GateRun, SystemUser
 from fork.gate.runtimes import container_tree
 from fork.gate.runtimes.own_files import copy_overlay, with_own_volumes
 from fork.gate.runtimes.process import PYTHON_SETTINGS, ProcessServer, free_port
@@ -200,7 +200,7 @@ def _when_free(port: int) -> int:
     return free_port(port)
 
 
-def _account_of(user: str) -> Account | None:
+def _account_of(user: str) -> SystemUser | None:
     """From a Dockerfile's USER. Our own groups stay, since they may be what opens a device."""
     name, _, group = user.partition(":")
     if name in ("", "0", "root") and not group:
@@ -210,11 +210,11 @@ def _account_of(user: str) -> Account | None:
         entry = next((each for each in pwd.getpwall() if each.pw_uid == uid), None)
         if group:
             gid = int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid
-            return Account(uid, gid, [each for each in os.getgroups() if each])
+            return SystemUser(uid, gid, [each for each in os.getgroups() if each])
     except KeyError:
         raise Undetermined(f"the box has no user {user}", hint="start a new box") from None
     listed = os.getgrouplist(entry.pw_name, entry.pw_gid) if entry else []
-    return Account(uid, entry.pw_gid if entry else 0, [*listed, *filter(None, os.getgroups())])
+    return SystemUser(uid, entry.pw_gid if entry else 0, [*listed, *filter(None, os.getgroups())])
 
 
 def _home(uid: int) -> str:
