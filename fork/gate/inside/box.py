@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fork.errors import Refused, Undetermined
+from fork.errors import BadInput, Refused, Undetermined
 from fork.gate.config.named_files import file_digest
 from fork.gate.images.release_files import installed_at, is_seldom_installed
 from fork.gate.images.stamp import STAMP_PATH, Stamp, read_stamp
@@ -109,10 +109,19 @@ def _identify(stamp: bytes, ledger: Ledger) -> Box:
     for event, build in details(ledger, "built", Build):
         for image in build.images:
             if image.stamp == wanted and build.record:
-                record = BuildRecord.decode(ledger.kept(build.record))
+                record = _read_record(ledger, build.record)
                 return Box(read_stamp(stamp), event, build, image, record)
     hint = f"bring the ledger as `fork build` left it, or {_NEW_BOX}"
     raise Refused("this image is no build in the overlay's ledger", hint=hint)
+
+
+def _read_record(ledger: Ledger, digest: str) -> BuildRecord:
+    try:
+        data = ledger.kept(digest)
+    except BadInput as error:
+        error.hint = "bring all of ledger/ from the machine that ran `fork build`"
+        raise
+    return BuildRecord.decode(data)
 
 
 def changes_to(spec: BuildSpec, own: BuildSpec) -> dict[Path, File | None] | None:

@@ -6,6 +6,7 @@ So the notes live exactly as long as the changes do, and whoever comes next can 
 
 import os
 import shutil
+import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -23,20 +24,23 @@ class Swaps:
     def __init__(self, layer: int) -> None:
         self._layer = layer
         self._notes: list[Path] = []
+        self._lock = threading.Lock()  # an interrupted run is wound up by another thread
 
     def make(self, files: Mapping[Path, File | None]) -> None:
-        for path, file in files.items():
-            for old in (*_compiled(path), path):  # undone the other way round
-                if os.path.lexists(old):
+        with self._lock:
+            for path, file in files.items():
+                for old in filter(os.path.lexists, (*_compiled(path), path)):
                     self._notes.append(note := self._note(old, _ORIGINAL))
                     old.rename(note)
-            if file is not None:
-                self._create(path, file)
+                if file is not None:
+                    self._create(path, file)
 
     def undo(self) -> None:
-        while self._notes:
-            _undo(self._notes[-1])
-            self._notes.pop()
+        """Last first, so a source comes back before its compiled modules."""
+        with self._lock:
+            while self._notes:
+                _undo(self._notes[-1])
+                self._notes.pop()
 
     def _create(self, path: Path, file: File) -> None:
         if not os.path.lexists(self._note(path, _ORIGINAL)):

@@ -73,7 +73,7 @@ class InsideRuntime:
         self._require_unchanged("an earlier arm")
         changes = changes_to(spec, self._own)
         assert changes is not None
-        with writing(next(iter(changes), folder)):
+        with self._run.starting(), writing(next(iter(changes), folder)):
             self._arms_files.make(changes)
         self._changed = [*map(str, changes)]
         output.writelines(os.fsencode(f"changed {path}\n") for path in changes)
@@ -120,7 +120,7 @@ class InsideRuntime:
             places = {"port": 0, "tree": top, "overlay": overlay, "junit": report}
             status = None
             try:
-                with writing(Path(top)):
+                with self._run.starting(), writing(Path(top)):
                     Path(top).mkdir(exist_ok=True)
                     self._jobs_files.make(
                         {Path(p): f for p, f in files.items() if _lacks(p, f.data)}
