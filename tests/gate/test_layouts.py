@@ -115,6 +115,6 @@ def test_secrets_reach_the_build_and_not_the_image(
     assert "the secret b cannot be read" in made("gate", expect=3).text
     write_files(tmp_path, {"key": "secret"})
     image = made("build", "--json").json["artifact"]
+    assert "${TOKEN}" in (made.root / ".fork/logs/candidate.log").read_text()
     assert made.gate().json["artifact"] == image
     assert "sesame" not in docker("history", "--no-trunc", image) + docker("inspect", image)
-    assert "${TOKEN}" in (made.root / ".fork/logs/candidate.log").read_text()
