@@ -8,7 +8,7 @@ import pytest
 
 from fork.gate.plan.comparisons import RoundBudget
 from fork.operations.bisect.answers import (
-    Answer,
+    CommitAnswer,
     Symptom,
     budget_for,
     held_against,
@@ -58,8 +58,10 @@ def test_a_guard_passes_with_its_patch_and_finds_upstreams_fix_without(make_fork
 
 def test_commits_that_a_proposed_patch_does_not_fit_are_skipped_and_listed(make_fork, history):
     fork = make_fork(PRICE, patches=[NAME])
+    fork.edit("fork.yaml", str(history.path), history.url)
     fork("bump", "v3")
     ran = fork("bisect", "price", "v2", "v3", "--json", expect=3)
+    assert 0 < ran.err.count("file version") <= len(ran.json["tried"])
     assert ran.json["commit"] is None
     assert sorted(ran.json["skipped"]) == sorted([history.rewrite, history.repair])
     assert ran.json["candidates"] == [history.rewrite, history.repair, history.unquoted]
@@ -210,7 +212,7 @@ def test_what_cannot_be_bisected(make_fork, arguments, code, saying):
     ],
 )
 def test_the_rounds_and_boots_that_a_pass_needs(failed, boots, usual, expected):
-    end = Answer("c", "bug", rounds=5, failed_rounds=failed, boots=boots)
+    end = CommitAnswer("c", "bug", rounds=5, failed_rounds=failed, boots=boots)
     assert budget_for(end, RoundBudget(*usual)) == RoundBudget(*expected)
 
 
@@ -219,7 +221,9 @@ def test_the_rounds_and_boots_that_a_pass_needs(failed, boots, usual, expected):
     [("failed", "bug", None), ("failed", "failed", False), ("bug", "failed", False)],
 )
 def test_another_failure_says_nothing_of_the_bug(outcome, at_the_end, passes):
-    assert held_against(Answer("c", outcome), Answer("end", at_the_end)).passes is passes
+    assert (
+        held_against(CommitAnswer("c", outcome), CommitAnswer("end", at_the_end)).passes is passes
+    )
 
 
 @pytest.mark.parametrize(
@@ -236,7 +240,7 @@ def test_another_failure_says_nothing_of_the_bug(outcome, at_the_end, passes):
 )
 def test_only_what_tells_the_ends_apart_fails_a_commit(baseline, old, new, commit, passes):
     *ends, tried = (
-        Answer("c", "bug", symptoms=[Symptom(*each, "") for each in found.items()])
+        CommitAnswer("c", "bug", symptoms=[Symptom(*each, "") for each in found.items()])
         for found in (baseline, old, new, commit)
     )
     limits = limits_between(*ends)

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.gate.engine import LABEL, docker
+from tests.gate.engine import LABEL, Registry, docker
 from tests.gate.shop import NAME, Fork, probe
 from tests.support.repo import write_files
 from tools import base_image
@@ -28,8 +28,13 @@ ENTRYPOINT ["python3", "-S", "-m", "shop"]
 
 @pytest.fixture
 def release(history, tmp_path):
-    """Only v1 has an image, so each later commit is laid over that one."""
-    name = f"forkgate-test-{uuid.uuid4().hex[:8]}"
+    """Only v1 has an image, so each later commit is laid over that one. The registry, which is
+    asked for the others, is empty."""
+    with Registry.running(tmp_path / "registry") as registry:
+        yield from image_of_v1(history, tmp_path, f"{registry.host}/shop-{uuid.uuid4().hex[:8]}")
+
+
+def image_of_v1(history, tmp_path, name):
     history.git("clone", "-q", "--branch=v1", ".", str(folder := tmp_path / "v1"))
     text = RELEASE.format(base=base_image.ensure(), label=f"{LABEL}={name}")
     write_files(folder, {"Dockerfile": text})

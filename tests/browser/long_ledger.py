@@ -23,6 +23,9 @@ NEW_MACHINE_AT = 18
 MARKUP = '</title></svg></code><img id="injected" src="x"><i title=\'"\'>&amp;'
 UNBROKEN = "x" * 120
 PROBES = ["yesterday", "tool-calls", f"chat-{MARKUP}", UNBROKEN, "health", "embeddings"]
+WORKAROUNDS = {
+    "old-runner": {"reason": f"it crashes on {MARKUP}", "until": "pr:8", "env": {"A": "1"}}
+}
 
 
 def write_long_ledger(folder):
@@ -30,7 +33,7 @@ def write_long_ledger(folder):
     names = [f"{n:04d}-{'keep-the-cache-warm-' * (1 + n % 4)}fix.patch" for n in range(1, 101)]
     lives = {name: (start := n * 28 // 100, start + 1 + n % 11) for n, name in enumerate(names)}
     left = {name: (b"", "pr:7") for name, (_, end) in lives.items() if end >= len(TAGS)}
-    write_overlay(folder, "https://github.com/acme/server", TAGS[-1], left)
+    write_overlay(folder, "https://github.com/acme/server", TAGS[-1], left, workarounds=WORKAROUNDS)
     with editing(folder) as overlay:
         ledger = Ledger(overlay)
         for number in range(len(TAGS)):

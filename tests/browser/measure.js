@@ -55,7 +55,7 @@ function measure(page) {
     plots: [...page.querySelectorAll(".plot")].map(measurePlot),
     foreign: [...page.querySelectorAll("img, i, script")].map(describe),
     headings: [...page.querySelectorAll("h2")].map((heading) => heading.innerText),
-    cells: [...page.querySelectorAll(".facts td, figcaption")].map((cell) => cell.innerText),
+    cells: [...page.querySelectorAll(".facts td, figcaption, h3, section > p")].map((cell) => cell.innerText),
   };
 }
 

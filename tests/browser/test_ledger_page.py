@@ -48,9 +48,10 @@ def test_a_long_ledger_reads_well_wide_and_light_and_narrow_and_dark(tmp_path):
         assert seen["showsPin"]
 
         assert seen["foreign"] == []
-        assert sum(MARKUP in cell for cell in seen["cells"]) == 3
+        assert sum(MARKUP in cell for cell in seen["cells"]) == 4
         assert {"Against the last release", "Timings"} <= set(seen["headings"])
-        assert {"65441", "65440", f"failing was passing at {TAGS[0]}"} <= set(seen["cells"])
+        assert {"65441", "65440", "old-runner (workaround)"} <= set(seen["cells"])
+        assert f"failing was passing at {TAGS[0]}" in seen["cells"]
 
         assert len(seen["plots"]) == len(PROBES) + 2
         for plot in seen["plots"]:

@@ -14,7 +14,7 @@ from fork.gate.config.launch import launch_of
 from fork.gate.run.logs import log_path
 from fork.history.model import short
 from fork.operations.bisect import Bisection, BisectOptions, Culprit, bisect
-from fork.operations.bisect.answers import Answer
+from fork.operations.bisect.answers import CommitAnswer
 from fork.operations.bisect.arms import arm_name
 from fork.overlay.config.runtimes import RuntimeName
 
@@ -86,7 +86,7 @@ def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
     return Report(f"{title}: {commit.subject}", blocks, next=step)
 
 
-def _result(done: Bisection, answer: Answer) -> str:
+def _result(done: Bisection, answer: CommitAnswer) -> str:
     if done.baseline is None:
         return _RESULTS[answer.passes].text
     passing = "comes nearer to" if answer.symptoms else "matches"
@@ -164,7 +164,7 @@ def _table(done: Bisection) -> Table:
     return Table(("tried", "result", "commit", "why"), rows)
 
 
-def _why(answer: Answer) -> str:
+def _why(answer: CommitAnswer) -> str:
     parts = ["from an earlier run"] * answer.is_resumed
     if answer.passes and not answer.reason:
         parts.append(count(answer.rounds, "round"))

@@ -17,7 +17,7 @@ from fork.history.find import find_fixes
 from fork.history.index.graph import Graph
 from fork.history.index.messages import own_number
 from fork.history.model import Question
-from fork.operations.bisect.answers import Answer
+from fork.operations.bisect.answers import CommitAnswer
 from fork.operations.bisect.arms import CommitArms
 from fork.operations.bisect.images import CommitImages
 from fork.operations.bisect.releases import Landmarks
@@ -41,8 +41,8 @@ class BisectOptions:
 class Culprit:
     """The one commit at which the result changes."""
 
-    answer: Answer
-    before: Answer  # of its parent
+    answer: CommitAnswer
+    before: CommitAnswer  # of its parent
     pull_request: str | None
     is_in_new: bool  # otherwise only OLD has it
     is_in_pin: bool
@@ -54,7 +54,7 @@ class Bisection:
     probe: ReadyProbe
     old: End
     new: End
-    answers: dict[str, Answer]  # by commit, in the order in which they were tried
+    answers: dict[str, CommitAnswer]  # by commit, in the order in which they were tried
     commits: dict[str, Commit]
     baseline: End | None  # if the commits were compared with one
     steps: int
@@ -124,11 +124,16 @@ def _probe(gate: GateConfig, name: str) -> ReadyProbe:
 def _end(repository: Repository, word: str) -> End:
     if repository.is_full_id(word) and not repository.resolve(word):
         repository.fetch_refs([word.lower()])
-    return End(word, repository.resolve(word) or find_tag(repository, word))
+    commit = repository.resolve(word) or find_tag(repository, word)  # which says what tags are near
+    return End(commit[:12] if repository.is_full_id(word) else word, commit)
 
 
 def _culprit(
-    context: Context, graph: Graph, ends: tuple[End, End], answer: Answer, before: Answer
+    context: Context,
+    graph: Graph,
+    ends: tuple[End, End],
+    answer: CommitAnswer,
+    before: CommitAnswer,
 ) -> Culprit:
     commit, (old, new) = answer.commit, ends
     is_in_new = graph.contains(new.commit, commit)

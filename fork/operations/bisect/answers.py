@@ -21,7 +21,7 @@ class Symptom(NamedTuple):
     example: str
 
 
-class Answer(NamedTuple):
+class CommitAnswer(NamedTuple):
     """The probe's result at one commit."""
 
     commit: str
@@ -42,8 +42,8 @@ class Answer(NamedTuple):
         return None if self.outcome == "skipped" else self.outcome == "passed"
 
 
-def answer_of(commit: str, arm: ArmResult, probe: str) -> Answer:
-    skipped = Answer(commit, "skipped", release=arm.tag, log=arm.log, hint=arm.hint)
+def answer_of(commit: str, arm: ArmResult, probe: str) -> CommitAnswer:
+    skipped = CommitAnswer(commit, "skipped", release=arm.tag, log=arm.log, hint=arm.hint)
     if arm.state != "ran" or (tried := arm.probe(probe)) is None:
         return skipped._replace(reason=next(iter(arm.failures), "the probe was not sent"))
     if tried.cut_off_by:
@@ -59,13 +59,13 @@ def answer_of(commit: str, arm: ArmResult, probe: str) -> Answer:
     )
 
 
-def compared_answer_of(commit: str, arm: ArmResult, probe: str) -> Answer:
+def compared_answer_of(commit: str, arm: ArmResult, probe: str) -> CommitAnswer:
     """Only the comparison counts, and not what the probe itself expects."""
     tried = arm.probe(probe)
     if not (tried and tried.booted and tried.comparison) or tried.cut_off_by:
         return answer_of(commit, arm, probe)._replace(outcome="skipped")
     found = tried.comparison
-    answer = Answer(commit, "passed", release=arm.tag, rounds=tried.rounds)
+    answer = CommitAnswer(commit, "passed", release=arm.tag, rounds=tried.rounds)
     if found.outcome == "unknown":
         return answer._replace(outcome="skipped", reason=found.reason, log=arm.log, hint=arm.hint)
     symptoms = [
@@ -83,7 +83,9 @@ def _example(each: Difference) -> str:
     return f"{each.name} in {replies}: was {each.baseline}, is {each.candidate}"
 
 
-def limits_between(baseline: Answer, old: Answer, new: Answer) -> dict[str, float]:
+def limits_between(
+    baseline: CommitAnswer, old: CommitAnswer, new: CommitAnswer
+) -> dict[str, float]:
     """For each symptom that tells the ends apart, how many replies may show it in a commit that
     passes. The ends may share others, and a repair may leave a few replies as they were."""
     noise, of_old, of_new = (
@@ -99,7 +101,7 @@ def limits_between(baseline: Answer, old: Answer, new: Answer) -> dict[str, floa
     return {}
 
 
-def judged_by(answer: Answer, limits: Mapping[str, float]) -> Answer:
+def judged_by(answer: CommitAnswer, limits: Mapping[str, float]) -> CommitAnswer:
     if answer.outcome == "skipped":
         return answer
     over = [each for each in answer.symptoms if each.replies > limits.get(each.name, math.inf)]
@@ -107,14 +109,14 @@ def judged_by(answer: Answer, limits: Mapping[str, float]) -> Answer:
     return answer._replace(outcome="bug" if over else "passed", reason=reason)
 
 
-def held_against(answer: Answer, failing_end: Answer) -> Answer:
+def held_against(answer: CommitAnswer, failing_end: CommitAnswer) -> CommitAnswer:
     """A commit that fails without showing the bug that is looked for tells nothing of that bug."""
     if (answer.outcome, failing_end.outcome) == ("failed", "bug"):
         return answer._replace(outcome="skipped", reason=f"it fails otherwise: {answer.reason}")
     return answer
 
 
-def budget_for(failing_end: Answer, usual: RoundBudget) -> RoundBudget:
+def budget_for(failing_end: CommitAnswer, usual: RoundBudget) -> RoundBudget:
     """Enough that a commit with the same fault is unlikely to pass, even if that is rare."""
     rounds, boots = usual.least, usual.boots
     if 0 < failing_end.failed_rounds < failing_end.rounds:

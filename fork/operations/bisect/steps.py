@@ -15,7 +15,7 @@ from fork.history.find import find_fixes
 from fork.history.index.graph import Graph
 from fork.history.model import Question, short
 from fork.operations.bisect.answers import (
-    Answer,
+    CommitAnswer,
     budget_for,
     held_against,
     judged_by,
@@ -53,10 +53,12 @@ class Steps:
     def __init__(self, context: Context, trials: Trials, probe: Probe, rounds: int | None) -> None:
         self._context, self._trials, self._probe = context, trials, probe
         self._budget = RoundBudget(max(probe.repeat, rounds or 0), probe.boots)
-        self._read: Callable[[Answer], Answer] = lambda answer: answer  # in the light of the ends
+        self._read: Callable[[CommitAnswer], CommitAnswer] = lambda answer: (
+            answer
+        )  # in the light of the ends
         self.baseline: End | None = None  # if commits are compared with one
         self.count = 0  # of the steps between the ends
-        self.answers: dict[str, Answer] = {}
+        self.answers: dict[str, CommitAnswer] = {}
         self.found: Suspects | None = None  # and stays so if the ends agree
 
     def take_all(self, graph: Graph, old: End, new: End, baseline: End | None) -> None:
@@ -94,7 +96,7 @@ class Steps:
             self.answers = {commit: self._read(each) for commit, each in self.answers.items()}
         return bool(limits)
 
-    def _try_end(self, end: End) -> Answer:
+    def _try_end(self, end: End) -> CommitAnswer:
         if (answer := self._try(end.commit, end.name)).outcome != "skipped":
             return answer
         log = f"the end of {log_path(arm_name(end.commit))}:"
@@ -117,7 +119,7 @@ class Steps:
         self.count += 1
         self._try(commit, f"step {self.count}, {why}")
 
-    def _try(self, commit: str, why: str) -> Answer:
+    def _try(self, commit: str, why: str) -> CommitAnswer:
         subject = read_commits(self._context.upstream, [commit])[commit].subject
         baseline = self.baseline.commit if self.baseline else None
         with self._context.progress(f"{why}: {short(commit)} {subject}"):

@@ -21,7 +21,7 @@ from fork.gate.run.pair import compare_builds
 from fork.gate.runtimes.protocol import Unbuilt
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import ArmResult, BuiltImage, digest
-from fork.operations.bisect.answers import Answer, answer_of, compared_answer_of
+from fork.operations.bisect.answers import CommitAnswer, answer_of, compared_answer_of
 from fork.operations.bisect.arms import CommitArms, with_settings
 from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.transaction import work_folder
@@ -41,14 +41,14 @@ class SavedAnswers:
                 if time.time() - path.stat().st_mtime > _RESUME_SECONDS:
                     path.unlink()
 
-    def get(self, key: str) -> Answer | None:
+    def get(self, key: str) -> CommitAnswer | None:
         self._used.add(path := self._folder / key)
         with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
-            answer = msgspec.json.decode(path.read_bytes(), type=Answer)
+            answer = msgspec.json.decode(path.read_bytes(), type=CommitAnswer)
             return None if self._fresh else answer._replace(is_resumed=True)
         return None
 
-    def put(self, key: str, answer: Answer) -> None:
+    def put(self, key: str, answer: CommitAnswer) -> None:
         """A file that a kill cuts short is no JSON, and so is not taken up."""
         with writing(path := self._folder / key):
             path.write_bytes(msgspec.json.encode(answer))
@@ -78,7 +78,7 @@ class Trials:
         self._baseline: Arm | None = None
         self._baseline_result: ArmResult | None = None
 
-    def answer(self, commit: str, budget: RoundBudget, baseline: str | None) -> Answer:
+    def answer(self, commit: str, budget: RoundBudget, baseline: str | None) -> CommitAnswer:
         """With a `baseline`, the answer is how the commit differs from that one, which must be
         asked about first."""
         skips = []
@@ -92,10 +92,10 @@ class Trials:
                     return answer
                 skips.append(answer)
         except Unbuilt as error:
-            return Answer(commit, "skipped", error.message, hint=error.hint)
+            return CommitAnswer(commit, "skipped", error.message, hint=error.hint)
         return skips[0]
 
-    def _answer(self, arm: Arm, budget: RoundBudget, baseline: Arm | None) -> Answer:
+    def _answer(self, arm: Arm, budget: RoundBudget, baseline: Arm | None) -> CommitAnswer:
         key = digest(self._key(arm), budget, baseline and self._key(baseline))
         if saved := self._saved.get(key):
             return saved
@@ -107,7 +107,7 @@ class Trials:
             self._saved.put(key, answer)
         return answer
 
-    def _send(self, arm: Arm, budget: RoundBudget) -> Answer:
+    def _send(self, arm: Arm, budget: RoundBudget) -> CommitAnswer:
         own = arm.probes[-1]
 
         def owed(probe: ReadyProbe) -> RoundBudget:
@@ -116,7 +116,7 @@ class Trials:
         result = run_arm(arm, self._runtime, self._pool.run, owed)
         return answer_of(arm.spec.commit, result, own.name)
 
-    def _compare(self, baseline: Arm, arm: Arm, budget: RoundBudget) -> Answer:
+    def _compare(self, baseline: Arm, arm: Arm, budget: RoundBudget) -> CommitAnswer:
         old, new = (
             replace(x, probes=[*x.probes[:-1], with_settings(x.probes[-1], repeat=budget.least)])
             for x in (baseline, arm)
