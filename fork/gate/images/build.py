@@ -131,7 +131,8 @@ class Images:
         self, arm: Arm, image: BuiltImage, artifact: str, stamp: str | None
     ) -> BuiltImage:
         name = f"{self._image.name}:{_tag(arm, artifact)}"
-        return replace(image, artifact=artifact, name=name, stamp=stamp, unstamped=image.artifact)
+        image = replace(image, name=name, stamp=stamp, unstamped=image.artifact)
+        return replace(image, artifact=artifact, reference=None)  # a promoted image has one
 
     def verify(self, arm: Arm, image: str) -> Verified:
         """Raises `Mismatched` if the image holds other patches, or another release."""
