@@ -1,13 +1,18 @@
 import random
 import threading
+from datetime import UTC, datetime
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 
+from fork.gate.compare.judge import BaselineJudge
 from fork.gate.compare.pace import Pace, Turns
 from fork.gate.compare.slowdown import DOUBT, MOST_BOOTS, measure
+from fork.gate.decide.verdicts import candidate_exit
 from fork.gate.probes.timings import Histogram
-from fork.ledger.measurements import Capture
+from fork.ledger.measurements import Capture, Machine
+from fork.ledger.receipts import ArmResult, ProbeResult
 from fork.overlay.config.probes import Compare, HttpProbe, Probe
 
 TIMED = Probe("p", http=HttpProbe("/"), compare=Compare(replies=False, slowdown=1.5))
@@ -55,6 +60,39 @@ def test_a_machine_that_drifts_is_not_blamed_on_the_candidate():
     order, old, new = race(lambda _, boot: 1.2**boot * rng.uniform(0.9, 1.1))
     assert measure(old, new, 1.5).at_least < 1
     assert len(order) <= 2 * MOST_BOOTS
+
+
+def arm(name, start, seconds, machine="one"):
+    """Six boots, one a second from `start`."""
+    captures = [Capture(start + n, start + n + 1, None, seconds) for n in range(6)]
+    return ArmResult(
+        *(name, name, "v1", "", "ran"),
+        probes=[ProbeResult("p", "", "passed", captures=captures)],
+        finished=datetime.fromtimestamp(start + 6, UTC).isoformat(),
+        seconds=6,
+        machine=Machine(machine, "", "", 1, 1),
+    )
+
+
+@pytest.mark.parametrize(
+    ("candidate", "other", "outcome", "code"),
+    [
+        (arm("candidate", 10, 1.4), arm("minus", 20, 1), "same", 0),
+        (arm("candidate", 10, 1.6), arm("minus", 12, 1, "another"), "slower", 1),
+        (arm("candidate", 10, 1), arm("minus", 12, 1), "unknown", 3),
+        (arm("candidate", 3, 1), arm("minus", 20, 1), "unknown", 3),
+        (arm("candidate", 10, 1, "another"), arm("minus", 20, 1), "unknown", 3),
+        (arm("candidate", 10, None), arm("minus", 20, 1), "unknown", 3),
+    ],
+)
+@pytest.mark.parametrize("guards", [[], ["a.patch"]])
+def test_times_count_only_from_one_machine_that_ran_nothing_else(
+    candidate, other, outcome, code, guards
+):
+    probe = SimpleNamespace(name="p", config=TIMED, guards=guards)
+    judged = BaselineJudge(arm("baseline", 0, 1), None, str, [other]).judged(candidate, [probe])
+    assert (judged.probes[0].comparison.outcome, candidate_exit(judged)) == (outcome, code)
+    assert judged.probes[0].passed == (code == 0 or bool(guards))  # a patch is not blamed
 
 
 def test_percentiles_are_within_a_third_of_a_percent():

@@ -10,7 +10,7 @@ from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import BASELINE, Build, BuiltImage, Promotion, Receipt, detail_of, details
 
 
-class Shipped(NamedTuple):
+class PreviousPin(NamedTuple):
     snapshot: Snapshot
     image: BuiltImage | None = None  # if one was promoted
 
@@ -21,14 +21,14 @@ class _PastPin(NamedTuple):
     has_failed: bool  # its last gate
 
 
-def previous_pin(ledger: Ledger) -> Shipped | None:
+def previous_pin(ledger: Ledger) -> PreviousPin | None:
     """The last pin that was promoted, or else the last whose gate did not fail. A fault that kept a
     release from shipping must not become what the next one is measured by."""
     pins = [*_past_pins(ledger)][::-1]
     for pin in pins:
         if pin.promotion:
-            return Shipped(pin.snapshot, _image_of(pin.promotion, ledger))
-    return Shipped(min(pins, key=lambda pin: pin.has_failed).snapshot) if pins else None
+            return PreviousPin(pin.snapshot, _image_of(pin.promotion, ledger))
+    return PreviousPin(min(pins, key=lambda pin: pin.has_failed).snapshot) if pins else None
 
 
 def is_promoted(artifact: str, promoted: BuiltImage, ledger: Ledger) -> bool:
