@@ -129,3 +129,10 @@ def test_nor_does_a_change_that_touches_one_of_upstreams(form):
             results.append(bumped(pin, patched, target, merger))
             assert results[-1] in (None, wanted)
     assert any(results) or form == "script"
+
+
+def test_a_string_that_goes_on_at_the_margin_does_not_end_its_function():
+    pin, patched = block("function", "main"), block("function", "main", l9="key9 = 90")
+    longer = {"l1": 'key1 = "one\\\ntwo"'}
+    wanted = block("function", "main", l9="key9 = 90", **longer)
+    assert bumped(pin, patched, block("function", "main", **longer)) == wanted

@@ -77,12 +77,13 @@ class _Outline:
         self.file = inner = _Scope(b"", _SECTION_DEPTH - 1, -1, len(lines))
         self._scopes = [inner]
         labels = {name + b":" for name in re.findall(rb"goto (\w+);", b"".join(lines))}
-        in_string = False
+        in_string = is_continued = False
         for number, line in enumerate(lines):
             if (
                 not in_string
                 and (indent := _STATEMENT.match(line))
                 and (heading := line.strip()) not in labels
+                and (indent[1] or not is_continued)  # the rest of a string, at the margin
             ):
                 depth = len(indent[1].expandtabs()) or _depth_of(line)
                 while inner.depth >= depth and inner.parent:
@@ -90,6 +91,7 @@ class _Outline:
                 inner.children.append(_Scope(heading, depth, number, len(lines), inner))
                 self._scopes.append(inner := inner.children[-1])
             in_string ^= line.count(b'"""') % 2 == 1
+            is_continued = line.endswith((b"\\\n", b"\\\r\n"))
         self._starts = [scope.start for scope in self._scopes]
 
     def defines(self, name: bytes) -> bool:
