@@ -26,7 +26,7 @@ class ShopHistory(Repo):
         self.commit("Add notes", {"NOTES": "1\n"})
         self.stock = self.commit("Say sold out", {"shop/__main__.py": MAIN.replace(*STOCK)})
         self.git("branch", "rounding")
-        self.unbootable = self.commit("Tidy up", {"shop/price.py": "TOTAL = (\n"})
+        self.commit("Tidy up", {"shop/price.py": "TOTAL = (\n"})
         self.commit("Close the bracket", {"shop/price.py": "TOTAL = 3\n"})
         self.git("checkout", "-q", "rounding")
         self.commit("Plan the rounding", {"PLAN": "round\n"})

@@ -14,7 +14,7 @@ from fork.gate.config.launch import launch_of
 from fork.gate.run.logs import log_path
 from fork.history.model import short
 from fork.operations.bisect import Bisection, BisectOptions, Culprit, bisect
-from fork.operations.bisect.answers import CommitAnswer
+from fork.operations.bisect.answers import SLOWDOWN, CommitAnswer
 from fork.operations.bisect.arms import arm_name
 from fork.overlay.config.runtimes import RuntimeName
 
@@ -80,7 +80,8 @@ def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
         step = f"`fork add {commit.oid[:12]}`"
         step += f", once you have bumped to {done.new.name}" * culprit.is_in_pin
     blocks: list[Block] = [where, *_doubts(done, culprit)]
-    if done.baseline and not is_fix and not culprit.is_in_pin:
+    has_other_replies = any(each.name != SLOWDOWN for each in culprit.answer.symptoms)
+    if has_other_replies and not is_fix and not culprit.is_in_pin:
         hint = f"if it is the one that you want, `fork add {commit.oid[:12]}`"
         blocks.append(Notice("note", "a comparison cannot tell which behaviour is right", hint))
     return Report(f"{title}: {commit.subject}", blocks, next=step)

@@ -9,6 +9,7 @@ from fork.gate.plan.comparisons import RoundBudget
 from fork.ledger.measurements import Difference
 from fork.ledger.receipts import ArmResult
 
+SLOWDOWN = "slowdown"  # a symptom's name, unlike any difference's
 _MOST_BOOTS_FACTOR = 4  # as in the gate: a boot can take minutes
 _TELLING_FACTOR = 2  # a smaller change in how many replies differ may be chance
 
@@ -74,7 +75,7 @@ def compared_answer_of(commit: str, arm: ArmResult, probe: str) -> CommitAnswer:
         if not each.accepted
     ]
     if (time := found.slowdown) and time.at_least > time.limit:
-        symptoms.append(Symptom("slowdown", 1, f"takes {time.factor:.2f} times as long"))
+        symptoms.append(Symptom(SLOWDOWN, 1, f"takes {time.factor:.2f} times as long"))
     return judged_by(answer._replace(symptoms=symptoms), {each.name: 0 for each in symptoms})
 
 

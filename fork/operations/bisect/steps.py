@@ -53,9 +53,8 @@ class Steps:
     def __init__(self, context: Context, trials: Trials, probe: Probe, rounds: int | None) -> None:
         self._context, self._trials, self._probe = context, trials, probe
         self._budget = RoundBudget(max(probe.repeat, rounds or 0), probe.boots)
-        self._read: Callable[[CommitAnswer], CommitAnswer] = lambda answer: (
-            answer
-        )  # in the light of the ends
+        # What an answer means depends on how the ends differ.
+        self._read: Callable[[CommitAnswer], CommitAnswer] = lambda answer: answer
         self.baseline: End | None = None  # if commits are compared with one
         self.count = 0  # of the steps between the ends
         self.answers: dict[str, CommitAnswer] = {}
