@@ -94,7 +94,6 @@ def test_secrets_reach_the_build_and_not_the_image(
     tmp_path, shop, base_name, registry, monkeypatch
 ):
     use_buildkit(tmp_path, monkeypatch)
-    monkeypatch.delenv("DOCKER_BUILDKIT")
     monkeypatch.setenv("TOKEN", "open-sesame")
     probe = {"name": "device", "command": ["sh", "-c", "test -c /dev/other && cat /lengths"]}
     probe["signature"] = "^(?!11 6$)."
@@ -107,6 +106,7 @@ def test_secrets_reach_the_build_and_not_the_image(
     made.edit("fork.yaml", "image:\n", f"image:\n{keys}")
     mounts = "--mount=type=secret,id=a --mount=type=secret,id=b"
     step = "a=$(cat /run/secrets/a) b=$(cat /run/secrets/b); echo $a; echo ${#a} ${#b} >/lengths"
+    step += f" # {made.image}, so that no earlier run has it cached"
     made.edit(
         "Dockerfile",
         "done\n",
@@ -116,5 +116,6 @@ def test_secrets_reach_the_build_and_not_the_image(
     write_files(tmp_path, {"key": "secret"})
     image = made("build", "--json").json["artifact"]
     assert "${TOKEN}" in (made.root / ".fork/logs/candidate.log").read_text()
+    monkeypatch.delenv("DOCKER_BUILDKIT")
     assert made.gate().json["artifact"] == image
     assert "sesame" not in docker("history", "--no-trunc", image) + docker("inspect", image)
