@@ -64,3 +64,10 @@ def test_every_file_is_adopted_or_named(tmp_path):
         "t.mk": "not a patch",
     }
     assert found.doubts == ["t.mk names patches to download, which were not"]
+
+
+def test_of_two_recipes_the_fuller_is_taken_and_the_other_named(tmp_path):
+    recipes = {"t-native_1.bb": 'SRC_URI = "file://a.patch"', "t_1.bb": BOTH}
+    write_files(tmp_path, recipes | {"files/a.patch": DIFF, "files/b.patch": DIFF})
+    found = read_folder(tmp_path, "v1")
+    assert (found.order, found.doubts) == ("t_1.bb", ["another series is built from t-native_1.bb"])

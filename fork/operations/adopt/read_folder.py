@@ -38,7 +38,7 @@ def read_folder(start: Path, tag: str) -> PatchFolder:
     if not start.is_dir():
         raise BadInput(f"{start} is not a folder", hint="name the folder that holds the patches")
     versions = list(dict.fromkeys([tag, version_of(tag), number_in(tag)]))
-    found = _listed(start) or _from_recipe(start, versions) or _by_name(start, versions)
+    found = _listed(start) or _from_recipes(start, versions) or _by_name(start, versions)
     beside = [found.folder, *([found.series_file.parent] if found.series_file else []), start]
     found.map_file = next((p for f in beside if (p := f / "upstream.map").is_file()), None)
     _account_for_the_rest(found, start)
@@ -58,11 +58,19 @@ def _listed(start: Path) -> PatchFolder | None:
     return None
 
 
-def _from_recipe(start: Path, versions: list[str]) -> PatchFolder | None:
-    """The recipe is in the folder or, if that is its `files`, just above."""
-    recipe = read_recipes(start, versions) or read_recipes(start.parent, versions)
-    if recipe is None:
-        return None
+def _from_recipes(start: Path, versions: list[str]) -> PatchFolder | None:
+    """They are in the folder or, if that is their `files`, just above. Of several, such as a tool's
+    and its -native, the one with the most patches is taken."""
+    recipes = read_recipes(start, versions) or read_recipes(start.parent, versions)
+    folders = [found for recipe in recipes if (found := _from_recipe(start, recipe))]
+    best = max(folders, key=lambda found: len(found.series.entries), default=None)
+    for other in folders:
+        if best and list(other.series.entries) != list(best.series.entries):
+            best.doubts.append(f"another series is built from {other.order}")
+    return best
+
+
+def _from_recipe(start: Path, recipe: Recipe) -> PatchFolder | None:
     places = (
         [start, *recipe.folders] if recipe.files[0].parent != start else [*recipe.folders, start]
     )
@@ -117,7 +125,7 @@ def _by_name(start: Path, versions: list[str]) -> PatchFolder:
     folder = _only_folder(start, versions)
     entries = [SeriesEntry(name) for name in _patch_files(folder)]
     found = PatchFolder(folder, _series_of(entries, folder), "name")
-    if recipe := read_recipes(start, versions):
+    for recipe in read_recipes(start, versions):
         found.doubts += [f"{recipe.files[0].name} names none of these patches", *recipe.doubts]
     for makefile in sorted(start.glob("*.mk")):
         if _DOWNLOAD.search(_start_of(makefile)):

@@ -52,24 +52,23 @@ class _LateChange(NamedTuple):
     place: str
 
 
-def read_recipes(folder: Path, versions: Sequence[str]) -> Recipe | None:
-    """Of several recipes, that for one of `versions`. None if the folder has no recipe."""
+def read_recipes(folder: Path, versions: Sequence[str]) -> list[Recipe]:
+    """The folder's recipes for one of `versions` or, if there is none, for any."""
     recipes, appends = sorted(folder.glob("*.bb")), sorted(folder.glob("*.bbappend"))
     chosen = [path for path in recipes if path.stem.partition("_")[2] in versions] or recipes
-    if chosen:
-        appends = [a for a in appends if fnmatchcase(chosen[0].stem, a.stem.replace("%", "*"))]
-    files = [*chosen[:1], *appends] or sorted(folder.glob("*.inc"))
-    if not files:
-        return None
-    reader = _Reader(files[0], versions[-1])
-    reader.recipe.doubts += (
-        f"{path.name} was not read, only {files[0].name}" for path in chosen[1:]
-    )
-    if appends and not chosen:
-        reader.recipe.doubts.append("the recipe that is appended to is elsewhere, and was not read")
-    for file in files:
-        reader.read(file)
-    return reader.finished(folder)
+    groups = [
+        [path, *(a for a in appends if fnmatchcase(path.stem, a.stem.replace("%", "*")))]
+        for path in chosen
+    ]
+    found = []
+    for files in filter(None, groups or [appends or sorted(folder.glob("*.inc"))]):
+        reader = _Reader(files[0], versions[-1])
+        if not chosen:
+            reader.recipe.doubts.append("the recipe itself is elsewhere, and was not read")
+        for file in files:
+            reader.read(file)
+        found.append(reader.finished(folder))
+    return found
 
 
 class _Reader:
@@ -160,7 +159,9 @@ class _Reader:
         def every_file(code: re.Match[str]) -> str:
             files = " ".join(_LOCAL_FILE.findall(code[0]))
             said = "all files in it were taken" if files else "it may name patches"
-            self.recipe.doubts.append(f"{' '.join(code[0].split())} was not run; {said}")
+            is_a_word = not value[code.start() - 1 : code.start()].strip()  # not a URL's version
+            if is_a_word or files:
+                self.recipe.doubts.append(f"{' '.join(code[0].split())} was not run; {said}")
             return files
 
         return _PYTHON.sub(every_file, value)
