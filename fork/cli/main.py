@@ -59,7 +59,7 @@ _PANELS = {
         "apply": "Apply the series to a plain folder, all or nothing.",
         "revert": "Take the series off a plain folder, all or nothing.",
         "checkout": "Lay the series out as git commits on the pin, to edit with git.",
-        "export": "Write a checkout's commits back as the series.",
+        "export": "Write the commits of a checkout or a branch back as the series.",
         "map": "Set the upstream commits that a patch stands for.",
         "refresh": (
             "Regenerate the series, so that each patch applies to the pin at its stated lines."

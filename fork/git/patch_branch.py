@@ -1,7 +1,7 @@
 """A git repository with a work tree, made for a person to edit commits in."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class NewCommit(NamedTuple):
     time: int
     message: str
     changes: Mapping[str, File | None]
+    zone: str = "+0000"
+    committer: str | None = None  # with its time and zone; by default the author
 
 
 class PatchBranch:
@@ -132,9 +134,19 @@ def unfinished_operation(git_dir: Path) -> str | None:
     return next((name for marker, name in _UNFINISHED.items() if (git_dir / marker).exists()), None)
 
 
+def import_commits(run: Callable[..., Result], pin: str, commits: Sequence[NewCommit]) -> list[str]:
+    """Store these commits on `pin`, and return their ids. No ref changes."""
+    stream = [f"reset {INCOMING}\nfrom {pin}\n\n".encode()]
+    stream += (import_text(commit) + b"get-mark :1\n" for commit in commits)
+    stream.append(f"reset {INCOMING}\n\n".encode())  # an empty branch is not written
+    command = ("-c", "core.ignoreCase=false", "fast-import", "--quiet")
+    return run(*command, stdin=b"".join(stream)).stdout.decode().split()
+
+
 def import_text(commit: NewCommit) -> bytes:
-    who = f"{commit.author} {commit.time} +0000"
-    text = [f"commit {INCOMING}\nauthor {who}\ncommitter {who}\n".encode()]
+    who = f"{commit.author} {commit.time} {commit.zone}"
+    people = f"author {who}\ncommitter {commit.committer or who}\n"
+    text = [f"commit {INCOMING}\nmark :1\n{people}".encode()]
     text.append(_data(commit.message.replace("\0", "").encode()))
     # Deletions first: a file may give way to a folder, or the reverse.
     text += [b"D %s\n" % quoted(path) for path, file in commit.changes.items() if file is None]

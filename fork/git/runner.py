@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -69,6 +69,26 @@ class GitFailed(Undetermined):
     """git ended with a status that the caller did not expect."""
 
 
+# Runs a command line in a folder, with this input and exactly this environment.
+Launcher = Callable[[list[str], Path | None, bytes, dict[str, str]], Result]
+
+
+def no_git() -> Undetermined:
+    return Undetermined("git is not installed", hint="install git 2.39 or later")
+
+
+def _launch(command: list[str], cwd: Path | None, stdin: bytes, env: dict[str, str]) -> Result:
+    try:
+        done = subprocess.run(
+            command, cwd=cwd, input=stdin, env=env, capture_output=True, check=False
+        )
+    except FileNotFoundError as error:
+        if error.filename != "git":
+            raise
+        raise no_git() from None
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
 def run_git(
     *arguments: str,
     cwd: Path | None = None,
@@ -76,6 +96,7 @@ def run_git(
     env: Mapping[str, str] | None = None,
     ok: Collection[int] | None = (0,),
     user_config: bool = False,
+    launch: Launcher = _launch,
 ) -> Result:
     """Run git; a status outside `ok` raises, unless `ok` is None.
 
@@ -83,20 +104,7 @@ def run_git(
     who the user is. Without it git sees no configuration but the repository's own.
     """
     _log(arguments, cwd)
-    try:
-        done = subprocess.run(
-            _command(arguments),
-            cwd=cwd,
-            input=stdin,
-            env=_environment(user_config) | dict(env or {}),
-            capture_output=True,
-            check=False,
-        )
-    except FileNotFoundError as error:
-        if error.filename != "git":
-            raise
-        raise Undetermined("git is not installed", hint="install git 2.39 or later") from None
-    result = Result(done.returncode, done.stdout, done.stderr)
+    result = launch(_command(arguments), cwd, stdin, _environment(user_config) | dict(env or {}))
     if ok is not None and result.status not in ok:
         raise GitFailed(
             f"git {_subcommand(arguments)} failed",

@@ -35,7 +35,7 @@ class Staging:
         self._scratch = scratch
 
     def store(self, file: File) -> TreeEntry:
-        stored = self._repo.run("hash-object", "-w", "--stdin", stdin=file.data)
+        stored = self._repo.git.run("hash-object", "-w", "--stdin", stdin=file.data)
         return TreeEntry(file.mode, stored.stdout.decode().strip())
 
     def store_files(self, paths: Sequence[str], tracked: Mapping[str, TreeEntry]) -> Edits:
@@ -74,7 +74,7 @@ class Staging:
         return tree
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
-        run = self._repo.run
+        run = self._repo.git.run
         is_known = run("var", "GIT_COMMITTER_IDENT", ok=None).status == 0
         made = run(
             *("-c", "i18n.commitEncoding=UTF-8", "commit-tree", "--no-gpg-sign", tree),
@@ -94,7 +94,7 @@ class Staging:
     def _run(self, *arguments: str, stdin: bytes = b"") -> Result:
         whole = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
         env = {"GIT_INDEX_FILE": str(self._scratch / "index")}
-        return self._repo.run(*whole, *arguments, stdin=stdin, env=env)
+        return self._repo.git.run(*whole, *arguments, stdin=stdin, env=env)
 
 
 def edits_between(old: Mapping[str, TreeEntry], new: Mapping[str, TreeEntry]) -> Edits:
@@ -112,7 +112,7 @@ def hash_files(repo: UserRepo, paths: Sequence[str], *options: str) -> dict[str,
     if not paths:
         return {}
     names = b"".join(quoted(path) + b"\n" for path in paths)
-    ids = repo.run(*AS_CHECKED_IN, "hash-object", *options, "--stdin-paths", stdin=names)
+    ids = repo.git.run(*AS_CHECKED_IN, "hash-object", *options, "--stdin-paths", stdin=names)
     return dict(zip(paths, ids.stdout.decode().split(), strict=True))
 
 
@@ -133,15 +133,15 @@ def move_branch(
             hint="nothing was changed; commit it, stash it or move it aside, then run this again",
         )
     # The index goes first: if another git holds its lock, nothing has changed yet.
-    repo.run("update-index", "-z", "--index-info", stdin=index_info(edits, len(new)))
+    repo.git.run("update-index", "-z", "--index-info", stdin=index_info(edits, len(new)))
     for path, entry in incoming.items():
         if entry is None or not entry.is_blob:
             _remove(repo.top, path)
     for path, entry in incoming.items():
         if entry is not None:
             _put(repo.top / path, staged / path if entry.is_blob else None)
-    repo.run("update-ref", "-m", why, "HEAD", new, old)
-    repo.run("update-index", "-q", "--refresh", ok=None)
+    repo.git.run("update-ref", "-m", why, "HEAD", new, old)
+    repo.git.run("update-index", "-q", "--refresh", ok=None)
 
 
 def _endangered(repo: UserRepo, before: Mapping[str, TreeEntry], edits: Edits) -> Iterator[str]:
@@ -155,7 +155,7 @@ def _endangered(repo: UserRepo, before: Mapping[str, TreeEntry], edits: Edits) -
         if blocker := _non_folder_above(top, path):
             yield from [] if blocker in edits else [blocker]
         elif place.is_symlink():
-            link = repo.run("hash-object", "--stdin", stdin=os.fsencode(place.readlink()))
+            link = repo.git.run("hash-object", "--stdin", stdin=os.fsencode(place.readlink()))
             if TreeEntry(SYMLINK, link.stdout.decode().strip()) not in known[path]:
                 yield path
         elif place.is_file():
@@ -171,7 +171,7 @@ def _endangered(repo: UserRepo, before: Mapping[str, TreeEntry], edits: Edits) -
 
 def _index(repo: UserRepo) -> dict[str, TreeEntry]:
     entries = {}
-    for row in os.fsdecode(repo.run("ls-files", "-z", "--stage").stdout).split("\0")[:-1]:
+    for row in os.fsdecode(repo.git.run("ls-files", "-z", "--stage").stdout).split("\0")[:-1]:
         facts, _, path = row.partition("\t")
         mode, oid, stage = facts.split()
         entries[path] = TreeEntry(int(mode, 8), oid) if stage == "0" else _UNMERGED

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 from fork.errors import BadInput
 from fork.git.ignore_rules import ignored_without_git
 from fork.git.repository import Repository
 from fork.git.runner import Result, Sandbox, complaint, run_git
+from fork.git.user_git import UserGit
 
 DEEPEN = "fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in actions/checkout"
 
@@ -32,6 +33,7 @@ class UserRepo:
             )
         object_format, git_dir, top, self.prefix = os.fsdecode(found.stdout).split("\n")[:4]
         self.top = Path(top)
+        self.git = UserGit(self.top)
         self.repository = Repository(Path(git_dir), url=top, object_format=object_format)
 
     def head(self) -> str:
@@ -43,15 +45,9 @@ class UserRepo:
         question = ("merge-base", "--is-ancestor", ancestor, commit)
         return self.repository.sandbox.run(*question, ok=None).status == 0
 
-    def run(
-        self,
-        *arguments: str,
-        stdin: bytes = b"",
-        env: Mapping[str, str] | None = None,
-        ok: Collection[int] | None = (0,),
-    ) -> Result:
-        """With the user's identity, credentials and filters, and as ever without hooks."""
-        return run_git(*arguments, cwd=self.top, stdin=stdin, env=env, ok=ok, user_config=True)
+    def run(self, *arguments: str) -> Result:
+        """For a look at the work tree, which is not worth loading GitPython for."""
+        return run_git(*arguments, cwd=self.top, user_config=True)
 
 
 def ignored(folder: Path, paths: Collection[str]) -> set[str]:

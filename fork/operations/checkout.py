@@ -11,13 +11,11 @@ from fork import locks
 from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
-from fork.git.patch_branch import BRANCH, INCOMING, PIN_BRANCH, NewCommit, PatchBranch
+from fork.git.patch_branch import BRANCH, INCOMING, PIN_BRANCH, PatchBranch
 from fork.git.repository import Repository, blob_ids
 from fork.git.upstream import open_clone
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
-from fork.patching.apply.in_memory import Rejected, apply_patch, update
-from fork.patching.header import author_of, message_of, with_trailer
-from fork.patching.model import Patch, paths_of
+from fork.patching.model import Patch
 from fork.series.branch.state import (
     CheckoutState,
     confirm_state,
@@ -28,10 +26,10 @@ from fork.series.branch.state import (
     require_committed,
     require_readable,
 )
+from fork.series.branch.written import commits_for
 from fork.series.patches import patches_of
 
 _UNFINISHED = ".fork-unfinished"
-_NO_AUTHOR = "forkgate <forkgate@localhost>"
 
 
 class CheckedOut(NamedTuple):
@@ -49,7 +47,8 @@ def check_out(context: Context, folder: Path) -> CheckedOut:
     patches = patches_of(overlay, overlay.series.carried)
     repository = context.upstream
     pin, tag = context.pin, overlay.config.upstream.tag
-    commits = _commits_for(patches, repository, pin)
+    repository.expect_blobs(blob_ids([repository.list_tree(pin)]))  # all in one fetch
+    commits = commits_for(patches, repository, pin, int(time.time()) - len(patches))
 
     kept: list[str] = []
 
@@ -149,24 +148,3 @@ def _is_ours(folder: Path) -> bool:
             f"run `fork export {folder}`",
         )
     return True
-
-
-def _commits_for(patches: Sequence[Patch], repository: Repository, pin: str) -> list[NewCommit]:
-    repository.expect_blobs(blob_ids([repository.list_tree(pin)]))  # all in one fetch
-    files = repository.read_files(pin, paths_of(patches))
-    # Each gets a time of its own, by which export knows it even under a new message.
-    first_time = int(time.time()) - len(patches)
-    commits = []
-    for number, patch in enumerate(patches):
-        try:
-            changes = apply_patch(patch, files).changes
-        except Rejected as rejected:
-            rejected.hint = "the series must apply to the pin; `fork refresh` repairs it"
-            raise
-        update(files, changes)
-        author, written = author_of(patch.header)
-        message = with_trailer(message_of(patch.header, patch.name), patch.name)
-        commits.append(
-            NewCommit(author or _NO_AUTHOR, written or first_time + number, message, changes)
-        )
-    return commits

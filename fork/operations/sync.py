@@ -16,8 +16,6 @@ from fork.git.commits import common_ancestor
 from fork.git.files import TreeEntry
 from fork.git.patch_branch import unfinished_operation
 from fork.git.repository import Repository
-from fork.git.runner import complaint
-from fork.git.upstream import is_url
 from fork.git.user_commit import AS_CHECKED_IN, Staging, edits_between, move_branch
 from fork.git.user_repo import DEEPEN, UserRepo
 from fork.overlay import transaction
@@ -27,6 +25,7 @@ from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.rebase.merge import Merge, merge_file
 from fork.series.alignment import TreeListing, read_alignment, stale, undeclared, violations
+from fork.series.branch.pin import fetch_pin
 from fork.series.conflicts import ConflictSession
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
@@ -55,7 +54,7 @@ def sync(context: Context, *, resume: bool = False) -> Sync:
         if operation := unfinished_operation(repository.git_dir):
             raise Refused(f"a git {operation} is under way", hint="finish it or abort it first")
         pin = context.pin
-        _fetch(context, user_repo)
+        fetch_pin(context, user_repo.git)
 
         former = _former_pin(context, user_repo, alignment)
         base, committed, theirs = map(repository.list_tree, (former, head, pin))
@@ -105,31 +104,6 @@ def _scratch(root: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _fetch(context: Context, user_repo: UserRepo) -> None:
-    """The mirror has no file contents, so the fork fetches for itself. It gains no ref."""
-    upstream, pin, config = context.upstream, context.pin, context.overlay.config
-    tag, location = config.upstream.tag, config.upstream.url
-    is_whole = ("rev-list", "--quiet", "--objects", pin, f"^{user_repo.head()}")
-    if user_repo.repository.sandbox.run(*is_whole, ok=None).status == 0:
-        return
-    if context.offline and is_url(location):
-        hint = "run without --offline, or fetch the tag into it with git"
-        raise Undetermined(f"this repository does not have {tag}", hint=hint)
-    with context.progress(f"fetching {tag} from {upstream.url}"):
-        fetched = user_repo.run(
-            *("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"),
-            *("--", location if is_url(location) else str(upstream.git_dir)),
-            f"refs/tags/{tag}" if tag in upstream.tags else pin,
-            ok=None,
-        )
-    if fetched.status != 0 or not user_repo.repository.find_commits([pin]):
-        raise Undetermined(
-            f"could not fetch {tag} from {upstream.url}",
-            details=complaint(fetched),
-            hint="check the network and your git credentials, or fetch the tag with git",
-        )
-
-
 def _settle(
     session: ConflictSession,
     user_repo: UserRepo,
@@ -155,7 +129,9 @@ def _edited_overlay_files(overlay: Overlay, user_repo: UserRepo) -> list[str]:
     names += [*(pin.file for pin in config.pins), *map(overlay.patch_path, overlay.series.entries)]
     wanted = {posixpath.normpath(user_repo.prefix + name) for name in names if name}
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
-    rows = os.fsdecode(user_repo.run(*AS_CHECKED_IN, "status", *options).stdout).split("\0")[:-1]
+    rows = os.fsdecode(user_repo.git.run(*AS_CHECKED_IN, "status", *options).stdout).split("\0")[
+        :-1
+    ]
     events = f"{user_repo.prefix}{EVENTS_FOLDER}/"
     patches = PurePosixPath(user_repo.prefix, paths.patches)
     return sorted(

@@ -12,7 +12,7 @@ _NOT_A_TITLE = re.compile(
     re.IGNORECASE,
 )
 _TRAILER = "Fork-Patch"
-_TRAILER_LINE = re.compile(rf"^{_TRAILER}:[ \t]*(\S+)[ \t]*\n?", re.MULTILINE)
+_TRAILER_LINE = re.compile(rf"^{_TRAILER}:[ \t]*(\S+)(?: ([0-9a-f]{{12}})\b)?[ \t]*\n?", re.M)
 _MAIL = re.compile(
     r"(?P<above>(?:(?:From |[\w-]+:|[ \t]+\S).*\n)*?Subject:[ \t]*(?:\[[^]\n]*PATCH[^]\n]*\] ?)?)"
     r".*\n(?:[ \t]+\S.*\n)*"
@@ -20,11 +20,15 @@ _MAIL = re.compile(
     r"(?P<body>(?:.*\n)*?)(?P<tail>---\n(?:.*\n)*)?"
 )
 # What GNU patch, git or our own reader would take for the start of a diff, even when indented.
-_DIFF_LIKE = re.compile(
-    r"^(?=[ \tX]*(?:diff -|--- \S|\+\+\+ \S|\*\*\* \d|@@ -\d|Index: |Prereq: |GIT binary patch"
-    r"|Binary files .* differ$))",
-    re.MULTILINE,
+_DIFF_START = (
+    r"[ \tX]*(?:diff -|--- \S|\+\+\+ \S|\*\*\* \d|@@ -\d|Index: |Prereq: |GIT binary patch"
+    r"|(?:Binary files|Files|Symbolic links) .* differ$|Only in \S+: )"
 )
+_DIFF_LIKE = re.compile(rf"^(?=(?:> )*{_DIFF_START})", re.MULTILINE)
+# In a mail, `---` ends the message. A line that is quoted already gets one more mark, so that
+# taking one off gives the message back.
+_ENDS_A_MESSAGE = re.compile(rf"^(?=(?:> )*(?:{_DIFF_START}|---[ \t]*$))", re.MULTILINE)
+_QUOTED = re.compile(rf"^> (?=(?:> )*(?:{_DIFF_START}|---[ \t]*$))", re.MULTILINE)
 
 
 def subject_of(header: str) -> str:
@@ -41,20 +45,26 @@ def subject_of(header: str) -> str:
 def message_of(header: str, name: str) -> str:
     """The commit message for a header: all of a plain one, or a mail's subject and body."""
     subject, mail = subject_of(header) or name, _MAIL.fullmatch(header)
-    body = (mail["body"] if mail else header).strip("\n")
+    body = _QUOTED.sub("", mail["body"] if mail else header).strip("\n")
     if not mail and body.partition("\n")[0].strip() == subject:
         body = body.partition("\n")[2].strip("\n")
     return f"{subject}\n\n{body}".rstrip() + "\n"
 
 
-def with_trailer(message: str, name: str) -> str:
-    """The message with a trailer that names the patch which the commit stands for."""
-    return f"{message}\n{_TRAILER}: {name}\n"
+def with_trailer(message: str, name: str, digest: str = "") -> str:
+    """The message with a trailer that names the patch which the commit stands for, and perhaps
+    the version of it."""
+    return f"{message}\n{_TRAILER}: {name} {digest[:12]}".rstrip() + "\n"
 
 
 def names_in(message: str) -> list[str]:
     """The patches that a commit message's trailers name."""
-    return _TRAILER_LINE.findall(message)
+    return list(versions_in(message))
+
+
+def versions_in(message: str) -> dict[str, str]:
+    """The same, each with the start of its digest, or an empty string."""
+    return dict(_TRAILER_LINE.findall(message))
 
 
 def says_the_same(one: str, other: str) -> bool:
@@ -65,10 +75,11 @@ def says_the_same(one: str, other: str) -> bool:
 
 def reworded(header: str, message: str) -> str:
     """`header` saying `message` instead. A mail keeps its other fields and its notes."""
-    text = _DIFF_LIKE.sub("> ", _TRAILER_LINE.sub("", message)).strip()
+    text = _TRAILER_LINE.sub("", message).rstrip()
     if not (mail := _MAIL.fullmatch(header)):
-        return f"{text}\n\n"
-    subject, _, body = text.partition("\n\n")
+        return _DIFF_LIKE.sub("> ", text).strip() + "\n\n"
+    subject, _, body = text.strip().partition("\n\n")
+    body = _ENDS_A_MESSAGE.sub("> ", body)
     body = body.strip("\n") and body.strip("\n") + "\n"
     return (
         f"{mail['above']}{' '.join(subject.split())}\n{mail['below']}\n{body}{mail['tail'] or ''}"
@@ -79,15 +90,25 @@ def author_of(header: str) -> tuple[str | None, int | None]:
     """Who wrote it, as "Name <address>", and when, as far as the header says."""
     from email.utils import mktime_tz, parseaddr, parsedate_tz  # slow to load
 
-    who = re.search(r"^(?:From|Author):(.*)", header, re.MULTILINE)
+    field = re.search(r"^(?:From|Author):(.*(?:\n[ \t].*)*)", header, re.MULTILINE)
+    who = " ".join(field[1].split()) if field else ""
+    # git allows what mail does not, as in `Doe, Jo <1+bot[bot]@example.com>` and `root <root>`.
+    as_in_git = re.fullmatch(r'(?!".*" <)([^<>]*)<([^<>]*)>', who)
     name, address = (
         re.sub(r"[<>\0\r\n]", "", _decoded(part)).strip()
-        for part in parseaddr(who[1] if who else "")
+        for part in (as_in_git.groups() if as_in_git else parseaddr(who))
     )
     when = re.search(r"^Date:(.*)", header, re.MULTILINE)
     date = parsedate_tz(when[1]) if when else None
     time = mktime_tz(date) if date and _is_plausible(date) else None
-    return f"{name or address} <{address}>" if "@" in address else None, time
+    is_named = "@" in address or (as_in_git and name)
+    return f"{name or address} <{address}>" if is_named else None, time
+
+
+def zone_of(header: str) -> str:
+    """The time zone of its date, as git writes one."""
+    zone = re.search(r"^Date:.* ([-+](?:0\d|1[0-3])[0-5]\d|\+1400)\b", header, re.MULTILINE)
+    return zone[1] if zone else "+0000"
 
 
 def _decoded(field: str) -> str:
