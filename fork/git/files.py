@@ -7,6 +7,7 @@ REGULAR = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
 SUBMODULE = 0o160000
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"  # how such a blob starts
 
 
 class File(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fork.errors import Refused
 from fork.git.attributes import attributes_of, conversion_of
-from fork.git.files import Tree
+from fork.git.files import LFS_POINTER, Tree
 from fork.git.repository import Repository
 from fork.git.runner import run_git
 from fork.git.user_repo import top_folder
@@ -31,12 +31,15 @@ def conversion_warnings(
     repository: Repository, pin: str, patches: Sequence[Patch], tree: Tree
 ) -> Iterator[Refused]:
     """Patches are judged on git's blobs, and applied to a release. `tree` has the pin's files."""
-    if not (paths := paths_of(patches) & tree.keys()):
-        return
+    paths = paths_of(patches) & tree.keys()
     attributes = attributes_of(repository, pin, paths)
     for patch in patches:
         for diff in patch.diffs:
             path = diff.old.path or ""
+            if not path and diff.hunks and diff.hunks[0].new[0].startswith(LFS_POINTER):
+                message = f"it adds {diff.new.path} as a Git LFS pointer, and not the file itself"
+                hint = "put the real file in its place with `fork checkout`"
+                yield Refused(message, hint=hint, file=patch.file, line=diff.line)
             conversion = path in paths and conversion_of(attributes[path], tree[path].data)
             if not conversion or (diff.hides_line_ends and "CRLF" in conversion):
                 continue

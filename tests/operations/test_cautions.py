@@ -3,6 +3,7 @@
 import pytest
 
 from fork.git.attributes import conversion_of
+from fork.git.files import LFS_POINTER
 from tests.support.cli import fork, write_overlay
 from tests.support.repo import Repo, write_files
 from tests.support.story import source
@@ -30,13 +31,14 @@ def test_check_warns_of_what_may_not_ship_as_it_was_checked(story):
     rules = {".gitattributes": "/docs export-ignore\n", "bin/.gitattributes": "*.bat eol=crlf\n"}
     story.upstream.commit("More", rules | {"bin/r.bat": source("r"), "docs/d": source("d")}, "v2")
     edits = {"bin/r.bat": source("r", l5="ours"), "docs/d": source("d", l5="ours")}
+    edits["model"] = LFS_POINTER + b"v1\n"
     patch = story.upstream.patch(story.upstream.commit("Ours", edits)) + b"Only in b: new.py\n"
     Repo(story.folder.parent)
     write_files(story.folder.parent, {".gitignore": "*.patch\n"})
     write_overlay(story.folder, story.upstream.path, "v2", {"p.patch": (patch, "none")})
     said = [warning["message"] for warning in story.fork("check", "--json").json["warnings"]]
-    causes = "diff left changes out", "git ignores", "r.bat has CRLF", "docs/d is left out"
-    assert [cause in message for cause, message in zip(causes, said, strict=True)] == [True] * 4
+    causes = "diff left changes out", "git ignores", "r.bat has CRLF", "docs/d is left out", "LFS"
+    assert [cause in message for cause, message in zip(causes, said, strict=True)] == [True] * 5
 
 
 def test_a_submodule_is_named_as_the_cause(story):

@@ -71,6 +71,7 @@ def test_it_reads_like_a_plain_patch_and_can_be_rewritten(data, encodings):
         (b"\x28\xb5\x2f\xfd", "zstd"),
         (DIFF.decode().replace("x=10", "├⌐").encode("utf-16"), "UTF-16.*garbled"),
         (quoted(DIFF) + b"a = b\n", "quoted-printable"),
+        (mail(b"Content-Transfer-Encoding: quoted-printable", DIFF), "quoted-printable"),
         (mail(b"Content-Transfer-Encoding: base64", b"not*base64\n"), "base64"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -153,6 +153,7 @@ class _Reader:
             source = Source(url, dict(option.partition("=")[::2] for option in options))
             if source in self.recipe.sources:
                 self.recipe.sources.remove(source)
+            if all(other.url != url for other in self.recipe.sources):
                 self.recipe.removed[url] = edit.place
 
     def _without_python(self, value: str) -> str:

@@ -7,11 +7,11 @@ from functools import cached_property, lru_cache
 from io import BytesIO
 from itertools import islice, takewhile
 
+from fork.git.files import LFS_POINTER
 from fork.patching.model import Hunk
 
 _SCANS_BEFORE_INDEXING = 64  # an index costs about as much as this many scans of the file
 _INDEXED_LINES = 6  # a hunk's usual context; fewer lines together may be common
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _TEXTS_KEPT = 32  # the files of one patch: before, after, and as upstream has them
 _USUAL_LINE_BYTES = 64  # a first guess at how far to read; it grows if it falls short
 
@@ -194,7 +194,7 @@ def why_not(text: Text, hunk: Hunk) -> str:
     wanted = b"".join(hunk.old)
     if not wanted:
         return "does not fit at its stated line, and has no context to find another by"
-    if text.data.startswith(_LFS_POINTER):
+    if text.data.startswith(LFS_POINTER):
         return "does not match: the file is only a Git LFS pointer"
     if wanted.replace(b"\r\n", b"\n") in text.data.replace(b"\r\n", b"\n") and (
         (b"\r\n" in wanted) != (b"\r\n" in text.data)

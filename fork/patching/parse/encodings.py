@@ -90,6 +90,5 @@ def _narrowed(data: bytes, file: str) -> tuple[bytes, str] | None:
 
 
 def _unmailed(data: bytes, file: str) -> tuple[bytes, str] | None:
-    if b"ontent-T" not in data and b"ontent-t" not in data:  # as is usual
-        return None
-    return decode_mails(data, file)
+    has_fields = any(name in data for name in (b"ontent-T", b"ontent-t", b"ONTENT-T"))
+    return decode_mails(data, file) if has_fields else None

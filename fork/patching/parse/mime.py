@@ -16,6 +16,7 @@ _IS_ENCODED = re.compile(
 )
 _BARE_EQUALS = re.compile(rb"=(?![0-9A-Fa-f]{2}|[ \t]*\r?\n|\Z)")
 _ESCAPED_EQUALS = re.compile(rb"=3D", re.IGNORECASE)
+_ASSIGNED_NUMBER = re.compile(rb"\w=(?!0[9CD]|3D|20\r?\n)[0-7][0-9]")  # "x=10" needs no escape
 _DIFF = re.compile(rb"^(?:@@ -\d|diff --git )", re.MULTILINE)
 
 
@@ -58,10 +59,12 @@ def _body(part: "Message", file: str) -> tuple[bytes, str | None]:
     encoding = str(part.get("Content-Transfer-Encoding", "")).strip().lower()
     del part["Content-Transfer-Encoding"]
     raw = _bytes_of(part)
-    if encoding == "quoted-printable" and _BARE_EQUALS.search(raw):
-        if _ESCAPED_EQUALS.search(raw):
+    if encoding == "quoted-printable":
+        is_escaped, is_bare = _ESCAPED_EQUALS.search(raw), _BARE_EQUALS.search(raw)
+        if is_bare and not is_escaped:
+            return raw, None
+        if is_bare or (not is_escaped and _ASSIGNED_NUMBER.search(raw)):
             raise _damaged(encoding, file)
-        return raw, None
     if encoding != "quoted-printable" and (encoding != "base64" or _DIFF.search(raw)):
         return raw, None
     part["Content-Transfer-Encoding"] = encoding
@@ -79,5 +82,5 @@ def _bytes_of(part: "Message") -> bytes:
 def _damaged(encoding: str, file: str) -> BadInput:
     hint = "save the mail again as it came, or make the patch again with `git format-patch`"
     return BadInput(
-        f"the mail says that it is {encoding}, but only a part is", hint=hint, file=file
+        f"the mail says that it is {encoding}, but does not look it", hint=hint, file=file
     )

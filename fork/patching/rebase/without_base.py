@@ -119,21 +119,26 @@ def _merge_each(path: str, patch: Patch, file: File) -> tuple[File, list[Hunk]]:
 
 def _weave(text: Text, path: str, patch: Patch, hunks: Sequence[Hunk]) -> _Woven:
     [diff] = patch.diffs
-    spots: list[tuple[int, int | None, Hunk]] = []  # each hunk's line, and its fuzz if it fits
+    spots: list[tuple[int, bool, Hunk]] = []  # each hunk's line, and whether that is its place
+    fuzz: dict[int, int] = {}  # by the hunk's line in the patch
     where = defaultdict(list)
     for number, line in enumerate(text.lines):
         where[line.strip()].append(number)
     for hunk in hunks_for(diff._replace(hunks=hunks), text.data):
         if (at := _exact_place(text, hunk)) is not None and diff.old.path:
-            spots.append((at, 0, hunk))
-        elif _exact_place(text, hunk.flipped()) is None:
-            loose = place_loosely(text, hunk) if patch.allows_fuzz else None
-            spots.append((*loose, hunk) if loose else (_nearest(text, where, hunk), None, hunk))
+            spots.append((at, True, hunk))
+        elif _exact_place(text, hunk.flipped()) is not None:
+            continue
+        elif patch.allows_fuzz and (loose := place_loosely(text, hunk)):
+            spots.append((loose.at, True, hunk))
+            fuzz[hunk.line] = loose.fuzz
+        else:
+            spots.append((_nearest(text, where, hunk), False, hunk))
     numbers = {hunk.line: number for number, hunk in enumerate(diff.hunks, 1)}
     rows: list[tuple[bytes, ...]] = []
     done, fuzzed = 0, []
-    for at, fuzz, hunk in sorted(spots, key=lambda spot: spot[0]):
-        has_place = fuzz is not None and at + hunk.leading >= done
+    for at, fits, hunk in sorted(spots, key=lambda spot: spot[0]):
+        has_place = fits and at + hunk.leading >= done
         start = max(at + hunk.leading, done)
         end = max(at + len(hunk.old) - hunk.trailing, start) if hunk.old else len(text.lines)
         end = start if has_place and not hunk.old else end
@@ -142,8 +147,8 @@ def _weave(text: Text, path: str, patch: Patch, hunks: Sequence[Hunk]) -> _Woven
         marked = conflict_region(ours, theirs, patch.name)
         rows.append((b"".join(text.lines[done:start]),) * 3)
         rows.append((theirs,) * 3 if has_place else (marked, theirs, ours))
-        if has_place and fuzz:
-            fuzzed.append(FuzzedHunk(path, numbers[hunk.line], at + 1, fuzz))
+        if has_place and hunk.line in fuzz:
+            fuzzed.append(FuzzedHunk(path, numbers[hunk.line], at + 1, fuzz[hunk.line]))
         done = end
     rows.append((b"".join(text.lines[done:]),) * 3)
     shown, result, cautious = (b"".join(column) for column in zip(*rows, strict=True))
