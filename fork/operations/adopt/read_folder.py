@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fork.errors import BadInput
 from fork.limits import CONFIG_BYTES, PATCH_BYTES
-from fork.operations.adopt.recipe import Recipe, Source, read_recipes
+from fork.operations.adopt.recipe import Recipe, SourceUri, read_recipes
 from fork.overlay.pins import number_in, version_of
 from fork.overlay.series import Series, SeriesEntry, check_name
 from fork.overlay.textfile import read_limited
@@ -105,11 +105,11 @@ def _from_recipe(start: Path, recipe: Recipe) -> PatchFolder | None:
     return found
 
 
-def _is_patch(source: Source) -> bool:
+def _is_patch(source: SourceUri) -> bool:
     return "apply" in source.options or bool(_PATCH_NAME.fullmatch(source.url))
 
 
-def _unfound(recipe: Recipe, found: Iterable[Source]) -> Iterator[str]:
+def _unfound(recipe: Recipe, found: Iterable[SourceUri]) -> Iterator[str]:
     urls = {source.url for source in found}
     for source in (source for source in recipe.sources if source.url not in urls):
         if "${" in source.url and (

@@ -25,7 +25,7 @@ _JOINS = {"+=": "{old} {new}", "=+": "{new} {old}", ".=": "{old}{new}", "=.": "{
 _DEEPEST = 10  # of variables within variables
 
 
-class Source(NamedTuple):
+class SourceUri(NamedTuple):
     """One word of SRC_URI."""
 
     url: str
@@ -37,7 +37,7 @@ class Recipe:
     """What a recipe, its includes and its appends say."""
 
     files: list[Path] = field(default_factory=list)  # as they were read
-    sources: list[Source] = field(default_factory=list)
+    sources: list[SourceUri] = field(default_factory=list)
     removed: dict[str, str] = field(default_factory=dict)  # by URL, the line that removes it
     folders: list[Path] = field(default_factory=list)  # in which BitBake looks for a file://
     doubts: list[str] = field(default_factory=list)  # what could not be worked out
@@ -102,7 +102,7 @@ class _Reader:
         recipe = self.recipe
         for word in dict.fromkeys(self._without_python(self._expanded("${SRC_URI}")).split()):
             url, *options = word.split(";")
-            recipe.sources.append(Source(url, dict(o.partition("=")[::2] for o in options)))
+            recipe.sources.append(SourceUri(url, dict(o.partition("=")[::2] for o in options)))
         for edit in self._edits:
             if (edit.name, edit.kind) == ("SRC_URI", "remove"):
                 self._remove(edit)
@@ -150,7 +150,7 @@ class _Reader:
         if "${" in value:
             self.recipe.doubts.append(f"{edit.place}: this removal could not be worked out in full")
         for url, *options in (word.split(";") for word in _PYTHON.sub(" ", value).split()):
-            source = Source(url, dict(option.partition("=")[::2] for option in options))
+            source = SourceUri(url, dict(option.partition("=")[::2] for option in options))
             if source in self.recipe.sources:
                 self.recipe.sources.remove(source)
             if all(other.url != url for other in self.recipe.sources):

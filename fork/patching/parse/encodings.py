@@ -1,22 +1,33 @@
 """Undoes what saving or mailing did to a patch: compression, UTF-16 and transfer encodings."""
 
+import bz2
 import codecs
+import gzip
+import lzma
 import re
 import zlib
-from importlib import import_module
-from io import BytesIO
+from collections.abc import Callable
+from functools import partial
+from io import BufferedIOBase, BytesIO
+from typing import NamedTuple
 
 from fork import limits
 from fork.errors import BadInput
 from fork.patching.parse.mime import decode_mails
 
-# By their first bytes: the name for messages, and the standard module that reads them.
-_COMPRESSIONS = {
-    b"\x1f\x8b": ("gzip", "gzip"),
-    b"BZh": ("bzip2", "bz2"),
-    b"\xfd7zXZ\0": ("xz", "lzma"),
-}
-_BZIP2_BLOCK = b"1AY&SY"  # "BZh" alone could begin a line of text
+
+class _Compression(NamedTuple):
+    name: str
+    start: re.Pattern[bytes]
+    open: Callable[[BytesIO], BufferedIOBase]
+    compress: Callable[[bytes], bytes]
+
+
+_COMPRESSIONS = (
+    _Compression("gzip", re.compile(b"\x1f\x8b"), gzip.open, partial(gzip.compress, mtime=0)),
+    _Compression("bzip2", re.compile(b"BZh[1-9]1AY&SY"), bz2.open, bz2.compress),
+    _Compression("xz", re.compile(b"\xfd7zXZ\0"), lzma.open, lzma.compress),
+)
 _UNREAD_PACKINGS = {b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04": "zip", b"\x1f\x9d": "compress"}
 _WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "UTF-32",  # it begins like UTF-16's
@@ -43,16 +54,12 @@ def is_packed(data: bytes) -> bool:
 
 def packed_like(text: bytes, old: bytes) -> bytes:
     """`text`, compressed if `old` was, since the file's name says so."""
-    if not (compression := _compression_of(old)):
-        return text
-    options = {"mtime": 0} if compression[1] == "gzip" else {}
-    return bytes(import_module(compression[1]).compress(text, **options))
+    compression = _compression_of(old)
+    return compression.compress(text) if compression else text
 
 
-def _compression_of(data: bytes) -> tuple[str, str] | None:
-    if data.startswith(b"BZh") and not data.startswith(_BZIP2_BLOCK, 4):
-        return None
-    return next((kind for start, kind in _COMPRESSIONS.items() if data.startswith(start)), None)
+def _compression_of(data: bytes) -> _Compression | None:
+    return next((each for each in _COMPRESSIONS if each.start.match(data)), None)
 
 
 def _unpacked(data: bytes, file: str) -> tuple[bytes, str] | None:
@@ -62,11 +69,11 @@ def _unpacked(data: bytes, file: str) -> tuple[bytes, str] | None:
             raise BadInput(f"the patch is packed with {name}", hint=hint, file=file)
     if not (compression := _compression_of(data)):
         return None
-    name, module = compression[0], import_module(compression[1])
+    name = compression.name
     try:
-        with module.open(BytesIO(data)) as stream:
+        with compression.open(BytesIO(data)) as stream:
             return stream.read(limits.PATCH_BYTES + 1), name  # the caller refuses that much
-    except (OSError, EOFError, zlib.error, getattr(module, "LZMAError", OSError)):
+    except (OSError, EOFError, zlib.error, lzma.LZMAError):
         hint = "fetch or compress the patch again"
         raise BadInput(f"the {name} data is damaged", hint=hint, file=file) from None
 
