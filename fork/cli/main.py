@@ -26,7 +26,7 @@ from fork.formats.report import Report, error_report
 _PANELS = {
     "Start": {
         "init": "Start an overlay in this folder, with a Dockerfile, FORK.md and workflows.",
-        "adopt": "Start an overlay in this folder from a patch folder, and work out upstream.map.",
+        "adopt": "Start an overlay here from a patch folder or a branch, with its upstream.map.",
         "schema": "Print the JSON Schema of fork.yaml, for your editor.",
     },
     "Look": {
@@ -58,6 +58,7 @@ _PANELS = {
         "add": "Backport an upstream commit or pull request onto the pin, as a new patch.",
         "apply": "Apply the series to a plain folder, all or nothing.",
         "revert": "Take the series off a plain folder, all or nothing.",
+        "branch": "Write the series to a branch of your repository, on upstream's history.",
         "checkout": "Lay the series out as git commits on the pin, to edit with git.",
         "export": "Write the commits of a checkout or a branch back as the series.",
         "map": "Set the upstream commits that a patch stands for.",

@@ -1,6 +1,7 @@
 """The arguments and the report of `fork adopt`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,8 +12,10 @@ from fork.cli.options import Offline, folder_context
 from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_notice
 from fork.history.model import short
 from fork.operations.adopt import Adopted, adopt
+from fork.operations.adopt.from_branch import AdoptedBranch, adopt_branch
 from fork.operations.adopt.read_folder import NO_PATCH, PatchFolder
 from fork.overlay.upstream_map import Ref
+from fork.series.branch.clone import listed
 
 _FITS = {
     "exact": Cell("exact"),
@@ -28,11 +31,15 @@ def run(
     folder: Annotated[
         Path,
         typer.Argument(
-            metavar="DIR", help="Patches for quilt, Debian, Buildroot, Yocto or Electron."
+            metavar="DIR",
+            help="Patches for quilt, Debian, Buildroot, Yocto or Electron; with --branch, a clone.",
         ),
     ],
     upstream: Annotated[str, typer.Option(metavar="URL", help="A URL or a local clone.")],
     tag: Annotated[str, typer.Option("--tag", metavar="TAG", help="The tag that they apply to.")],
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make a patch of each commit of this branch.")
+    ] = None,
     copy: Annotated[
         bool, typer.Option("--copy", help="Copy to patches/ even if DIR is inside this folder.")
     ] = False,
@@ -44,6 +51,13 @@ def run(
     offline: Offline = False,
 ) -> Report:
     context = folder_context(offline)
+    if branch is not None:
+        own = bool(unmapped)
+        return _branch_report(
+            adopt_branch(
+                context, folder, branch, upstream, tag, library=library, unmapped_are_own=own
+            )
+        )
     adopted = adopt(
         context, folder, upstream, tag, copy=copy, library=library, unmapped_are_own=bool(unmapped)
     )
@@ -90,6 +104,15 @@ def adopt_report(adopted: Adopted) -> Report:
         | {"patches": patches, "skipped": list(source.skipped), "doubts": source.doubts},
         next=", then ".join([*steps, "`fork check`"]),
     )
+
+
+def _branch_report(done: AdoptedBranch) -> Report:
+    report = adopt_report(done.adopted)
+    why = "no patch was made of these commits: they are empty, or the pin has their change"
+    notes = [Notice("note", why, details=listed(done.left_out))] if done.left_out else []
+    left_out = [commit.oid for commit in done.left_out]
+    fields = {"head": done.head, "commits": done.commits, "left_out": left_out}
+    return replace(report, blocks=[*report.blocks, *notes], data={**report.data, **fields})
 
 
 def _left_out(source: PatchFolder) -> Iterator[Notice]:

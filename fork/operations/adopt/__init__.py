@@ -55,18 +55,27 @@ def adopt(
         overlay, repository = start.overlay, start.repository
         find_strip_levels(overlay, repository, start.commit, source.stated_levels)
         patches, fits = _read(overlay)
-        tree = repository.read_files(start.commit, paths_of(patches))
-        for patch, kind, message, hint, line in round_trip(patches, tree):
-            fits[patch.name] = kind, Refused(message, hint=hint, file=patch.file, line=line)
+        misfits, warnings = check_series(start, patches)
         unmapped = [patch for patch in patches if not overlay.map.refs(patch.name)]
         traced = trace(repository, unmapped, start.commit)
-        provenance = _record(start, traced, unmapped_are_own, patches)
-        warnings = [
-            *omission_warnings(patches),
-            *conversion_warnings(repository, start.commit, patches, tree),
-            *ignore_warnings(overlay),
-        ]
-        return Adopted(start, source, in_place, provenance, fits, warnings)
+        provenance = record_provenance(start, traced, unmapped_are_own, patches)
+        return Adopted(start, source, in_place, provenance, fits | misfits, warnings)
+
+
+def check_series(
+    start: Start, patches: list[Patch]
+) -> tuple[dict[str, tuple[str, ForkError]], list[Refused]]:
+    """The patches that do not apply exactly, and the warnings."""
+    tree = start.repository.read_files(start.commit, paths_of(patches))
+    misfits: dict[str, tuple[str, ForkError]] = {
+        patch.name: (kind, Refused(message, hint=hint, file=patch.file, line=line))
+        for patch, kind, message, hint, line in round_trip(patches, tree)
+    }
+    return misfits, [
+        *omission_warnings(patches),
+        *conversion_warnings(start.repository, start.commit, patches, tree),
+        *ignore_warnings(start.overlay),
+    ]
 
 
 def _paths_in_place(root: Path, source: PatchFolder) -> Paths:
@@ -110,7 +119,7 @@ def _read(overlay: Overlay) -> tuple[list[Patch], dict[str, tuple[str, ForkError
     return patches, fits
 
 
-def _record(
+def record_provenance(
     start: Start, traced: dict[str, Provenance], unmapped_are_own: bool, patches: list[Patch]
 ) -> dict[str, Provenance]:
     overlay, provenance = start.overlay, {}

@@ -1,22 +1,21 @@
-"""`fork export`: a checkout's commits back into the series."""
+"""Works out the series that a line of commits stands for, and writes it into the overlay."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fork.context import Context
-from fork.errors import BadInput, Refused
+from fork.errors import Refused
 from fork.git.commits import Commit
-from fork.git.patch_branch import PatchBranch
-from fork.git.upstream import open_clone
+from fork.git.files import Tree
+from fork.git.repository import Repository
 from fork.ledger.events import Event, PatchEntry
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry
 from fork.overlay.upstream_map import Ref, parse_ref
-from fork.patching.model import Patch, paths_of
+from fork.patching.model import Patch
 from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.series import steps_on
 from fork.patching.write import diff_trees
@@ -28,29 +27,17 @@ from fork.series.branch.commits import (
     holds_all,
     match_commits,
     new_patch,
-    read_series,
-    read_work,
     revised_patch,
     squashed_into,
 )
 from fork.series.branch.state import (
-    NEXT_STATE_FILE,
-    CheckoutState,
-    confirm_state,
-    fingerprint,
-    known_as,
-    prepare_state,
-    read_state,
-    require_committed,
-    require_readable,
-    rescue,
+    Known,
 )
-from fork.series.patches import next_name, patches_of, remove_patch
-from fork.series.publish import publish
+from fork.series.patches import next_name, remove_patch
 
 _PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{7,64})\)$", re.MULTILINE)
 # Each patch whose commit is gone, and the patch that took it in, if any.
-_Leaving = Mapping[str, str | None]
+Leaving = Mapping[str, str | None]
 
 
 class ExportRow(NamedTuple):
@@ -59,7 +46,7 @@ class ExportRow(NamedTuple):
     reason: str
 
 
-class _ExportedPatch(NamedTuple):
+class ExportedPatch(NamedTuple):
     """A patch of the new series."""
 
     patch: Patch
@@ -71,50 +58,40 @@ class _ExportedPatch(NamedTuple):
 class Exported(NamedTuple):
     rows: list[ExportRow]
     files: list[str]
-    untracked: list[str]
+    untracked: Sequence[str] = ()
+    left_out: Sequence[Commit] = ()  # they change nothing
+    warnings: Sequence[Refused] = ()
 
 
-def export(context: Context, folder: Path, *, reason: str | None = None) -> Exported:
-    """`reason` is why any patch whose commit is gone was given up."""
-    with context.editing() as context:
-        overlay, ledger, checkout = context.overlay, context.ledger, PatchBranch(folder)
-        old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
-        state = _agreed_state(checkout, overlay, old)
-        untracked = require_committed(checkout, folder)
-        taken = {*overlay.series.entries, *ledger.removed_patches()}
-        entries, leaving = _plan(context, folder, state, old, taken)
-        rows = _record(overlay, ledger, state.pin, entries, leaving, reason)
-        known = [known_as(entry.patch, entry.commit) for entry in entries]
-        prepare_state(checkout, CheckoutState(state.tag, state.pin, known))
-        written = publish(overlay)
-        confirm_state(checkout)
-        return Exported(rows, written, untracked)
-
-
-def _plan(
-    context: Context, folder: Path, state: CheckoutState, old: Mapping[str, Patch], taken: set[str]
-) -> tuple[list[_ExportedPatch], _Leaving]:
-    """The new series, and the patches that leave. A new patch's name is none of `taken`."""
-    repository = open_clone(folder, offline=True, progress=context.progress)
-    commits = read_series(repository, state.pin, PatchBranch(folder).commit_of("HEAD"), folder)
-    files, works = read_work(repository, state.pin, commits, paths_of(old.values()))
-    marks = _footprints(old, works)
-    names = match_commits(commits, state.patches, marks)
+def plan(
+    context: Context,
+    repository: Repository,
+    files: Tree,
+    works: Sequence[Work],
+    old: Mapping[str, Patch],
+    continued: Sequence[Known],
+    stale: Callable[[list[str]], Refused],
+) -> tuple[list[ExportedPatch], Leaving]:
+    """The new series, and the patches that leave. `files` are the pin's, and `continued` the
+    patches that a commit may stand for."""
+    commits, marks = [work.commit for work in works], _footprints(old, works)
+    names = match_commits(commits, continued, marks)
     if gone := [name for name in names.values() if name not in old]:
-        raise _stale(folder, [f"{name} is no longer carried" for name in gone])
+        raise stale([f"{name} is no longer carried" for name in gone])
+    taken = {*context.overlay.series.entries, *context.ledger.removed_patches()}
     steps = {step.patch.name: step for step in steps_on(old.values(), files)}
-    known = {each.name: each for each in state.patches}
+    known = {each.name: each for each in continued}
     entries = {}
     for work in works:
         commit = work.commit
         if name := names.get(commit.oid):
             patch = revised_patch(steps[name], known[name], work, files)
-            entries[commit.oid] = _ExportedPatch(patch, commit, old[name])
+            entries[commit.oid] = ExportedPatch(patch, commit, old[name])
         else:
             taken.add(name := next_name(context.overlay, commit.subject, taken))
             patch = new_patch(repository, work, name, context.overlay.patch_path(name))
             sources = (source for source in old if holds_all(marks(source), marks(commit.oid)))
-            entries[commit.oid] = _ExportedPatch(patch, commit, None, next(sources, None))
+            entries[commit.oid] = ExportedPatch(patch, commit, None, next(sources, None))
         advance(files, work)
     hosts = {
         name: squashed_into(name, commits, marks) for name in old if name not in names.values()
@@ -123,12 +100,12 @@ def _plan(
     return list(entries.values()), leaving
 
 
-def _record(
+def record(
     overlay: Overlay,
     ledger: Ledger,
     pin: str,
-    entries: Sequence[_ExportedPatch],
-    leaving: _Leaving,
+    entries: Sequence[ExportedPatch],
+    leaving: Leaving,
     reason: str | None,
 ) -> list[ExportRow]:
     refs = {name: overlay.map.refs(name) for name in overlay.series.entries}
@@ -155,7 +132,7 @@ def _record(
 
 
 def _drop(
-    overlay: Overlay, ledger: Ledger, pin: str, leaving: _Leaving, reason: str | None
+    overlay: Overlay, ledger: Ledger, pin: str, leaving: Leaving, reason: str | None
 ) -> list[ExportRow]:
     lost = [name for name, host in leaving.items() if host is None]
     if lost and not (reason and reason.strip()):
@@ -176,7 +153,7 @@ def _drop(
 
 
 def _add(
-    overlay: Overlay, ledger: Ledger, pin: str, entry: _ExportedPatch, inherited: list[Ref]
+    overlay: Overlay, ledger: Ledger, pin: str, entry: ExportedPatch, inherited: list[Ref]
 ) -> ExportRow:
     name, commit = entry.patch.name, entry.commit
     picked = [parse_ref(oid) for oid in _PICKED_FROM.findall(commit.body)[-1:]]
@@ -222,40 +199,3 @@ def _footprints(old: Mapping[str, Patch], works: Sequence[Work]) -> Callable[[st
         return footprint(old[key].edits() if key in old else {})
 
     return marks
-
-
-def _agreed_state(
-    checkout: PatchBranch, overlay: Overlay, old: Mapping[str, Patch]
-) -> CheckoutState:
-    """What the checkout was made from, provided that the overlay has not moved on since."""
-    if not (state := read_state(checkout)):
-        require_readable(checkout)
-        raise BadInput(
-            f"{checkout.folder} was not made by `fork checkout`",
-            hint="name the top folder of a checkout, or make one with `fork checkout DIR`",
-        )
-    now = [(name, fingerprint(patch)) for name, patch in old.items()]
-    unconfirmed = read_state(checkout, NEXT_STATE_FILE)
-    if unconfirmed and [known[:2] for known in unconfirmed.patches] == now:
-        state = unconfirmed
-    pin = overlay.config.upstream
-    if pin.tag != state.tag or not state.pin.startswith((pin.commit or "").lower()):
-        was = f"{state.tag} ({state.pin[:12]})"
-        raise _stale(checkout.folder, [f"the pin was {was}, and is now {pin.tag}"])
-    then = {known.name: known.fingerprint for known in state.patches}
-    changes = [
-        f"{name} {'has changed' if name in then else 'is new'}"
-        for name, digest in now
-        if then.get(name) != digest
-    ]
-    if changes or [name for name in then if name in old] != list(old):
-        raise _stale(checkout.folder, changes or ["the series has another order"])
-    return state
-
-
-def _stale(folder: Path, changes: list[str]) -> Refused:
-    return Refused(
-        f"the overlay has changed since {folder} was checked out; exporting would undo that",
-        details=changes[:10],
-        hint=rescue(folder),
-    )

@@ -1,0 +1,159 @@
+"""`fork adopt REPO --branch B`: starts an overlay from a fork that is kept as a branch."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.context import Context
+from fork.errors import BadInput, Refused, Undetermined
+from fork.git.commits import Commit, common_ancestor, read_history
+from fork.git.files import Tree
+from fork.git.user_repo import DEEPEN
+from fork.ledger.branches import TakenCommit, record_branch
+from fork.ledger.ledger import Ledger
+from fork.operations.adopt import Adopted, check_series, record_provenance
+from fork.operations.adopt.find_upstream import Provenance, trace
+from fork.operations.adopt.read_folder import PatchFolder
+from fork.operations.init import starting
+from fork.overlay.config.model import Paths
+from fork.overlay.overlay import Overlay
+from fork.overlay.series import SeriesEntry
+from fork.overlay.upstream_map import parse_ref
+from fork.patching.apply.in_memory import try_patch, update
+from fork.patching.header import versions_in
+from fork.patching.model import Patch
+from fork.series.branch.clone import ForkClone, listed
+from fork.series.branch.commits import Work, advance, new_patch
+from fork.series.patches import next_name
+
+# Of upstream's commits since the tag. With more, the branch follows upstream's main line.
+_MOST_CARRIED = 100
+
+
+class AdoptedBranch(NamedTuple):
+    adopted: Adopted
+    head: str
+    commits: dict[str, str]  # for each patch
+    left_out: list[Commit]  # they change nothing on the pin
+
+
+def adopt_branch(
+    context: Context,
+    folder: Path,
+    branch: str,
+    url: str,
+    tag: str,
+    *,
+    library: bool = False,
+    unmapped_are_own: bool = False,
+) -> AdoptedBranch:
+    with starting(context, url, tag, Paths(), library=library) as start:
+        overlay, upstream, pin = start.overlay, start.repository, start.commit
+        if overlay.series.entries:
+            hint = "move it aside, or run `fork adopt` in an empty folder"
+            raise BadInput("is in the way", hint=hint, file=overlay.paths.series)
+        clone = ForkClone(folder, upstream, pin, offline=context.offline, progress=context.progress)
+        head = clone.find(branch)
+        commits = _commits_on(clone, branch, head, tag)
+        theirs = clone.upstreams(commits, head, tag)
+        warnings = [*_beyond_the_tag(commits, theirs, branch, tag), *clone.behind(branch, head)]
+        with context.progress(f"making patches of {branch}"):
+            files, works = clone.read_line(clone.straighten(commits, head))
+            made = list(_patches(overlay, clone, files, works))
+        if made:
+            overlay.write(overlay.patch_path(".gitkeep"), None)
+            start.written.pop(overlay.patch_path(".gitkeep"), None)
+        patches = [patch for patch, _ in made]
+        fits, cautions = check_series(start, patches)
+        traced = _trace(clone, made, {commit.oid for commit in commits}, theirs)
+        provenance = record_provenance(start, traced, unmapped_are_own, patches)
+        # The ledger keeps each patch, so that the record holds even after an edit by hand.
+        keep = Ledger(overlay).keep
+        taken = (TakenCommit(c.oid, c.subject, p.name, keep(p.data)) for p, c in made)
+        record_branch(overlay, head, taken)
+        source = PatchFolder(folder, overlay.series, f"the commits of {branch}")
+        adopted = Adopted(start, source, False, provenance, fits, warnings + cautions)
+        oids = {patch.name: commit.oid for patch, commit in made}
+        used = set(oids.values())
+        left_out = [c for c in commits if c.oid not in used and len(c.parents) < 2]
+        return AdoptedBranch(adopted, head, oids, left_out)
+
+
+def _commits_on(clone: ForkClone, branch: str, head: str, tag: str) -> list[Commit]:
+    """The branch's commits since the tag, provided that this is the release that it is based on."""
+    commits = clone.commits_since([head], [clone.pin])
+    if clone.reaches(head, clone.pin):
+        if not (base := clone.newest_release(commits, tag)):
+            return commits
+        problem = f"{branch} is based on {base}, which is later than {tag}"
+    elif shared := common_ancestor(clone.repository, [head, clone.pin]):
+        earlier = read_history(clone.upstream, [shared])
+        base = clone.newest_release([*earlier, *commits], tag) or shared[:12]
+        problem = f"{branch} is based on {base}, and does not hold {tag}"
+    elif clone.repository.is_shallow:
+        raise Undetermined(f"{clone.folder} is shallow, and does not reach {tag}", hint=DEEPEN)
+    else:
+        hint = "check --upstream; for a copy of the sources, make a diff and adopt its folder"
+        raise Refused(f"{branch} and {tag} have no history in common", hint=hint)
+    error = Refused(problem, hint=f"use `--tag {base}`; `fork bump` can move the pin afterwards")
+    error.fields = {"based_on": base}
+    raise error
+
+
+def _beyond_the_tag(
+    commits: Sequence[Commit], theirs: set[str], branch: str, tag: str
+) -> Iterator[Refused]:
+    if merged := [commit for commit in commits if commit.oid in theirs]:
+        warning = Refused(
+            f"{branch} holds {len(merged):,} of upstream's commits since {tag}",
+            details=listed(merged, 3),
+            hint=f"each becomes a patch; to pin the last of them, use `--tag {merged[-1].oid}`",
+        )
+        if len(merged) > _MOST_CARRIED:
+            warning.hint = f"pin the last of them with `--tag {merged[-1].oid}`"
+            raise warning
+        yield warning
+
+
+def _patches(
+    overlay: Overlay, clone: ForkClone, pin_files: Tree, works: Sequence[Work]
+) -> Iterator[tuple[Patch, Commit]]:
+    """Each is read back and applied, so the series gives the branch's very tree."""
+    files, wanted = dict(pin_files), dict(pin_files)
+    for work in works:
+        name = _name(overlay, work.commit)
+        patch = new_patch(clone.repository, work, name, overlay.patch_path(name))
+        applied = try_patch(patch, files)
+        update(files, applied.changes if applied else {})
+        advance(wanted, work)
+        if not applied or files != wanted:
+            raise Refused(
+                "no patch could be made that gives exactly what this commit does",
+                details=listed([work.commit]),
+                hint="nothing was written; split the commit, or squash it into another",
+            )
+        overlay.write(patch.file, patch.data)
+        overlay.series.insert(SeriesEntry(name))
+        yield patch, work.commit
+
+
+def _name(overlay: Overlay, commit: Commit) -> str:
+    """A commit that `fork branch` made names its patch."""
+    for name in versions_in(commit.body):
+        is_plain = name.endswith((".patch", ".diff")) and name[0].isalnum() and "/" not in name
+        if is_plain and overlay.read(overlay.patch_path(name)) is None:
+            return name
+    return next_name(overlay, commit.subject, overlay.series.entries)
+
+
+def _trace(
+    clone: ForkClone, made: Sequence[tuple[Patch, Commit]], on_branch: set[str], theirs: set[str]
+) -> dict[str, Provenance]:
+    asked = [patch for patch, commit in made if commit.oid not in theirs]
+    traced, own = trace(clone.upstream, asked, clone.pin), on_branch - theirs
+    for patch, commit in made:
+        if commit.oid in theirs:
+            traced[patch.name] = Provenance([parse_ref(commit.oid)], "it is upstream's own commit")
+        elif own.intersection(ref.value for ref in traced[patch.name].refs):
+            traced[patch.name] = Provenance([], "only the branch itself makes its change")
+    return traced

@@ -1,0 +1,134 @@
+"""`fork branch`: the pin and a commit a patch, as a branch of the user's repository."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from fork.context import Context
+from fork.errors import BadInput, Refused, Undetermined
+from fork.git.commits import Commit
+from fork.git.patch_branch import import_commits
+from fork.git.runner import complaint
+from fork.git.user_git import UserGit
+from fork.git.user_repo import DEEPEN
+from fork.ledger.branches import taken_branches
+from fork.patching.model import Patch
+from fork.series.branch.clone import ForkClone, listed
+from fork.series.branch.pin import fetch_pin
+from fork.series.branch.written import sealed_among, sealed_commits
+from fork.series.patches import patches_of
+
+_KEPT = "refs/fork/kept"
+
+
+class PushTarget(NamedTuple):
+    remote: str
+    commit: str | None  # as last fetched
+    is_rewritten: bool
+
+
+class WrittenBranch(NamedTuple):
+    tag: str
+    pin: str
+    head: str
+    previous: str | None
+    commits: list[tuple[Patch, str]]
+    retiring: list[str]
+    kept: str | None  # a ref to the replaced commits, if people made any of them
+    push: PushTarget | None
+
+
+def write_branch(context: Context, name: str, folder: Path) -> WrittenBranch:
+    overlay, pin, ref = context.overlay, context.pin, f"refs/heads/{name}"
+    tag = overlay.config.upstream.tag
+    clone = ForkClone(
+        folder, context.upstream, pin, offline=context.offline, progress=context.progress
+    )
+    git, branches = clone.git, clone.git.branches()
+    _require_free_name(git, name, branches)
+    if clone.repository.is_shallow:
+        problem = f"{folder} is shallow, so it can neither show nor push a branch's history"
+        raise Undetermined(problem, hint=DEEPEN)
+    patches = patches_of(overlay, overlay.series.carried)
+    commits = sealed_commits(patches, context.upstream, pin)
+    oids = import_commits(context.upstream.sandbox.run, pin, commits)
+    head, previous, tracking = [pin, *oids][-1], branches.get(ref), git.tracking(name)
+
+    taken = [record.head for record in taken_branches(overlay)]
+    for each in (each for each in (ref, *tracking) if each in branches):
+        if lost := _by_people(context, clone, branches[each], taken):
+            raise _would_lose(each, folder, lost)
+    kept = None
+    if head != previous:
+        if use := git.use_of(name):
+            hint = "finish there and run `git switch --detach`, or name another branch"
+            raise Refused(f"{name} is {use}, and no work tree is ever touched", hint=hint)
+        fetch_pin(context, git)
+        if import_commits(git.run, pin, commits) != oids:
+            hint = "look for a setting of `git fast-import` in your git configuration"
+            raise Undetermined(f"git made other commits in {folder} than it should", hint=hint)
+        if previous and _by_people(context, clone, previous, []):
+            kept = f"{_KEPT}/{previous[:12]}"
+        _move(git, ref, head, previous, kept, f"fork branch: the series on {tag}")
+    retiring = [entry.name for entry in overlay.series.retiring]
+    push = _push_target(clone, name, head, tracking, branches)
+    pairs = list(zip(patches, oids, strict=True))
+    return WrittenBranch(tag, pin, head, previous, pairs, retiring, kept, push)
+
+
+def _require_free_name(git: UserGit, name: str, branches: dict[str, str]) -> None:
+    ref = f"refs/heads/{name}"
+    if git.text("check-ref-format", "--branch", name) != name or not name:
+        raise BadInput(f"'{name}' cannot be a branch's name", hint="choose one like acme/v1")
+    for other in branches:
+        if other.startswith(f"{ref}/") or ref.startswith(f"{other}/"):
+            problem = f"git cannot have both {name} and {other.removeprefix('refs/heads/')}"
+            raise BadInput(problem, hint="choose another name")
+
+
+def _by_people(context: Context, clone: ForkClone, tip: str, taken: list[str]) -> list[Commit]:
+    """The commits of `tip` that are not upstream's, not ours, and not below any of `taken`."""
+    tag = context.overlay.config.upstream.tag
+    pins = [event.before.commit for event in context.ledger.events if event.before]
+    commits = clone.commits_since([tip], [clone.pin, *pins, *taken])
+    ours = sealed_among(clone.repository, [commit.oid for commit in commits])
+    others = [commit for commit in commits if commit.oid not in ours]
+    upstreams = clone.upstreams(others, tip, tag)
+    return [commit for commit in others if commit.oid not in upstreams]
+
+
+def _would_lose(ref: str, folder: Path, lost: list[Commit]) -> Refused:
+    name = ref.split("/", 2)[2]
+    command = shlex.join(["fork", "export", str(folder), "--branch", name])
+    error = Refused(
+        f"{name} has commits that forkgate did not make, and that the series lacks",
+        details=listed(lost),
+        hint=f"nothing was changed; take them in with `{command}`, or name another branch",
+    )
+    error.fields = {"commits": [commit.oid for commit in lost]}
+    return error
+
+
+def _move(git: UserGit, ref: str, new: str, old: str | None, kept: str | None, why: str) -> None:
+    """Only if the branch is still where we saw it."""
+    updates = f"update {ref} {new} {old}\n" if old else f"create {ref} {new}\n"
+    updates += f"update {kept} {old}\n" if kept else ""
+    command = ("update-ref", "--no-deref", "-m", why, "--stdin")
+    if (done := git.run(*command, stdin=os.fsencode(updates), ok=None)).status != 0:
+        hint = "put right what git reports, then run the command again"
+        raise Refused(f"could not move {ref}", details=complaint(done), hint=hint)
+
+
+def _push_target(
+    clone: ForkClone, name: str, head: str, tracking: dict[str, str], branches: dict[str, str]
+) -> PushTarget | None:
+    """Never a remote that is upstream itself."""
+    git = clone.git
+    chosen = [git.text("config", f"branch.{name}.remote"), "origin", *tracking.values()]
+    for remote in (remote for remote in chosen if remote in tracking.values()):
+        url = git.text("config", f"remote.{remote}.url").removesuffix(".git")
+        if url != clone.upstream.url.removesuffix(".git") and remote != "upstream":
+            there = branches.get(f"refs/remotes/{remote}/{name}")
+            return PushTarget(remote, there, bool(there and not clone.reaches(head, there)))
+    return None

@@ -1,0 +1,1 @@
+"""`fork export`: commits back into the series, from a checkout or from a branch."""
