@@ -1,4 +1,4 @@
-"""The rest of `fork bump --gate`: runs `gate`, then `retire`, and joins the three reports.
+"""The report of `fork bump --gate`: those of `bump`, `gate` and `retire`, joined.
 
 It is a module of its own so that a plain bump does not load the gate.
 """
@@ -8,19 +8,16 @@ from fork.cli.commands.retire import retire_report
 from fork.context import Context
 from fork.errors import Exit, ForkError
 from fork.formats.report import Report, error_report
-from fork.operations.gate import GateOptions, gate
-from fork.operations.retire import retire
+from fork.operations.bump.with_gate import gate_and_retire
 
 
 def run(context: Context, bumped: Report) -> Report:
-    later = {}
-    try:
-        gated = gate(context, GateOptions())
-        later["gate"], receipt = gate_report(gated), gated.judged.receipt
-        if receipt.candidate_passed and receipt.binding.proposed:
-            later["retire"] = retire_report(retire(context))
-    except ForkError as error:  # the bump stands whatever follows, so it is still reported
-        later["retire" if later else "gate"] = error_report(error)
+    gated, retired = gate_and_retire(context)
+    later = {"gate": error_report(gated) if isinstance(gated, ForkError) else gate_report(gated)}
+    if retired is not None:
+        later["retire"] = (
+            error_report(retired) if isinstance(retired, ForkError) else retire_report(retired)
+        )
     # The bump's fields stay on top; each later report's go under its command's name.
     whole = Report(bumped.title, list(bumped.blocks), dict(bumped.data), exit=bumped.exit)
     for name, report in later.items():
