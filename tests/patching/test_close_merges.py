@@ -109,6 +109,15 @@ MERGED = {
 +          self.idle = []
  +         self.closed = False
 """,
+    "two guards with one way out.c": """
+   int run(char *name, int size) {
++      if (!name) return -1;
+ +     if (size < 0) {
+ +         return -1;
+ +     }
+       return start(name, size);
+   }
+""",
     "parameters.ts": """
    function connect(
 -    host: string,
@@ -156,6 +165,26 @@ DOUBTED = {
 +      flush(file)
  +     truncate(file)
        return file
+""",
+    ),
+    "two ways out.py": (
+        "order may matter",
+        """
+   def get(cached, allowed):
++      if cached:
++          return True
+ +     if not allowed:
+ +         return False
+""",
+    ),
+    "two guards of one variable.py": (
+        "order may matter",
+        """
+   def share(total, count):
++      if not count:
++          return 0
+ +     if count == 0:
+ +         return 0
 """,
     ),
     "two reads.py": (

@@ -29,6 +29,7 @@ _SETTING = (
     rb"\s*(?:#\s*define\s+(\w+)|(?:(?:export|const|static|let|var)\s+)*([\w.-]+)\s*(?::[^=]+)?"
     rb"[:?]?=(?!=)|[\"']([^\"']+)[\"']\s*:)"
 )
+_GUARD = rb"if\b(.+?)\s*[:{]?\s+((?:return|break|continue|goto)\b[\w -]*);?\s*\}?"
 _ATTRIBUTE = rb"\s*(@\w|#\[)"
 
 
@@ -124,7 +125,7 @@ def kind_of(block: Sequence[bytes]) -> BlockKind:
 
 
 def may_swap(one: Sequence[bytes], other: Sequence[bytes]) -> bool:
-    """Would two blocks mean the same in either order?"""
+    """Would two blocks mean the same in either order? `one` is to go first."""
     for setter, user in ((one, other), (other, one)):
         depth = min((depth_of(line) for line in setter if words(line)), default=0)
         names = _all(names_set_by(line) for line in setter if depth_of(line) == depth)
@@ -132,6 +133,11 @@ def may_swap(one: Sequence[bytes], other: Sequence[bytes]) -> bool:
             names = {name.rpartition(b".")[2] for name in names}
         if names & _all(set(words(x)) for x in user):
             return False
+    if (way_out := _exit_of_guard(one)) and way_out == _exit_of_guard(other):
+        # Whichever fires, the result is the same, unless the first acts before the second is
+        # asked. Two on one variable may be rival fixes.
+        acts = any(re.search(rb"\w(?<!\bif)\(", code_of(line)) for line in one)
+        return not acts and not _tested_by(one) & _tested_by(other)
     kinds = {kind_of(one), kind_of(other)}
     if kinds == {"settings"}:  # within a function, two calls may act on the same thing
         calls = (
@@ -140,6 +146,18 @@ def may_swap(one: Sequence[bytes], other: Sequence[bytes]) -> bool:
         )
         return not all(calls)
     return "definitions" in kinds or kinds == {"imports"}
+
+
+def _exit_of_guard(block: Sequence[bytes]) -> bytes | None:
+    """The `return` or the like, if the block is one `if` that does nothing else."""
+    code = b" ".join(code_of(line).strip() for line in block)
+    found = re.fullmatch(_GUARD, code.strip())
+    return found[2] if found and not re.search(rb"[^=!<>]=[^=]|[;{]|: ", found[1]) else None
+
+
+def _tested_by(guard: Sequence[bytes]) -> set[bytes]:
+    names = re.findall(rb"\b[a-z_]\w*\b(?!\()", b" ".join(map(code_of, guard)))
+    return set(names) - set(b"if not and or is in self this return break continue goto".split())
 
 
 def _all(sets: Iterable[set[bytes]]) -> set[bytes]:
