@@ -109,3 +109,12 @@ def test_arm_names_are_distinct_and_safe_for_files_and_artifacts(make_fork, shop
 )
 def test_bad_usage(fork, arguments):
     fork.refuses("gate", *arguments, saying="hint:", expect=2)
+
+
+@pytest.mark.parametrize("flags", [["--junit"], ["--arm=candidate", "--out"]])
+def test_a_report_replaces_only_an_empty_file_or_its_own_kind(make_fork, tmp_path, flags):
+    fork = make_fork(price_probe(guards=[]))
+    fork.refuses("gate", *flags, fork.root / "fork.yaml", saying="would be overwritten", expect=2)
+    (tmp_path / "report").touch()
+    for _ in range(2):
+        fork.gate(*flags, tmp_path / "report")

@@ -9,11 +9,13 @@ from fork.cli.commands.gate.inside import inside_report
 from fork.cli.commands.gate.plan import list_report, plan_report
 from fork.cli.commands.gate.report import arms_report, gate_report
 from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
-from fork.errors import BadInput
+from fork.errors import BadInput, writing
 from fork.formats.junit import write_junit
 from fork.formats.report import Report
 from fork.operations import gate as operation
 from fork.overlay.config.runtimes import RuntimeName
+
+_START_BYTES = 256
 
 
 def run(
@@ -67,13 +69,14 @@ def run(
         raise BadInput(steps, hint="give one of them")
     if join != bool(results):
         raise BadInput("--join and result files go together", hint="`fork gate --join FILE...`")
+    _require_replaceable(junit, b"<testsuite", "a JUnit report")
     if inside:
         return _inside(out, control_dockerfile, junit, has_others=prebuilt or bool(runtime))
     if out and not arm:
         raise BadInput("--out is for one arm's result", hint="`fork gate --arm NAME --out FILE`")
-    for path in (out, junit):
-        if path and path.is_dir():
-            raise BadInput("is a folder", hint="name a file to write", file=path)
+    _require_replaceable(out, b'"forkgate_arms"', "an arm's result")
+    if out and junit and out.resolve() == junit.resolve():
+        raise BadInput("--out and --junit name one file", hint="give each its own", file=out)
     context = overlay_context(offline)
     options = operation.GateOptions(
         prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
@@ -89,6 +92,19 @@ def run(
     if junit:
         write_junit(junit, gated.judged.receipt.arms, gated.judged.receipt, gated.event.patches)
     return gate_report(gated)
+
+
+def _require_replaceable(path: Path | None, mark: bytes, kind: str) -> None:
+    """Only an empty file or an earlier one of its kind, which has `mark` near its start."""
+    if path and path.is_dir():
+        raise BadInput("is a folder", hint="name a file to write", file=path)
+    # /dev/stdout may lead to a log that already has lines.
+    if path and path.is_file() and not path.is_relative_to("/dev"):
+        with writing(path), path.open("rb") as file:
+            start = file.read(_START_BYTES)
+        if start.strip() and mark not in start:
+            hint = "name another file, or delete this one first"
+            raise BadInput(f"is not {kind}, and would be overwritten", hint=hint, file=path)
 
 
 def _inside(
