@@ -8,11 +8,7 @@ from msgspec.structs import replace
 from fork.context import Context
 from fork.errors import Exit, Refused
 from fork.gate.config.gate import read_gate
-from fork.gate.decide.retirement import (
-    CurrentReceipt,
-    Decision,
-    Traffic,
-)
+from fork.gate.decide.retirement import CurrentReceipt, Decision, Traffic
 from fork.ledger.events import Event
 from fork.ledger.receipts import Verdict
 from fork.overlay.inventory import Item
@@ -35,6 +31,7 @@ class Retirement:
     passed_over: Event | None = None  # a newer gate, which could send no request
     events: Sequence[Event] = ()
     usual_env: dict[str, str] = field(default_factory=dict)  # the candidate's
+    has_server: bool = True
 
     @property
     def retired(self) -> list[str]:
@@ -54,7 +51,9 @@ def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
         if not (chosen := [e for e in entries if (e.name in wanted if names else e.retiring)]):
             return Retirement(tag)
         if carried := [entry for entry in chosen if not entry.retiring]:
-            return Retirement(tag, _why_carried(context, carried), overlay.inventory.retiring)
+            decisions = _why_carried(context, carried)
+            has_server = overlay.config.gate is None or overlay.config.gate.server
+            return Retirement(tag, decisions, overlay.inventory.retiring, has_server=has_server)
         if overlay.config.gate is None:
             hint = "add `gate` to fork.yaml and run `fork gate`, or give it up with `fork drop`"
             raise Refused("nothing retires without a gate's receipt", hint=hint)
@@ -78,6 +77,7 @@ def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
             receipt.passed_over,
             events,
             gate.settings.env,
+            gate.settings.server,
         )
 
 

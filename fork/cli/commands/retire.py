@@ -32,7 +32,8 @@ def run(
 
 def retire_report(retirement: Retirement) -> Report:
     tag, decisions, retired = retirement.tag, retirement.decisions, retirement.retired
-    refusals = [_refusal(each, tag) for each in decisions if each.exit is not Exit.OK]
+    gate = "traffic" if retirement.has_server else "gate"
+    refusals = [_refusal(each, tag, gate) for each in decisions if each.exit is not Exit.OK]
     rows: list[list[str | Cell]] = [
         [
             name,
@@ -66,7 +67,7 @@ def retire_report(retirement: Retirement) -> Report:
         return Report(f"No patch is proposed for retirement at {tag}", data=data)
     if refusals:
         data["error"] = {"message": refusals[0].message, "hint": refusals[0].hint}
-    blocks: list[Block] = [Table(("retired", "history", "traffic", "why"), rows), *refusals]
+    blocks: list[Block] = [Table(("retired", "history", gate, "why"), rows), *refusals]
     blocks += (
         Notice(
             "warning",
@@ -84,12 +85,12 @@ def retire_report(retirement: Retirement) -> Report:
     return Report(title, blocks, data, _next(retirement), retirement.exit)
 
 
-def _refusal(decision: Decision, tag: str) -> Notice:
+def _refusal(decision: Decision, tag: str, gate: str) -> Notice:
     name, finding, traffic, is_proposed, own, _ = decision
     said = f"{traffic.verdict}: {traffic.reason}" if traffic.verdict else traffic.reason
     if traffic.refusal and traffic.verdict in ALLOWS_RETIREMENT:
         said = traffic.refusal
-    details = [f"history  {finding.history}: {finding.evidence[0]}", f"traffic  {said}"]
+    details = [f"history  {finding.history}: {finding.evidence[0]}", f"{gate:7}  {said}"]
     if own.hold_it_back:
         details += ["these changes in it are not upstream's:", *part_lines(own.parts)]
     message = f"{name} cannot be retired at {tag}" + (

@@ -43,7 +43,9 @@ def test_from_add_to_retired_with_no_probe_written(tmp_path, add):
     fork("bump", "v2")
     assert "needs 1 build and 0 boots, and reuses 1 control" in fork("gate", "--plan").out
     assert fork.verdict()[0] == "retirable"
-    assert fork("retire", "--json").json["retired"] == [PATCH]
+    retired = fork("retire", "--json")
+    assert retired.json["retired"] == [PATCH]
+    assert "HISTORY   GATE" in retired.err
     (event,) = fork.events("retired")
     assert event["evidence"] == ["tests"]
     assert CASE in event["reason"] and "no traffic was sent" in event["reason"]
