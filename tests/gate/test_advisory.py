@@ -73,3 +73,16 @@ def test_marking_a_failing_guard_advisory_retires_nothing(make_fork):
     fork.configure(probes=[probe("renamed", "/price", "3", advisory=True), weaker])
     assert fork.gate(expect=3).verdicts == {PRICE: "inconclusive"}
     fork.refuses("retire", saying="renamed is advisory")
+
+
+def test_a_profile_needs_no_probe_and_one_that_never_boots_holds_nothing_up(make_fork):
+    profiles = {"dies": DIES, "named": DIES, "boots": {"advisory": True}}
+    probes = price_probe(), price_probe(name="unsent", profile="named")
+    fork = make_fork(*probes, profiles=profiles, at="v2")
+    gated = fork.gate()
+    assert states(gated) == {
+        "unsent": ("failing", None),
+        "boot:dies": ("failing", None),
+        "boot:boots": ("passing", None),
+    }
+    assert fork("retire", "--json").json["retired"] == [PRICE]

@@ -78,7 +78,7 @@ def test_a_hook_that_hangs_is_missing_or_fails_is_never_a_pass(make_fork, hooks,
     assert gated.arms["minus-0001-price"]["boots"] == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_after_runs_on_a_signal_or_in_the_next_gate(make_fork, number):
     service = ["sh", "-c", 'sleep 100 & echo $! > "$WEATHER/pid"; echo up >> "$WEATHER/order"']
     fork = make_fork(WAITS, patches=(), before=service, after=notes("down"))

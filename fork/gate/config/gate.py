@@ -115,7 +115,7 @@ def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> G
     runtime = RUNTIMES[runtime].stands_in_for or runtime
     probes = [
         ready_probe(overlay, gate, index, guarded)
-        for index, probe in enumerate(gate.probes)
+        for index, probe in enumerate(gate.all_probes)
         if (guarded := problems.guarded_by(probe, overlay, ledger)) is not None
     ]
     removed = list(ledger.removed_patches())

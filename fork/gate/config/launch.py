@@ -106,7 +106,7 @@ def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
 
 def all_launches(gate: Gate, pin: str) -> Iterator[tuple[str | None, Launch]]:
     """Each way in which a profile that is in use may be started."""
-    for name in dict.fromkeys(probe.profile for probe in gate.probes):
+    for name in dict.fromkeys(probe.profile for probe in gate.all_probes):
         if name is None or name in gate.profiles:
             own = gate.profiles[name].until if name is not None else {}
             tags = dict.fromkeys([pin, *gate.until, *own])

@@ -97,7 +97,7 @@ class ReadyProbe:
 
 
 def ready_probe(overlay: Overlay, gate: Gate, index: int, guarded: list[str]) -> ReadyProbe:
-    probe = gate.probes[index]
+    probe = gate.all_probes[index]
     if gate.is_advisory(probe):
         probe = replace(probe, advisory=True)
     try:

@@ -60,10 +60,11 @@ def guarded_by(probe: Probe, overlay: Overlay, ledger: Ledger) -> list[str] | No
 def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[BadInput]:
     error, removed = overlay.config_file.error, list(ledger.removed_patches())
     names_used: list[tuple[str, tuple[str | int, ...]]] = []
-    for index, probe in enumerate(gate.probes):
+    probes = gate.all_probes
+    for index, probe in enumerate(probes):
         where = ("gate", "probes", index)
         names_used += [(text, (*where, "guards")) for text in probe.guarded]
-        if any(other.name == probe.name for other in gate.probes[:index]):
+        if any(other.name == probe.name for other in probes[:index]):
             yield error(f"two probes are named {probe.name}", *where, hint="rename one of them")
         if probe.profile is not None and probe.profile not in gate.profiles:
             hint = f"the profiles are: {', '.join(gate.profiles) or 'none yet'}"
@@ -79,7 +80,7 @@ def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Bad
         except BadInput as unknown:
             yield error(unknown.message, *place, hint=unknown.hint)
     for name, profile in gate.profiles.items():
-        is_unused = all(probe.profile != name for probe in gate.probes)
+        is_unused = all(probe.profile != name for probe in probes)
         if is_unused and (profile.advisory or profile.log != LogRules()):
             loss = "it is never started" if profile.advisory else "its `log` is never checked"
             problem = f"no probe uses the profile '{name}', so {loss}"

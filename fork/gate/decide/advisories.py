@@ -1,6 +1,6 @@
 """Advisory probes: how they fare, how they fared before, and the one thing that they hold up."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from fork.gate.config.probes import ReadyProbe
 from fork.ledger.receipts import Advisory, ArmResult, PastFailure, Receipts
@@ -19,21 +19,27 @@ def advisories(candidate: ArmResult, receipts: Receipts) -> list[Advisory]:
 
 def objection(
     patch: str,
-    probes: Iterable[ReadyProbe],
+    probes: Sequence[ReadyProbe],
     candidate: ArmResult,
     receipts: Receipts,
     known: Collection[PastFailure],
 ) -> str | None:
     """A probe that was written for a patch and fails may be showing its bug. Were it to count for
-    nothing, marking it advisory would retire the patch on a weaker probe, or on a waiver."""
+    nothing, marking it advisory would retire the patch on a weaker probe, or on a waiver.
+
+    One that was never its guard, and whose server never came up, leaves it to the guards."""
     advisory = [probe for probe in probes if probe.config.advisory]
     guarded_once = set(_former_guards(patch, receipts) if advisory else ())
+    is_guarded = any(patch in probe.guards for probe in probes)
     for probe in advisory:
-        if patch not in probe.named and guarded_once.isdisjoint((probe.name, probe.identity)):
+        was_guard = not guarded_once.isdisjoint((probe.name, probe.identity))
+        if patch not in probe.named and not was_guard:
             continue
         subject = f"{probe.name} is advisory, but was written for it, and"
         if (tried := candidate.probe(probe.name)) and not tried.passed:
-            return f"{subject} does not pass: {tried.reason}"
+            never_came_up = not tried.booted and tried.outcome == "failed"
+            if was_guard or not (is_guarded and never_came_up):
+                return f"{subject} does not pass: {tried.reason}"
         for past in known:
             if past.identity == probe.identity and past.is_of(candidate):
                 return f"{subject} has shown the bug on this same build: {past.reason}"

@@ -88,7 +88,7 @@ class CurrentReceipt:
         self, receipts: Sequence[tuple[Event, Receipt]], commit: str
     ) -> tuple[Event, Receipt]:
         now, removed = binding_of(self._gate, commit), self._gate.ledger.removed_patches()
-        probes = [probe.name for probe in self._gate.settings.probes]
+        probes = [probe.name for probe in self._gate.settings.all_probes]
         for event, receipt in receipts:
             if not (stale := changes(receipt.binding, now, removed=removed, configured=probes)):
                 return event, receipt

@@ -8,7 +8,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from fork.overlay.config.probes import ConfigSection, Probe, Seconds, require_regex
+from fork.overlay.config.probes import (
+    ConfigSection,
+    HttpExpect,
+    HttpProbe,
+    Probe,
+    Seconds,
+    require_regex,
+)
 from fork.overlay.config.runtimes import RuntimeName
 from fork.overlay.config.workarounds import Workaround
 
@@ -177,6 +184,18 @@ class Gate(LaunchByPin, frozen=True):
     profiles: dict[str, Profile] = {}
     waivers: dict[str, str] = {}
     probes: list[Probe] = []
+
+    @property
+    def all_probes(self) -> list[Probe]:
+        """With one for each advisory profile that has none: it asks only that the server boots."""
+        used, any_reply = {probe.profile for probe in self.probes}, HttpExpect([*range(100, 600)])
+        boots = []
+        for name, profile in self.profiles.items():
+            if profile.advisory and name not in used and self.server:
+                path = next((r.path for r in (profile.ready, self.ready) if r and r.path), "/")
+                http = HttpProbe(path, expect=any_reply)
+                boots.append(Probe(f"boot:{name}", profile=name, repeat=1, http=http))
+        return self.probes + boots
 
     def is_advisory(self, probe: Probe) -> bool:
         profile = self.profiles.get(probe.profile) if probe.profile is not None else None
