@@ -79,6 +79,9 @@ def _fault(
         numbers = " and ".join(str(place.start + 1) for place in places)
         hint = "keep one, or add a neighbouring line to `text`"
         return f"{path} holds the lines of {name} more than once, at {numbers}", hint
+    if workaround_lines.tears_a_command(data, lines):
+        problem = f"the lines of {name} begin or end a longer command, at {path}:{places[0][0] + 1}"
+        return problem, "move them to the middle of that command, or into one of their own"
     for index in places[0]:
         if (other := claimed.setdefault((path, index), name)) != name:
             hint = "make them one workaround, with both changes in `until`"

@@ -15,6 +15,17 @@ def find(data: bytes, lines: Lines) -> list[range]:
     return [range(n, n + len(wanted)) for n in starts if rows[n : n + len(wanted)] == wanted]
 
 
+def tears_a_command(data: bytes, lines: Lines) -> bool:
+    """Whether cutting them would join two commands that a backslash continues, or behead one."""
+    rows = [row.strip() for row in TextFile(data, lines.file).lines]
+
+    def is_open(stop: int) -> bool:
+        code = (row for row in reversed(rows[:stop]) if row and not row.startswith("#"))
+        return next(code, "").endswith("\\")
+
+    return any(is_open(place.start) != is_open(place.stop) for place in find(data, lines))
+
+
 def cut(data: bytes, lines: Lines) -> bytes:
     text = TextFile(data, lines.file)
     for index in sorted({index for place in find(data, lines) for index in place}, reverse=True):

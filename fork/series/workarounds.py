@@ -36,9 +36,11 @@ def take_out(overlay: Overlay, ledger: Ledger, name: str) -> dict[str, Any]:
     overlay.edit(CONFIG_NAME, partial(workaround_edits.remove, name=name))
     digest = None
     if (lines := entry.lines) and (data := overlay.published(lines.path)) is not None:
-        if len(places := workaround_lines.find(data, lines)) > 1:
+        places = workaround_lines.find(data, lines)
+        if len(places) > 1 or workaround_lines.tears_a_command(data, lines):
+            how = "more than once" if len(places) > 1 else "at the edge of a longer command"
             hint = "take out those that are its own by hand, then run the command again"
-            problem, line = f"holds the lines of {name} more than once", places[1].start + 1
+            problem, line = f"holds the lines of {name} {how}", places[-1].start + 1
             raise Refused(problem, hint=hint, file=lines.file, line=line)
         digest = ledger.keep(data) if places else None
         overlay.edit(lines.path, partial(workaround_lines.cut, lines=lines))

@@ -10,7 +10,8 @@ from fork.gate.decide.controls import boot_rate_of, observe, rate_of
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.plan.arms import Arm, BuildSpec, arm_name
 from fork.gate.plan.inputs import ControlKeys
-from fork.gate.plan.leaving_out import gate_for, leave_out, out_of_reach
+from fork.gate.plan.leaving_out import gate_for, leave_out
+from fork.gate.plan.unused_lines import out_of_reach
 from fork.gate.upstream_tests import cases
 from fork.gate.upstream_tests.laying import UpstreamTests
 from fork.gate.upstream_tests.probe import FixTests

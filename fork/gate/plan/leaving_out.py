@@ -14,17 +14,15 @@ import msgspec
 
 from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig
-from fork.gate.config.launch import launch_of
 from fork.gate.config.workarounds import with_workarounds
 from fork.gate.images import copied_files, dockerfile
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import BuildSpec
-from fork.git.user_repo import ignored
 from fork.ledger.events import Snapshot
 from fork.ledger.receipts import digest
 from fork.overlay import workaround_lines
 from fork.overlay.config.model import Gate
-from fork.overlay.config.workarounds import Lines, Workaround
+from fork.overlay.config.workarounds import Workaround
 
 
 class Lacking(NamedTuple):
@@ -93,61 +91,6 @@ def as_shipped(
             original = overlay.published(new.path) or b""
             edited[new.path] = workaround_lines.put_back(edited[new.path], new, original)
     return gate.carrying(then | proposed, edited), _updated(files, edited)
-
-
-def out_of_reach(gate: GateConfig) -> dict[str, str]:
-    """The workarounds whose lines make no difference to an arm, each with the reason. They may
-    matter in production, so a gate can tell nothing of them."""
-    workarounds = gate.overlay.config.workarounds
-    if not (with_lines := {name: each.lines for name, each in workarounds.items() if each.lines}):
-        return {}
-    whole = gate.as_written()
-    reasons = {name: _why_unused(whole, lines) for name, lines in with_lines.items()}
-    return {name: f"no arm can leave it out: {why}" for name, why in reasons.items() if why}
-
-
-def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
-    overlay, probes = gate.overlay, gate.probes
-    text = overlay.read(gate.dockerfile or "Dockerfile") or b""
-    if gate.image and lines.path == gate.dockerfile:
-        # The gate never asks for a health check, and its `command` replaces the image's.
-        idle = ["HEALTHCHECK"] + ["CMD"] * all(probe.launch.command for probe in probes)
-        having, lacking = (
-            [each for each in dockerfile.essentials(data) if each[0] not in idle]
-            for data in (text, workaround_lines.cut(text, lines))
-        )
-        return (
-            f"its lines of {lines.file} change nothing that is run" if having == lacking else None
-        )
-    if lines.path in _named_by(gate, "before", "after"):
-        return f"a hook reads {lines.file} from the overlay itself, for every arm alike"
-    # A container sees the overlay only through volumes and Compose, and a process has neither.
-    keys = ("volumes", "compose") if gate.image else ("command", "build", "env")
-    if lines.path in _named_by(gate, *keys) and not lines.path.startswith("../"):
-        return None
-    if gate.image is None:
-        return f"no image is built, and no command or variable names {{overlay}}/{lines.path}"
-    sources = copied_files.paths(overlay, text)
-    is_copied = any(
-        not posixpath.relpath(overlay.root / lines.path, overlay.root / top).startswith("../")
-        for top in sources
-    )
-    is_kept_out = copied_files.excluded(overlay, [lines.path]) or ignored(
-        overlay.root, [lines.path]
-    )
-    if (is_copied and not is_kept_out) or lines.path == copied_files.ignore_file(overlay):
-        return None
-    return f"the Dockerfile does not copy {lines.file}, and no volume mounts it"
-
-
-def _named_by(gate: GateConfig, *keys: str) -> set[str]:
-    """The overlay's files that these keys of a launch name."""
-    empty = launch_of(Gate(), None, "")
-    launches = (
-        msgspec.structs.replace(empty, **{key: getattr(probe.launch, key) for key in keys})
-        for probe in gate.probes
-    )
-    return {path for launch in launches for path in named_files.of_launch(gate.overlay, launch)}
 
 
 def _updated(files: Mapping[str, bytes], newer: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
 from fork.gate.config import foreseen
 from fork.gate.config.gate import read_gate
 from fork.gate.config.problems import problems
-from fork.gate.plan.leaving_out import out_of_reach
+from fork.gate.plan.unused_lines import out_of_reach
 from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger

@@ -1,8 +1,13 @@
 """Each way in which a gate could seem to have left a workaround out, and not have."""
 
+import subprocess
+
 import pytest
 
 from fork.gate.config.arguments import with_arguments
+from fork.gate.config.named_files import of_compose
+from fork.overlay.overlay import Overlay
+from fork.overlay.workaround_lines import as_proposed
 from tests.gate.shop import NAME, PRICE, general_probe
 from tests.gate.workarounds.forms import (
     COMMAND,
@@ -69,6 +74,17 @@ def test_what_compose_sets_counts_too(make_fork, shop, form, service, gate_env, 
     assert (clash or "minus-spare") in ran.text
 
 
+def test_what_a_proposals_lines_mount_is_no_part_of_the_receipt(make_fork, shop):
+    """Or the receipt would go stale as they retire, and nothing could be promoted."""
+    mount, stack = "- ./shop.conf:/c:ro", {"file": "compose.yaml", "service": "app"}
+    form = {"lines": {"file": "compose.yaml", "text": mount}, "retiring": True}
+    fork = with_workaround(make_fork, shop, form, compose=stack)
+    write_files(fork.root, {"compose.yaml": f"services:\n  app:\n    volumes:\n    {mount}\n"})
+    overlay = Overlay(fork.root)
+    assert "shop.conf" in of_compose(overlay)
+    assert "shop.conf" not in of_compose(overlay.with_files(as_proposed(overlay)))
+
+
 def test_two_workarounds_cannot_share_a_setting_a_line_or_a_name(make_fork, shop):
     fork = with_workaround(make_fork, shop, "lines", patches=[NAME])
     amend(fork, **OFF)
@@ -86,6 +102,7 @@ def test_two_workarounds_cannot_share_a_setting_a_line_or_a_name(make_fork, shop
         ("feature = off # edited\n", "does not hold the lines of spare"),
         ("feature = off\nfeature = off\n", "more than once, at 1 and 2"),
         (None, "does not exist"),
+        ("set a \\\r\n  # why\r\n  feature = off\r\nuser app\r\n", "command, at shop.conf:3"),
     ],
 )
 def test_lines_that_cannot_be_taken_out(make_fork, shop, settings, problem):
@@ -95,6 +112,44 @@ def test_lines_that_cannot_be_taken_out(make_fork, shop, settings, problem):
     assert rows(fork("bump", "v2", "--json"))["spare"]["action"] == "review"
     fork("bump", "v2", "--propose", "spare")
     fork.refuses("gate", saying=problem)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_torn"),
+    [
+        ("RUN a \\", True),
+        ("b \\", False),
+        ("c", True),
+        ("RUN a \\\nb \\\nc", False),
+        ("USER x", False),
+    ],
+)
+def test_no_command_is_left_to_swallow_the_next(make_fork, shop, text, is_torn):
+    fork = with_workaround(make_fork, shop, {"lines": {"file": "build", "text": text}})
+    write_files(fork.root, {"build": "RUN a \\\n  b \\\n  c\n# not \\\nUSER x\n"})
+    ran = fork("drop", "spare", "--reason=unused", expect=int(is_torn))
+    assert ("at the edge of a longer command" in ran.text) == is_torn
+
+
+@pytest.mark.parametrize(
+    ("file", "volume", "is_shared"),
+    [
+        ("conf/a", "./conf:/c", True),
+        ("conf/a", "{overlay}:/c:ro", True),
+        ("../conf/a", "../conf:/c:ro", True),
+        ("conf/a", "./conf:/c:ro", False),
+        ("conf/a", "./conf/a:/c", False),
+        ("conf/a", "conf:/c", False),
+    ],
+)
+def test_a_volume_may_not_bring_back_what_the_image_lacks(make_fork, shop, file, volume, is_shared):
+    lines = {"lines": {"file": file, "text": "off"}}
+    fork = with_workaround(make_fork, shop, lines, runtime="docker", volumes=[volume])
+    image = "image: {name: shop, context: .., args: {TAG: '{tag}'}}"
+    fork.edit("fork.yaml", "gate:", f"{image}\ngate:")
+    write_files(fork.root, {"Dockerfile": "FROM shop\nCOPY . /app\n", file: "off\n"})
+    subprocess.run(["git", "init", "-q", fork.root.parent], check=True)
+    assert ("minus-spare" not in fork("gate", "--list-arms").text) == is_shared
 
 
 def test_not_even_a_waiver_retires_lines_that_no_arm_uses(make_fork, shop):

@@ -145,7 +145,7 @@ class ComposeFile:
         if (path, service) in self._open:
             raise BadInput("includes or extends itself", hint="break the circle", file=label)
         self._open.append((path, service))
-        if (data := read_limited(path, CONFIG_BYTES, label)) is None:
+        if (data := self._read(path)) is None:
             hint = "every Compose file must be on this machine; `file` is relative to fork.yaml"
             problem = f"the Compose file {label} does not exist"
             raise self._overlay.config_file.error(problem, "gate", "compose", "file", hint=hint)
@@ -183,9 +183,15 @@ class ComposeFile:
     def _env_texts(self) -> dict[str, str]:
         texts = {}
         for path in self._env_files:
-            with suppress(OSError):
-                texts[self._label(path)] = path.read_text("utf-8-sig", "replace")
+            with suppress(BadInput, OSError):
+                if (data := self._read(path)) is not None:
+                    texts[self._label(path)] = data.decode("utf-8-sig", "replace")
         return texts
+
+    def _read(self, path: Path) -> bytes | None:
+        """As the overlay shows it, which may be without a workaround's lines."""
+        shown = self._overlay.unpublished(label := self._label(path))
+        return read_limited(path, CONFIG_BYTES, label) if shown is None else shown
 
 
 def compose_file(overlay: Overlay) -> ComposeFile | None:

@@ -1,0 +1,89 @@
+"""Finds the workarounds whose lines an arm never meets, or cannot be without."""
+
+import posixpath
+
+from msgspec.structs import replace
+
+from fork.gate.config import named_files
+from fork.gate.config.gate import GateConfig
+from fork.gate.config.launch import launch_of
+from fork.gate.images import copied_files, dockerfile
+from fork.gate.runtimes.compose.files import compose_file
+from fork.git.user_repo import ignored
+from fork.overlay import workaround_lines
+from fork.overlay.config.model import Gate
+from fork.overlay.config.workarounds import Lines
+
+_NO_LAUNCH = launch_of(Gate(), None, "")
+
+
+def out_of_reach(gate: GateConfig) -> dict[str, str]:
+    """The workarounds whose lines make no difference to an arm, each with the reason. They may
+    matter in production, so a gate can tell nothing of them."""
+    workarounds = gate.overlay.config.workarounds
+    if not (with_lines := {name: each.lines for name, each in workarounds.items() if each.lines}):
+        return {}
+    whole = gate.as_written()
+    reasons = {name: _why_unused(whole, lines) for name, lines in with_lines.items()}
+    return {name: f"no arm can leave it out: {why}" for name, why in reasons.items() if why}
+
+
+def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
+    overlay, probes = gate.overlay, gate.probes
+    text = overlay.read(gate.dockerfile or "Dockerfile") or b""
+    if gate.image and lines.path == gate.dockerfile:
+        # The gate never asks for a health check, and its `command` replaces the image's.
+        idle = ["HEALTHCHECK"] + ["CMD"] * all(probe.launch.command for probe in probes)
+        having, lacking = (
+            [each for each in dockerfile.essentials(data) if each[0] not in idle]
+            for data in (text, workaround_lines.cut(text, lines))
+        )
+        return (
+            f"its lines of {lines.file} change nothing that is run" if having == lacking else None
+        )
+    if lines.path in _named_by(gate, "before", "after"):
+        return f"a hook reads {lines.file} from the overlay itself, for every arm alike"
+    if gate.image and (source := _shared_mount(gate, lines.path)):
+        cure = "mount that file, or its own folder with `:ro`, from within the overlay"
+        return f"every arm gets the same {lines.file}, through {source}; {cure}"
+    # A container sees the overlay only through volumes and Compose, and a process has neither.
+    keys = ("volumes", "compose") if gate.image else ("command", "build", "env")
+    if lines.path in _named_by(gate, *keys) and not lines.path.startswith("../"):
+        return None
+    if gate.image is None:
+        return f"no image is built, and no command or variable names {{overlay}}/{lines.path}"
+    is_copied = any(_holds(gate, top, lines.path) for top in copied_files.paths(overlay, text))
+    is_kept_out = copied_files.excluded(overlay, [lines.path]) or ignored(
+        overlay.root, [lines.path]
+    )
+    if (is_copied and not is_kept_out) or lines.path == copied_files.ignore_file(overlay):
+        return None
+    return f"the Dockerfile does not copy {lines.file}, and no volume mounts it"
+
+
+def _shared_mount(gate: GateConfig, path: str) -> str | None:
+    """One that holds the file, and that an arm cannot take from its own copy of the overlay."""
+    is_above, stack = path.startswith("../"), compose_file(gate.overlay)
+    for volume in (volume for probe in gate.probes for volume in probe.launch.volumes):
+        source = volume.partition(":")[0].replace("{overlay}", ".", 1)
+        if source.startswith((".", "/")) and _holds(gate, source, path):
+            alone = replace(_NO_LAUNCH, volumes=[volume])
+            if is_above or path not in named_files.of_launch(gate.overlay, alone):
+                return source
+    if stack and (is_above or path not in named_files.of_compose(gate.overlay)):
+        return next((top for top in stack.paths if _holds(gate, top, path)), None)
+    return None
+
+
+def _holds(gate: GateConfig, top: str, path: str) -> bool:
+    root = gate.overlay.root
+    return not posixpath.relpath(root / path, root / top).startswith("..")
+
+
+def _named_by(gate: GateConfig, *keys: str) -> set[str]:
+    """The overlay's files that these keys of a launch name."""
+    launches = (
+        replace(_NO_LAUNCH, **{key: getattr(probe.launch, key) for key in keys})
+        for probe in gate.probes
+    )
+    return {path for launch in launches for path in named_files.of_launch(gate.overlay, launch)}
