@@ -45,6 +45,7 @@ def test_the_fix_is_followed_through_upkeep_which_is_no_finding(ours):
         "Fix a name",
         {SOURCE: source.read_text().replace("body", "data").replace("empty data", "empty body")},
     )
+    ours.change("Rename for the new library", ("receive()", "recv()"))
     ours.change("Add a function", ("def write(", "def ping():\n    return 1\n\n\ndef write("))
     start, rest = source.read_text().split("def ping")
     upstream.commit("Split", {SOURCE: "def ping" + rest, "server/reading.py": start})

@@ -153,6 +153,16 @@ def is_cosmetic(
     return before.nesting(edit.old) == after.nesting(edit.new)
 
 
+def swaps_names(edit: Replacement, before: Code, after: Code) -> bool:
+    """Whether an edit changes only names, each to one that the file did not have."""
+    was, now = before.tokens(edit.old), after.tokens(edit.new)
+    return len(was) == len(now) and all(
+        _NAME.fullmatch(old) and _NAME.fullmatch(new) and not any(_uses(before.data, new))
+        for old, new in zip(was, now, strict=True)
+        if old != new
+    )
+
+
 def _unwrapped(tokens: list[bytes]) -> list[bytes]:
     """Without what wrapping a statement over more lines adds to it."""
     joined = b"\0".join(token for token in tokens if token not in (b"(", b")", b"\\"))

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from math import inf
 
-from fork.git.commits import Change, CommitChanges
+from fork.git.commits import Change, Commit, CommitChanges
 from fork.git.files import TreeEntry
-from fork.history.audit.cosmetic import Code, Replacement, is_cosmetic
+from fork.history.audit.cosmetic import Code, Replacement, is_cosmetic, swaps_names
 from fork.history.content.file_versions import Lines, LineSpan, Versions, differences, telling
 
 _MOST_FILES = 12  # a commit that changes the code of more sweeps the tree
@@ -68,6 +68,14 @@ class EditReader:
             if total > most or files > _MOST_FILES:
                 return inf
         return total
+
+    def only_renames(self, commit: Commit, changes: CommitChanges) -> bool:
+        """Whether a commit says that it renames, and only swaps names, even foreign ones."""
+        return "renam" in commit.subject.lower() and all(
+            swaps_names(edit, *(self.code(path, entry) for entry in change))
+            for path, change in changes.items()
+            for edit in self.real(path, changes)
+        )
 
     def lines(self, changes: CommitChanges) -> Lines:
         """The telling lines that a commit adds and removes, in whichever file."""

@@ -184,6 +184,10 @@ class FollowUpFinder:
                 code = self._holdings.concerning(commit, worst)
                 self.trail.files_read.update(code)
                 is_near = not needs_its_files or code.keys() & fix.changes.keys()
-                if is_near and self._edits.size(code, 0):
+                if (
+                    is_near
+                    and self._edits.size(code, 0)
+                    and not self._edits.only_renames(commit, code)
+                ):
                     why = f"says that it follows up {short(fix.commit.oid)}"
                     yield FollowUp(AuditKind.FOLLOWUP, commit, why)

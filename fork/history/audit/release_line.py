@@ -53,5 +53,5 @@ def _is_release(ref: str, pin: TagName | None, is_off_main: bool) -> bool:
     numbers = tuple(map(int, re.findall("[0-9]+", name)))
     words = set(re.findall("[a-z]+", name.lower()))
     words -= set(re.findall("[a-z]+", pin.prefix.lower() if pin else ""))
-    fits = is_off_main or not numbers or bool(pin and pin.numbers[: len(numbers)] == numbers)
+    fits = is_off_main or (*(pin.numbers if pin else ()), 0)[: len(numbers)] == numbers
     return fits and all(map(_RELEASE_WORDS.fullmatch, words))

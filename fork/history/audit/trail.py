@@ -113,9 +113,10 @@ class Trail:
             code = {other: code[other] for other in [path, *rename_candidates(path, code)]}
         self.files_read.update(code)
         real = self._edits.real(path, code)
+        is_rename = self._edits.only_renames(commit, code)
         for edit, distance in close.items():
             lost = [int(mark) for mark in sorted(marks) if mark in edit.old]
-            if edit not in real or (is_sweeping and len(edit.old) == len(edit.new)):
+            if edit not in real or is_rename or (is_sweeping and len(edit.old) == len(edit.new)):
                 kept.update(_reworded(lost, edit, after))
             elif lost and (move := self._moved(commit, path, edit, lost, code)):
                 kept |= move.marks if move.path == path else set()
