@@ -20,6 +20,7 @@ class VexStatement(NamedTuple):
     status: VexStatus
     why: str
     action: str = ""  # what would make it `fixed`
+    is_unknown: bool = False  # a fact that it needs could not be found out
 
 
 class PedigreePatch(NamedTuple):
@@ -38,12 +39,12 @@ class Vex(NamedTuple):
     patches: Sequence[PedigreePatch]
     statements: Sequence[VexStatement]
     warnings: Sequence[ForkError]
-    is_certain: bool  # nothing that it rests on was unknown
 
 
 def worst(statements: Iterable[VexStatement]) -> VexStatement:
     """An id is fixed only if every patch that names it says so."""
     listed = list(statements)
     first = min(listed, key=lambda each: list(VexStatus).index(each.status))
-    reasons = dict.fromkeys(each.why for each in listed if each.status is first.status)
-    return first._replace(why="; ".join(reasons))
+    alike = [each for each in listed if each.status is first.status]
+    why = "; ".join(dict.fromkeys(each.why for each in alike))
+    return first._replace(why=why, is_unknown=any(each.is_unknown for each in alike))

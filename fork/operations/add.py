@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused
-from fork.git.files import Tree
+from fork.git.commits import read_changes, read_commits
+from fork.git.files import Tree, is_under
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
 from fork.history.audit.release_line import lines_of
@@ -113,8 +114,8 @@ def add_all(context: Context, options: AddOptions, *, resume: bool = False) -> A
             raise
         resume, options = False, replace(options, name=None, update=None)
         if not options.then and options.with_followups:
-            then = _followups(context, done.patches)
-            options = AddOptions("", exclude=options.exclude, then=then)
+            then = _followups(context, done.patches, options.paths)
+            options = AddOptions("", paths=options.paths, exclude=options.exclude, then=then)
         if not options.then:
             return done
         options = replace(options, ref=options.then[0], then=options.then[1:])
@@ -129,11 +130,17 @@ def _for_security_id(context: Context, options: AddOptions) -> AddOptions:
     return replace(options, ref=first, then=then, fixes=[security_id, *options.fixes])
 
 
-def _followups(context: Context, patches: list[str]) -> list[str]:
-    """None for a patch that should be dropped or cut again instead."""
+def _followups(context: Context, patches: list[str], paths: Sequence[str]) -> list[str]:
+    """Those with a file under `paths`. None of a patch that should be dropped or cut again."""
     findings = audit_series(context, only=patches, security=False).findings
     moot = {each.patch for each in findings if each.remedy != "add"}
-    return list(dict.fromkeys(each.commit for each in findings if each.patch not in moot))
+    oids = [each.commit for each in findings if each.patch not in moot]
+    changes = read_changes(context.upstream, read_commits(context.upstream, oids).values())
+    return [
+        oid
+        for oid in dict.fromkeys(oids)
+        if any(is_under(path, prefix) for path in changes[oid] for prefix in paths or ["."])
+    ]
 
 
 def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added:
@@ -159,7 +166,7 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
                 message, details=finding.evidence, hint="there is nothing to backport"
             )
         if carrier := mapped_carrier(overlay, repository, [*series, *above], change, patch):
-            raise already_carried(options.ref, change, carrier)
+            raise already_carried(overlay, carrier, options.ref, options.fixes)
 
         base, gate = change.base or pin, overlay.config.gate
         renames = read_move(repository, [patch], base, pin).renames
@@ -189,7 +196,7 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         )
         if outcomes[0].how == "empty":
             if carrier := closest_patch(series, patch):
-                raise already_carried(options.ref, change, carrier)
+                raise already_carried(overlay, carrier, options.ref, options.fixes)
             message = f"the change of {options.ref} is already in {tag} or in the series"
             raise NothingToAdd(message, hint="there is nothing to backport; see `fork status`")
         carried = write_patches(overlay, ledger, outcomes, tree)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from fork.context import Context
 from fork.errors import BadInput, Refused, Undetermined
 from fork.history.refs.resolve import Resolved, resolve_all
+from fork.overlay.overlay import Overlay
+from fork.overlay.security_ids import declared_ids
 from fork.overlay.series import find_name
 from fork.overlay.upstream_map import Ref, parse_words
 from fork.series.own_changes.mapped_commits import stray_refs
@@ -38,12 +40,20 @@ def map_patch(context: Context, patch: str, words: Sequence[str]) -> Mapped:
         before = overlay.map.refs(name)
         refs = refs or before  # `fixes=` alone adds to the line
         overlay.map.set(name, refs)
-        overlay.map.add_fixes(name, fixes)
+        overlay.map.add_fixes(name, fixes if before else [*fixes, *_ids_in_header(overlay, name)])
         found, strays = _look_up(context, name, [r for r in refs if r.kind != "none"])
         publish(overlay)
     is_retiring = overlay.series.entries[name].retiring
     fixes = overlay.map.fixes(name)
     return Mapped(name, overlay.map.label, before, refs, fixes, found, is_retiring, strays)
+
+
+def _ids_in_header(overlay: Overlay, name: str) -> list[str]:
+    """What `adopt` could not write for a patch that had no line."""
+    with suppress(BadInput):
+        [patch] = patches_of(overlay, [overlay.series.entries[name]])
+        return declared_ids(patch.subject, patch.header)
+    return []
 
 
 def _look_up(

@@ -110,6 +110,7 @@ def test_fixes_is_filled_in_for_a_whole_fix_and_checked_when_typed(ours, tmp_pat
     assert ours.run("add", both, "--json").json["fixes"] == [CVE]
     ours.run("map", "0002", f"FIXES={GHSA.upper()},cve-2026-0001")
     assert mapped(ours) == [[both, f"fixes={CVE}", f"fixes={GHSA}", "fixes=CVE-2026-0001"]]
+    assert f"fixes={CVE}9`" in ours.run("add", both, "--fixes", f"{CVE}9", expect=1).err
     assert "no security id" in ours.run("add", ours.fix, "--fixes", "CVE-26-1", expect=2).err
     write_files(ours.folder, {"upstream.map": "a.patch none fixes=1234\n"})
     assert "upstream.map:1" in ours.run("status", expect=2).err
@@ -128,6 +129,8 @@ def test_fixes_is_filled_in_for_a_whole_fix_and_checked_when_typed(ours, tmp_pat
         "v1.0.0",
     )
     assert f"fixes={CVE} fixes={GHSA}" in (tmp_path / "new/upstream.map").read_text()
+    write_files(tmp_path, {"new/upstream.map": ""})
+    assert fork(tmp_path / "new", "map", "a", "none", "--json").json["fixes"] == [CVE, GHSA]
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,6 @@ def report_of(view: LedgerView, vex: Vex, document: dict[str, Any]) -> Report:
         f"{count(len(statements), 'security id')} of {vex.package}",
         [*notices(view.news), *(error_notice(each, "warning") for each in vex.warnings)],
         {"statements": statements},
-        exit=Exit.OK if vex.is_certain else Exit.UNDETERMINED,
+        exit=Exit.UNDETERMINED if any(each.is_unknown for each in vex.statements) else Exit.OK,
         document=json.dumps(document, indent=2).replace("##[", "##\\u005b") + "\n",
     )

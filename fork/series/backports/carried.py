@@ -26,9 +26,11 @@ class NothingToAdd(Refused):
         self.fields |= {"carried_as": patch} if patch else {}
 
 
-def already_carried(word: str, change: Resolved, name: str) -> NothingToAdd:
+def already_carried(overlay: Overlay, name: str, word: str, fixes: Sequence[str]) -> NothingToAdd:
     hint = f"`fork add {word} --with-followups` takes what followed it"
-    if change.ref.kind == "pull":
+    if unsaid := [each for each in fixes if each not in overlay.map.fixes(name)]:
+        hint = f"to say what it fixes, run `fork map {name} fixes={','.join(unsaid)}`"
+    elif any(ref.kind == "pull" for ref in own_refs(overlay, name)):
         hint = f"if the pull request has changed since, run `fork add --update {name}`"
     return NothingToAdd(
         f"{word} is already in the series, carried as {name}", hint=hint, patch=name

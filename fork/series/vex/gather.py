@@ -76,9 +76,8 @@ def gather(context: Context) -> Vex:
         message = f"`upstream.purl` is not set, so the package is called {package}"
         hint = "set it to the name that your scanner shows, such as pkg:pypi/werkzeug"
         warnings.append(BadInput(message, hint=hint, file=overlay.config_file.label))
-    is_certain = not any(each.why.startswith("could not tell") for each in statements)
     commit = build.commit or pin.commit
-    return Vex(package, commit, build.images, pedigree, statements, warnings, is_certain)
+    return Vex(package, commit, build.images, pedigree, statements, warnings)
 
 
 def package_url(upstream: Upstream, tag: str) -> str:

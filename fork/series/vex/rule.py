@@ -31,7 +31,7 @@ def judge(security_id: str, log: PatchLog, fix: FixInBuild) -> VexStatement:
     unsure = VexStatus.UNDER_INVESTIGATION
     if fix.doubt or fix.history is History.UNKNOWN:
         why = f"could not tell: {fix.doubt or f'the history of {log.name} is unknown'}"
-        return VexStatement(security_id, unsure, why, "run `fork audit` and `fork check`")
+        return VexStatement(security_id, unsure, why, "run `fork audit` and `fork check`", True)
     for each in fix.findings:
         if not each.is_dismissed and (each.kind is AuditKind.REVERTED or each.remedy != "add"):
             why = f"{log.name} may be wrong: upstream's {short(each.commit)} {each.why}"
