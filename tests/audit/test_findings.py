@@ -85,6 +85,25 @@ def test_a_revert_is_reported_until_the_fix_is_back_as_it_was(ours):
     assert ours.findings() == []
 
 
+def test_a_fix_that_came_back_changed_is_cut_again(ours):
+    revert(ours.upstream, ours.fix)
+    reland = ours.change(
+        "Reland", GUARD, ("    return message", "    check(message)\n    return message")
+    )
+    ours.carry()
+    [finding] = ours.run("audit", "--json", expect=1).json["findings"]
+    assert finding["command"] == f"fork add {reland[:9]} --update {PATCH}"
+    ours.run(*finding["command"].split()[1:])
+    assert ours.findings() == []
+
+
+def test_a_patch_that_holds_its_follow_up_lacks_nothing(ours):
+    repair = ours.change("Blanks", REPAIR)
+    ours.carry()
+    (ours.folder / "patches" / PATCH).write_bytes(ours.upstream.git_bytes("diff", "v1.0.0", repair))
+    assert ours.findings() == []
+
+
 def test_the_pins_line_and_main_are_judged_and_no_other(ours):
     upstream = ours.upstream
     on_main = ours.change("Blanks", REPAIR)
@@ -140,6 +159,8 @@ def test_a_pull_request_that_changed_before_its_merge_is_outdated(ours):
     for refs in ("pr:12", ours.fix):
         ours.carry(refs)
         assert ours.findings() == [("outdated", merged)]
+    upstream.git("tag", "v1.1.0")
+    assert ours.run("status", "v1.1.0", "--json").json["findings"] == []
 
 
 def test_security_commits_are_listed_once_and_fail_nothing(ours):

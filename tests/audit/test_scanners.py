@@ -116,8 +116,8 @@ def log_with(*outcomes, state="carried", regression=None):
     return PatchLog("a", state, events=events, regression=regression)
 
 
-def with_finding(kind, ids=(), remedy="add"):
-    return {"findings": [AuditFinding(AuditKind(kind), "a", "c" * 40, "", ids, "", remedy)]}
+def with_finding(kind, ids=(), remedy="add", **more):
+    return {"findings": [AuditFinding(AuditKind(kind), "a", "c" * 40, "", ids, "", remedy, **more)]}
 
 
 @pytest.mark.parametrize(
@@ -139,6 +139,8 @@ def with_finding(kind, ids=(), remedy="add"):
         (log_with(), with_finding("followup", [OTHER]), "fixed"),
         (log_with(), with_finding("followup", [OTHER, CVE]), "affected"),
         (log_with(), with_finding("reverted", remedy="drop"), "under_investigation"),
+        (log_with(), with_finding("reverted", [CVE]), "affected"),
+        (log_with(), with_finding("reverted", [CVE], "drop", is_in_pin=True), "fixed"),
         (log_with(), with_finding("outdated", remedy="update"), "under_investigation"),
     ],
 )

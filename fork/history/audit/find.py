@@ -218,7 +218,7 @@ class _Auditor:
     def _finding(
         self, lead: FollowUp, patch: str | None, backports: Sequence[Backport], watched: list[str]
     ) -> AuditFinding:
-        kind, commit, why, remedy, _ = lead
+        kind, commit, why, remedy = lead[:4]
         ids, index, holdings = self._ids_of(commit), self._index, self._holdings
         by_id = {ref.value for each in backports for ref in each.refs if ref.watch}
         # Dismissing a commit dismisses its picks.
@@ -228,6 +228,6 @@ class _Auditor:
             or bool(ids and by_id.issuperset(ids))
             or any(holdings.is_copy(holdings.as_fix(commit), copy) for copy in copies)
         )
-        return AuditFinding(
-            kind, patch, commit.oid, title_of(commit), ids, why, remedy, is_dismissed
-        )
+        is_in_pin = kind is AuditKind.REVERTED and index.graph.contains(self._pin, commit.oid)
+        facts = ids, why, remedy, is_dismissed, is_in_pin
+        return AuditFinding(kind, patch, commit.oid, title_of(commit), *facts)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fork.git.commits import Commit
 from fork.history.audit.edits import EditReader
 from fork.history.audit.holdings import Holdings
-from fork.history.audit.limits import FOCUSED_LINES, VAST_LINES, most_lines
+from fork.history.audit.limits import FAR, FOCUSED_LINES, VAST_LINES, most_lines
 from fork.history.audit.model import AuditKind, Remedy
 from fork.history.audit.trail import Trail
 from fork.history.content.fix import Fix, rank
@@ -27,7 +27,8 @@ class FollowUp(NamedTuple):
     commit: Commit
     why: str
     remedy: Remedy = "add"
-    files: Collection[str] = ()  # those in which it meets the fix; none if it only says so
+    files: Collection[str] = ()  # those of the commit that it follows up
+    depth: int = 1  # 2 if that is a follow-up itself, and so on
 
 
 class FollowUpFinder:
@@ -66,7 +67,7 @@ class FollowUpFinder:
             elif lead.remedy == "add" and (reverts := self._taken_back(fix, states)):
                 seen.update(commit.oid for commit in reverts)
                 for commit in reverts:  # which wrote the fix's lines again
-                    waiting += self._by_content(commit, fix, is_carried=False)
+                    waiting += self._by_content(commit, fix, lead.depth)
             else:
                 is_patched = lead.remedy != "update" and holdings.series_has(fix)
                 found += [] if is_patched or holdings.pin_has(fix) else [lead]
@@ -83,29 +84,26 @@ class FollowUpFinder:
     ) -> list[FollowUp]:
         """All that may follow up one commit: the patch's own, or one that was `found_as` a
         follow-up. Adds its picks, and the reverts that were made good, to `seen`."""
-        graph, is_carried = self._index.graph, found_as is None
+        graph, depth = self._index.graph, found_as.depth if found_as else 0
         is_broad = False
-        if (
-            found_as
-            and found_as.files
-            and self._edits.size(fix.changes, FOCUSED_LINES) > FOCUSED_LINES
-        ):
+        if found_as and not self._is_focused(found_as.commit):
             # Most of it is about something else, and so are the commits that repair it.
-            changes = {p: c for p, c in fix.changes.items() if p in found_as.files}
+            changes = {p: c for p, c in fix.changes.items() if p in found_as.files} or fix.changes
             is_broad, fix = len(changes) < len(fix.changes), replace(fix, changes=changes)
         names, leads, landings = fix.names, list[FollowUp](), dict[str, Commit]()
         for tip, state in states.items():
-            undoing = list(self._undoing(fix, state, tip, is_carried))
+            undoing = list(self._undoing(fix, state, tip, is_carried=not depth))
             leads += undoing
             seen |= state.commits - {lead.commit.oid for lead in undoing}
             picks = [pick.commit for pick in (state.pick, *state.relands) if pick]
             names |= messages.names_of(picks)
             landings |= {c.oid: c for c in (fix.commit, *picks) if graph.contains(tip, c.oid)}
-        leads += self._by_message(fix, names, needs_its_files=is_broad)
+        leads += self._by_message(fix, names, needs_its_files=is_broad or depth >= FAR)
         for landing in landings.values():
-            leads += self._by_content(landing, fix, is_carried=is_carried)
+            leads += self._by_content(landing, fix, depth)
         # Of a commit and its picks the first is kept, and that on the pin's line fits best.
         own = next(iter(self._lines), "")
+        leads = [lead._replace(depth=depth + 1) for lead in leads]
         return sorted(leads, key=lambda lead: not graph.contains(own, lead.commit.oid))
 
     def _undoing(self, fix: Fix, state: FixState, tip: str, is_carried: bool) -> Iterator[FollowUp]:
@@ -127,12 +125,11 @@ class FollowUpFinder:
             elif is_carried and (is_whole or only_undoes or revert.citation):
                 why = f"{'replaces' if is_whole else 'partly undoes'} {name} on {where}"
                 yield FollowUp(AuditKind.REVERTED, commit, why, files=files)
-            elif (
-                is_carried
-                or self._edits.size(self._holdings.concerning(commit), FOCUSED_LINES)
-                <= FOCUSED_LINES
-            ):
+            elif is_carried or self._is_focused(commit):
                 yield FollowUp(AuditKind.FOLLOWUP, commit, f"replaces lines of {name}", files=files)
+
+    def _is_focused(self, commit: Commit) -> bool:
+        return self._edits.size(self._holdings.concerning(commit), FOCUSED_LINES) <= FOCUSED_LINES
 
     def _only_undoes(self, commit: Commit, fix: Fix) -> bool:
         """Whether a commit brings no code of its own in the fix's place."""
@@ -150,13 +147,13 @@ class FollowUpFinder:
         is_gone = all(state.history is History.REVERTED for state in had)
         return reverts if is_gone and all(self._only_undoes(c, fix) for c in reverts) else []
 
-    def _by_content(self, landing: Commit, fix: Fix, *, is_carried: bool) -> Iterator[FollowUp]:
+    def _by_content(self, landing: Commit, fix: Fix, depth: int) -> Iterator[FollowUp]:
         changes = self._index.changes[landing.oid]
         ours = {path: changes[path] for path in fix.changes if path in changes}
         touches = self.trail.touches(landing, ours or self._holdings.concerning(landing))
         for commit, path, distance in touches:
             days = (commit.time - landing.time) / _DAY
-            most = most_lines(commit.subject, distance, days, is_carried=is_carried)
+            most = most_lines(commit.subject, distance, days, depth)
             code = self._holdings.concerning(commit, rank(path))
             if most and 0 < self._edits.size(code, most) <= most:
                 what = "lines beside those" if distance else "the lines"
@@ -190,4 +187,4 @@ class FollowUpFinder:
                     and not self._edits.only_renames(commit, code)
                 ):
                     why = f"says that it follows up {short(fix.commit.oid)}"
-                    yield FollowUp(AuditKind.FOLLOWUP, commit, why)
+                    yield FollowUp(AuditKind.FOLLOWUP, commit, why, files=set(fix.changes))

@@ -6,6 +6,7 @@ import re
 FOCUSED_LINES = 30  # a commit of so few lines of code is about one thing
 # A follow-up of more lines has remade a generated file, whose history would take minutes to judge.
 VAST_LINES = 1000
+FAR = 2  # from this depth on, a chain of follow-ups drifts away from the fix unless it is tight
 _OWN_LINES, _OWN_LINES_IN_A_REPAIR, _LINES_BESIDE = 100, 300, 60
 _MONTH, _HALF_A_YEAR, _YEAR = 30, 180, 365  # in days
 _UPKEEP = re.compile(
@@ -16,10 +17,12 @@ _UPKEEP = re.compile(
 _REPAIR = re.compile(r"fix|bug|regress|crash|leak|overflow|\bcorrect|secur|\bCVE-", re.IGNORECASE)
 
 
-def most_lines(subject: str, distance: int, days: float, *, is_carried: bool) -> int:
+def most_lines(subject: str, distance: int, days: float, depth: int) -> int:
     """How many lines of code the commit may change in all. It came `days` after the lines that it
-    touches, which are the patch's if `is_carried`, and otherwise a follow-up's."""
-    is_repair = bool(_REPAIR.search(subject))
+    touches, which are the patch's at `depth` 0, a follow-up's at 1, and so on."""
+    is_repair, is_carried = bool(_REPAIR.search(subject)), depth == 0
+    if depth >= FAR:
+        return FOCUSED_LINES if distance == 0 and days <= _MONTH else 0
     if _UPKEEP.search(subject) and not is_repair:
         return FOCUSED_LINES if days <= (_MONTH if distance or not is_carried else _YEAR) else 0
     if distance == 0 and (is_carried or days <= _YEAR):

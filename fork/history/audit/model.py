@@ -44,6 +44,7 @@ class AuditFinding(NamedTuple):
     why: str
     remedy: Remedy = "add"
     is_dismissed: bool = False  # by `watch=`
+    is_in_pin: bool = False  # a revert, which the patch undoes in turn
 
 
 class AuditDoubt(NamedTuple):

@@ -34,6 +34,8 @@ def outdated(
     ours = patch_lines(backport, [path for path in backport.edits if rank(path) <= worst])
     if theirs == ours or _is_as_it_was_cut(index, edits, backport, merged, worst):
         return []
+    if all(holdings.pin_has(holdings.as_fix(commit)) for commit in merged):
+        return []
     count = ((theirs - ours) + (ours - theirs)).total()
     why = f"is the version that was merged, and differs from the patch in {count} line"
     return [FollowUp(AuditKind.OUTDATED, merged[-1], why + "s" * (count > 1), "update")]

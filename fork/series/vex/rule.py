@@ -33,7 +33,8 @@ def judge(security_id: str, log: PatchLog, fix: FixInBuild) -> VexStatement:
         why = f"could not tell: {fix.doubt or f'the history of {log.name} is unknown'}"
         return VexStatement(security_id, unsure, why, "run `fork audit` and `fork check`", True)
     for each in fix.findings:
-        if not each.is_dismissed and (each.kind is AuditKind.REVERTED or each.remedy != "add"):
+        is_known = each.is_dismissed or each.is_in_pin  # the patch is carried in spite of it
+        if not is_known and (each.kind is AuditKind.REVERTED or each.remedy != "add"):
             why = f"{log.name} may be wrong: upstream's {short(each.commit)} {each.why}"
             return VexStatement(security_id, unsure, why, "run `fork audit`")
     how = "is carried" if fix.is_patched else "has its fix in the pinned release"
@@ -86,7 +87,11 @@ def _in_the_build(security_id: str, log: PatchLog, fix: FixInBuild) -> tuple[str
     if fix.history and fix.history is not History.UNKNOWN and not fix.history.landed:
         return f"{fix.build} has neither {log.name} nor its fix", fix.catch_up
     for each in fix.findings:
-        if security_id in each.ids and each.kind is AuditKind.FOLLOWUP:
+        if (
+            security_id in each.ids
+            and each.remedy != "drop"
+            and each.kind is not AuditKind.OUTDATED
+        ):
             commit = short(each.commit)
             why = f"{fix.build} lacks {commit}, which follows up {log.name} and names the same id"
             return why, f"carry it, with `fork add {commit}`"
