@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +57,7 @@ def write_branch(context: Context, name: str, folder: Path) -> WrittenBranch:
     head, previous, tracking = [pin, *oids][-1], branches.get(ref), git.tracking(name)
 
     taken = [record.head for record in taken_branches(overlay)]
-    for each in (each for each in (ref, *tracking) if each in branches):
+    for each in _at_stake(clone, name, tracking, branches, taken):
         if lost := _by_people(context, clone, branches[each], taken):
             raise _would_lose(each, folder, lost)
     kept = None
@@ -85,6 +86,25 @@ def _require_free_name(git: UserGit, name: str, branches: dict[str, str]) -> Non
         if other.startswith(f"{ref}/") or ref.startswith(f"{other}/"):
             problem = f"git cannot have both {name} and {other.removeprefix('refs/heads/')}"
             raise BadInput(problem, hint="choose another name")
+
+
+def _at_stake(
+    clone: ForkClone,
+    name: str,
+    tracking: dict[str, str],
+    branches: dict[str, str],
+    taken: list[str],
+) -> Iterator[str]:
+    """The branch, and what a push of it would replace. Upstream's own branch of that name, or
+    another that it only started from, counts if the series has been there."""
+    yield from {f"refs/heads/{name}"} & branches.keys()
+    for ref, remote in (pair for pair in tracking.items() if pair[0] in branches):
+        is_beside_the_fork = len(set(tracking.values())) > 1 and clone.is_upstreams(remote)
+        if is_beside_the_fork or ref != f"refs/remotes/{remote}/{name}":
+            oids = {commit.oid for commit in clone.commits_since([branches[ref]], [clone.pin])}
+            if oids.isdisjoint(taken) and not sealed_among(clone.repository, oids):
+                continue
+        yield ref
 
 
 def _by_people(context: Context, clone: ForkClone, tip: str, taken: list[str]) -> list[Commit]:
@@ -124,11 +144,9 @@ def _push_target(
     clone: ForkClone, name: str, head: str, tracking: dict[str, str], branches: dict[str, str]
 ) -> PushTarget | None:
     """Never a remote that is upstream itself."""
-    git = clone.git
-    chosen = [git.text("config", f"branch.{name}.remote"), "origin", *tracking.values()]
+    chosen = [clone.git.text("config", f"branch.{name}.remote"), "origin", *tracking.values()]
     for remote in (remote for remote in chosen if remote in tracking.values()):
-        url = git.text("config", f"remote.{remote}.url").removesuffix(".git")
-        if url != clone.upstream.url.removesuffix(".git") and remote != "upstream":
+        if not clone.is_upstreams(remote):
             there = branches.get(f"refs/remotes/{remote}/{name}")
             return PushTarget(remote, there, bool(there and not clone.reaches(head, there)))
     return None

@@ -45,7 +45,8 @@ def test_adopt_bump_branch_and_a_colleague(adopted):
     assert team.server.git("log", "--format=%s", "acme") == "Change b\nChange a\nRelease\nStart"
 
     colleague = team.new_clone("colleague")
-    theirs = on_branch(colleague, ("Change c", {"c.py": source("c", l3="theirs")}))
+    picked = "Change c\n\nFork-Patch: 0009-of-another-overlay.patch 0123456789ab"
+    theirs = on_branch(colleague, (picked, {"c.py": source("c", l3="theirs")}))
     colleague.git("push", "-q", "origin", "acme")
     clone.git("fetch", "-q", "origin")
     ci = team.new_clone("ci")
@@ -140,3 +141,27 @@ def test_sha256_and_reftable(tmp_path):
     fork(overlay, "export", clone.path, "--branch", "acme")
     fork(overlay, "branch", "acme", "--repo", clone.path)
     assert clone.git("log", "--format=%cn", "acme") == "forkgate\nforkgate\nTest"
+
+
+def test_a_partial_clone_and_what_a_colleague_merges(adopted, tmp_path):
+    team, upstream = adopted, adopted.upstream
+    team.branch()
+    fix = upstream.commit("Fix a", {"a.py": source("a", l2="fixed")})
+    team.clone.git("switch", "-q", "acme")
+    team.merge("upstream-main")
+    team.clone.git("push", "-qf", "origin", "acme")
+    partial = tmp_path / "partial"
+    team.clone.git("clone", "-qn", "--filter=blob:none", team.server.url, str(partial))
+    before = contents(partial / ".git")
+    team.fork("export", partial, "--branch", "acme")
+    assert contents(partial / ".git") == before
+    assert f"0003-fix-a.patch {fix}" in " ".join(
+        (team.overlay / "upstream.map").read_text().split()
+    )
+    head = team.fork("branch", "acme", "--repo", partial, "--json").json["commit"]
+    team.clone.git("-C", str(partial), "push", "-qf", "origin", "acme")
+    assert team.server.git("rev-parse", f"{head}^{{tree}}") == team.tree("acme")
+
+    upstream.commit("Release", {"news": "2\n"}, tag="v2")
+    team.merge("v2")
+    assert "`fork bump v2`" in team.export(expect=1)["error"]["hint"]

@@ -27,7 +27,17 @@ LAYERS = [
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 MODULES = {path.relative_to(PACKAGE): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
 TABLES = {"cli/main.py"}
-HEAVY = {"tree_sitter", "docker", "httpx", "jinja2", "jsonschema", "rich", "pydantic", "asyncio"}
+HEAVY = {
+    "git",
+    "tree_sitter",
+    "docker",
+    "httpx",
+    "jinja2",
+    "jsonschema",
+    "rich",
+    "pydantic",
+    "asyncio",
+}
 
 
 def module_name(path):
@@ -71,6 +81,15 @@ def test_only_cli_and_formats_reach_the_terminal():
 def test_only_the_runner_starts_git():
     starting = [str(path) for path, tree in MODULES.items() if "['git'," in ast.unparse(tree)]
     assert starting == ["git/runner.py"]
+
+
+def test_gitpython_is_loaded_in_one_place_and_only_once_it_is_used():
+    def using(nodes):
+        return any(name.partition(".")[0] == "git" for node in nodes for name in imports(node))
+
+    assert [str(path) for path, tree in MODULES.items() if using([tree])] == ["git/user_git.py"]
+    body = MODULES[Path("git/user_git.py")].body
+    assert not using(node for node in body if not isinstance(node, ast.FunctionDef))
 
 
 def test_no_modules_import_each_other():

@@ -108,7 +108,7 @@ def adopt_report(adopted: Adopted) -> Report:
 
 def _branch_report(done: AdoptedBranch) -> Report:
     report = adopt_report(done.adopted)
-    why = "no patch was made of these commits: they are empty, or the pin has their change"
+    why = "these commits have no patch: they are empty, in the pin, or discarded by a merge"
     notes = [Notice("note", why, details=listed(done.left_out))] if done.left_out else []
     left_out = [commit.oid for commit in done.left_out]
     fields = {"head": done.head, "commits": done.commits, "left_out": left_out}

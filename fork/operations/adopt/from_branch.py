@@ -22,12 +22,9 @@ from fork.overlay.upstream_map import parse_ref
 from fork.patching.apply.in_memory import try_patch, update
 from fork.patching.header import versions_in
 from fork.patching.model import Patch
-from fork.series.branch.clone import ForkClone, listed
+from fork.series.branch.clone import MOST_CARRIED, ForkClone, listed
 from fork.series.branch.commits import Work, advance, new_patch
 from fork.series.patches import next_name
-
-# Of upstream's commits since the tag. With more, the branch follows upstream's main line.
-_MOST_CARRIED = 100
 
 
 class AdoptedBranch(NamedTuple):
@@ -54,9 +51,11 @@ def adopt_branch(
             raise BadInput("is in the way", hint=hint, file=overlay.paths.series)
         clone = ForkClone(folder, upstream, pin, offline=context.offline, progress=context.progress)
         head = clone.find(branch)
-        commits = _commits_on(clone, branch, head, tag)
+        commits = clone.commits_since([head], [pin])
         theirs = clone.upstreams(commits, head, tag)
-        warnings = [*_beyond_the_tag(commits, theirs, branch, tag), *clone.behind(branch, head)]
+        merged = [commit for commit in commits if commit.oid in theirs]
+        _require_base(clone, branch, head, tag, commits, merged)
+        warnings = [*_beyond_the_tag(merged, branch, tag), *clone.behind(branch, head)]
         with context.progress(f"making patches of {branch}"):
             files, works = clone.read_line(clone.straighten(commits, head))
             made = list(_patches(overlay, clone, files, works))
@@ -79,40 +78,40 @@ def adopt_branch(
         return AdoptedBranch(adopted, head, oids, left_out)
 
 
-def _commits_on(clone: ForkClone, branch: str, head: str, tag: str) -> list[Commit]:
-    """The branch's commits since the tag, provided that this is the release that it is based on."""
-    commits = clone.commits_since([head], [clone.pin])
-    if clone.reaches(head, clone.pin):
-        if not (base := clone.newest_release(commits, tag)):
-            return commits
-        problem = f"{branch} is based on {base}, which is later than {tag}"
-    elif shared := common_ancestor(clone.repository, [head, clone.pin]):
-        earlier = read_history(clone.upstream, [shared])
-        base = clone.newest_release([*earlier, *commits], tag) or shared[:12]
-        problem = f"{branch} is based on {base}, and does not hold {tag}"
-    elif clone.repository.is_shallow:
-        raise Undetermined(f"{clone.folder} is shallow, and does not reach {tag}", hint=DEEPEN)
-    else:
+def _require_base(
+    clone: ForkClone, branch: str, head: str, tag: str, commits: list[Commit], merged: list[Commit]
+) -> None:
+    """`commits` are the branch's that the tag lacks, and `merged` are upstream's among them."""
+    later = clone.newest_release(commits, tag)
+    holds_tag = clone.reaches(head, clone.pin)
+    if holds_tag and not later and len(merged) <= MOST_CARRIED:
+        return
+    if not (shared := common_ancestor(clone.repository, [head, clone.pin])):
+        if clone.repository.is_shallow:
+            raise Undetermined(f"{clone.folder} is shallow, and does not reach {tag}", hint=DEEPEN)
         hint = "check --upstream; for a copy of the sources, make a diff and adopt its folder"
         raise Refused(f"{branch} and {tag} have no history in common", hint=hint)
-    error = Refused(problem, hint=f"use `--tag {base}`; `fork bump` can move the pin afterwards")
+    last, tags = merged[-1].oid if merged else shared, clone.upstream.tags
+    release = later or clone.newest_release(read_history(clone.upstream, [shared]), tag)
+    since = len(read_history(clone.upstream, [last], [tags[release]])) if release else 0
+    base = release if release and since <= MOST_CARRIED else last[:12]
+    untagged = f"upstream's commit {last[:12]}, {since:,} after {release}" if release else last[:12]
+    error = Refused(
+        f"{branch} is based on {base if base == release else untagged}, not on {tag}",
+        details=[] if holds_tag else [f"{tag} is not in its history"],
+        hint=f"use `--tag {base}`; `fork bump` can move the pin afterwards",
+    )
     error.fields = {"based_on": base}
     raise error
 
 
-def _beyond_the_tag(
-    commits: Sequence[Commit], theirs: set[str], branch: str, tag: str
-) -> Iterator[Refused]:
-    if merged := [commit for commit in commits if commit.oid in theirs]:
-        warning = Refused(
-            f"{branch} holds {len(merged):,} of upstream's commits since {tag}",
+def _beyond_the_tag(merged: Sequence[Commit], branch: str, tag: str) -> Iterator[Refused]:
+    if merged:
+        yield Refused(
+            f"{branch} holds upstream's commits since {tag}, which are now patches",
             details=listed(merged, 3),
-            hint=f"each becomes a patch; to pin the last of them, use `--tag {merged[-1].oid}`",
+            hint=f"to pin the last of them instead, start again with `--tag {merged[-1].oid}`",
         )
-        if len(merged) > _MOST_CARRIED:
-            warning.hint = f"pin the last of them with `--tag {merged[-1].oid}`"
-            raise warning
-        yield warning
 
 
 def _patches(

@@ -17,10 +17,11 @@ from fork.ledger.branches import TakenCommit, record_branch, taken_branches
 from fork.ledger.ledger import digest_of
 from fork.operations.export.plan import Exported, ExportedPatch, Leaving, plan, record
 from fork.overlay.overlay import EVENTS_FOLDER
+from fork.overlay.upstream_map import parse_ref
 from fork.patching.header import versions_in
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import reread
-from fork.series.branch.clone import ForkClone, listed
+from fork.series.branch.clone import MOST_CARRIED, ForkClone, listed
 from fork.series.branch.commits import Work
 from fork.series.branch.flatten import TreeChange, own_changes
 from fork.series.branch.state import Known, known_as
@@ -36,6 +37,9 @@ def export_branch(
     with context.editing() as context:
         overlay, source = context.overlay, _SourceBranch(context, folder, branch)
         entries, leaving, warnings = source.take(may_drop=bool(reason))
+        for entry in entries:
+            if not entry.old and entry.commit.oid in source.upstreams:
+                overlay.map.set(entry.patch.name, [parse_ref(entry.commit.oid)])
         rows = record(overlay, context.ledger, context.pin, entries, leaving, reason)
         if source.new or any(row.change != "unchanged" for row in rows):
             record_branch(overlay, source.head, source.as_taken(entries))
@@ -52,6 +56,7 @@ class _SourceBranch:
         overlay, upstream, pin = context.overlay, context.upstream, context.pin
         self._context, self._name, self._tag = context, name, overlay.config.upstream.tag
         self._old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
+        self._names = {*overlay.series.entries, *context.ledger.removed_patches()}
         self.clone = ForkClone(
             folder, upstream, pin, offline=context.offline, progress=context.progress
         )
@@ -59,10 +64,16 @@ class _SourceBranch:
         records = taken_branches(overlay)
         self._taken = [commit for each in records for commit in each.commits]
         self._commits = self.clone.commits_since([self.head], [pin])
-        self._ours = sealed_among(self.clone.repository, [c.oid for c in self._commits])
-        self._pins = [event.before.commit for event in context.ledger.events if event.before]
-        seen = [pin, *self._pins, *self._ours, *(each.head for each in records)]
-        self.new = self.clone.commits_since([self.head], seen)
+        self._oids = {commit.oid for commit in self._commits}
+        self._ours = sealed_among(self.clone.repository, self._oids)
+        self.upstreams = self.clone.upstreams(self._commits, self.head, self._tag)
+        # Where the branch may have started, if not on the pin.
+        self._pins = {event.before.commit for event in context.ledger.events if event.before}
+        self._pins |= self.upstreams & {c.parents[0] for c in self._commits if c.oid in self._ours}
+        unseen = self.clone.commits_since(
+            [self.head], [pin, *self._pins, *(r.head for r in records)]
+        )
+        self.new = [commit for commit in unseen if commit.oid not in self._ours]
         # The commits that `fork branch` would write now.
         sealed = sealed_commits(list(self._old.values()), upstream, pin)
         oids = import_commits(upstream.sandbox.run, pin, sealed)
@@ -89,7 +100,7 @@ class _SourceBranch:
         return *self._plan(files, works, known), [warning]
 
     def as_taken(self, entries: Sequence[ExportedPatch]) -> Iterator[TakenCommit]:
-        by_people = {commit.oid for commit in self._commits} - self._ours
+        by_people = self._oids - self._ours
         for patch, commit, *_ in (entry for entry in entries if entry.commit.oid in by_people):
             edited_from = versions_in(commit.body).get(patch.name, "")
             digest = digest_of(patch.data)
@@ -103,13 +114,14 @@ class _SourceBranch:
 
     def _continued(self) -> list[Known]:
         """Each patch, with the branch's commit for it if that has no trailer to say so."""
-        here = {commit.oid for commit in self._commits}
-        commits = {taken.patch: taken.commit for taken in self._taken if taken.commit in here}
+        commits = {each.patch: each.commit for each in self._taken if each.commit in self._oids}
         known = map(known_as, self._old.values(), self._series)
         return [each._replace(commit=commits.get(each.name, each.commit)) for each in known]
 
     def _require_no_other_release(self) -> None:
-        if release := self.clone.newest_release(self.new, self._tag):
+        merged = [commit.oid for commit in self.new if commit.oid in self.upstreams]
+        untagged = merged[-1] if len(merged) > MOST_CARRIED else None
+        if release := self.clone.newest_release(self.new, self._tag) or untagged:
             raise Refused(
                 f"{self._name} is based on {release}, and the pin is {self._tag}",
                 hint=f"run `fork bump {release}` first, or rebase the branch on {self._tag}",
@@ -140,9 +152,13 @@ class _SourceBranch:
     def _versions(self, commit: Commit) -> dict[str, set[str]]:
         """The patches that a commit continues, each with the digests that it may start from."""
         found: dict[str, set[str]] = {}
-        stated = {name: digest for name, digest in versions_in(commit.body).items() if digest}
+        # A pick from another overlay's branch names a patch that this one never had.
+        stated = {
+            name: digest
+            for name, digest in versions_in(commit.body).items()
+            if digest and (name in self._names or commit.oid in self._ours)
+        }
         is_taken = any(taken.commit == commit.oid for taken in self._taken)
-        here = {each.oid for each in self._commits}
         for taken in self._taken:
             if is_taken:
                 continues = taken.commit == commit.oid
@@ -150,7 +166,7 @@ class _SourceBranch:
                 is_amended_again = stated.get(taken.patch) == taken.edited_from
                 continues = is_amended_again and commit.oid not in self._ours
             else:
-                continues = taken.subject == commit.subject and taken.commit not in here
+                continues = taken.subject == commit.subject and taken.commit not in self._oids
             if continues:
                 found.setdefault(taken.patch, set()).add(taken.digest)
         for name, digest in () if is_taken else stated.items():
@@ -204,7 +220,7 @@ class _SourceBranch:
         return Refused(
             f"the overlay and {self._name} have both changed, and one would undo the other",
             details=changes[:20],
-            hint=f"run `fork branch NEW --repo {folder}`, cherry-pick the new work onto NEW, "
+            hint=f"run `fork branch NEW --repo {folder}`, make the branch's changes on NEW, "
             f"export NEW, and then reset {self._name} to it",
         )
 

@@ -19,6 +19,9 @@ from fork.series.branch.commits import Work, read_work
 from fork.series.branch.flatten import TreeChange, flatten, own_changes
 from fork.series.branch.written import sealed_among
 
+# Of upstream's commits since the tag. With more, the branch follows upstream's main line.
+MOST_CARRIED = 100
+
 
 class ForkClone:
     """`repository` reads the clone's objects, and upstream's where the clone lacks them."""
@@ -79,6 +82,10 @@ class ForkClone:
                 hint = f"to take them too, use `--branch {name}`"
                 warnings.append(Refused(f"{name} has commits that {branch} lacks", hint=hint))
         return warnings
+
+    def is_upstreams(self, remote: str) -> bool:
+        url = self.git.text("config", f"remote.{remote}.url").removesuffix(".git")
+        return remote == "upstream" or url == self.upstream.url.removesuffix(".git")
 
     def is_related(self, commit: str) -> bool:
         return common_ancestor(self.repository, [commit, self.pin]) is not None
