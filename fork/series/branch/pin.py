@@ -28,10 +28,11 @@ def fetch_pin(context: Context, git: UserGit) -> None:
             ok=None,
         )
     if fetched.status != 0 or not _is_whole(git, pin):
+        cause = "run without --offline" if context.offline else "check the network and credentials"
         raise Undetermined(
             f"could not fetch {tag} from {upstream.url}",
             details=complaint(fetched),
-            hint="check the network and your git credentials, or fetch the tag with git",
+            hint=f"{cause}, or fetch the tag with git",
         )
 
 
