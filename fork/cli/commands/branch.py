@@ -49,4 +49,4 @@ def _push(done: WrittenBranch, name: str, repo: Path) -> str | None:
     if not (push := done.push) or push.commit == done.head:
         return None
     lease = [f"--force-with-lease={name}:{push.commit}"] * push.is_rewritten
-    return f"`{shlex.join(['git', '-C', str(repo), 'push', *lease, push.remote, name])}`"
+    return f"`git {shlex.join(['-C', str(repo), 'push', *lease, push.remote, name])}`"
