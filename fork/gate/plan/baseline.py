@@ -18,17 +18,18 @@ class PreviousPin(NamedTuple):
 class _PastPin(NamedTuple):
     snapshot: Snapshot
     promotion: Event | None
-    has_failed: bool  # its last gate
+    has_passed: bool  # its last gate
 
 
 def previous_pin(ledger: Ledger) -> PreviousPin | None:
-    """The last pin that was promoted, or else the last whose gate did not fail. A fault that kept a
-    release from shipping must not become what the next one is measured by."""
-    pins = [*_past_pins(ledger)][::-1]
+    """The last pin that was promoted, or else the last that passed its gate, or else the first. A
+    release that failed, or was never tried, must not become what the next one is measured by."""
+    if not (pins := [*_past_pins(ledger)][::-1]):
+        return None
     for pin in pins:
         if pin.promotion:
             return PreviousPin(pin.snapshot, _image_of(pin.promotion, ledger))
-    return PreviousPin(min(pins, key=lambda pin: pin.has_failed).snapshot) if pins else None
+    return PreviousPin(next((pin for pin in pins if pin.has_passed), pins[-1]).snapshot)
 
 
 def is_promoted(artifact: str, promoted: BuiltImage, ledger: Ledger) -> bool:
@@ -38,16 +39,17 @@ def is_promoted(artifact: str, promoted: BuiltImage, ledger: Ledger) -> bool:
 
 
 def _past_pins(ledger: Ledger) -> Iterator[_PastPin]:
-    promotion, has_failed = None, False
+    promotion, passed_at = None, None
     for event in ledger.events:
         if event.kind == "promoted":
             promotion = event
         elif event.kind == "gated" and not (receipt := detail_of(event, Receipt)).says_nothing:
-            has_failed = not receipt.candidate_passed
+            passed_at = event.commit if receipt.candidate_passed else None
         elif event.kind == "bumped" and event.before and event.before.commit != event.commit:
             is_its_own = promotion and promotion.commit == event.before.commit
-            yield _PastPin(event.before, promotion if is_its_own else None, has_failed)
-            promotion, has_failed = None, False
+            has_passed = passed_at == event.before.commit
+            yield _PastPin(event.before, promotion if is_its_own else None, has_passed)
+            promotion, passed_at = None, None
 
 
 def _image_of(promotion: Event, ledger: Ledger) -> BuiltImage:

@@ -20,7 +20,7 @@ def bisect_notices(gated: Gated) -> Iterator[Notice]:
         if not probe.cut_off_by and (probe.booted or probe.outcome == "bug")
     ]
     for probe in failing[:_MOST_NAMED]:
-        if old := _earlier_pin(gated, probe):
+        if (old := _earlier_pin(gated, probe)) and old != gated.event.tag:
             command = shlex.join(["fork", "bisect", probe.name, old, gated.event.tag])
             message = f"upstream may have broken {probe.name} since {old}"
             yield Notice("note", message, f"`{command}` finds the commit")
