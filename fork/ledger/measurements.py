@@ -8,6 +8,7 @@ from fork.ledger.events import Record
 
 ComparisonOutcome = Literal["same", "differs", "slower", "unknown", "no-baseline"]
 DifferenceKind = Literal["changed", "type", "missing", "added", "length", "order"]
+NO_REPLY = "no whole reply"  # in place of a status
 
 
 class Percentiles(Record, frozen=True):
@@ -48,11 +49,13 @@ class Difference(Record, frozen=True):
     candidate: str
     count: int
     accepted: bool = False
+    remembered: bool = False  # an earlier gate of the same build saw it, and this one did not
 
     @property
     def name(self) -> str:
-        """As `compare.accept` has it."""
-        return f"{self.path} {self.field}"
+        """As `compare.accept` has it. To mean a 201 is not to mean a 500."""
+        status = f" {self.candidate}" if self.field == "status" else ""
+        return f"{self.path} {self.field}{status}"
 
 
 class Noise(Record, frozen=True):
@@ -85,3 +88,4 @@ class BaselineComparison(Record, frozen=True):
     noise: list[Noise] = []  # likewise
     all_noise: bool = False  # nothing was left of the bodies to compare
     slowdown: Slowdown | None = None
+    boots: int = 1  # the most that the probe has asked for on this build

@@ -19,7 +19,7 @@ from fork.gate.plan.builds import Planned, plan_gate
 from fork.gate.plan.comparisons import Plan
 from fork.gate.plan.inputs import binding_of
 from fork.gate.run import result_files
-from fork.gate.run.join import collect, read_results
+from fork.gate.run.join import collect, read_results, superseded
 from fork.gate.run.runner import Runner
 from fork.history.model import Finding
 from fork.ledger.events import Event
@@ -78,8 +78,11 @@ def gate(context: Context, options: GateOptions) -> Gated:
         runner.resume([] if options.fresh else arms)
         runner.run(arms, options.jobs)
         results, resumed, replies = runner.results, runner.resumed, runner.replies
+    others = superseded(planned, offered, results.get(CANDIDATE))
     with context.editing() as locked:
-        judged = make_receipt(gate, plan, planned.binding, results, planned.receipts, replies)
+        judged = make_receipt(
+            gate, plan, planned.binding, results, planned.receipts, replies, others
+        )
         event = locked.ledger.append(_event(gate, commit, judged, findings))
         publish(locked.overlay)
         is_stale = _has_changed(planned, locked)

@@ -26,7 +26,11 @@ class Handler(socketserver.StreamRequestHandler):
             "key": os.environ["KEY"] + "!" * (SIZE - 7) * (path == "/items/2"),
             "size": SIZE if path.startswith("/items") and path != "/items/1" else 0,
         }
-        self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + json.dumps(body).encode())
+        if SIZE == 8 and os.path.exists(os.environ["WEATHER"] + "/calm"):
+            body |= {"key": os.environ["KEY"], "size": 7 * bool(body["size"])}
+        status = {"/gone": 404, "/broken": 500, "/new": 193 + SIZE}.get(path, 200)
+        print(head[0][1], flush=True)
+        self.wfile.write(b"HTTP/1.0 %d OK\\r\\n\\r\\n" % status + json.dumps(body).encode())
 
 assert sys.argv[2:] in FLAGS
 socketserver.TCPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
@@ -105,9 +109,51 @@ def test_a_harmless_bump_passes_and_a_changed_field_fails_until_it_is_accepted(m
     meant = ["GET /items/{id} $.size", "GET /items/{id} $.key"]
     assert f'accept: {{"v2": {json.dumps(meant)}}}' in failed.text
     fork.configure(probes=[REPLAY | {"compare": {"accept": {"v1": meant, "v2": meant[:1]}}}])
-    assert "at GET /items/{id} $.key" in comparison(fork.gate(expect=1))["reason"]
+    partly = fork.gate(expect=1)
+    assert "at GET /items/{id} $.key" in comparison(partly)["reason"]
+    assert f'accept: {{"v2": {json.dumps(meant)}}}' in partly.text
     fork.configure(probes=[REPLAY | {"compare": {"accept": {"v2": meant}}}])
     assert "3 of 4 differ, as `accept` allows" in fork.gate().text
+
+
+def test_neither_a_second_bump_nor_a_second_run_hides_a_difference(make_fork):
+    fork = make_fork(REPLAY)
+    fork("bump", "v3")
+    fork("bump", "v4")
+    assert comparison(fork.gate(expect=1))["baseline"] == "v1"
+
+    (fork.weather / "calm").touch()
+    fork.configure(probes=[REPLAY | {"name": "renamed", "compare": {"ignore": ["$..key"]}}])
+    again = fork.gate(expect=1)
+    assert [(d["field"], d["remembered"]) for d in comparison(again)["differences"]] == [
+        ("$.size", True)
+    ]
+    assert "in an earlier gate, this same build differed" in again.text
+    fork.configure(probes=[REPLAY | {"boots": 3}])
+    assert "this same build failed an earlier gate" in fork.gate().text
+
+
+def test_the_last_release_says_which_status_is_right(make_fork):
+    gone = {"name": "gone", "repeat": 1, "http": {"path": "/gone"}, "compare": {}}
+    fork = make_fork(gone, REPLAY)
+
+    def record(*entries):
+        (fork.root / "t.jsonl").write_text("\n".join(map(json.dumps, entries)))
+
+    record({"path": "/gone"}, {"path": "/broken"})
+    assert "no reply has its recorded status" in fork.gate(expect=1).text
+    record({"path": "/gone"}, {"path": "/broken", "status": 200}, {"path": "/new"})
+    assert "expected status 200, got 500" in fork.gate(expect=1).text
+
+    fork("bump", "v3")
+    accept = {"v1": ["GET /new status 500"]}
+    fork.configure(probes=[gone, REPLAY | {"compare": {"accept": accept}}])
+    changed = fork.gate(expect=1)
+    assert "2 of 3 replies lack the expected status" in changed.text
+    assert [(p["outcome"], p["reason"]) for p in changed.arms["candidate"]["probes"]] == [
+        ("passed", ""),
+        ("failed", "differs from v1 at GET /new status 201: was 200, is 201"),
+    ]
 
 
 def test_replies_travel_in_the_result_files(make_fork, tmp_path):
@@ -122,6 +168,13 @@ def test_replies_travel_in_the_result_files(make_fork, tmp_path):
     joined = elsewhere.gate("--join", *files, expect=1)
     assert [p["comparison"]["differing"] for p in joined.arms["candidate"]["probes"]] == [3, 3]
     assert joined.json["advisories"][0]["state"] == "failing"
+
+    (fork.weather / "calm").touch()
+    fork("gate", "--arm=candidate", "--out", tmp_path / "retry.json")
+    assert (
+        "this same build differed"
+        in fork.gate("--join", *files, tmp_path / "retry.json", expect=1).text
+    )
 
     assert comparison(elsewhere.gate("--join", files[0], expect=3))["outcome"] == "unknown"
     files[1].write_text(files[1].read_text().replace('[\n   "eA', '[\n   "AA'))

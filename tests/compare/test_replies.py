@@ -12,6 +12,7 @@ import pytest
 from fork.gate.compare.replies.clock import Clock
 from fork.gate.compare.replies.fields import compare_reply
 from fork.gate.compare.replies.grouping import FindingGroups, route_of
+from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.probes.protocol import Exchange
 
 # The baseline runs just before midnight, and the candidate just after.
@@ -167,6 +168,13 @@ def test_ignore_takes_a_field_out_of_json_and_of_events():
     stream = twice(chat("1", "a"), chat("2", "a"))
     assert fields([whole], [stream]).keys() == {"$.v", "$.a[*].t", "$.id"}
     assert fields([whole], [stream], ignore=["$.v", "$.a[*].t", "$.id"]) == {}
+
+
+def test_a_version_is_masked_but_no_number_that_holds_it():
+    masked = VersionMask("v1.4", "app-1.4rc1", "b77").masked(
+        reply("A/1.4rc1 v1.4. b77 b778 1.4.2 21.4 0.1.4")
+    )
+    assert masked.body == b"A/{version} v{version}. {version} b778 1.4.2 21.4 0.1.4"
 
 
 def test_a_request_learns_from_all_its_rounds_but_not_from_another_request():

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from fork.formats.report import count
 from fork.gate.compare import slowdown
+from fork.gate.compare.remembered import last_comparison, still_open
 from fork.gate.compare.replies.clock import Clock
 from fork.gate.compare.replies.grouping import FindingGroups
 from fork.gate.compare.replies.matching import compare_captures
+from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.compare.store import ReplyStore
 from fork.gate.config.probes import ReadyProbe
 from fork.ledger.measurements import BaselineComparison, Difference, Noise
@@ -34,11 +36,12 @@ class BaselineJudge:
     store: ReplyStore
     redact: Callable[[str], str]
     others: Sequence[ArmResult] = ()  # arms that must not have run while these two were timed
+    earlier: Sequence[ArmResult] = ()  # the candidates of past gates, newest first
 
     def judged(self, candidate: ArmResult, probes: Sequence[ReadyProbe]) -> ArmResult:
         """The candidate, with each comparison and what follows from it.
 
-        A difference makes a probe `failed`, never `bug`: it may be meant, so it is not remembered.
+        A difference makes a probe `failed`, never `bug`: it may be meant, so it guards no patch.
         """
         results, faults, doubts = {p.name: p for p in candidate.probes}, [], []
         for probe in probes:
@@ -71,17 +74,22 @@ class BaselineJudge:
         wanted = probe.compare or Compare()
         if (baseline := self.baseline) is None:
             return BaselineComparison("no-baseline", "there is no previous pin to compare with")
-        found = BaselineComparison("same", baseline=baseline.tag)
+        found = BaselineComparison("same", baseline=baseline.tag, boots=probe.boots)
         try:
             old = _usable(baseline, new)
             if wanted.replies:
                 if not all(c.replies in self.store for c in (*old.captures, *new.captures)):
                     raise _CouldNotTell("a result file lacks its replies: it was cut or edited")
                 clock = Clock([_span(baseline), _span(candidate)])
-                groups, uncompared = compare_captures(
-                    probe, old.captures, new.captures, self.store, clock
+                versions = (
+                    VersionMask(baseline.tag, candidate.tag) if wanted.ignore_version else None
                 )
-                found = self._with_replies(found, wanted, groups)
+                groups, uncompared = compare_captures(
+                    probe, old.captures, new.captures, self.store, clock, versions
+                )
+                last = last_comparison(self.earlier, candidate, new, baseline.tag)
+                found = replace(found, boots=max(probe.boots, last.boots if last else 0))
+                found = self._with_replies(found, wanted, groups, still_open(last, probe, versions))
                 if uncompared:
                     unsent = f"the baseline did not answer {count(uncompared, 'request')} twice"
                     raise _CouldNotTell(f"{unsent}: {old.reason}")
@@ -95,10 +103,16 @@ class BaselineJudge:
         return found
 
     def _with_replies(
-        self, found: BaselineComparison, wanted: Compare, groups: FindingGroups
+        self,
+        found: BaselineComparison,
+        wanted: Compare,
+        groups: FindingGroups,
+        remembered: Sequence[Difference],
     ) -> BaselineComparison:
         accepted = {" ".join(name.split()) for name in wanted.accept.get(found.baseline or "", ())}
         differences = [*map(self._redacted, groups.differences())]
+        seen = {each.name for each in differences}
+        differences += (each for each in remembered if each.name not in seen)
         differences = [replace(each, accepted=each.name in accepted) for each in differences]
         differences.sort(key=lambda each: each.accepted)
         noise = [
@@ -116,8 +130,9 @@ class BaselineJudge:
         if not (unmeant := [each for each in differences if not each.accepted]):
             return found
         first, more = unmeant[0], len(unmeant) - 1
+        differs = "in an earlier gate, this same build differed" if first.remembered else "differs"
         reason = (
-            f"differs from {found.baseline} at {first.name}: was {first.baseline}, "
+            f"{differs} from {found.baseline} at {first.name}: was {first.baseline}, "
             f"is {first.candidate}{f'; and at {more:,} more' if more else ''}"
         )
         return replace(found, outcome="differs", reason=reason)

@@ -70,7 +70,9 @@ def make_receipt(
     finished: Mapping[str, ArmResult],
     receipts: Receipts,
     replies: ReplyStore,
+    superseded: Sequence[ArmResult] = (),
 ) -> Judged:
+    """`superseded` are other runs of the candidate, whose differences count too."""
     results = {
         name: finished.get(name) or arm.result("missing", "no result for this arm was given")
         for name, arm in plan.arms.items()
@@ -79,8 +81,11 @@ def make_receipt(
     results[CANDIDATE] = _with_cases_judged(plan, results, binding.commit, receipts)
     others = [arm for name, arm in results.items() if name not in (BASELINE, CANDIDATE)]
     baseline, redact = results.get(BASELINE, plan.unplanned), Redactor(gate.overlay.config)
-    judge = BaselineJudge(baseline, replies, redact, others)
-    results[CANDIDATE] = judge.judged(results[CANDIDATE], gate.probes)
+    earlier = [receipt.candidate for _, receipt in receipts]
+    for run in (*superseded, results[CANDIDATE]):
+        judge = BaselineJudge(baseline, replies, redact, others, earlier)
+        earlier.insert(0, judge.judged(run, gate.probes))
+    results[CANDIDATE] = earlier[0]
     tests = {each.patch: [each.name] for each in plan.arms[CANDIDATE].tests}
     candidate, proposed = results[CANDIDATE], [patch.name for patch in binding.proposed]
     stuck = failures_that_stick(gate, candidate, proposed, receipts)
@@ -106,7 +111,7 @@ def make_receipt(
         if judgements[name].verdict in ALLOWS_RETIREMENT and not gate.settings.server:
             said = f"{judgements[name].reason}; no traffic was sent"
             judgements[name] = judgements[name]._replace(reason=said)
-    arms = [cases.for_receipt(arm, controls) for arm in results.values()]
+    arms = [cases.for_receipt(_without_traffic(arm), controls) for arm in results.values()]
     verdicts = ((j.verdict, name in proposed) for name, j in judgements.items())
     code = exit_code(arms, bool(stuck), verdicts)
     chances = {name: j.miss_chance for name, j in judgements.items() if j.miss_chance is not None}
@@ -157,6 +162,12 @@ def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
             if entry.verdict in _AGAINST_A_WAIVER and not is_excused:
                 return entry.verdict
     return None
+
+
+def _without_traffic(arm: ArmResult) -> ArmResult:
+    """The log of a sound arm explains nothing, and may list the requests that were replayed."""
+    is_compared = any(probe.captures for probe in arm.probes)
+    return replace(arm, log=[]) if is_compared and not arm.failures else arm
 
 
 def _with_cases_judged(

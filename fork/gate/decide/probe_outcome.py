@@ -44,6 +44,11 @@ def captures_of(boots: Iterable[Observed]) -> list[Capture]:
 
 def warning(tally: Tally) -> str | None:
     """A reason to doubt a probe that does not change its outcome."""
+    if tally.only_compared:
+        return (
+            f"{tally.only_compared:,} of {tally.completed:,} replies lack the expected status, "
+            "which only `compare` judges"
+        )
     if not tally.passed_on_5xx:
         return None
     return (
@@ -66,4 +71,6 @@ def _score(probe: Probe, seen: Observed, only_signature: bool) -> Score:
         return Score("failed", seen.trouble)
     if tally.failed_rounds:
         return Score("failed", examples[0].message if examples else "a request failed")
+    if probe.replay and 0 < tally.completed == tally.only_compared:
+        return Score("failed", "no reply has its recorded status; check the keys and the data")
     return Score("passed") if tally.completed else Score("failed", "no request was completed")

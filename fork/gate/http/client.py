@@ -16,7 +16,15 @@ from urllib.parse import quote
 from fork import __version__
 from fork.gate.http.endpoint import Endpoint
 from fork.gate.http.messages import HttpRequest, Reply
-from fork.gate.probes.protocol import EndedEarly, Exchange, Fault, StepResult, Target, Wrong
+from fork.gate.probes.protocol import (
+    EndedEarly,
+    Exchange,
+    Fault,
+    LeftToCompare,
+    StepResult,
+    Target,
+    Wrong,
+)
 from fork.limits import MIB, REPLY_BYTES
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -55,6 +63,8 @@ class Caller(NamedTuple):
             if reply.garbled:
                 raise Wrong(reply.garbled)
             check(reply)
+        except LeftToCompare:
+            return StepResult(1, 1, [], only_compared=1)
         except Wrong as wrong:
             # With neither a length nor chunks, a crash looks just like the reply's end.
             whole = reply.framed or (not isinstance(wrong, EndedEarly) and self.target.is_alive())

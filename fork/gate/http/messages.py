@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fork.errors import BadInput
 from fork.gate.config.secrets import expand
-from fork.gate.probes.protocol import Wrong
+from fork.gate.probes.protocol import LeftToCompare, Wrong
 
 Headers = list[tuple[str, str]]
 
@@ -50,9 +50,13 @@ class Reply:
         return "\n".join([*head, *(f"{key}: {value}" for key, value in self.headers), self.text])
 
 
-def require_status(reply: Reply, wanted: int | list[int] | None = None) -> None:
+def require_status(
+    reply: Reply, wanted: int | list[int] | None = None, *, is_compared: bool = False
+) -> None:
     statuses = [wanted] if isinstance(wanted, int) else wanted
     if reply.status not in (statuses or range(200, 300)):
+        if is_compared:
+            raise LeftToCompare
         expected = " or ".join(map(str, statuses)) if statuses else "2xx"
         said = reply.text.strip()
         raise Wrong(f"expected status {expected}, got {reply.status}{':' if said else ''}", said)

@@ -29,6 +29,7 @@ class HttpSender:
     def __init__(self, probe: Probe, files: NamedFiles) -> None:
         assert probe.http is not None
         self._http, self._timeout = probe.http, probe.timeout
+        self._only_compares = probe.compares_statuses and self._http.expect == HttpExpect()
         self._file = None
         if self._http.body_file is not None:
             self._file = files.read(self._http.body_file, REPLY_BYTES)
@@ -39,7 +40,7 @@ class HttpSender:
     def steps(self, target: Target) -> list[ProbeStep]:
         request = self._request()
         expect = with_secrets(self._http.expect)
-        check = partial(_check, expect)
+        check = partial(_check, expect, self._only_compares)
         return [partial(Caller(target, self._timeout).ask, request, check, "")]
 
     def _request(self) -> HttpRequest:
@@ -53,8 +54,9 @@ class HttpSender:
         return HttpRequest(http.method.upper(), expand(http.path), headers, body)
 
 
-def _check(expect: HttpExpect, reply: Reply) -> None:
-    require_status(reply, expect.status)
+def _check(expect: HttpExpect, only_compares: bool, reply: Reply) -> None:
+    # If its one request gets a 5xx from both releases, then both are broken.
+    require_status(reply, expect.status, is_compared=only_compares and reply.status < 500)
     text = reply.text
     _require_errors(expect.errors, reply)
     for name, wanted in expect.headers.items():

@@ -23,6 +23,7 @@ class Target(NamedTuple):
     ready_path: str | None = None  # a command that asks for nothing else guards nothing
     env: Mapping[str, str] = MappingProxyType({})  # marks a command's processes as this run's
     replies: ReplyStore | None = None  # takes those of a probe with `compare`
+    lacks_baseline: bool = False  # a candidate that will be compared with nothing
 
 
 class Failure(NamedTuple):
@@ -46,6 +47,7 @@ class Tally:
     failures: int = 0  # failed requests
     to_ready_path: int = 0  # requests of a command that only asked whether the server is up
     passed_on_5xx: int = 0  # rounds in which a command exited with 0 though every reply was a 5xx
+    only_compared: int = 0  # replies with an unexpected status, which was left to `compare`
     examples: list[Failure] = field(default_factory=list)  # the first few distinct failures
     seconds: float = 0.0
     latency: Histogram = field(default_factory=Histogram)
@@ -99,6 +101,7 @@ class StepResult(NamedTuple):
     passed_on_5xx: bool = False
     exchanges: Sequence[Exchange] = ()  # none for a command
     generation: Generation | None = None
+    only_compared: int = 0
 
 
 class Wrong(Exception):
@@ -107,6 +110,10 @@ class Wrong(Exception):
 
 class EndedEarly(Wrong):
     """The reply's own format says that more was to come."""
+
+
+class LeftToCompare(Exception):
+    """A whole reply has an unexpected status, which is right if the baseline has it too."""
 
 
 # One part of a round, such as one request. It gives up soon after the event is set.

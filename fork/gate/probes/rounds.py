@@ -98,6 +98,7 @@ class Scorer:
         self._tally.completed += result.completed
         self._tally.to_ready_path += result.to_ready_path
         self._tally.passed_on_5xx += result.passed_on_5xx
+        self._tally.only_compared += result.only_compared
         self._tally.failures += len(result.faults)
         current = self._open.setdefault(number, _Round())
         current.steps += 1

@@ -129,6 +129,8 @@ def _nothing_shown(arm: Arm, boots: Boots, *, has_advisory: bool) -> list[str]:
         return (
             [] if meant or arm.tests else ["no test or probe ran, and a build alone is not a pass"]
         )
-    tallies = (boots.total(probe).tally for probe in meant)
-    is_real = any(tally.completed > tally.to_ready_path for tally in tallies)
+    tallies = [boots.total(probe).tally for probe in meant]
+    is_real = any(tally.completed > tally.to_ready_path + tally.only_compared for tally in tallies)
+    if not is_real and any(tally.only_compared for tally in tallies):
+        return ["no request got a 2xx, and `expect.status` asks for no other"]
     return [] if is_real else ["no probe sends a real request, and a boot alone is not a pass"]

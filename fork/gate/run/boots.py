@@ -194,6 +194,7 @@ class Boots:
             probe.launch.ready.path,
             {MARKER: self._run.id},
             self._run.replies,
+            lacks_baseline=self._arm.role == CANDIDATE and not self._arm.is_compared,
         )
         owed, earlier = self._owed(probe), self.seen[probe.name]
         rounds, spare = probe.config.rounds_per_boot, 0

@@ -67,6 +67,17 @@ def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], l
     return results, ignored
 
 
+def superseded(planned: Planned, offered: Offered, chosen: ArmResult | None) -> list[ArmResult]:
+    """The other attempts at the candidate. A comparison may yet fail one of them."""
+    return [
+        arm
+        for record in offered.files.values()
+        for arm in record.arms
+        if chosen and arm.name == CANDIDATE and arm.run != chosen.run
+        if not _refusal(planned, record.binding, arm)
+    ]
+
+
 def _refusal(planned: Planned, binding: str, result: ArmResult) -> str | None:
     arm = planned.plan.arms.get(result.name)
     if binding != digest(planned.binding):

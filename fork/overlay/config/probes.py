@@ -151,6 +151,7 @@ class Compare(ConfigSection, frozen=True):
     ignore: list[str] = []
     slowdown: Annotated[float, Meta(ge=1, le=1000)] | None = None
     accept: dict[str, list[str]] = {}
+    ignore_version: bool = False
 
     def __post_init__(self) -> None:
         _require_ignorable(self.ignore)
@@ -219,6 +220,11 @@ class Probe(ConfigSection, frozen=True):
     @property
     def is_timed(self) -> bool:
         return self.compare is not None and self.compare.slowdown is not None
+
+    @property
+    def compares_statuses(self) -> bool:
+        """Then the last release says which status is right, as long as it looks for no one bug."""
+        return bool(self.compare and self.compare.replies and not (self.guarded or self.signature))
 
     @property
     def kind(self) -> str:

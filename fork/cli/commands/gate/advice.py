@@ -68,9 +68,8 @@ def notices(gated: Gated) -> Iterator[Notice]:
     if receipt.candidate_passed and (failure := gated.judged.earlier_failure):
         hint = "make sure that you know why it passes now"
         yield Notice("warning", "this same build failed an earlier gate", hint, details=[failure])
-    doubts = {
-        probe.name: probe.warning for arm in receipt.arms for probe in arm.probes if probe.warning
-    }
+    # The candidate comes first, and should have the last word.
+    doubts = {p.name: p.warning for arm in receipt.arms[::-1] for p in arm.probes if p.warning}
     yield from (Notice("warning", f"{name}: {doubt}") for name, doubt in doubts.items())
     yield from _about_patches(gated)
     yield from _about_the_build(gated)

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from fork.cli.commands.gate.failures import last_words
 from fork.formats.report import Block, Cell, Excerpt, Notice, Table, count
+from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.plan.baseline import is_promoted, previous_pin
 from fork.ledger.measurements import BaselineComparison, Difference, Noise, Slowdown
 from fork.ledger.receipts import BASELINE, ArmResult
 from fork.operations.gate import Gated
+from fork.overlay.config.probes import Compare
 
 _MOST_ROWS = 20
 _MOST_NOISE = 8
@@ -21,8 +23,14 @@ def comparison_blocks(gated: Gated) -> Iterator[Block]:
         message = f"{', '.join(alone)}: there is no previous pin, so there is nothing to compare"
         yield Notice("note", message, "after the next `fork bump`, this pin is the baseline")
         return
+    for probe in gated.gate.probes:
+        if probe.name in compared and probe.config.compare:
+            yield from _of_probe(probe.name, probe.config.compare, compared[probe.name])
+    own = VersionMask(gated.event.tag)
     for name, each in compared.items():
-        yield from _of_probe(name, each)
+        if any(own.are_in(d.candidate) for d in each.differences if not d.accepted):
+            hint = "set `ignore_version: true` in its `compare`; `accept` would hide more"
+            yield Notice("note", f"{name}: some replies name the release's version", hint)
     for baseline in (arm for arm in receipt.arms if arm.role == BASELINE):
         if baseline.failures and any(each.outcome == "unknown" for each in compared.values()):
             yield from last_words(baseline)
@@ -41,16 +49,20 @@ def _doubts(baseline: ArmResult, gated: Gated) -> Iterator[Notice]:
         yield Notice("warning", message, 'set `env: {PYTHONPATH: "{tree}"}` or the like')
 
 
-def _of_probe(name: str, found: BaselineComparison) -> Iterator[Block]:
+def _of_probe(name: str, wanted: Compare, found: BaselineComparison) -> Iterator[Block]:
     if lines := [*_summary(found)]:
         yield Excerpt(f"{name}, compared with {found.baseline}", lines)
     if found.differences:
         rows = [*map(_row, found.differences[:_MOST_ROWS])]
         yield Table(("path", "field", "replies", "example"), rows)
     if unmeant := [each.name for each in found.differences if not each.accepted]:
-        entry = f"{json.dumps(found.baseline)}: {json.dumps(unmeant, ensure_ascii=False)}"
-        caption = f"If these differences are meant, add this to the `compare` of {name}:"
-        yield Excerpt(caption, [f"accept: {{{entry}}}"])
+        meant = {found.baseline: [*wanted.accept.get(found.baseline or "", ()), *unmeant]}
+        caption = f"If these differences are meant, set this in the `compare` of {name}:"
+        yield Excerpt(caption, [f"accept: {json.dumps(meant, ensure_ascii=False)}"])
+    if any(each.remembered and not each.accepted for each in found.differences):
+        message = f"{name}: a difference that comes and goes is not cleared by running again"
+        hint = f"if it is noise, `ignore` it, or set `boots` to {max(found.boots + 1, 3)} or more"
+        yield Notice("note", message, hint)
     if found.all_noise:
         message = f"{name}: all of each body was noise or ignored, so only status and type count"
         yield Notice("warning", message, "send requests whose replies stay the same")
@@ -87,5 +99,6 @@ def _speed(speed: Slowdown) -> str:
 def _row(each: Difference) -> list[str | Cell]:
     example = f"was {each.baseline}, is {each.candidate}"
     where = "" if each.request == each.path else f"; {each.request}"
-    field = Cell(each.field + " (accepted)" * each.accepted, "plain" if each.accepted else "bad")
+    mark = " (accepted)" if each.accepted else " (in an earlier gate)" * each.remembered
+    field = Cell(each.field + mark, "plain" if each.accepted else "bad")
     return [each.path, field, f"{each.count:,}", example + where]

@@ -24,7 +24,7 @@ from fork.gate.compare.replies.findings import (
 )
 from fork.gate.compare.replies.words import WHOLE, TextComparer
 from fork.gate.probes.protocol import Exchange
-from fork.ledger.measurements import DifferenceKind
+from fork.ledger.measurements import NO_REPLY, DifferenceKind
 
 Keys = tuple[str | int, ...]
 
@@ -38,7 +38,7 @@ def compare_reply(
     olds: Sequence[Exchange], new: Exchange, ignored: Sequence[str], clock: Clock
 ) -> Findings:
     comparer = _ValueComparer(clock)
-    statuses = [str(each.status or "no whole reply") for each in (*olds, new)]
+    statuses = [str(each.status or NO_REPLY) for each in (*olds, new)]
     if not comparer.one_of("status", statuses):
         return comparer.found  # the bodies then differ in everything, to no purpose
     comparer.one_of("content-type", [media_type(e.content_type)[0] or "none" for e in (*olds, new)])

@@ -89,7 +89,7 @@ class FindingGroups:
                 continue
             # An order may depend on the boot, so more rounds of it prove nothing.
             if count == self._rounds[source] >= _ROUNDS_BEYOND_CHANCE and deviation.kind != "order":
-                aspect = None
+                aspect = Aspect("status", deviation.candidate) if where == "status" else None
             group = self._group_for(_Group(route_of(reply.request), field_name(where), aspect))
             deviating = self._deviating.setdefault(
                 group, _Deviating(_example(group, reply, deviation))
@@ -107,11 +107,11 @@ class FindingGroups:
 
     def differences(self) -> list[Difference]:
         """The most frequent first."""
-        found: dict[tuple[str, str], Difference] = {}
+        found: dict[str, Difference] = {}
         by_count = sorted(self._deviating.items(), key=lambda each: -each[1].example.count)
         for group, deviating in by_count:
             if self._is_real(group):
-                found.setdefault(group[:2], deviating.example)
+                found.setdefault(deviating.example.name, deviating.example)
         return list(found.values())
 
     def differing(self) -> int:

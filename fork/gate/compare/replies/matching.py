@@ -8,6 +8,7 @@ from fork.gate.compare.capture import CapturedStep, read_capture
 from fork.gate.compare.replies.clock import Clock
 from fork.gate.compare.replies.fields import compare_reply
 from fork.gate.compare.replies.grouping import FindingGroups
+from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.compare.store import ReplyStore
 from fork.gate.probes.protocol import Exchange
 from fork.ledger.measurements import Capture
@@ -17,7 +18,12 @@ Boots = list[list[Exchange]]  # one step of one round, as each boot answered it
 
 
 def compare_captures(
-    probe: Probe, old: Sequence[Capture], new: Sequence[Capture], store: ReplyStore, clock: Clock
+    probe: Probe,
+    old: Sequence[Capture],
+    new: Sequence[Capture],
+    store: ReplyStore,
+    clock: Clock,
+    versions: VersionMask | None,
 ) -> tuple[FindingGroups, int]:
     """And the number of replies for which the baseline has too few to show their noise."""
     ignored = probe.compare.ignore if probe.compare else []
@@ -29,7 +35,8 @@ def compare_captures(
         earlier: Boots = []
         for olds, news in _rounds(steps):
             for exchanges in news:
-                for reply, *before in zip(exchanges, *olds, *earlier, strict=True):
+                for replies in zip(exchanges, *olds, *earlier, strict=True):
+                    reply, *before = map(versions.masked, replies) if versions else replies
                     if len(olds) < 2 or sum(each.status > 0 for each in before) == 1:
                         uncompared += 1
                     else:

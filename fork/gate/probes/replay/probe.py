@@ -42,6 +42,7 @@ class ReplaySender:
         assert probe.replay is not None
         self._replay, self._timeout = probe.replay, probe.timeout
         self._compares_bodies = self._replay.bodies or bool(self._replay.ignore)
+        self._only_compares = probe.compares_statuses and not self._compares_bodies
         for path in self._replay.ignore:
             expect.query(path)
         self._file, self._size = files.find(self._replay.file), 0
@@ -71,7 +72,7 @@ class ReplaySender:
             request = request._replace(headers=overridden(request.headers, self._replay.headers))
             # A recorded query may hold a key, so the label leaves it out.
             label = f"{self._replay.file}:{line}: {request.method} {request.path.split('?')[0]}:"
-            yield partial(caller.ask, request, partial(self._check, recorded), label)
+            yield partial(caller.ask, request, partial(self._check, caller.target, recorded), label)
         self._require_unchanged()
 
     def _require_unchanged(self) -> None:
@@ -94,8 +95,10 @@ class ReplaySender:
                 line=line,
             )
 
-    def _check(self, recorded: Recorded, reply: Reply) -> None:
-        require_status(reply, recorded.status)
+    def _check(self, target: Target, recorded: Recorded, reply: Reply) -> None:
+        # A fresh server may lack the data or the session that production had.
+        is_owed = recorded.status is not None and target.lacks_baseline
+        require_status(reply, recorded.status, is_compared=self._only_compares and not is_owed)
         compares = self._compares_bodies and _has_body(recorded)
         # A recording may be that of the bug, so its error is wanted only where bodies must agree.
         wanted = (recorded.body or b"").decode(errors="replace") if compares else ""
