@@ -147,13 +147,30 @@ def test_a_comparison_finds_the_change_and_then_its_repair_among_other_changes(u
         return MAIN.replace('return "3"\n', f"return {reply!r} % os.urandom(8).hex()\n")
 
     compared = {"name": "sizes", "http": {"path": "/price"}, "compare": {}, "repeat": 1}
-    fork, commits = line_of(upstream, tmp_path, [replying(3, 1), *[replying(2, 1)] * 2], [compared])
+    fork, commits = line_of(
+        upstream, tmp_path, [replying(3, 1), replying(2, 1), replying(2, 2)], [compared]
+    )
     upstream.commit("Start 3", {"shop/__main__.py": replying(2, 3)})
     repair = upstream.commit("Count it all", {"shop/__main__.py": replying(3, 3)}, tag="v3")
     broke = fork("bisect", "sizes", "v1", "v2")
     assert f"sizes first differs from v1 at {commits[1][:9]}" in broke.out
     assert "$.size in 1 reply: was 3, is 2" in broke.out
+    assert "v2 also differs in ways that this commit does not explain" in broke.text
     assert advised(fork(*advised(broke))) == ["add", repair[:12]]
+
+
+def test_a_comparison_is_not_misled_by_a_broken_commit_or_a_rare_difference(upstream, tmp_path):
+    def replying(every):
+        reply = f"'{{\"size\": %d}}' % (Handler.count % {every} > 0)"
+        return MAIN.replace('return "3"\n', f"return {reply}\n")
+
+    broken = replying(6).replace("/error", "/price")
+    compared = {"name": "sizes", "http": {"path": "/price"}, "compare": {}, "repeat": 4}
+    mains = [replying(999), replying(6), broken, replying(2)]
+    fork, commits = line_of(upstream, tmp_path, mains, [compared])
+    ran = fork("bisect", "sizes", "v1", "v2", "--json")
+    assert (ran.json["commit"], ran.json["skipped"]) == (commits[1], [commits[2]])
+    assert "it fails otherwise: GET /price status 500" in ran.err
 
 
 def test_a_proposed_workaround_is_in_force_until_its_fix_lands(history, tmp_path):

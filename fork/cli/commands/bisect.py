@@ -106,6 +106,14 @@ def _doubts(done: Bisection, culprit: Culprit) -> Iterator[Notice]:
     if done.baseline and at.passes and at.symptoms:
         left = [each.example for each in at.symptoms[:_SYMPTOMS_SHOWN]]
         yield Notice("warning", f"it still differs from {done.baseline.name}", details=left)
+    if done.baseline and not at.passes:
+        shown = {each.name for each in (*at.symptoms, *done.answers[done.old.commit].symptoms)}
+        if rest := [
+            s.example for s in done.answers[done.new.commit].symptoms if s.name not in shown
+        ]:
+            message = f"{done.new.name} also differs in ways that this commit does not explain"
+            hint = "to find their cause, `accept` or `ignore` what it changes, and bisect again"
+            yield Notice("warning", message, hint, details=rest[:_SYMPTOMS_SHOWN])
     for name in sorted(set(at.carried) ^ set(before.carried)):
         side = "on this commit, but not before" if name in at.carried else "only before this commit"
         yield Notice("warning", f"{name} was carried {side}, which may be the cause")

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.plan.comparisons import RoundBudget
-from fork.ledger.measurements import Difference
+from fork.ledger.measurements import NO_REPLY, Difference
 from fork.ledger.receipts import ArmResult
 
 SLOWDOWN = "slowdown"  # a symptom's name, unlike any difference's
@@ -20,6 +20,7 @@ class Symptom(NamedTuple):
     name: str
     replies: int
     example: str
+    hides: str | None = None  # symptoms whose names start so cannot show beside it
 
 
 class CommitAnswer(NamedTuple):
@@ -70,18 +71,31 @@ def compared_answer_of(commit: str, arm: ArmResult, probe: str) -> CommitAnswer:
     if found.outcome == "unknown":
         return answer._replace(outcome="skipped", reason=found.reason, log=arm.log, hint=arm.hint)
     symptoms = [
-        Symptom(each.name, each.count, _example(each))
+        Symptom(each.name, each.count, _example(each), _hidden_by(each))
         for each in found.differences
         if not each.accepted
     ]
     if (time := found.slowdown) and time.at_least > time.limit:
         symptoms.append(Symptom(SLOWDOWN, 1, f"takes {time.factor:.2f} times as long"))
+    elif time and time.factor > time.limit and not symptoms:
+        reason = f"it seems to take {time.factor:.2f} times as long, but not beyond doubt"
+        return answer._replace(outcome="skipped", reason=reason, hint="raise `--rounds`")
     return judged_by(answer._replace(symptoms=symptoms), {each.name: 0 for each in symptoms})
 
 
 def _example(each: Difference) -> str:
     replies = "1 reply" if each.count == 1 else f"{each.count:,} replies"
     return f"{each.name} in {replies}: was {each.baseline}, is {each.candidate}"
+
+
+def _hidden_by(each: Difference) -> str | None:
+    if each.candidate == NO_REPLY:
+        return ""  # the server may have died, and then met no further request
+    if each.field == "status":
+        return f"{each.path} "
+    if each.field in ("body", "events"):
+        return f"{each.path} $"
+    return each.name if each.kind in ("type", "missing", "length") else None
 
 
 def limits_between(
@@ -108,6 +122,26 @@ def judged_by(answer: CommitAnswer, limits: Mapping[str, float]) -> CommitAnswer
     over = [each for each in answer.symptoms if each.replies > limits.get(each.name, math.inf)]
     reason = next((each.example for each in (*over, *answer.symptoms)), "")
     return answer._replace(outcome="bug" if over else "passed", reason=reason)
+
+
+def unless_hidden(
+    answer: CommitAnswer, limits: Mapping[str, float], passing_end: CommitAnswer
+) -> CommitAnswer:
+    """A commit that answers with an error has no body in which the symptom could show."""
+    usual = {each.name: each.replies * _TELLING_FACTOR for each in passing_end.symptoms}
+    for each in answer.symptoms if answer.passes else ():
+        if each.hides is None or each.name in limits or each.replies < usual.get(each.name, 0):
+            continue
+        if any(name == SLOWDOWN or name.startswith(each.hides) for name in limits):
+            return answer._replace(outcome="skipped", reason=f"it fails otherwise: {each.example}")
+    return answer
+
+
+def with_rate(failing_end: CommitAnswer, limits: Mapping[str, float]) -> CommitAnswer:
+    """If no symptom has as many replies as there were rounds, some rounds showed none."""
+    counts = [each.replies for each in failing_end.symptoms if each.name in limits]
+    is_rare = SLOWDOWN not in limits and max(counts) < failing_end.rounds
+    return failing_end._replace(failed_rounds=max(counts) if is_rare else 0)
 
 
 def held_against(answer: CommitAnswer, failing_end: CommitAnswer) -> CommitAnswer:

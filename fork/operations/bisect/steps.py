@@ -1,6 +1,6 @@
 """Takes the steps of one bisect: its two ends, and then each commit that the search asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ from fork.operations.bisect.answers import (
     held_against,
     judged_by,
     limits_between,
+    unless_hidden,
+    with_rate,
 )
 from fork.operations.bisect.arms import arm_name
 from fork.operations.bisect.search import Suspects, Try, search
@@ -49,12 +51,16 @@ def graph_between(repository: Repository, old: End, new: End) -> Graph:
     return Graph([read_commits(repository, [base])[base], *above])
 
 
+def _as_it_is(answer: CommitAnswer) -> CommitAnswer:
+    return answer
+
+
 class Steps:
     def __init__(self, context: Context, trials: Trials, probe: Probe, rounds: int | None) -> None:
         self._context, self._trials, self._probe = context, trials, probe
         self._budget = RoundBudget(max(probe.repeat, rounds or 0), probe.boots)
         # What an answer means depends on how the ends differ.
-        self._read: Callable[[CommitAnswer], CommitAnswer] = lambda answer: answer
+        self._read: Callable[[CommitAnswer], CommitAnswer] = _as_it_is
         self.baseline: End | None = None  # if commits are compared with one
         self.count = 0  # of the steps between the ends
         self.answers: dict[str, CommitAnswer] = {}
@@ -86,14 +92,29 @@ class Steps:
     def _comparisons_differ(self, old: End, new: End, baseline: End) -> bool:
         if self._probe.compare is None:
             return False
-        self.baseline = baseline
-        for end in {each.commit: each for each in (baseline, old, new)}.values():
+        self.baseline, self._read = baseline, _as_it_is
+        if limits := self._compare_ends(baseline, old, new):
+            usual, failing_end = self._budget, self._ends_by_result(old, new, limits)[0]
+            self._budget = budget_for(with_rate(failing_end, limits), usual)
+            limits = limits if self._budget == usual else self._compare_ends(baseline, old, new)
+        if not limits:
+            return False
+        passing_end = self._ends_by_result(old, new, limits)[1]
+        self.answers = {commit: judged_by(each, limits) for commit, each in self.answers.items()}
+        self._read = lambda answer: unless_hidden(judged_by(answer, limits), limits, passing_end)
+        return True
+
+    def _compare_ends(self, *ends: End) -> dict[str, float]:
+        for end in {each.commit: each for each in ends}.values():
             self._try_end(end)
-        limits = limits_between(*(self.answers[end.commit] for end in (baseline, old, new)))
-        if limits:
-            self._read = partial(judged_by, limits=limits)
-            self.answers = {commit: self._read(each) for commit, each in self.answers.items()}
-        return bool(limits)
+        return limits_between(*(self.answers[end.commit] for end in ends))
+
+    def _ends_by_result(
+        self, old: End, new: End, limits: Mapping[str, float]
+    ) -> list[CommitAnswer]:
+        """The one that fails, and then the other."""
+        ends = (judged_by(self.answers[end.commit], limits) for end in (old, new))
+        return sorted(ends, key=lambda answer: bool(answer.passes))
 
     def _try_end(self, end: End) -> CommitAnswer:
         if (answer := self._try(end.commit, end.name)).outcome != "skipped":
