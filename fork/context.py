@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fork.errors import BadInput, Refused, Undetermined
 from fork.git.repository import Repository
-from fork.git.upstream import open_upstream
+from fork.git.upstream import MirrorUpdates, open_upstream
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay, editing, load
 from fork.progress import Progress
@@ -21,6 +21,7 @@ class Context:
     root: Path
     offline: bool = False
     progress: Progress = nullcontext
+    updates: MirrorUpdates | None = None  # shared by the overlays of one run
 
     @cached_property
     def overlay(self) -> Overlay:
@@ -34,7 +35,11 @@ class Context:
     def upstream(self) -> Repository:
         url = self.overlay.config.upstream.url
         return open_upstream(
-            url, relative_to=self.root, offline=self.offline, progress=self.progress
+            url,
+            relative_to=self.root,
+            offline=self.offline,
+            progress=self.progress,
+            updates=self.updates,
         )
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -18,7 +19,8 @@ SUMMARY_BYTES = 1024 * 1024
 
 def tell_runner(report: Report, json_text: str, log: TextIO) -> None:
     """Raises OSError if one of the runner's files cannot be written."""
-    log.writelines(f"{line}\n" for line in github.annotations(report, _in_repository))
+    in_repository = partial(_in_repository, report.folder)
+    log.writelines(f"{line}\n" for line in github.annotations(report, in_repository))
     log.flush()
     code = Exit.UNDETERMINED
     files: dict[str, str] = {}
@@ -53,13 +55,13 @@ def _append(file: Path | str, text: str) -> None:
         stream.write(text.encode())
 
 
-def _in_repository(file: str) -> str | None:
+def _in_repository(folder: Path | None, file: str) -> str | None:
     try:
-        root = find_root(Path.cwd(), config_optional=True)
+        root = folder or find_root(Path.cwd(), config_optional=True)
     except BadInput:
         root = Path.cwd()
     top = top_folder(root) or Path(os.environ.get("GITHUB_WORKSPACE") or root).resolve()
     path = Path(os.path.normpath(root / file))
-    if not path.is_relative_to(top) or path.is_relative_to(root / WORK):
+    if not path.is_relative_to(top) or WORK in path.relative_to(top).parts:
         return None
     return path.relative_to(top).as_posix()

@@ -73,6 +73,7 @@ _PARTS = {
     "bump --gate": "fork.cli.commands.bump.with_gate",
     "ledger for scanners": "fork.series.vex.gather",
     "audit warnings": "fork.cli.audit_warnings",
+    "--all": "fork.cli.many_overlays",
     "GitHub Actions": "fork.cli.github",
 }
 
@@ -195,7 +196,7 @@ def _run(arguments: list[str], log: CommandLog) -> int:
         signalled = 128 + int(interruption.args[0])
         outcome = Undetermined("interrupted", hint="run the command again")
     except Exception as error:
-        outcome = _explain(error)
+        outcome = explain(error)
     if isinstance(outcome, int):  # --help and --version
         if not streams.failure():
             return outcome
@@ -207,7 +208,7 @@ def _run(arguments: list[str], log: CommandLog) -> int:
     except Interrupted as interruption:
         return 128 + int(interruption.args[0])
     except Exception as error:
-        _emit(error_report(_explain(error)), as_json=False)
+        _emit(error_report(explain(error)), as_json=False)
         code = Exit.UNDETERMINED
     return signalled or code
 
@@ -221,7 +222,7 @@ def _interrupt(number: int, _frame: FrameType | None) -> None:
     raise Interrupted(number)
 
 
-def _explain(error: Exception) -> ForkError:
+def explain(error: Exception) -> ForkError:
     if isinstance(error, ForkError):
         return error
     if isinstance(error, typer.TyperException):

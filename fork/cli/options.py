@@ -10,6 +10,7 @@ from fork.context import Context
 from fork.overlay.overlay import find_root
 
 Offline = Annotated[bool, typer.Option("--offline", help="Use the cached mirror; fetch nothing.")]
+All = Annotated[bool, typer.Option("--all", help="Do so for every overlay below this folder.")]
 _PATCH = typer.Argument(metavar="PATCH", help="A patch's file name, or a unique prefix.")
 PatchName = Annotated[str, _PATCH]
 OptionalPatch = Annotated[str | None, _PATCH]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from fork.errors import Exit, ForkError
@@ -57,6 +58,7 @@ class Report:
     next: str | None = None  # what to do now, with the command in backticks
     exit: Exit = Exit.OK
     document: str | None = None  # printed instead of the above: a --format that was asked for
+    folder: Path | None = None  # what notices' files are relative to, if not the one overlay
 
 
 def error_notice(error: ForkError, level: Literal["error", "warning"] = "error") -> Notice:

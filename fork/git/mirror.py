@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from urllib.parse import unquote
 
 from fork import locks
 from fork.errors import Undetermined
@@ -29,15 +30,32 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("forkgate")
 
 
+def _folder_for(url: str, cache: Path) -> Path:
+    """The same for every spelling of the URL. Earlier releases named it after the spelling, so
+    one that they filled is used."""
+    plain = re.sub(r"^\w+://[^/@]+/", lambda host: host[0].lower(), url.rstrip("/"))
+    plain = plain.removesuffix(".git").rstrip("/")
+    path = unquote(plain.removeprefix("file://"))
+    if plain.startswith("file://") and Path(path).exists() and Path(f"{path}.git").exists():
+        plain, ends = url.rstrip("/"), ["", "/"]  # two repositories, side by side
+    else:
+        ends = ["", ".git", "/", ".git/"]
+    folders = [cache / _folder_name(each) for each in (*(plain + end for end in ends), url)]
+    return next(filter(Path.is_dir, folders), folders[0])
+
+
+def _folder_name(url: str) -> str:
+    name = re.sub(r"[^\w.-]+", "-", url.rstrip("/").rpartition("/")[2])[:40]
+    return f"{name.removesuffix('.git')}-{hashlib.sha256(os.fsencode(url)).hexdigest()[:16]}.git"
+
+
 class Remote:
     """A server, and the folder that keeps what came from it."""
 
     def __init__(self, url: str, kind: str = "mirrors", progress: Progress = nullcontext) -> None:
         self._url, self._progress = url, progress
         self.url = without_credentials(url)
-        name = re.sub(r"[^\w.-]+", "-", self.url.rstrip("/").rpartition("/")[2])[:40]
-        key = hashlib.sha256(os.fsencode(self.url)).hexdigest()[:16]
-        self.git_dir = cache_dir() / kind / f"{name.removesuffix('.git')}-{key}.git"
+        self.git_dir = _folder_for(self.url, cache_dir() / kind)
         self.fetches = 0
 
     @property
@@ -123,6 +141,7 @@ class Remote:
             self._progress(f"fetching {what} from {self.url}"),
         ):
             self._clear_stale_locks()
+            self._point_at_url()
             self.fetches += 1
             return self._reach(
                 f"--git-dir={self.git_dir}",
@@ -131,6 +150,11 @@ class Remote:
                 *("--filter=blob:none", *options, "--stdin", "origin"),
                 stdin="".join(f"{spec}\n" for spec in refspecs).encode(),
             )
+
+    def _point_at_url(self) -> None:
+        """Another overlay may have spelt it otherwise, and a server may know only one spelling."""
+        if os.fsencode(f"url = {self.url}\n") not in (self.git_dir / "config").read_bytes():
+            run_git(f"--git-dir={self.git_dir}", "config", "remote.origin.url", self.url)
 
     def _reach(self, *arguments: str, stdin: bytes = b"") -> Result:
         with access.only(self._access) as env:

@@ -15,13 +15,37 @@ from fork.progress import Progress
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz|zip|whl|crate|gem)([?#].*)?$", re.IGNORECASE)
 
 
+class MirrorUpdates:
+    """What one run over many overlays has fetched, or failed to, so that it asks only once."""
+
+    def __init__(self) -> None:
+        self._fresh: set[Path] = set()
+        self._failed: dict[str, Undetermined] = {}  # as spelt: another may hold a password
+
+    def update(self, remote: Remote, location: str) -> None:
+        if location in self._failed:
+            raise self._failed[location]
+        if remote.git_dir not in self._fresh:
+            try:
+                remote.update()
+            except Undetermined as error:
+                self._failed[location] = error
+                raise
+            self._fresh.add(remote.git_dir)
+
+
 def is_url(location: str) -> bool:
     """git's own rule: a colon before any slash, as in https://host/x and user@host:x."""
     return re.match(r"[^/]+:", location) is not None
 
 
 def open_upstream(
-    location: str, *, relative_to: Path, offline: bool = False, progress: Progress = nullcontext
+    location: str,
+    *,
+    relative_to: Path,
+    offline: bool = False,
+    progress: Progress = nullcontext,
+    updates: MirrorUpdates | None = None,
 ) -> Repository:
     """Unless offline, a mirror is brought up to date first: stale history could miss a revert."""
     if _ARCHIVE.search(location) and not (relative_to / location).is_dir():
@@ -36,7 +60,7 @@ def open_upstream(
         )
     remote = Remote(location, progress=progress)
     if not offline:
-        remote.update()
+        (updates or MirrorUpdates()).update(remote, location)
     elif not remote.is_cached:
         raise Undetermined(
             f"{remote.url} is not in the cache", hint="run the command once without --offline"

@@ -14,6 +14,7 @@ from fork.history.index.commits import CommitIndex, graph_around
 from fork.history.index.tags import TagsByDate
 from fork.history.model import Finding, History, Question
 from fork.history.refs.resolve import Resolved, Resolver
+from fork.history.tag_names import is_on_track
 
 # For refs and file contents together. The first fetch of contents gets every version of the fixes'
 # files, the next the files that code moved to, and the last every file that it could have moved to.
@@ -29,16 +30,20 @@ def find_fixes(
     *,
     brief: bool = False,
     fetches: int = _MOST_FETCHES,
+    track: str | None = None,
 ) -> list[Finding]:
     """One finding for each question, at the commit `target`.
 
     `brief` leaves out the first tag, watched changes and notices. Allowing more `fetches` puts off
-    the last one, which can be large.
+    the last one, which can be large. The first tag is one of `track`, unless `target` is off it.
     """
+    names = [name for name, oid in repository.tags.items() if oid == target] if track else []
+    if names and not any(is_on_track(name, track) for name in names):
+        track = None
     own = [Question([r for r in q.refs if not r.watch], q.carried) for q in questions]
     watched = list({r: None for q in questions for r in q.refs if r.watch and not brief})
     asked = own + [Question([ref]) for ref in watched]
-    findings = _find_with_fetches(repository, asked, target, brief, fetches)
+    findings = _find_with_fetches(repository, asked, target, brief, fetches, track)
     notices = {
         ref: f"{ref} is {finding.history}: {finding.evidence[0]}"
         for ref, finding in zip(watched, findings[len(own) :], strict=True)
@@ -50,7 +55,12 @@ def find_fixes(
 
 
 def _find_with_fetches(
-    repository: Repository, questions: list[Question], target: str, brief: bool, fetches: int
+    repository: Repository,
+    questions: list[Question],
+    target: str,
+    brief: bool,
+    fetches: int,
+    track: str | None,
 ) -> list[Finding]:
     """Answer with the blobs that are here; if some were missing, fetch them and answer again."""
     remote = repository.remote
@@ -59,7 +69,7 @@ def _find_with_fetches(
     resolver = Resolver(repository, refs, max_fetches=_MOST_FETCHES - 1)
     fetches_left = limit - remote.fetches if remote else 0
     with ObjectReader(repository) as objects:
-        batch = _Batch(repository, resolver, Versions(objects), target, brief)
+        batch = _Batch(repository, resolver, Versions(objects), target, brief, track)
         findings = batch.run(questions)
         while objects.missed and fetches_left:
             fetches_left -= 1
@@ -78,12 +88,14 @@ class _Batch:
         versions: Versions,
         target: str,
         brief: bool,
+        track: str | None,
     ) -> None:
         self._repository = repository
         self._resolver = resolver
         self._versions = versions
         self._target = target
         self._brief = brief
+        self._track = track
         self._index: CommitIndex | None = None
         self._fixes_missing_blobs: list[Fix] = []
 
@@ -98,7 +110,7 @@ class _Batch:
                 at: FixCheck(index, found, questions[at].carried, net_changes)
                 for at, (found, _) in resolved.items()
             }
-            tags_by_date = None if self._brief else TagsByDate(index)
+            tags_by_date = None if self._brief else TagsByDate(index, self._track)
             if tags_by_date:
                 tags_by_date.prepare_for([fix for each in checks.values() for fix in each.fixes])
             for at in resolved:  # popped, so that each check's hunks are freed when it is done

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 # From every number onwards, the numbers that one separator joins.
@@ -66,6 +67,20 @@ def read_tag(tag: str) -> TagName | None:
         parses.append(TagName(tag[: found.start()], found[2] or "", numbers, *suffix))
     # A project's name may hold a digit, as in log4j-2.1, and so may a suffix, as in 37rc1.
     return max(parses, key=lambda name: (len(name.numbers), not name.flavour), default=None)
+
+
+def is_on_track(tag: str, track: str | None) -> bool:
+    """The track 7.2.* (or 7.2, or v7.2.x) has 7.2.5, v7.2, 7.2-rc1 and redis-7_2_5, but no 7.20."""
+    if track is None:
+        return True
+    pattern = re.sub(r"(?<=\.)x$", "*", re.sub(r"^[vV](?=[0-9])", "", track))
+    spellings = [tag]
+    if name := read_tag(tag):
+        versions = [".".join(map(str, (*name.numbers, *zeros))) for zeros in ((), (0,), (0, 0))]
+        spellings += [*versions, *(name.prefix + version for version in versions)]
+        spellings += [tag.removeprefix(name.prefix)]
+    patterns = (track, pattern, f"{pattern}.*")
+    return any(fnmatchcase(spelling, each) for spelling in spellings for each in patterns)
 
 
 def _suffix(text: str) -> tuple[tuple[SuffixPart, ...], tuple[str, ...], bool]:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from fork.context import Context
 from fork.errors import BadInput, Undetermined
 from fork.git.repository import Repository
-from fork.history.tag_names import TagName, read_tag
+from fork.history.tag_names import TagName, is_on_track, read_tag
 from fork.operations.status import status
 from fork.overlay.overlay import Overlay
-from fork.series.bump_plan import BumpPlan
+from fork.series.bump_plan import BumpPlan, off_track
 
 
 class Newer(NamedTuple):
@@ -19,10 +19,12 @@ class Newer(NamedTuple):
     chosen: list[str]
     prereleases: list[str]  # chosen or not
     other_shapes: list[str]
+    off_track: list[str]
 
 
 class Releases(NamedTuple):
     pin: str
+    track: str | None
     newer: Newer
     plans: list[BumpPlan]  # for the newest of the chosen tags
 
@@ -31,12 +33,16 @@ def releases(
     context: Context, *, pattern: str | None = None, pre: bool = False, limit: int | None = None
 ) -> Releases:
     overlay, repository, commit = context.overlay, context.upstream, context.pin
+    track = overlay.config.upstream.track
+    # With a mistyped track, no release would ever be newer, and the watch would stay silent.
+    for problem in off_track(overlay, overlay.config.upstream.tag):
+        raise BadInput(problem.message, hint=problem.hint, file=problem.file, line=problem.line)
     tags = _tags_beyond(repository, commit)
     pin = _pinned_version(overlay, repository, commit)
     # 38 follows 37.1 where 37 was a release; elsewhere a bare v2 is a tag that floats.
     if (major := f"{pin.prefix}{pin.numbers[0]}") in repository.tags and major not in tags:
         pin = pin._replace(separator="")
-    newer = newer_tags(tags, pin, pattern, pre=pre)
+    newer = newer_tags(tags, pin, pattern, pre=pre, track=track)
     if pattern and not any(fnmatchcase(tag, pattern) for tag in repository.tags):
         hint = "give a pattern as for `git tag --list`, such as 'v1.*'"
         raise BadInput(f"no tag of {repository.url} matches '{pattern}'", hint=hint)
@@ -47,14 +53,19 @@ def releases(
     for tag in newer.chosen[-limit if limit else 0 :]:
         with context.progress(f"judging the series on {tag}"):
             plans.append(status(context, tag))
-    return Releases(overlay.config.upstream.tag, newer, plans)
+    return Releases(overlay.config.upstream.tag, track, newer, plans)
 
 
-def newer_tags(tags: Iterable[str], pin: TagName, pattern: str | None, *, pre: bool) -> Newer:
+def newer_tags(
+    tags: Iterable[str], pin: TagName, pattern: str | None, *, pre: bool, track: str | None = None
+) -> Newer:
     names = {tag: name for tag in tags if (name := read_tag(tag)) and name.order > pin.order}
-    newer = Newer([], [], [])
+    newer = Newer([], [], [], [])
     for tag, name in sorted(names.items(), key=lambda pair: (pair[1].order, pair[0])):
         if pattern and not fnmatchcase(tag, pattern):
+            continue
+        if not is_on_track(tag, track):
+            newer.off_track.append(tag)
             continue
         if not pattern and not name.is_shaped_like(pin):
             newer.other_shapes.append(tag)

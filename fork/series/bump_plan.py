@@ -1,6 +1,7 @@
 """Each patch and workaround against a tag: what history and files say, and what a bump would do."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,7 +13,9 @@ from fork.errors import Refused
 from fork.git.repository import MissingObjects
 from fork.history.model import Finding
 from fork.history.refs.by_content import Clues, find_origins
+from fork.history.tag_names import is_on_track
 from fork.overlay.inventory import ItemKind
+from fork.overlay.overlay import Overlay
 from fork.overlay.wholeness import line_problems
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
@@ -74,6 +77,19 @@ def action_for(facts: PatchFacts, *, conflicts: bool, nothing_left: bool) -> Act
     if nothing_left or (_facts_disagree(facts) and not (facts.landed and facts.choice)):
         return Action.REVIEW
     return Action.CONFLICT if conflicts else Action.KEEP
+
+
+def off_track(overlay: Overlay, tag: str) -> Iterator[Refused]:
+    """A commit id names no release line, so it is never off one."""
+    track, file = overlay.config.upstream.track, overlay.config_file
+    is_commit = re.fullmatch(r"[0-9a-fA-F]{7,64}", tag) and not tag.isdecimal()
+    if not is_commit and not is_on_track(tag, track):
+        yield Refused(
+            f"{tag} is off this overlay's track, {track}",
+            hint="pin a tag of that line, or change `track`: `fork check` fails while they differ",
+            file=file.label,
+            line=file.line("upstream", "track"),
+        )
 
 
 class PatchPlan(NamedTuple):

@@ -41,7 +41,8 @@ def find_all_fixes(
     questions = asked | retired
     if not questions:
         return FixFindings({}, {})
-    answers = find_fixes(repository, list(questions.values()), commit, brief=brief)
+    track = overlay.config.upstream.track
+    answers = find_fixes(repository, list(questions.values()), commit, brief=brief, track=track)
     findings = dict(zip(questions, answers, strict=True))
     findings |= _mismapped(overlay, repository, patches, findings)
     return FixFindings(

@@ -3,7 +3,9 @@
 from collections import Counter
 
 from fork.cli.audit_warnings import audit_fields, by_patch, doubt_notices, patch_notices, settling
-from fork.cli.options import Offline, overlay_context
+from fork.cli.many_overlays import run_on_all
+from fork.cli.options import All, Offline, overlay_context
+from fork.context import Context
 from fork.formats.report import Block, Cell, Notice, Report, Table, count
 from fork.history.audit.model import Audit, AuditFinding, AuditKind
 from fork.history.model import short
@@ -11,15 +13,18 @@ from fork.operations.audit import audit
 from fork.overlay.overlay import Overlay
 
 
-def run(offline: Offline = False) -> Report:
-    context = overlay_context(offline)
+def run(every: All = False, offline: Offline = False) -> Report:
+    return run_on_all("audit", _report, offline) if every else _report(overlay_context(offline))
+
+
+def _report(context: Context) -> Report:
     result, overlay = audit(context), context.overlay
     blocks: list[Block] = []
     if result.findings:
         blocks.append(Table(("kind", "patch", "commit", "subject"), [*map(_row, result.findings)]))
     blocks += [*patch_notices(result, overlay), *doubt_notices(result.doubts)]
     if result.lines:
-        stale = ", as they were last fetched" if offline else ""
+        stale = ", as they were last fetched" if context.offline else ""
         blocks.append(Notice("note", f"judged against {' and '.join(result.lines)}{stale}"))
     tag = overlay.config.upstream.tag
     data = {"tag": tag, "lines": list(result.lines), **audit_fields(result, overlay)}

@@ -1,11 +1,14 @@
 """The arguments and the report of `fork check`."""
 
+import shlex
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from fork.cli.audit_warnings import add_audit, by_patch
-from fork.cli.options import Offline, overlay_context
+from fork.cli.many_overlays import run_on_all
+from fork.cli.options import All, Offline, overlay_context
 from fork.context import Context
 from fork.errors import Exit, ForkError
 from fork.formats.report import Block, Cell, Report, Table, count, error_notice
@@ -19,8 +22,14 @@ BaseRevision = Annotated[
 ]
 
 
-def run(base: BaseRevision = None, offline: Offline = False) -> Report:
-    context = overlay_context(offline)
+def run(base: BaseRevision = None, every: All = False, offline: Offline = False) -> Report:
+    if every:
+        command = shlex.join(["check", *(["--base", base] if base else [])])
+        return run_on_all(command, partial(_report, base=base), offline)
+    return _report(overlay_context(offline), base)
+
+
+def _report(context: Context, base: str | None) -> Report:
     results = check(context, base=base)
     problems = [(each, found) for each in results.checks for found in each.problems]
     warnings = [(each, found) for each in results.checks for found in each.warnings]

@@ -1,14 +1,18 @@
 """The arguments and the report of `fork ledger`."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import typer
 
 from fork.cli.main import load
-from fork.cli.options import Offline, overlay_context
+from fork.cli.many_overlays import overview, reports_of_all
+from fork.cli.options import All, Offline, overlay_context
+from fork.context import Context
 from fork.errors import BadInput
+from fork.formats import markdown
 from fork.formats.events import notices
-from fork.formats.ledger import FORMATS
+from fork.formats.ledger import FORMATS, html, text
 from fork.formats.report import Report
 from fork.operations.ledger import read_attested, read_ledger
 from fork.series.publish import update_page
@@ -37,6 +41,7 @@ def run(
     form: FormatName = "text",
     receipt: ReceiptId = None,
     update: Update = False,
+    every: All = False,
     offline: Offline = False,
 ) -> Report:
     chosen = FORMATS[form]
@@ -47,6 +52,11 @@ def run(
         raise BadInput("--update writes only FORK.md", hint="leave out --format")
     if receipt is not None and not chosen.ATTESTS:
         raise BadInput("--receipt chooses what to attest", hint="add --format in-toto")
+    if every and (patch is not None or update or chosen.ATTESTS or chosen.FOR_SCANNERS):
+        hint = "leave out --all, and name the overlay with `fork -C DIR`"
+        raise BadInput("--all shows whole ledgers, as text, markdown or html", hint=hint)
+    if every:
+        return _of_all(form)
     context = overlay_context(offline)
     if update:
         changed = update_page(context)
@@ -56,3 +66,18 @@ def run(
     if chosen.FOR_SCANNERS:  # only these ask upstream
         view = view._replace(vex=load("ledger for scanners").gather(context))
     return chosen.render(view)
+
+
+def _of_all(form: str) -> Report:
+    def report_of(context: Context, path: str) -> Report:
+        view = read_ledger(context)
+        part = html.part_of_page(view, path) if form == "html" else None
+        return replace(text.render(view), document=part)
+
+    found = reports_of_all(report_of, offline=True)
+    report = overview("ledger", found)
+    if form == "html":
+        report.document = html.page_of_many(report, found.standings)
+    elif form == "markdown":
+        report.document = markdown.render(report)
+    return report

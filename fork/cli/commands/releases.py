@@ -33,15 +33,17 @@ def run(
     latest = chosen[-1] if chosen else None
     data = {
         "pin": pin,
+        "track": found.track,
         "latest": latest,
         "releases": [
             _fields(plan, prerelease=plan.tag in found.newer.prereleases) for plan in found.plans
         ],
     }
+    line = f" of {found.track}" if found.track else ""
     return Report(
-        f"{count(len(chosen), 'release')} newer than {pin}"
+        f"{count(len(chosen), 'release')}{line} newer than {pin}"
         if chosen
-        else f"No release is newer than {pin}",
+        else f"No release{line} is newer than {pin}",
         [Table(("tag", "lets go", "keeps", "what"), rows), *_left_out(found)],
         data,
         latest and f"`fork status {shlex.quote(latest)}` gives the evidence for each patch",
@@ -79,6 +81,7 @@ def _left_out(releases: Releases) -> Iterator[Notice]:
             tag for tag in newer.prereleases if tag not in newer.chosen
         ],
         "as not shaped like the pin, which --pattern lists": newer.other_shapes,
+        "by `upstream.track`": newer.off_track,
     }
     for reason, tags in reasons.items():
         if tags:

@@ -3,16 +3,18 @@
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
 
 from fork.cli.main import load
-from fork.cli.options import Offline, overlay_context
+from fork.cli.options import All, Offline, overlay_context
 from fork.cli.unguarded import with_guards
 from fork.cli.wording import HOW, merge_fields, merge_notices
 from fork.context import Context
+from fork.errors import BadInput
 from fork.formats.events import counted
 from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
 from fork.formats.report import Block, Cell, Notice, Report, Table, Tone, error_notice
@@ -21,7 +23,7 @@ from fork.history.model import Finding, History, short
 from fork.operations.status import status
 from fork.patching.rebase.content import Content
 from fork.series.blame import blame_lines
-from fork.series.bump_plan import Action, BumpPlan, PatchPlan
+from fork.series.bump_plan import Action, BumpPlan, PatchPlan, off_track
 from fork.series.guards import guards_of
 from fork.series.own_changes.parts import part_lines
 
@@ -50,12 +52,25 @@ def run(
         str | None, typer.Argument(metavar="[TAG]", help="An upstream tag. Default: the pin.")
     ] = None,
     form: Format = "text",
+    every: All = False,
     offline: Offline = False,
 ) -> Report:
-    context = overlay_context(offline)
+    if not every:
+        return _report(overlay_context(offline), tag, form)
+    if form == "commit":
+        raise BadInput("a commit message is for one overlay", hint="leave out --all or --format")
+    command = shlex.join(["status", *filter(None, [tag])])
+    report: Report = load("--all").run_on_all(command, partial(_report, tag=tag), offline)
+    if form == "markdown":
+        report.document = markdown_within(report, PULL_REQUEST_BODY)
+    return report
+
+
+def _report(context: Context, tag: str | None, form: Format = "text") -> Report:
     plan = status(context, tag)
     guards = guards_of(context, {row.name: row.finding for row in plan.rows})
     report = with_guards(status_report(plan), guards)
+    report.blocks += (error_notice(e, "warning") for e in off_track(context.overlay, plan.tag))
     return formatted(audited(report, context, plan), plan, form)
 
 

@@ -1,25 +1,31 @@
 """The ledger as one HTML page that needs no network and no script."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
 
-from fork.errors import BadInput
+from fork.errors import BadInput, located
 from fork.formats import events, fork_md
 from fork.formats.ledger import plots
 from fork.formats.ledger.text import render as render_text
 from fork.formats.ledger.timeline import Timeline
-from fork.formats.report import Report, count
+from fork.formats.report import Notice, Report, count
+from fork.formats.standing import Standing
 from fork.formats.terminal import printable
 from fork.ledger.events import Event
 from fork.ledger.measurements import BaselineComparison
 from fork.ledger.patch_log import LedgerView, PatchLog
 from fork.ledger.receipts import CANDIDATE, ProbeResult, Promotion, Receipt, Receipts, detail_of
 from fork.overlay.upstream_map import parse_ref
+
+if TYPE_CHECKING:
+    import jinja2
 
 ATTESTS = False
 FOR_SCANNERS = False
@@ -58,20 +64,47 @@ _COMPARISON_TONES = {"same": "good", "differs": "bad", "slower": "bad", "unknown
 
 
 def render(view: LedgerView) -> Report:
+    project = view.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git")
+    subject = f"{project} at {view.tag}"
+    page = _fill("page", body="ledger/overlay.html.j2", subject=subject, at="", **_values(view))
+    return replace(render_text(view), document=page)
+
+
+def part_of_page(view: LedgerView, path: str) -> str:
+    """One overlay's ledger, for `page_of_many`."""
+    return _fill("overlay", at=f"{_anchor(path)}:", **_values(view))
+
+
+def page_of_many(overview: Report, standings: Sequence[Standing]) -> str:
+    """The `document` of each one's report is its `part_of_page`, if it could be read."""
+    return _fill(
+        "page",
+        body="ledger/many.html.j2",
+        subject=count(len(standings), "overlay"),
+        standings=standings,
+        states=Counter(each.state for each in standings),
+        notes=[b for b in overview.blocks if isinstance(b, Notice) and b.level == "note"],
+        anchor=_anchor,
+        located=located,
+    )
+
+
+def _anchor(path: str) -> str:
+    """By its path, so that a link to an overlay outlasts a change of order."""
+    return quote(os.fsencode(path))
+
+
+def _fill(template: str, **values: Any) -> str:
+    text = _templates().get_template(f"ledger/{template}.html.j2").render(values)
     # A CI runner takes ##[ for a command, wherever in its log it stands.
-    return replace(render_text(view), document=_page(view).replace("##[", "##&#91;"))
+    return text.replace("##[", "##&#91;")
 
 
-def _page(view: LedgerView) -> str:
+@cache
+def _templates() -> "jinja2.Environment":
     import jinja2  # slow to load, and only this format needs it
 
-    timeline = Timeline(view.events, view.logs, view.tag)
-    receipts = dict(_receipts(view))
-    gates = [(e, receipts[e.id]) for e in view.events if e.id in receipts and view.is_whole]
-    used = {mark.word for row in timeline.rows for mark in row.marks}
-    symbols = {word: symbol for word, symbol in _SYMBOLS.items() if word in used}
-    symbols |= {word: _Symbol("history", "·", "") for word in sorted(used - symbols.keys())}
-    templates = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("fork"),
         autoescape=True,
         # What a macro gives is markup, made of values that came through here.
@@ -81,10 +114,18 @@ def _page(view: LedgerView) -> str:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    return templates.get_template("ledger.html.j2").render(
+
+
+def _values(view: LedgerView) -> dict[str, Any]:
+    timeline = Timeline(view.events, view.logs, view.tag)
+    receipts = dict(_receipts(view))
+    gates = [(e, receipts[e.id]) for e in view.events if e.id in receipts and view.is_whole]
+    used = {mark.word for row in timeline.rows for mark in row.marks}
+    symbols = {word: symbol for word, symbol in _SYMBOLS.items() if word in used}
+    symbols |= {word: _Symbol("history", "·", "") for word in sorted(used - symbols.keys())}
+    return dict(
         view=view,
         timeline=timeline,
-        project=view.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git"),
         warnings=events.notices(view.news),
         states=Counter(_state(row.log) for row in timeline.rows),
         state=_state,

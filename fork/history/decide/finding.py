@@ -100,7 +100,8 @@ class FixCheck:
             return finding
         headline, *rest = finding.evidence
         if finding.history == History.ABSENT:
-            headline += f"; first in {first_tag}" if first_tag else ", nor in any other"
+            line = f" of {tags_by_date.track}" if tags_by_date.track else ""
+            headline += f"; first in {first_tag}" if first_tag else f", nor in any other{line}"
         elif first_tag:
             rest.append(f"first in {first_tag}")
         return replace(finding, first_tag=first_tag, evidence=(headline, *rest))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from fork.history.content.fix import Fix
 from fork.history.index.commits import CommitIndex
-from fork.history.tag_names import read_tag
+from fork.history.tag_names import is_on_track, read_tag
 
 # A backport may be tagged before its fix reaches the main line, though hardly by 90 days. This only
 # keeps old releases out of the search for the first tag: dates never decide whether a fix landed.
@@ -14,8 +14,9 @@ _BACKPORT_LEAD_SECONDS = 90 * 24 * 3600
 class TagsByDate:
     """The tags in an index's graph. Their commits are loaded into it only as they are needed."""
 
-    def __init__(self, index: CommitIndex) -> None:
+    def __init__(self, index: CommitIndex, track: str | None = None) -> None:
         self._index = index
+        self.track = track
         self._loaded: set[str] = set()
         self._since = 0
         self._orders: dict[str, list[tuple[str, str]]] = {}
@@ -25,6 +26,7 @@ class TagsByDate:
         for oid, commit in graph.commits.items():
             self._times[oid] = max([commit.time, *(self._times.get(p, 0) for p in commit.parents)])
         tags = [(name, oid) for name, oid in index.repository.tags.items() if oid in self._times]
+        tags = [tag for tag in tags if is_on_track(tag[0], track)]
         self._tags = sorted(tags, key=lambda tag: (self._times[tag[1]], _version_order(tag[0])))
 
     def that_may_have(

@@ -18,7 +18,7 @@ from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name, matches
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import RebaseResult
-from fork.series.bump_plan import Action, BumpPlan, BumpPlanner, Choice
+from fork.series.bump_plan import Action, BumpPlan, BumpPlanner, Choice, off_track
 from fork.series.conflicts import ConflictSession, StoppedAtConflict
 from fork.series.fixes import entry_for
 from fork.series.own_changes.parts import part_lines
@@ -83,7 +83,7 @@ def bump(context: Context, options: BumpOptions, *, resume: bool = False) -> Bum
             overlay.edit(pin.file, move)
         overlay.config_file.set_pin(options.tag, planner.commit)
         needs_sync = overlay.config.alignment is not None and planner.commit != planner.pin_commit
-        warnings = list(digest_warnings(overlay))
+        warnings = [*digest_warnings(overlay), *off_track(overlay, result.plan.tag)]
         changed = session.publish()
         return Bump(options, result.plan, resume, changed, carried.unportable, needs_sync, warnings)
 

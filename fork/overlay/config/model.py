@@ -214,8 +214,11 @@ class Upstream(ConfigSection, frozen=True):
     tag: str
     commit: str | None = None
     purl: str | None = None
+    track: str | None = None
 
     def __post_init__(self) -> None:
+        if self.track is not None and not re.fullmatch(r"[\w.*?/@+\[\]!-]+", self.track):
+            raise ValueError('`track` must be one pattern of tags, such as "7.2.*"')
         if self.purl is not None and not re.fullmatch(r"pkg:[A-Za-z][\w.-]*/[^\s/@]\S*", self.purl):
             raise ValueError("`purl` must be a package URL, such as pkg:pypi/werkzeug")
         if not self.url or not self.tag:
