@@ -159,7 +159,8 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         part = extract(repository, change, options.paths or overlay.config.include, options.exclude)
         name = old.name if old else _name(overlay, ledger, options.name, change.title)
         patch = read_patch(part.diff, name=name, file=overlay.patch_path(name))
-        [finding] = find_fixes(repository, [Question([ref], edits_of(patch))], pin)
+        track = context.overlay.config.upstream.track
+        [finding] = find_fixes(repository, [Question([ref], edits_of(patch))], pin, track=track)
         if finding.history.landed:
             message = f"{options.ref} is already in {tag}: {finding.history}"
             raise NothingToAdd(

@@ -16,7 +16,7 @@ from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import editing
 
 RIVALS = ["recipe", "rebase", "quilt"]
-PARTS = ("compare", "scale", "ledger", "start-up", "boots", "slowdown", "traffic")
+PARTS = ("compare", "scale", "ledger", "overlays", "start-up", "boots", "slowdown", "traffic")
 BARE_TYPER = "import typer\ntyper.run(lambda name: None)"
 
 
@@ -75,6 +75,25 @@ def long_ledger(runs: int, scratch: Path) -> None:
         print(f"{' '.join(['ledger', *options]):24} 10,000 events  {summary(samples)}")
 
 
+def many_overlays(sizes: list[int], runs: int, scratch: Path) -> None:
+    """Each has 10 patches. They share one upstream, which is mirrored before the timing."""
+    source = scratch / "overlays"
+    workload.generate(source, 10)
+    for setting in ("allowFilter", "allowAnySHA1InWant"):
+        workload.git(source / "repo", "config", f"uploadpack.{setting}", "true")
+    config = f"upstream:\n  url: {(source / 'repo').as_uri()}\n  tag: {workload.OLD}\n"
+    (source / "n10" / "fork.yaml").write_text(config)
+    timed([FORK, "refresh"], source / "n10")
+    for size in sizes:
+        root = source / f"of{size}"
+        for number in range(size):
+            shutil.copytree(source / "n10", root / f"line{number}")
+        workload.git(root, "init", "-q")
+        for command in (["status"], ["check"], ["audit"], ["ledger", "--format", "html"]):
+            samples = [timed([FORK, *command, "--all"], root) for _ in range(runs)]
+            print(f"{command[0] + ' --all':12} {size:3} overlays  {summary(samples)}", flush=True)
+
+
 def start_up(runs: int, scratch: Path) -> None:
     commands = {"fork --help": [FORK], "bare Typer --help": [sys.executable, "-c", BARE_TYPER]}
     rounds = [[timed([*c, "--help"], scratch) for c in commands.values()] for _ in range(4 * runs)]
@@ -89,6 +108,7 @@ def main() -> None:
     parser.add_argument("--fork", type=Path, default=FORK, help="count the boots of this one")
     parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=RIVALS)
     parser.add_argument("--runs", type=int, help="by default 5, and 100 for slowdown")
+    parser.add_argument("--overlays", nargs="+", type=int, default=[5, 50], metavar="N")
     options = parser.parse_args()
     runs = options.runs or 5
     with tempfile.TemporaryDirectory(prefix="forkgate-bench-") as name:
@@ -102,6 +122,8 @@ def main() -> None:
         for part, measure in {"scale": scale, "ledger": long_ledger, "start-up": start_up}.items():
             if options.only in (None, part):
                 measure(runs, scratch)
+        if options.only in (None, "overlays"):
+            many_overlays(options.overlays, runs, scratch)
         if options.only in (None, "boots"):
             boots.report(options.fork.absolute(), scratch)
         if options.only in (None, "slowdown"):

@@ -6,15 +6,30 @@ from fork.cli.audit_warnings import audit_fields, by_patch, doubt_notices, patch
 from fork.cli.many_overlays import run_on_all
 from fork.cli.options import All, Offline, overlay_context
 from fork.context import Context
-from fork.formats.report import Block, Cell, Notice, Report, Table, count
+from fork.errors import Exit
+from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_report
 from fork.history.audit.model import Audit, AuditFinding, AuditKind
 from fork.history.model import short
+from fork.ledger.ledger import Ledger
 from fork.operations.audit import audit
 from fork.overlay.overlay import Overlay
 
 
 def run(every: All = False, offline: Offline = False) -> Report:
-    return run_on_all("audit", _report, offline) if every else _report(overlay_context(offline))
+    if every:
+        return run_on_all("audit", _with_damage, offline)
+    return _report(overlay_context(offline))
+
+
+def _with_damage(context: Context) -> Report:
+    """An audit needs no ledger, but an overview must not call a damaged overlay ok."""
+    report = _report(context)
+    if damage := Ledger(context.overlay, tolerant=True).damage:
+        failed = error_report(damage[0])
+        report.blocks += failed.blocks
+        report.data |= failed.data
+        report.exit = Exit.worst([report.exit, failed.exit])
+    return report
 
 
 def _report(context: Context) -> Report:

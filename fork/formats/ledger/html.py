@@ -65,14 +65,13 @@ _COMPARISON_TONES = {"same": "good", "differs": "bad", "slower": "bad", "unknown
 
 def render(view: LedgerView) -> Report:
     project = view.upstream.rstrip("/").rpartition("/")[2].removesuffix(".git")
-    subject = f"{project} at {view.tag}"
-    page = _fill("page", body="ledger/overlay.html.j2", subject=subject, at="", **_values(view))
-    return replace(render_text(view), document=page)
+    frame = {"body": "ledger/overlay.html.j2", "subject": f"{project} at {view.tag}"}
+    return replace(render_text(view), document=_fill_with(view, "page", at="", **frame))
 
 
 def part_of_page(view: LedgerView, path: str) -> str:
     """One overlay's ledger, for `page_of_many`."""
-    return _fill("overlay", at=f"{_anchor(path)}:", **_values(view))
+    return _fill_with(view, "overlay", at=f"{_anchor(path)}:")
 
 
 def page_of_many(overview: Report, standings: Sequence[Standing]) -> str:
@@ -116,14 +115,16 @@ def _templates() -> "jinja2.Environment":
     )
 
 
-def _values(view: LedgerView) -> dict[str, Any]:
+def _fill_with(view: LedgerView, template: str, **more: str) -> str:
     timeline = Timeline(view.events, view.logs, view.tag)
     receipts = dict(_receipts(view))
     gates = [(e, receipts[e.id]) for e in view.events if e.id in receipts and view.is_whole]
     used = {mark.word for row in timeline.rows for mark in row.marks}
     symbols = {word: symbol for word, symbol in _SYMBOLS.items() if word in used}
     symbols |= {word: _Symbol("history", "·", "") for word in sorted(used - symbols.keys())}
-    return dict(
+    return _fill(
+        template,
+        **more,
         view=view,
         timeline=timeline,
         warnings=events.notices(view.news),

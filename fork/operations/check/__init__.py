@@ -21,6 +21,7 @@ from fork.overlay.overlay import Overlay
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
 from fork.series.alignment import check_alignment, read_alignment
+from fork.series.bump_plan import off_track
 from fork.series.cautions import conversion_warnings, ignore_warnings, omission_warnings
 from fork.series.fixes import regressions
 from fork.series.own_changes.mapped_commits import stray_refs
@@ -77,6 +78,7 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
     with results.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
+        pinned.problems += off_track(overlay, tag)
         pinned.warnings += digest_warnings(overlay)
         pinned.warnings += foreseen.exposed_arguments(overlay)
     if overlay.config.gate:
