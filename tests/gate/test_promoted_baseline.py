@@ -15,15 +15,11 @@ def test_the_baseline_is_the_image_that_was_promoted(tmp_path, shop, base_name, 
     fork("promote", "--to", f"{fork.image}:live")
     docker("rmi", "--force", "--no-prune", shipped)
     fork("bump", "v3")
-    gated = fork.gate(expect=1)
-    assert gated.arms["baseline"]["artifact"] == shipped
-    assert 'was "shop", is "Shop"' in gated.text
-    assert "built anew" not in gated.text
-
     images, results = images_of(fork("build", "--json")), tmp_path / "results"
-    for arm in ("baseline", "candidate"):
-        with Box.started(images[arm], fork.root, results) as box:
-            assert [each["name"] for each in box.gate().json["arms"]] == [arm]
+    assert f'"unstamped": "{shipped}"' in next(fork.root.glob("ledger/*-built-*")).read_text()
+    fork("gate", "--prebuilt", "--arm=candidate", "--out", results / "candidate.json")
+    with Box.started(images["baseline"], fork.root, results) as box:
+        assert [each["name"] for each in box.gate().json["arms"]] == ["baseline"]
     joined = fork.gate("--join", results, expect=1)
     assert 'was "shop", is "Shop"' in joined.text
     assert "built anew" not in joined.text
