@@ -119,6 +119,7 @@ CHANGES = {
     "an id's prefix": (("req-1a", "req-2b", "rq-3c"), "body", "changed"),
     "an added field": (twice({}, {"a": None}), "$.a", "added"),
     "a lost item": (twice({"a": [1, 2]}, {"a": [1]}), "$.a", "length"),
+    "a steady order of words": (twice("GET, PUT", "PUT, GET"), "body", "order"),
     "a steady order": (twice([1, 2], [2, 1]), "body", "order"),
     "one item beside noise": (([{"v": 1}, {"v": 5}], [{"v": 2}, {"v": 5}], [{"v": 3}, {"v": 6}]),
                               "$[*].v", "changed"),

@@ -21,7 +21,7 @@ from fork.overlay.config.probes import Compare, Probe
 
 _LISTED = 50  # differences, and fields of noise: a receipt stays small
 _ROUNDING_SECONDS = 0.05  # of an arm's `seconds`
-_REPAIR = "`gate.until` can build and start the old pin its own way; or take `compare` off"
+_REPAIR = "read the baseline's log; `gate.until` can build and start the old pin its own way"
 
 
 class _CouldNotTell(Exception):
@@ -64,8 +64,9 @@ class BaselineJudge:
                 faults.append(f"{probe.name}: {found.reason}")
         judged = replace(candidate, probes=[*results.values()], faults=candidate.faults + faults)
         if doubts and not judged.failures:
-            is_to_blame = self.baseline is not None and self.baseline.failures
-            hint = (self.baseline.hint or _REPAIR) if self.baseline and is_to_blame else None
+            hint = None
+            if self.baseline and self.baseline.failures:
+                hint = (self.baseline.state != "unbuilt" and self.baseline.hint) or _REPAIR
             judged = replace(judged, state="undetermined", faults=doubts, hint=hint)
         # The log of a server that answered all its requests does not explain a difference.
         return replace(judged, log=[]) if judged.failures and not candidate.failures else judged

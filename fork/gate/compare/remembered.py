@@ -34,7 +34,8 @@ def still_open(
     return [
         replace(each, remembered=True)
         for each in last.differences
-        if each.candidate != NO_REPLY  # the machine may be to blame
+        # The machine may be to blame for the one, and a boot's hash seed for the other.
+        if each.candidate != NO_REPLY and each.kind != "order"
         if not (ignored and ignored.are_in(each.candidate))
         if not any(_may_cover(path, each.field) for path in probe.compare.ignore)
     ]

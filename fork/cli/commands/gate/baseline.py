@@ -63,6 +63,9 @@ def _of_probe(name: str, wanted: Compare, found: BaselineComparison) -> Iterator
         message = f"{name}: a difference that comes and goes is not cleared by running again"
         hint = f"if it is noise, `ignore` it, or set `boots` to {max(found.boots + 1, 3)} or more"
         yield Notice("note", message, hint)
+    if any(each.kind == "order" and not each.accepted for each in found.differences):
+        message = f"{name}: the baseline's runs may have agreed on a set's order by chance"
+        yield Notice("note", message, "gate again with `boots: 8`; a real change will stay")
     if found.all_noise:
         message = f"{name}: all of each body was noise or ignored, so only status and type count"
         yield Notice("warning", message, "send requests whose replies stay the same")

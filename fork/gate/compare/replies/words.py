@@ -14,6 +14,7 @@ from fork.gate.compare.replies.findings import (
     Where,
     excerpt,
 )
+from fork.ledger.measurements import DifferenceKind
 from fork.limits import MIB
 
 # A word is wide enough for a whole UUID, number, time or piece of base64.
@@ -39,6 +40,9 @@ class TextComparer(NamedTuple):
     found: Findings
 
     def compare(self, olds: Sequence[str], new: str) -> None:
+        if _alike(olds) and _is_shuffled(olds[0], new):
+            self._deviate(olds[0], new, Aspect("order"), "order")
+            return
         lines = [text.split("\n") for text in (*olds, new)]
         if not _alike(olds) and _alike([sorted(each) for each in lines[:-1]]):
             self._vary(Aspect("order"), [])
@@ -103,14 +107,23 @@ class TextComparer(NamedTuple):
             Variation(self.where, aspect, values, partly or aspect != WHOLE)
         )
 
-    def _deviate(self, old: str, new: str, aspect: Aspect | None) -> None:
+    def _deviate(
+        self, old: str, new: str, aspect: Aspect | None, kind: DifferenceKind = "changed"
+    ) -> None:
         at = _shared([old, new])
         shown = excerpt(old, at), excerpt(new, at)
-        self.found.deviations.append(Deviation(self.where, "changed", *shown, aspect, old))
+        self.found.deviations.append(
+            Deviation(self.where, kind, *shown, aspect, None if kind == "order" else old)
+        )
 
 
 def _alike(values: Sequence[object]) -> bool:
     return all(value == values[0] for value in values[1:])
+
+
+def _is_shuffled(old: str, new: str) -> bool:
+    may_be = old != new and len(old) == len(new) <= _MOST_SPLIT and not _BINARY.search(new)
+    return may_be and sorted(_TOKEN.findall(old)) == sorted(_TOKEN.findall(new))
 
 
 def _shared(samples: Sequence[Sequence[str]]) -> int:
