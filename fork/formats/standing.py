@@ -14,6 +14,8 @@ _TONES: dict[str, Tone] = {
     **dict.fromkeys(("unknown", "warnings"), "warn"),
     "ok": "good",
 }
+# Commands that a hint means to be run in the overlay. A `git fetch` may be for upstream's clone.
+_IN_THE_OVERLAY = r"`(?:fork (?!-C )|git (?=log |checkout |check-ignore ))"
 
 
 class Standing(NamedTuple):
@@ -24,10 +26,12 @@ class Standing(NamedTuple):
     def state(self) -> Cell:
         data, code = self.report.data, self.report.exit
         patches = data.get("patches", ())
+        failed = {each["name"] for each in data.get("checks", ()) if each["result"] == "failed"}
+        regressed = data.get("regressed") or any(p.get("regressed") for p in patches)
         holds = {
-            "regressed": data.get("regressed") or any(p.get("regressed") for p in patches),
+            "regressed": regressed or "regressed" in failed,
             "failed gate": data.get("failed_gate"),
-            "damaged": code is Exit.BAD_INPUT,
+            "damaged": code is Exit.BAD_INPUT or "ledger" in failed,
             "failed": code in (Exit.NO, Exit.CONFLICT),
             "conflict": any(p.get("action") == "conflict" for p in patches),
             "unknown": code is Exit.UNDETERMINED,
@@ -62,7 +66,7 @@ class Standing(NamedTuple):
 
     def from_above(self, hint: str) -> str:
         option = "" if self.path == "." else f"-C {shlex.quote(self.path)} "
-        return re.sub(r"`(?:fork|git) (?!-C )", lambda command: command[0] + option, hint)
+        return re.sub(_IN_THE_OVERLAY, lambda command: command[0] + option, hint)
 
     def placed(self, notice: Notice) -> Notice:
         """The notice among those of other overlays, where it must say whose it is."""

@@ -51,6 +51,7 @@ def test_damage_neither_hides_the_others_nor_passes(team):
         assert {"schema": 1, **entries["a"]} == fork(team / "a", command, "--json").json
         assert "7 overlays: 5 need attention" in ran.err
         assert re.search(r"\ngone too +unknown .*\na +ok ", ran.err)
+        assert re.search(r"\nlost +damaged ", ran.err)
         assert "left out as test fixtures\n  tests/old" in ran.err
         # Once for the three spellings, and once for the two that cannot be reached.
         assert len(re.findall(r"\.\.\. (mirroring|fetching branches)", ran.err)) == 2
