@@ -23,7 +23,7 @@ def compare_captures(
     new: Sequence[Capture],
     store: ReplyStore,
     clock: Clock,
-    versions: VersionMask | None,
+    versions: VersionMask | None = None,
 ) -> tuple[FindingGroups, int]:
     """And the number of replies for which the baseline has too few to show their noise."""
     ignored = probe.compare.ignore if probe.compare else []
