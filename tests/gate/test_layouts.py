@@ -54,7 +54,7 @@ def test_a_pin_may_be_anywhere_in_the_repository_and_nowhere_else(top, shop):
         ({"dockerfile": f"{DOCKERFILE}COPY run.sh /\n"}, "copies run.sh, which is not in"),
         ({"dockerfile": f"{DOCKERFILE}COPY notes.txt /\n"}, "copies notes.txt, which is ignored"),
         ({"gate": {"probes": []}}, "a boot alone is not a pass"),
-        ({"gate": {"volumes": ["./models:/models"]}}, "the volume models does not exist"),
+        ({"dockerfile": f"FROM a AS b\nCOPY c /\n{DOCKERFILE}COPY --from=b /c /\n"}, "copies c,"),
         ({"gate": {"probes": [{"name": "t", "command": ["ls", "{tree}"]}]}}, "uses {tree}"),
     ],
 )
@@ -63,12 +63,14 @@ def test_check_finds_what_a_gate_would_meet_after_a_build(top, shop, settings, s
     assert saying in fork(overlay_in(top, shop, **settings), "check", expect=1).text
 
 
-def test_check_takes_a_file_that_is_made_later_and_warns_of_a_token(top, shop):
+def test_check_only_warns_where_a_gate_might_pass(top, shop):
     write_files(top, {".gitignore": "dist/\n"})
-    more = f"{DOCKERFILE}COPY dist /dist\nCOPY *.whl /\nCOPY --from=other /a /a\n"
-    root = overlay_in(top, shop, {"args": {"T": "${TOKEN}"}}, dockerfile=more)
-    [warning] = fork(root, "check", "--json").json["warnings"]
-    assert "can read ${TOKEN}" in warning["message"]
+    more = f"FROM a AS unused\nCOPY gone /\n{DOCKERFILE}COPY dist fork/dist /dist\nCOPY *.whl /\n"
+    gate = {"volumes": ["./cache:/cache"], "before": ["mkdir", "cache"]}
+    root = overlay_in(top, shop, {"args": {"T": "${TOKEN}"}}, gate, f"{more}COPY --from=b /a /\n")
+    token, volume = fork(root, "check", "--json").json["warnings"]
+    assert "can read ${TOKEN}" in token["message"]
+    assert volume["message"] == "the volume cache does not exist"
 
 
 @pytest.mark.parametrize("dockerfile", ["fork/docker/Dockerfile.audio", "ours/app.Dockerfile"])

@@ -29,13 +29,18 @@ def refusals(gate: GateConfig) -> Iterator[BadInput]:
             problem = f"probe {probe.name} uses {{tree}}, which only the process runtime has"
             hint = "keep the files that it needs in the overlay, and use {overlay}"
             yield error(problem, "gate", "probes", index, "command", hint=hint)
-    launches = all_launches(settings, overlay.config.upstream.tag)
+    yield from _uncopiable(overlay, gate.dockerfile or "")
+
+
+def missing_volumes(gate: GateConfig) -> Iterator[BadInput]:
+    """No refusal is sure: `before` may make one, or the gate's own machine may have it."""
+    overlay = gate.overlay
+    launches = all_launches(gate.settings, overlay.config.upstream.tag) if gate.image else ()
     sources = {volume.partition(":")[0] for _, launch in launches for volume in launch.volumes}
     own = (each.replace("{overlay}", ".") for each in sources if "${" not in each)
     for path in _lacking(overlay, [path for path in own if path.startswith(".")]):
-        hint = "create it, or correct it"
-        yield error(f"the volume {path} does not exist", "gate", "volumes", hint=hint)
-    yield from _uncopiable(overlay, gate.dockerfile or "")
+        problem, hint = f"the volume {path} does not exist", "create it, or have git ignore it"
+        yield overlay.config_file.error(problem, "gate", "volumes", hint=hint)
 
 
 def exposed_arguments(overlay: Overlay) -> Iterator[BadInput]:
@@ -70,12 +75,14 @@ def _uncopiable(overlay: Overlay, dockerfile: str) -> Iterator[BadInput]:
 
 
 def _lacking(overlay: Overlay, paths: list[str]) -> list[str]:
-    """What git ignores may be made before the build, and the gate makes the patches' folder."""
-    plain = {posixpath.normpath(path) for path in paths}
-    plain.discard(posixpath.normpath(overlay.paths.patches))
-    absent = {path for path in plain if not os.path.lexists(overlay.root / path)}
-    hits = ignored(overlay.root, [*absent, *(f"{path}/x" for path in absent)])
-    return sorted(path for path in absent if not hits & {path, f"{path}/x"})
+    """What git ignores may be made before the build, and the gate writes each arm's series."""
+    root = overlay.root.resolve()
+    top = top_folder(root) or root
+    ours = {*map(posixpath.normpath, (overlay.paths.patches, overlay.paths.series))}
+    plain = {*map(posixpath.normpath, paths)} - ours
+    absent = {p: os.path.relpath(root / p, top) for p in plain if not os.path.lexists(root / p)}
+    hits = ignored(top, [each for path in absent.values() for each in (path, f"{path}/x")])
+    return sorted(path for path, named in absent.items() if not hits & {named, f"{named}/x"})
 
 
 def _context_that_has(overlay: Overlay, source: str) -> str | None:

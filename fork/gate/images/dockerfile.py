@@ -100,7 +100,7 @@ def copied(data: bytes, build_args: Mapping[str, str] | None = None) -> list[str
 
 def required(data: bytes, build_args: Mapping[str, str]) -> list[str]:
     """Those of `copied` without which a build fails: a COPY's or an ADD's, with no wildcard."""
-    kept = [each for each in instructions(data) if each.keyword not in ("RUN", "ONBUILD")]
+    kept = [each for each in _built(instructions(data)) if each.keyword not in ("RUN", "ONBUILD")]
     sources = dict.fromkeys(_sources(kept, build_args))
     return [source for source in sources if not set(source) & {UNKNOWN, *"*?["}]
 
@@ -245,6 +245,21 @@ class _Stage:
         for name, has_default, default in (word.partition("=") for word in instruction.words):
             value = instruction.expand(default, self.lookup) if has_default else outer(name)
             self.args[name] = given.get(name, self.lookup(name) if value is None else value)
+
+
+def _built(parsed: Sequence[Instruction]) -> list[Instruction]:
+    """Less the stages that no later one names, which BuildKit skips."""
+    kept: list[Instruction] = []
+    stage: list[Instruction] = []
+    for instruction in reversed(parsed):
+        stage.insert(0, instruction)
+        if instruction.keyword == "FROM":
+            uses = (e.arguments[:1] if e.keyword == "FROM" else e.flags for e in kept)
+            named = {name.lower() for use in uses for name in re.split("[=,]", ",".join(use))}
+            if not kept or named & {name.lower() for name in instruction.arguments[2:]}:
+                kept = stage + kept
+            stage = []
+    return stage + kept
 
 
 def _sources(parsed: Sequence[Instruction], build_args: Mapping[str, str]) -> Iterator[str]:

@@ -86,7 +86,7 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
             gate.problems += problems(overlay, ledger) or foreseen.refusals(
                 read_gate(overlay, ledger)
             )
-            gate.warnings += () if gate.problems else _out_of_reach(overlay, ledger)
+            gate.warnings += () if gate.problems else _gate_warnings(overlay, ledger)
     with results.running("pending", "no retirement is pending") as pending:
         pending.problems += _pending(overlay)
     with results.running("ledger", "the ledger is intact") as intact:
@@ -166,8 +166,10 @@ def _strays(context: Context, patches: list[Patch], check: Check) -> None:
         (check.problems if counts[patch] == len(refs[patch]) else check.warnings).append(complaint)
 
 
-def _out_of_reach(overlay: Overlay, ledger: Ledger) -> Iterator[ForkError]:
-    found = out_of_reach(read_gate(overlay, ledger)) if overlay.config.workarounds else {}
+def _gate_warnings(overlay: Overlay, ledger: Ledger) -> Iterator[ForkError]:
+    gate = read_gate(overlay, ledger)
+    yield from foreseen.missing_volumes(gate)
+    found = out_of_reach(gate) if overlay.config.workarounds else {}
     for name, why in found.items():
         hint = "give it lines that the build or the server uses; or else only `fork drop` ends it"
         yield overlay.config_file.error(f"{name}: {why}", "workarounds", name, "lines", hint=hint)
