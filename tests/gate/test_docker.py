@@ -62,7 +62,7 @@ def test_build_gate_retire_and_promote_from_separate_clones(
         return ran.json
 
     fork.refuses("gate", "--prebuilt", saying="run `fork build --push`")
-    built = on_a_new_machine("builder", "build", "--push", "--jobs=4")
+    built = on_a_new_machine("builder", "build", "--push", "--no-stamp", "--jobs=4")
     assert len(built["arms"]) == 4
     assert built["arms"][0]["image"] == f"{fork.image}:v2-cand-{built['artifact'][7:19]}"
 

@@ -21,7 +21,7 @@ def test_files_that_come_with_a_whole_folder(fork):
     write_files(fork.root, files | {".gitignore": "local.conf", ".dockerignore": "notes"})
     fork.gate()
     fork("bump", "v2")
-    fork("build")
+    fork("build", "--no-stamp")
     for name, is_reused in ((".env", False), ("local.conf", False), ("notes/a", True)):
         write_files(fork.root, {name: "off"})
         assert (fork("gate", "--list-arms").json == ["candidate"]) == is_reused

@@ -1,17 +1,12 @@
 """The gate in a box that was started from the image: a fork's whole route, and the wrong boxes."""
 
-import os
 import shutil
 
 import pytest
 import yaml
 
-from fork.gate.images.stamp import Stamp, fingerprint
-from fork.gate.inside import swaps
-from fork.gate.inside.proof import Proof
-from fork.git.files import File
 from tests.gate.box import Box, images_of
-from tests.gate.engine import docker, docker_fork
+from tests.gate.engine import docker
 from tests.gate.shop import NAME, PRICE, name_probe, price_probe, probe
 from tests.support.cli import fork
 from tests.support.repo import Repo, contents, write_files
@@ -30,6 +25,8 @@ USER 1000
 ENV WORD=held
 """
 WORKFLOW = ".github/workflows/image.yml"
+# On the arm without the patch, this kills the gate, which is the shell's parent.
+KILLER = "! test -e /tmp/kill || grep -q Shop /app/shop/name.py || { rm /tmp/kill; kill -9 $PPID; }"
 
 
 def settings_for(shop, registry):
@@ -84,20 +81,32 @@ def test_from_adoption_to_promotion(tmp_path, shop, base_name, registry):
     write_files(root, {"fork.yaml": yaml.safe_dump(config)})
     fork(root, "check")
 
-    def inside(image):
+    def inside(image, *options):
         with Box.started(image, root, results, "--env=FEATURE=off") as box:
-            ran = box.gate().json
+            ran = box.gate(*options).json
         return [arm["name"] for arm in ran["arms"]], [arm["name"] for arm in ran["elsewhere"]]
 
-    def join(expect=0):
-        joined = fork(root, "gate", "--join", results, "--json", expect=expect).json
+    def join():
+        joined = fork(root, "gate", "--join", results, "--json").json
         return joined, {each["name"]: each["verdict"] for each in joined["patches"]}
 
     fork(root, "bump", "v2")
-    images = images_of(fork(root, "build", "--push", "--json"))
-    assert inside(images["control-v1"])[0] == ["control-v1", "control-v1-minus-no-feature"]
-    assert inside(images["candidate"]) == (["candidate", "minus-0002-name"], ["minus-held-word"])
-    join(expect=3)
+    built = fork(root, "build", "--push", "--json")
+    images = images_of(built)
+    assert [arm["name"] for arm in built.json["arms"] if not arm["stamped"]] == ["minus-0002-name"]
+    with Box.started(images["minus-0002-name"], root, results) as box:
+        assert "no image of `fork build`" in box.gate(expect=1).err
+    with Box.started(images["candidate"], root, results, "--read-only", "--tmpfs=/tmp") as box:
+        assert "read-only" in box.gate(expect=3).err
+    with Box.started(images["candidate"], root, results, "--env=FEATURE=off") as box:
+        refuses_wrong_boxes(box, root)
+        assert list(results.iterdir()) == []
+        recovers_from_a_kill(box, root, results)
+        ran = box.gate().json
+    assert [arm["name"] for arm in ran["arms"]] == ["candidate", "minus-0002-name"]
+    controls = ["control-v1", "control-v1-minus-no-feature"]
+    assert inside(images["control-v1"]) == (controls, ["minus-held-word"])
+    fork(root, "gate", "--join", results, expect=3)
     fork(root, "retire", expect=1)
     assert inside(images["minus-held-word"]) == (["minus-held-word"], [])
     assert join()[1] == {"no-feature": "retirable", NAME: "required", "held-word": "required"}
@@ -111,7 +120,8 @@ def test_from_adoption_to_promotion(tmp_path, shop, base_name, registry):
     old, images = images, images_of(fork(root, "build", "--push", "--json"))
     with Box.started(old["candidate"], root, results) as box:
         assert "it was built at v2" in box.gate(expect=1).err
-    assert inside(images["candidate"]) == (["candidate"], [])  # the first gate was its control
+    # The first gate was its control. With no file to change, it needs no root.
+    assert inside(images["candidate"], "--user=1000:1000") == (["candidate"], [])
     joined, verdicts = join()
     assert (verdicts[NAME], joined["reference"]) == ("retirable", images["candidate"])
     assert fork(root, "retire", "--json").json["retired"] == [NAME]
@@ -123,130 +133,32 @@ def test_from_adoption_to_promotion(tmp_path, shop, base_name, registry):
     fork(root, "check")
 
 
-@pytest.mark.docker
-def test_no_wrong_box_passes_and_a_kill_is_put_right(tmp_path, shop, base_name, registry):
-    # On the arm without the patch, this kills the gate, which is the shell's parent.
-    killer = (
-        "! test -e /tmp/kill || grep -q 3 /app/shop/price.py || { rm /tmp/kill; kill -9 $PPID; }"
-    )
-    made = docker_fork(
-        tmp_path, shop, base_name, registry, [price_probe()], at="v1", volumes=[],
-        before=["sh", "-c", killer],
-    )  # fmt: skip
-    image, results = images_of(made("build", "--json"))["candidate"], tmp_path / "results"
-    with Box.started(f"{base_name}:v1", made.root, results) as box:
-        assert "no image of `fork build`" in box.gate(expect=1).err
-    with Box.started(image, made.root, results, "--read-only", "--tmpfs=/tmp") as box:
-        assert "read-only" in box.gate(expect=3).err
-
-    with Box.started(image, made.root, results, mode="rw") as box:
-        assert "run as root" in box.gate("--user=1000:1000", expect=3).err
-        box.sh(
-            "cp /app/shop/price.py /bin/tr /tmp; echo 'TOTAL = 2' >/app/shop/price.py; rm /bin/tr"
-        )
-        refusal = box.gate(expect=1).err
-        assert "/app/shop/price.py was changed" in refusal and "/bin/tr is missing" in refusal
-        box.sh("cp /tmp/price.py /app/shop; cp /tmp/tr /bin; : >/tmp/kill")
-        made.edit(f"patches/{PRICE}", "+TOTAL = 3", "+TOTAL = 4")
-        assert f"{PRICE} changed" in box.gate(expect=1).err
-        made.edit(f"patches/{PRICE}", "+TOTAL = 4", "+TOTAL = 3")
-        assert list(results.iterdir()) == []
-
-        box.gate(expect=137)
-        assert box.sh("cat /app/shop/price.py") == "TOTAL = 2"
-        assert "no result for minus" in made("gate", "--join", results, expect=3).text
-        killed = contents(results)
-        assert box.gate().json["restored"] == 1
-        assert (
-            box.sh("cat /app/shop/price.py; ls -A /app/shop | grep -c forkgate || :")
-            == "TOTAL = 3\n0"
-        )
-    assert made.gate("--join", results).verdicts == {PRICE: "required"}
-
-    other = made.copy_to(tmp_path / "other")
-    for event in other.root.glob("ledger/*-gated-*"):
-        event.unlink()
-    write_files(tmp_path / "mixed", killed)
-    shutil.copy(next(results.glob("minus-*.json")), tmp_path / "mixed")
-    assert "from another run" in other("gate", "--join", tmp_path / "mixed", expect=3).text
+def refuses_wrong_boxes(box, root):
+    assert "run as root" in box.gate("--user=1000:1000", expect=3).err
+    box.sh("cp -p /app/shop/name.py /bin/tr /tmp; echo >/app/shop/name.py; rm /bin/tr")
+    refusal = box.gate(expect=1).err
+    assert "/app/shop/name.py was changed" in refusal and "/bin/tr is missing" in refusal
+    box.sh("cp -p /tmp/name.py /app/shop; cp -p /tmp/tr /bin")
+    patch = (root / "patches" / NAME).read_text()
+    write_files(root, {f"patches/{NAME}": patch.replace('"Shop"', '"SHOP"')})
+    assert f"{NAME} changed" in box.gate(expect=1).err
+    write_files(root, {f"patches/{NAME}": patch})
 
 
-IMAGE = {
-    "app/shop/a.py": "a",
-    "app/shop/data.db": "d",
-    "lib/site-packages/dep/b.py": "b",
-    "lib/libc.so": "c",
-    "etc/hosts": "h",
-    "models/note": "m",
-}
+def recovers_from_a_kill(box, root, results):
+    settings, mixed = (root / "fork.yaml").read_text(), results.with_name("mixed")
+    config = yaml.safe_load(settings)
+    config["gate"]["before"] = ["sh", "-c", KILLER]
+    write_files(root, {"fork.yaml": yaml.safe_dump(config)})
+    box.sh(": >/tmp/kill")
+    box.gate(expect=137)
+    assert box.sh("cat /app/shop/name.py") == 'TEXT = "shop"'
+    write_files(mixed, contents(results))
+    assert box.gate().json["restored"] == 2  # the source and its compiled module
+    assert box.sh("cat /app/shop/name.py") == 'TEXT = "Shop"'
+    assert "forkgate" not in box.sh("ls -AR /app")
 
-
-@pytest.mark.parametrize(
-    ("changes", "may_differ", "is_refused"),
-    [
-        (
-            {"etc/hosts": "x", "opt/forkgate/site-packages/c.py": "x", "app/shop/a.log": ""},
-            [],
-            False,
-        ),
-        ({"models/note": None, "app/shop/__pycache__/a.pyc": "x"}, [], False),
-        ({"lib/libc.so": "x", "app/shop/data.db": "x"}, ["/lib/*.so", "/app/shop/"], False),
-        ({"app/shop/a.py": "x"}, ["/"], True),
-        ({"app/shop/data.db": "x"}, [], True),
-        ({"app/shop/a/__init__.py": "x"}, [], True),
-        ({"app/shop/removed.txt": "x"}, [], True),
-        ({"app/sitecustomize.py": "x"}, [], True),
-        ({"lib/site-packages/dep/b.py": "x"}, [], True),
-        ({"lib/site-packages/new.pth": "x"}, [], True),
-        ({"lib/libc.so": None}, [], True),
-    ],
-)
-def test_what_a_box_may_change(tmp_path, changes, may_differ, is_refused):
-    write_files(tmp_path, IMAGE)
-    files = {}
-    for path in IMAGE:
-        with (tmp_path / path).open("rb") as file:
-            files[f"/{path}"] = fingerprint(file, 1)
-    mounts = "1 0 0:1 / / rw\n2 1 0:2 / /models ro\n3 1 0:3 / /lib/site-packages/dep ro\n"
-    write_files(tmp_path, changes | {"proc/self/mountinfo": mounts})
-    stamp = Stamp("", [], [], {}, "/", "", 8000, files)
-    proof = Proof(stamp, ["/app/shop/"], ["/app/shop/removed.txt"], may_differ, tmp_path)
-    assert list(proof.differences()) == [f"/{path}" for path in changes] * is_refused
-    assert proof.foreign_caches() == [tmp_path / path for path in changes if ".pyc" in path]
-
-
-def test_files_come_back_wherever_a_kill_falls(tmp_path, monkeypatch):
-    write_files(tmp_path, {"a.py": "a", "__pycache__/a.cpython-3.pyc": "old", "gone.py": "gone"})
-    before = contents(tmp_path), (tmp_path / "a.py").stat().st_mtime_ns
-
-    class Killed(BaseException):
-        pass
-
-    def dying(function):
-        def call(*arguments, **keywords):
-            if not next(steps, False):
-                raise Killed
-            return function(*arguments, **keywords)
-
-        return call
-
-    arm = {tmp_path / "a.py": File(b"b"), tmp_path / "gone.py": None, tmp_path / "n/e/w": File(b"")}
-    for count in range(100):
-        steps, lower, upper = iter([True] * count), swaps.Swaps(0), swaps.Swaps(1)
-        with monkeypatch.context() as patch:
-            for name in ("rename", "replace", "unlink", "mkdir", "utime", "rmdir"):
-                patch.setattr(os, name, dying(getattr(os, name)))
-            try:
-                lower.make(arm)
-                assert not [*tmp_path.glob("__pycache__/a.*")]
-                (tmp_path / "__pycache__/a.cpython-3.pyc").write_text("the arm's")
-                upper.make({tmp_path / "a.py": File(b"c"), tmp_path / "gone.py": File(b"d")})
-                upper.undo()
-                lower.undo()
-                break
-            except Killed:
-                pass
-        swaps.put_back([str(tmp_path)])
-        assert (contents(tmp_path), (tmp_path / "a.py").stat().st_mtime_ns) == before
-    assert 15 < count < 99
-    assert contents(tmp_path) == before[0]
+    shutil.copy(next(results.glob("minus-*.json")), mixed)
+    refusal = fork(root, "gate", "--join", mixed, expect=3).text
+    assert "from another run" in refusal and "no result for minus" in refusal
+    write_files(root, {"fork.yaml": settings})

@@ -18,7 +18,7 @@ def test_the_baseline_is_the_image_that_was_promoted(tmp_path, shop, base_name, 
     images, results = images_of(fork("build", "--json")), tmp_path / "results"
     assert f'"unstamped": "{shipped}"' in next(fork.root.glob("ledger/*-built-*")).read_text()
     fork("gate", "--prebuilt", "--arm=candidate", "--out", results / "candidate.json")
-    with Box.started(images["baseline"], fork.root, results) as box:
+    with Box.started(images["baseline"], fork.root, results, mode="rw") as box:
         assert [each["name"] for each in box.gate().json["arms"]] == ["baseline"]
     joined = fork.gate("--join", results, expect=1)
     assert 'was "shop", is "Shop"' in joined.text

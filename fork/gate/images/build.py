@@ -107,8 +107,11 @@ class Images:
     def stamped(self, arm: Arm, image: BuiltImage, folder: Path, output: IO[bytes]) -> BuiltImage:
         """With one more layer, by which a box can tell that it is this image."""
         facts = self._engine.image(image.artifact) or {}
-        if image.stamp or facts["Config"].get("OnBuild"):  # building on it would set those off
+        if image.stamp:
             return image
+        if (facts.get("Config") or {}).get("OnBuild"):
+            problem = "one more layer would set off its ONBUILD instructions"
+            raise Undetermined(problem, hint="take them out")
         with self._engine.container(self._run, image.artifact, entrypoint=["-"]) as container:
             stamp = make_stamp(facts, self._engine.export(container))
         self._engine.tag(image.artifact, below := temporary_name(self._run))

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import msgspec
 
+from fork.errors import Undetermined
 from fork.limits import MIB
 
 STAMP_PATH = "/.forkgate-stamp"
@@ -36,6 +37,10 @@ class Stamp(msgspec.Struct, frozen=True):
 def make_stamp(facts: Mapping[str, Any], exported: Iterator[bytes]) -> bytes:
     """From what `docker inspect` and `docker export` give."""
     config = facts.get("Config") or {}
+    try:
+        files = _files_in(io.BufferedReader(_Chunks(exported)))
+    except tarfile.TarError as error:
+        raise Undetermined(f"could not read its files: {error}", hint="build again") from None
     stamp = Stamp(
         facts["Id"],
         config.get("Entrypoint") or [],
@@ -44,7 +49,7 @@ def make_stamp(facts: Mapping[str, Any], exported: Iterator[bytes]) -> bytes:
         config.get("WorkingDir") or "/",
         config.get("User") or "",
         usual_port(facts),
-        _files_in(io.BufferedReader(_Chunks(exported))),
+        files,
     )
     return zlib.compress(msgspec.json.encode(stamp, order="deterministic"))
 
@@ -59,10 +64,15 @@ def usual_port(facts: Mapping[str, Any]) -> int:
     return ports[0] if len(ports) == 1 else _USUAL_PORT
 
 
-def fingerprint(file: IO[bytes], size: int) -> str:
+def fingerprint(file: IO[bytes], size: int, mode: int) -> str:
+    """The mode counts, or a `chmod +x` in the box would pass an image that cannot start."""
+    mark = "x " if mode & 0o111 else ""
     if size > _LARGEST_READ:
-        return f"{size} bytes"
-    return hashlib.sha256(file.read()).hexdigest()[:20]
+        return f"{mark}{size} bytes"
+    digest = hashlib.sha256()
+    while block := file.read(_BLOCK):
+        digest.update(block)
+    return mark + digest.hexdigest()[:20]
 
 
 def link_to(target: str) -> str:
@@ -93,14 +103,15 @@ class _Chunks(io.RawIOBase):
 def _files_in(exported: IO[bytes]) -> dict[str, str]:
     files = {}
     with tarfile.open(fileobj=exported, mode="r|", encoding="utf-8", bufsize=_BLOCK) as archive:
-        for member in archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
             path = _absolute(member.name)
             if member.issym():
                 files[path] = link_to(member.linkname)
             elif member.islnk() and (first := files.get(_absolute(member.linkname))):
                 files[path] = first
             elif member.isfile() and (file := archive.extractfile(member)):
-                files[path] = fingerprint(file, member.size)
+                files[path] = fingerprint(file, member.size, member.mode)
     files.pop(STAMP_PATH, None)  # a base's own, which ours replaces
     return files
 

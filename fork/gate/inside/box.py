@@ -25,8 +25,8 @@ from fork.ledger.receipts import CANDIDATE, Build, BuiltImage, details
 from fork.overlay.overlay import Overlay
 
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hpp|go|rs|java|kt|cs|swift|pyx|tsx?)$")
-_FILES_SHOWN = 10
-_NEW_BOX = "start a new box from an image that `fork build --push` listed"
+FILES_SHOWN = 10
+_NEW_BOX = "start a new box from an image that `fork build --push` listed as stamped"
 
 
 @dataclass(frozen=True)
@@ -51,28 +51,26 @@ class Box:
             for path, digest in self.record.inputs.items()
             if not (root / path).is_file() or file_digest(overlay, path) != digest
         ]
-        return Outdated(found[:_FILES_SHOWN] or ["the series, `image` or a copied folder changed"])
+        return Outdated(found[:FILES_SHOWN] or ["the series, `image` or a copied folder changed"])
 
     def arms_here(self, plan: Plan) -> list[Arm]:
-        """The image's own arm comes first. The others lack one of its patches or workarounds."""
-        own = [arm for arm in plan.arms.values() if arm.spec.source == self.image.source]
-        if not own:
+        if not (arms := arms_made_of(self.image.source, plan)):
             problem = f"this is the image of {self.image.arm}, which the gate no longer needs"
             raise Refused(problem, hint="`fork gate --list-arms` names those that it does")
-        names = {arm.name for arm in own}
-        lacking = (c.lacking for c in plan.comparisons.values() if c.having in names)
-        others = (plan.arms[name] for name in lacking if name and name not in names)
-        return own + [arm for arm in others if changes_to(arm.spec, own[0].spec) is not None]
+        return arms
 
-    def prove(self, spec: BuildSpec, may_differ: Sequence[str]) -> Proof:
-        """Refuses unless the box's files are the image's. `spec` is that of the image's own arm."""
+    def prove(self, arms: Sequence[Arm], may_differ: Sequence[str]) -> Proof:
+        """Refuses unless the box's files are the image's. `arms` are those of `arms_here`."""
+        spec = arms[0].spec
         patched = filter(None, (installed_at(path, spec.installed) for path in spec.paths))
-        proof = Proof(self.stamp, spec.installed.values(), patched, may_differ)
+        launches = (probe.launch for arm in arms for probe in arm.everything)
+        volumes = (volume.split(":")[1] for launch in launches for volume in launch.volumes)
+        proof = Proof(self.stamp, spec.installed.values(), patched, may_differ, volumes)
         if found := proof.differences():
-            more = len(found) - _FILES_SHOWN
+            more = len(found) - FILES_SHOWN
             raise Refused(
                 f"this box is not {self.image.name} as it was built",
-                details=[f"{path} {how}" for path, how in found.items()][:_FILES_SHOWN]
+                details=[f"{path} {how}" for path, how in found.items()][:FILES_SHOWN]
                 + [f"and {more:,} more"] * (more > 0),
                 hint=f"{_NEW_BOX}, and install nothing into its own folders; if your provider "
                 "changes files that the server does not use, list them in `gate.may_differ`",
@@ -88,7 +86,8 @@ class Box:
 def this_box(ledger: Ledger) -> Iterator[tuple[Box, int]]:
     """Locked, and with the files of a killed run put back. The number says how many those were."""
     if not Path(STAMP_PATH).is_file():
-        raise Refused(f"this is no image of `fork build`: it has no {STAMP_PATH}", hint=_NEW_BOX)
+        problem = f"this is no image of `fork build`, or one without its {STAMP_PATH}"
+        raise Refused(problem, hint=_NEW_BOX)
     with Path(STAMP_PATH).open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -124,6 +123,22 @@ def _read_record(ledger: Ledger, digest: str) -> BuildRecord:
     return BuildRecord.decode(data)
 
 
+def arms_made_of(source: str, plan: Plan) -> list[Arm]:
+    """An image's own arm comes first. The others lack one of its patches or workarounds."""
+    own = [arm for arm in plan.arms.values() if arm.spec.source == source]
+    names = {arm.name for arm in own}
+    lacking = (each.lacking for each in plan.comparisons.values() if each.having in names)
+    others = (plan.arms[name] for name in dict.fromkeys(lacking) if name and name not in names)
+    return own + [arm for arm in others if changes_to(arm.spec, own[0].spec) is not None]
+
+
+def sources_of_boxes(plan: Plan) -> set[str]:
+    """The images that it takes to run every arm."""
+    whole = {arm.spec.source for arm in plan.arms.values() if arm.patch is None}
+    made = {arm.name for source in whole for arm in arms_made_of(source, plan)}
+    return whole | {arm.spec.source for arm in plan.arms.values() if arm.name not in made}
+
+
 def changes_to(spec: BuildSpec, own: BuildSpec) -> dict[Path, File | None] | None:
     """What makes `spec` of the image of `own`. None if that takes a build."""
     if (spec.files, spec.context, spec.copied) != (own.files, own.context, own.copied):
@@ -148,6 +163,6 @@ def require_changeable(arms: Sequence[Arm]) -> None:
         if fixed := [str(path) for path in paths if not swaps.can_change(path)]:
             raise Undetermined(
                 f"{arm.name} needs files changed that are read-only here, so no arm was run",
-                details=fixed[:_FILES_SHOWN],
+                details=fixed[:FILES_SHOWN],
                 hint="run as root on a writable file system; the server keeps the image's user",
             )

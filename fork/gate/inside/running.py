@@ -12,7 +12,7 @@ import msgspec
 
 from fork.context import Context
 from fork.errors import Refused, writing
-from fork.gate.inside.box import Box, require_changeable, this_box
+from fork.gate.inside.box import Box, arms_made_of, require_changeable, this_box
 from fork.gate.inside.record import Outdated, RecordedUpstream
 from fork.gate.inside.workspace import workspace
 from fork.gate.plan.arms import Arm
@@ -34,6 +34,7 @@ class BoxRun(NamedTuple):
     image: BuiltImage
     arms: list[ArmResult]
     restored: int  # files that a killed gate had left changed
+    extras: list[str]  # programs and libraries that the image lacks
     elsewhere: dict[str, BuiltImage | None]  # the arms that still lack a result, and their images
 
 
@@ -46,7 +47,7 @@ def run_inside(context: Context, out: Path, control_dockerfile: Path | None) -> 
         planned = _plan(context, box, control_dockerfile)
         arms = box.arms_here(planned.plan)
         with context.progress("comparing this box with its image"):
-            proof = box.prove(arms[0].spec, planned.gate.settings.may_differ)
+            proof = box.prove(arms, planned.gate.settings.may_differ)
         require_changeable(arms)
         with writing(out):
             out.mkdir(parents=True, exist_ok=True)
@@ -76,7 +77,7 @@ def run_inside(context: Context, out: Path, control_dockerfile: Path | None) -> 
         )
         runner.run(arms, jobs=1)
     rest = (arm for name, arm in planned.plan.arms.items() if name not in {*here, *earlier})
-    return BoxRun(box.image, results, restored, _images_for(list(rest), planned, box))
+    return BoxRun(box.image, results, restored, proof.extras(), _images_for([*rest], planned, box))
 
 
 def _plan(context: Context, box: Box, control_dockerfile: Path | None) -> Planned:
@@ -103,9 +104,8 @@ def _placed(result: ArmResult, box: Box, plan: Plan, before: Sequence[ArmResult]
 def _images_for(arms: Sequence[Arm], planned: Planned, box: Box) -> dict[str, BuiltImage | None]:
     """An arm that another's box can make is listed with that one's image."""
     found: dict[str, BuiltImage | None] = dict.fromkeys(arm.name for arm in arms)
-    needed = {arm.spec.source for arm in arms}
-    for image in (each for each in box.build.images if each.source in needed):
-        for arm in replace(box, image=image).arms_here(planned.plan):
+    for image in (each for each in box.build.images if each.stamp):
+        for arm in arms_made_of(image.source, planned.plan):
             if arm.name in found:
                 found[arm.name] = found[arm.name] or image
     return found

@@ -21,9 +21,10 @@ from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import Launch, fill
 from fork.gate.http.endpoint import LOOPBACK
 from fork.gate.images.release_files import installed_at
-from fork.gate.inside.box import Box, changes_to
+from fork.gate.inside.box import FILES_SHOWN, Box, changes_to
 from fork.gate.inside.proof import Proof
 from fork.gate.inside.record import RecordedTrees
+from fork.gate.inside.search_paths import USUAL_PATH
 from fork.gate.inside.swaps import Swaps
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.run import processes
@@ -41,7 +42,6 @@ from fork.overlay.textfile import read_limited
 
 # The box's own word on which hardware is ours. No other variable of ours reaches the server.
 _OF_THE_BOX = re.compile(r"\w+_VISIBLE_DEVICES|HOSTNAME")
-_USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _TIME_WAIT_SECONDS = 65  # Linux keeps a closed connection's port for 60
 
 
@@ -70,7 +70,7 @@ class InsideRuntime:
         spec, image = arm.spec, self._box.image
         self.close()
         self._changed = []
-        self._require_unchanged("an earlier arm")
+        self._require_unchanged()
         changes = changes_to(spec, self._own)
         assert changes is not None
         with self._run.starting(), writing(next(iter(changes), folder)):
@@ -105,13 +105,13 @@ class InsideRuntime:
         if not command:
             raise Undetermined("the image has no ENTRYPOINT or CMD", hint="set `gate.command`")
         env = {name: fill(value, places) for name, value in launch.env.items()}
-        self._require_unchanged("`before`")
+        self._require_unchanged()
         with self._child(command, stamp.workdir, env, output) as child:
             yield ProcessServer(child, port)
 
     def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
         self._require_volumes(job.launch, built)
-        self._require_unchanged("`before`")
+        self._require_unchanged()
         trees, paths = RecordedTrees(self._box.record), self._box.record.test_paths
         with tempfile.TemporaryDirectory(prefix="forkgate-job-") as folder:
             top, report = container_tree.top_of(arm.spec, folder), Path(folder, "junit.xml")
@@ -147,18 +147,22 @@ class InsideRuntime:
         self, command: Sequence[str], folder: str, env: Mapping[str, str], output: IO[bytes]
     ) -> AbstractContextManager[Child]:
         account = self._account
-        usual = {"PATH": _USUAL_PATH, "HOME": _home(account.uid if account else os.geteuid())}
+        usual = {"PATH": USUAL_PATH, "HOME": _home(account.uid if account else os.geteuid())}
         of_the_box = {name: v for name, v in os.environ.items() if _OF_THE_BOX.fullmatch(name)}
         whole = usual | self._box.stamp.env | of_the_box | PYTHON_SETTINGS | dict(env)
         if account:
             os.fchown(output.fileno(), account.uid, account.gid)  # it may open /dev/stdout
         return self._run.child(command, Path(folder), whole, output, os.environ, account=account)
 
-    def _require_unchanged(self, by: str) -> None:
+    def _require_unchanged(self) -> None:
         """In a container of its own, each launch would have started from the image."""
         if changed := [path for path in self._proof.changed_code() if path not in self._changed]:
-            problem = f"the image's code was changed since the gate began, perhaps by {by}"
-            raise Undetermined(problem, details=changed[:10], hint="start a new box")
+            raise Undetermined(
+                "a hook, a probe or an earlier launch changed the image's code",
+                details=changed[:FILES_SHOWN],
+                hint="start a new box; have `after` remove what a launch leaves, or, if it is "
+                "the same for every arm, list it in `gate.may_differ`",
+            )
 
     def _require_volumes(self, launch: Launch, built: Built) -> None:
         """Nothing can be mounted from here, so the box must have been started with them."""

@@ -56,26 +56,23 @@ def make(tmp_path):
     docker("rmi", "--force", *dict.fromkeys(images), check=False)
 
 
-def test_prebuilt_images_retire_and_hold_no_test(make):
+def test_prebuilt_images_retire_from_inside_too_and_hold_no_test(make, tmp_path):
     probe = {"name": "own", "repeat": 1, "command": ["python3", "{overlay}/own.py"]}
     fork = make({"src/calc/": "/app/src/calc/"}, "{tree}/src", probes=[probe])
     write_files(fork.root, {"own.py": "import os; assert os.path.isdir('src/calc')"})
     fork.root.chmod(0o755)
-    fork("build")
+    images, results = images_of(fork("build", "--jobs=2", "--json")), tmp_path / "results"
+    for arm in ("control-v1", "candidate"):
+        with Box.started(images[arm], fork.root, results) as box:
+            box.gate()
+    other = fork.copy_to(tmp_path / "other")
+    assert other.gate("--join", results).verdicts == {PATCH: "retirable"}
+
     gated = fork.gate("--prebuilt")
     assert gated.verdicts == {PATCH: "retirable"}
     listing = ("run", "--rm", "--entrypoint=ls", gated.json["artifact"], "-a", "/", "/app")
     assert not {"tests", ".forkgate"} & set(docker(*listing).split())
     fork("retire")
-
-
-def test_inside_the_images_too(make, tmp_path):
-    fork = make({"src/calc/": "/app/src/calc/"}, "{tree}/src")
-    images, results = images_of(fork("build", "--json")), tmp_path / "results"
-    for arm in ("control-v1", "candidate"):
-        with Box.started(images[arm], fork.root, results) as box:
-            box.gate()
-    assert fork.gate("--join", results).verdicts == {PATCH: "retirable"}
 
 
 @pytest.mark.parametrize("installed", [{".": "/app"}, {}])

@@ -42,7 +42,7 @@ def test_lines_and_flags_leave_the_image_that_is_promoted(tmp_path, shop, base_n
     write_files(fork.root, {"Dockerfile": dockerfile, "start.py": START, "held.txt": "held back\n"})
 
     fork("bump", "v2")
-    fork("build", "--jobs=4")
+    fork("build", "--no-stamp", "--jobs=4")
     gated = fork.gate("--prebuilt")
     assert gated.verdicts == {"flag": "retirable", "held": "retirable", "word": "required"}
     live = f"{fork.image}:live"
