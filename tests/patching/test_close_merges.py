@@ -126,6 +126,31 @@ MERGED = {
  +   port: number = 80,
    ) {}
 """,
+    "another field of one object.c": """
+   void run(void) {
+ +     server.depth++;
+-      start = now();
++      start = server.time;
+   }
+""",
+    "below a whole new block.mk": """
+   A = 1
++  ifdef TLS
++  LIBS += -lssl
++  endif
+ - ifeq ($(OS),linux)
+ + ifeq ($(HOST),linux)
+   B = 1
+   endif
+""",
+    "one key in two items.yaml": """
+   - name: web
+     user: nobody
+   - name: db
+-    image: a
++    image: b
+ +   user: root
+""",
     "Makefile": """
 -  SOURCES = a.c \\
 +  SOURCES = a.c aa.c \\
@@ -412,6 +437,196 @@ DOUBTED = {
 +  most=3
  + echo $limit
    exit
+""",
+    ),
+    "a key further down.yaml": (
+        "timeout twice",
+        """
+   server:
+     port: 1
+-    host: a
++    host: b
+ +   timeout: 5
+     last: 1
++    timeout: 3
+""",
+    ),
+    "a case further down.js": (
+        "case 2 twice",
+        """
+   function f(x) {
+     switch (x) {
+       case 1:
+-        return one();
++        return uno();
+ +     case 2:
+ +       return two();
+       case 3:
+         return three();
++      case 2:
++        return dos();
+     }
+   }
+""",
+    ),
+    "a target further down.mk": (
+        "install twice",
+        """
+   all:
+-  \tcc a.c
++  \tcc -O a.c
+ + install:
+ + \tcp a /bin
+   clean:
+   \trm a
++  install:
++  \tcp a /usr/bin
+""",
+    ),
+    "a break that is gone.c": (
+        "fall into",
+        """
+   void f(int x) {
+       switch (x) {
+       case 1:
+           one();
+-          break;
+ +     case 2:
+ +         two();
+ +         break;
+       case 3:
+           three();
+       }
+   }
+""",
+    ),
+    "a guard after the use.c": (
+        "both now use p",
+        """
+   int f(struct s *p) {
+-      int n = 0;
++      int n = p->size;
+ +     if (!p) return -1;
+       return run(p, n);
+   }
+""",
+    ),
+    "a use after the free.c": (
+        "both now use p",
+        """
+   void f(struct s *p) {
+       start(p);
+ +     free(p);
+-      log_it(0);
++      log_it(p->id);
+   }
+""",
+    ),
+    "a return that keeps the lock.c": (
+        "takes or gives up",
+        """
+   int f(int n) {
+-      prepare(n);
++      pthread_mutex_lock(&m);
+ +     if (n < 0) return -1;
+       run(n);
++      pthread_mutex_unlock(&m);
+       return 0;
+   }
+""",
+    ),
+    "another condition.mk": (
+        "another block",
+        """
+-  ifeq ($(OS),linux)
++  ifneq ($(OS),linux)
+ + CFLAGS += -DLINUX
+   LIBS += -lx
+   endif
+""",
+    ),
+    "a test turned round.py": (
+        "another block",
+        """
+   def f(user):
+-      if user.is_admin:
++      if not user.is_admin:
+ +         grant(user)
+           log(user)
+""",
+    ),
+    "another function.py": (
+        "another block",
+        """
+-  def read_file(self, path):
++  def delete_file(self, path):
+ +     self.reads += 1
+       self.go(path)
+""",
+    ),
+    "another table.toml": (
+        "another block",
+        """
+   [[bin]]
+   name = "a"
+-  [[bin]]
+-  name = "b"
+ + path = "b.rs"
+""",
+    ),
+    "another stage/Dockerfile": (
+        "another block",
+        """
+   FROM a AS build
+   RUN make
+-  FROM b
+-  COPY x y
+ + USER nobody
+""",
+    ),
+    "another branch.cmake": (
+        "another block",
+        """
+   if(WIN32)
+   add(a)
+-  else()
+-  add(b)
+ + add(c)
+   endif()
+""",
+    ),
+    "after a catch-all.rs": (
+        "never be reached",
+        """
+   fn f(x: K) -> u8 {
+       match x {
+-          K::A => 1,
++          _ => 1,
+ +         K::B => 2,
+       }
+   }
+""",
+    ),
+    "a use before it is set.py": (
+        "no longer set",
+        """
+   def f(a):
+-      n = len(a)
+ +     check(n)
+       one()
+       two()
+       three()
+       four()
++      n = len(a) + 1
+""",
+    ),
+    "after an exec.sh": (
+        "never be reached",
+        """
+   setup
+-  run
++  exec run
+ + cleanup
 """,
     ),
     "a comma.json": (

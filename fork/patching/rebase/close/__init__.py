@@ -1,7 +1,7 @@
 """Close merges: edits that touch but do not overlap, which git leaves as a conflict.
 
-`weave` lays the edits side by side. `neighbours`, `syntax` and `names` look for a reason to doubt
-the result, and with any doubt the conflict stays.
+`weave` lays the edits side by side. `file` has the other modules look for a reason to doubt the
+result, and with any doubt the conflict stays.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from fork.git.repository import MissingObjects
 from fork.patching.rebase.close import lines as shapes
+from fork.patching.rebase.close.flat_blocks import check_flat_blocks
+from fork.patching.rebase.close.flow import check_flow
 from fork.patching.rebase.close.neighbours import (
     EXPRESSION,
     OTHER_BLOCK,
     check_neighbours,
     seams_of,
 )
+from fork.patching.rebase.close.rivals import check_rivals
 from fork.patching.rebase.close.syntax import Source, grammar_for, loads
 from fork.patching.rebase.close.weave import Doubt, LineEdit, Meeting, Weave, weave
 from fork.patching.rebase.merge import Texts
@@ -44,6 +47,7 @@ def merge_closely(path: str, sides: Texts, lacking: Lacking) -> tuple[bytes, lis
     woven = weave(*sides)
     if not woven.meetings:
         raise Doubt("its place is unclear")  # git's merge lines the files up differently
+    check_rivals(woven)
     check_neighbours(woven)
     result = b"".join(woven.result)
     if not loads(path, result) and any(
@@ -53,8 +57,10 @@ def merge_closely(path: str, sides: Texts, lacking: Lacking) -> tuple[bytes, lis
     if grammar := grammar_for(path):
         wanted = _check_syntax(woven, grammar)
     else:
+        check_flat_blocks(woven)
         wanted = _check_words(woven)
-    seen = wanted & _words(woven.base)
+    check_flow(woven)
+    seen = wanted & shapes.words_in(woven.base)
     try:
         if lost := lacking(wanted, seen):
             raise LacksNames(lost)
@@ -78,13 +84,13 @@ def _check_syntax(woven: Weave, grammar: object) -> set[bytes]:
             _check_nesting(edit, side, result, b"".join(woven.result[i] for i in meeting.lines))
     edits = [edit for edit in woven.edits if not edit.is_upstreams]
     # `self` is bound wherever it is used, and is the commonest word by far.
-    names = _words(line for edit in edits for line in edit.old + edit.new) - {b"self"}
+    names = shapes.words_in(line for edit in edits for line in edit.old + edit.new) - {b"self"}
     unbound = result.unbound(names)
     unbound -= upstream.unbound(unbound)
     if lost := unbound - patched.unbound(unbound):
         raise LacksNames(lost)
     added = {edit.at + number for edit in edits for number in range(len(edit.new))}
-    new_here = names - _words(woven.upstream) | unbound
+    new_here = names - shapes.words_in(woven.upstream) | unbound
     return {name for name in new_here if patched.needs(name, added)}
 
 
@@ -103,23 +109,15 @@ def _check_nesting(edit: LineEdit, side: Source, result: Source, meeting: bytes)
 def _check_words(woven: Weave) -> set[bytes]:
     """For a language that we cannot parse: what one side stops setting, the other may not use."""
     for side in (True, False):
-        unset = _set_by(x for e in woven.edits if e.is_upstreams == side for x in e.old)
-        used = _words(x for e in woven.edits if e.is_upstreams != side for x in e.new)
-        if lost := (unset & used) - _set_by(woven.result):
+        unset = shapes.set_by(x for e in woven.edits if e.is_upstreams == side for x in e.old)
+        used = shapes.words_in(x for e in woven.edits if e.is_upstreams != side for x in e.new)
+        if lost := (unset & used) - shapes.set_by(woven.result):
             raise LacksNames(lost)
     edits = [edit for edit in woven.edits if not edit.is_upstreams]
     added = [line for edit in edits for line in edit.new]
     # Other words may be prose or data; a call or a variable must come from somewhere.
     used = {a or b for line in added for a, b in re.findall(_USE, shapes.code_of(line))}
-    return used - _words(woven.upstream) - _set_by(added)
-
-
-def _set_by(lines: Iterable[bytes]) -> set[bytes]:
-    return {name for line in lines for name in shapes.names_set_by(line)}
-
-
-def _words(lines: Iterable[bytes]) -> set[bytes]:
-    return {word for line in lines for word in shapes.words(line)}
+    return used - shapes.words_in(woven.upstream) - shapes.set_by(added)
 
 
 def _described(path: str, woven: Weave, meeting: Meeting) -> CloseMerge:

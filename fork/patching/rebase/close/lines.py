@@ -77,6 +77,14 @@ def names_set_by(line: bytes) -> set[bytes]:
     return {found[found.lastindex or 0]} if found else set()
 
 
+def set_by(lines: Iterable[bytes]) -> set[bytes]:
+    return {name for line in lines for name in names_set_by(line)}
+
+
+def words_in(lines: Iterable[bytes]) -> set[bytes]:
+    return {word for line in lines for word in words(line)}
+
+
 def numbers_taken_by(line: bytes) -> set[bytes]:
     """The value of a numbered constant, such as a flag's bit, which two must not share."""
     found = re.fullmatch(rb"\s*(?:#\s*define\s+)?[A-Z]\w+[\s=]+([^a-z]*\d[^a-z]*)", code_of(line))

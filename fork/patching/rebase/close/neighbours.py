@@ -4,90 +4,43 @@ it, so in any language. Each check raises `Doubt`."""
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import permutations
 
 from fork.patching.apply.placement import Text
 from fork.patching.rebase.close import lines as shapes
-from fork.patching.rebase.close.weave import Doubt, LineEdit, Meeting, Weave
+from fork.patching.rebase.close.weave import NEARBY, Doubt, LineEdit, Meeting, Weave
 from fork.patching.rebase.copies import headings_above
 
 EXPRESSION = "both changed one expression"
 OTHER_BLOCK = "a line would end up in another block"
-_RIVALS = "both added the same or nearly the same thing"
-_NEARBY = 20  # lines within which the same new line is one change made twice, and not chance
-_WORDS_OF_A_TELLING_LINE = 3
+_UNREACHED = "a line would never be reached"
 _ENDS_IN_OPERATOR = rb".*(\s[-+*/%&|^?=<>]|&&|\|\||[=!<>]=|\b(and|or|not)|[\w)]\.)$"
 _STARTS_WITH_OPERATOR = rb"\s*([+/%&|^?:]\s|&&|\|\||[=!<>]=|(and|or)\s|\.\w+\(|->|<<)"
 # It governs the next line, whatever that is.
 _LEANS_FORWARD = rb".*\\$|\s*(\} )?((else )?(if|for|while) ?\(.*\)|else|case .*:|default:)$"
 _LEANS_BACK = rb"\s*(\} ?)?(else|elif|elsif|except|catch|finally)\b"
-_SUBJECT = rb"(?:[(.&]|->|, )([a-z_]\w*)\b(?![(=])|\b([a-z_]\w*)(?=\.|->|\[)"
-_JUMP = rb"\s*(return|raise|throw|break|continue|goto|exit)\b"
+_JUMP = rb"\s*(return|raise|throw|break|continue|goto|exec |die|(\w+\.)?(_?[Ee]xit|abort|panic))\b"
+_CATCHES_ALL = rb"\s*(_ =>|except( (Base)?Exception\b.*)?:|\*\))"
+_ARM = rb"\s*(case\b|default:|except\b|.* =>|[^ (]+\)$)"
+# A test that gains or loses one of these is turned round.
+_SENSE = rb"\b(?:not|unless)\b|!=?|==| [<>]"
 
 
 def check_neighbours(woven: Weave) -> None:
-    for meeting in woven.meetings:
-        _check_rivals(woven, meeting)
-        if meeting.is_imports:
-            continue
+    for meeting in (meeting for meeting in woven.meetings if not meeting.is_imports):
         _check_seams(woven, meeting)
-        _check_subjects(woven, meeting)
         _check_what_follows(woven, meeting)
         for edit in meeting.edits:
             _check_block(woven, edit)
             _check_bonds(woven, edit)
+            _check_arm(woven, edit)
             if not edit.is_upstreams:
                 _check_anchor(woven, edit)
                 _check_original(woven, edit)
 
 
-def _check_rivals(woven: Weave, meeting: Meeting) -> None:
-    """Upstream may have made the same fix in its own way, and then only one of them should stay."""
-    for theirs in (edit for edit in meeting.edits if not edit.is_upstreams):
-        for ours in (edit for edit in woven.edits if edit.is_upstreams):
-            is_met = ours in meeting.edits
-            is_near = ours.start - _NEARBY <= theirs.end and theirs.start <= ours.end + _NEARBY
-            mine, others = _gained(theirs), _gained(ours)
-            if meeting.is_imports and is_met:  # the union holds such a line once
-                mine, others = mine - others, others - mine
-            if not is_met:  # far apart, only what a file has once can clash
-                mine, others = (
-                    {x for x in lines if is_near or not shapes.depth_of(x) or shapes.defined_by(x)}
-                    for lines in (mine, others)
-                )
-            claimed = _claims(mine) - _claims(theirs.old)
-            if claimed & (_claims(others) - _claims(ours.old)):
-                raise Doubt(_RIVALS)
-            common = {line.strip() for line in mine} & {line.strip() for line in others}
-            if is_near and any(_is_telling(line, is_met) for line in common):
-                raise Doubt(_RIVALS)
-
-
-def _is_telling(line: bytes, is_met: bool) -> bool:
-    """Right beside each other, even `free(p);` twice is no chance."""
-    is_call = is_met and bool(re.search(rb"\w\(", line))
-    return is_call or len(shapes.words(line)) >= _WORDS_OF_A_TELLING_LINE
-
-
-def _gained(edit: LineEdit) -> set[bytes]:
-    """Its new lines, less those within the functions and lists that it adds."""
-    old = {line.strip() for line in edit.old}
-    lines = [line for line in edit.new if shapes.words(line)]
-    depth = min(map(shapes.depth_of, lines), default=0)
-    is_whole = shapes.kind_of(lines) != "statements"
-    return {
-        x for x in lines if x.strip() not in old and not (is_whole and shapes.depth_of(x) > depth)
-    }
-
-
-def _claims(lines: Iterable[bytes]) -> set[bytes]:
-    return {x for line in lines for x in shapes.names_set_by(line) | shapes.numbers_taken_by(line)}
-
-
 def seams_of(meeting: Meeting) -> list[int]:
     """The lines of the result above which one side's edit gives way to the other's."""
-    edits = sorted(meeting.edits, key=lambda edit: (edit.merged_at, bool(edit.new)))
-    return [edit.merged_at for edit in edits[1:]]
+    return [edit.merged_at for edit in meeting.in_order[1:]]
 
 
 def _check_seams(woven: Weave, meeting: Meeting) -> None:
@@ -95,22 +48,6 @@ def _check_seams(woven: Weave, meeting: Meeting) -> None:
         above, below = _code_above(woven.result, at), _code_below(woven.result, at)
         if re.match(_ENDS_IN_OPERATOR, above) or re.match(_STARTS_WITH_OPERATOR, below):
             raise Doubt(EXPRESSION)
-
-
-def _check_subjects(woven: Weave, meeting: Meeting) -> None:
-    """One side's lines may not act on something that the other has done away with here."""
-    for user, remover in permutations(meeting.edits, 2):
-        if user.is_upstreams == remover.is_upstreams or shapes.kind_of(user.new) == "definitions":
-            continue
-        start, end = max(remover.at - _NEARBY, 0), remover.at + len(remover.new) + _NEARBY
-        left = {x for line in woven.side_of(remover)[start:end] for x in shapes.words(line)}
-        if gone := (_subjects(user.new) & _subjects(remover.old)) - left:
-            raise Doubt(f"one side uses {min(gone).decode()}, which the other no longer has there")
-
-
-def _subjects(lines: Iterable[bytes]) -> set[bytes]:
-    """Variables and fields: what is passed, or stands beside a dot or an arrow."""
-    return {a or b for line in lines for a, b in re.findall(_SUBJECT, shapes.code_of(line))}
 
 
 def _check_block(woven: Weave, edit: LineEdit) -> None:
@@ -124,7 +61,7 @@ def _check_block(woven: Weave, edit: LineEdit) -> None:
 
 def _check_what_follows(woven: Weave, meeting: Meeting) -> None:
     """An edit can also take over the unchanged lines below it."""
-    rest = woven.result[meeting.lines.stop : meeting.lines.stop + _NEARBY]
+    rest = woven.result[meeting.lines.stop : meeting.lines.stop + NEARBY]
     if (skip := next((n for n, line in enumerate(rest) if shapes.words(line)), None)) is None:
         return
     sides = zip((woven.upstream, woven.patched), meeting.ends, strict=True)
@@ -153,13 +90,26 @@ def _headings(lines: list[bytes], at: int, depth: int) -> list[bytes]:
 def _is_heir(old: bytes, new: bytes, side: list[bytes], result: list[bytes]) -> bool:
     """Is the heading `new` what became of `old`? Not if either side has both."""
     name = shapes.defined_by(old)
-    if old == new or (name and name == shapes.defined_by(new)):
+    if name:
+        return name == shapes.defined_by(new) and (b"async " in old) == (b"async " in new)
+    if old == new:
         return True
     has_both = any(line.rstrip() == new.rstrip() for line in side) or any(
-        line.rstrip() == old.rstrip() or (name and name in line and shapes.defined_by(line) == name)
-        for line in result
+        line.rstrip() == old.rstrip() for line in result
     )
-    return not has_both and shapes.are_alike(old, new)
+    return not has_both and shapes.are_alike(old, new) and not _is_opposite(old, new)
+
+
+def _is_opposite(old: bytes, new: bytes) -> bool:
+    """Does a test that both conditions make come out the other way round?"""
+    then, now = _senses(old), _senses(new)
+    return any(then[test] != now[test] for test in then.keys() & now.keys() if test)
+
+
+def _senses(line: bytes) -> dict[tuple[bytes, ...], list[bytes]]:
+    """For each test in a condition, by its words: its negations and comparisons."""
+    tests = re.split(rb"&&|\|\||\b(?:and|or|if|elif|while)\b", shapes.code_of(line))
+    return {tuple(shapes.words(re.sub(_SENSE, b" ", x))): re.findall(_SENSE, x) for x in tests}
 
 
 def _check_bonds(woven: Weave, edit: LineEdit) -> None:
@@ -174,7 +124,23 @@ def _check_bonds(woven: Weave, edit: LineEdit) -> None:
             raise Doubt(OTHER_BLOCK)
     is_cut_off = re.match(_JUMP, now_above) and not re.match(_JUMP, above)
     if is_cut_off and shapes.depth_of(now_above) <= shapes.depth_of(code[0]):
-        raise Doubt("a line would never be reached")
+        raise Doubt(_UNREACHED)
+
+
+def _check_arm(woven: Weave, edit: LineEdit) -> None:
+    """A new case must not be fallen into, nor come after one that takes everything."""
+    if not re.match(_ARM, first := _code_below(edit.new, 0)):
+        return
+    (above, _), (now_above, _) = _around(woven, edit)
+    if b"case" in first and re.match(_JUMP, above) and not re.match(_JUMP, now_above):
+        raise Doubt("the case above would fall into a new one")
+    depth = shapes.depth_of(first)
+    then, now = (
+        _first_code((x for x in reversed(lines[:at]) if shapes.depth_of(x) <= depth), True)
+        for lines, at in ((woven.side_of(edit), edit.at), (woven.result, edit.merged_at))
+    )
+    if re.match(_CATCHES_ALL, now) and not re.match(_CATCHES_ALL, then):
+        raise Doubt(_UNREACHED)
 
 
 def _check_anchor(woven: Weave, edit: LineEdit) -> None:
@@ -218,7 +184,7 @@ def _is_distinct(woven: Weave, edit: LineEdit) -> bool:
     if not any(shapes.words(line) and not re.match(_JUMP, line) for line in edit.old):
         return False
     before, after = (
-        b"".join(lines[max(at - _NEARBY, 0) : at + len(own) + _NEARBY])
+        b"".join(lines[max(at - NEARBY, 0) : at + len(own) + NEARBY])
         for lines, at, own in (
             (woven.base, edit.start, edit.old),
             (woven.result, edit.merged_at, edit.new),

@@ -12,6 +12,8 @@ from fork.patching.rebase.copies import unmarked
 from fork.patching.rebase.merge import OVERLAP
 from fork.patching.write import diff_trees
 
+NEARBY = 20  # lines within which two edits may bear on each other
+
 
 class Doubt(Exception):
     """Why a person has to make this merge."""
@@ -42,6 +44,11 @@ class Meeting:
     upstreams: list[bytes]  # what upstream has there
     ends: tuple[int, int]  # where it ends in upstream's file, and in the patched base
     is_imports: bool
+
+    @property
+    def in_order(self) -> list[LineEdit]:
+        """The edits as they stand in the result."""
+        return sorted(self.edits, key=lambda edit: (edit.merged_at, bool(edit.new)))
 
 
 @dataclass
@@ -77,6 +84,8 @@ def weave(upstream: bytes, base: bytes, patched: bytes) -> Weave:
         ends[False] += start - done + len(theirs)
         done = end
         if ours == theirs or not all(sides.values()):
+            for edit in group:
+                edit.merged_at = first + edit.at - sides[edit.is_upstreams][0].at
             result += ours if sides[True] else theirs
             continue
         if is_imports := _are_imports(woven, group):
