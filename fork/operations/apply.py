@@ -50,18 +50,21 @@ def apply_to_folder(
     whole, prefix = patches_of(overlay, overlay.series.carried), prefix_of(root or "")
     series = within(whole, prefix)
     paths = [path.removeprefix(prefix) for path in paths_of(series) if path.startswith(prefix)]
-    if whole and not paths:
-        raise _wrong_root(f"no patch changes a file under {prefix}", folder, whole)
+    if whole and prefix and not paths:
+        raise _wrong_root(
+            f"no patch changes a file under {prefix}; nothing was changed", folder, whole
+        )
     with holding(folder):
         before = {prefix + path: file for path, file in read_files(folder, paths).items()}
-        # A patch that only adds files would apply at any level.
-        if root is None and not before and likely_prefix(folder, whole):
-            raise _wrong_root(
-                f"{folder} does not look like the top of upstream's tree", folder, whole
-            )
+        is_subtree = root is None and not before and likely_prefix(folder, whole)
+        doubt = f"{folder} does not look like the top of upstream's tree"
+        # A series that only adds files applies at any level, so for that this is only a warning.
+        warnings = [_wrong_root(doubt, folder, whole)] if is_subtree else []
         patches, dependents = _chosen([p for p in series if p.diffs], before, left_out, reverse)
         patches, after = within(patches, prefix), dict(before)
         applied, rejections = _run(patches, after, reverse)
+        if rejections and is_subtree:
+            raise _wrong_root(f"{doubt}; nothing was changed", folder, whole)
         if rejections:
             raise _refusal(patches, before, rejections, reverse)
         edits = changes_between(before, after)
@@ -72,7 +75,7 @@ def apply_to_folder(
         for patch, part in zip(whole, series, strict=True)
         if patch.paths != part.paths and patch.name not in (*left_out, *dependents)
     }
-    warnings = list(omission_warnings(patches))
+    warnings += omission_warnings(patches)
     return FolderChange(applied, left_out, dependents, list(changes), outside, warnings)
 
 
@@ -80,7 +83,7 @@ def _wrong_root(problem: str, folder: Path, series: list[Patch]) -> Refused:
     hint = "give --root the folder of upstream's tree that it holds"
     if prefix := likely_prefix(folder, series):
         hint = f"if it holds upstream's {prefix}, pass `--root {prefix}`; if the top, `--root .`"
-    return Refused(f"{problem}; nothing was changed", hint=hint)
+    return Refused(problem, hint=hint)
 
 
 def _chosen(

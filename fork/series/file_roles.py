@@ -9,13 +9,20 @@ from fork.series.fix_tests import is_code, is_test_file
 
 Role = Literal["code", "test", "docs", "CI", "release notes"]
 
-_TESTS = r"(^|/)(tests|testsuite|__tests__|testdata)/|^(test|testing|spec|t|regress)/|^src/test/"
+_TESTS = r"(^|/)(tests|testsuite|__tests__|testdata)/|^(test|testing|t|regress)/|(^|/)src/test/"
 _TEST_SETTINGS = r"(^|/)(conftest\.py|pytest(\.\w+)?\.ini|\.coveragerc)$"
 # Elsewhere the name does not tell: test_utils.py or django/test/ is a library's help for its users.
 _TEST_CASE = (
-    rb"(?m)^\s*((async )?def test|func (Test|Benchmark|Fuzz)|#\[(\w+::)?test|@Test|TEST(_\w)?\("
+    rb"(?m)^\s*((async )?def test(?s:.*)(\bassert|pytest\.)"
+    rb"|func (Test|Benchmark|Fuzz)|#\[(\w+::)?test|@Test|TEST(_\w)?\("
     rb"|(describe|it|test)\b[ (.]+['\"{]|class \w+\(.*TestCase\):\s+def test)"
 )
+# Wherever these lie, the program is built from them or reads them.
+_SHIPPED = (
+    r"^(docs?|man|ci|spec|testing)/([^/]*(?<!_test)\.go)$|^spec/[^/]*\.(ya?ml|json|proto)$"
+    r"|^(?!(docs?|tests?|testing|\.\w+)/)(.*/)?(prompts?|templates?)/.*\.(md|rst|html)$"
+)
+_OTHER_CODE = r"\.(h|hh|hpp|cuh?|pyx|pyi|scala|pm)$"
 _DOCS = (
     r"(?i)^(docs?|documentation|man)/|\.(md|rst|adoc|texi|pod)$"
     r"|(^|/)(readme|contributing|history|changelog)(\.txt)?$|^(mkdocs|\.readthedocs)\.ya?ml$"
@@ -30,7 +37,10 @@ _CI = (
 
 def role_of(path: str, data: bytes | None = None, test_paths: Sequence[str] = ()) -> Role:
     """`data` is the file, if at hand. `test_paths` is `gate.tests.paths`."""
-    if is_note(path):
+    if re.search(_SHIPPED, path) and not re.search(r"/(tests|testdata)/", path):
+        return "code"
+    is_script = bool(data and data.startswith(b"#!"))  # such as bin/changelog
+    if is_note(path) and not is_script:
         return "release notes"
     if re.search(_CI, path):
         return "CI"
@@ -38,6 +48,7 @@ def role_of(path: str, data: bytes | None = None, test_paths: Sequence[str] = ()
         test_paths and is_test_file(path, test_paths)
     ):
         return "test"
-    if is_test_file(path) and (data is None or not is_code(path) or re.search(_TEST_CASE, data)):
+    is_source = is_code(path) or re.search(_OTHER_CODE, path)
+    if is_test_file(path) and (data is None or not is_source or re.search(_TEST_CASE, data)):
         return "test"
-    return "docs" if re.search(_DOCS, path) else "code"
+    return "docs" if re.search(_DOCS, path) and not is_script else "code"

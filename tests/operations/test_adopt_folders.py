@@ -33,6 +33,9 @@ BOTH = 'SRC_URI = "git://x file://b.patch \\\n  file://a.patch"\n'
         (BOTH + 'SRC_URI:remove = "${GONE}"', "", "b a", "removal"),
         (BOTH + 'SRC_URI += "https://example.com/c.patch"', "", "b a", "not downloaded"),
         (BOTH + 'SRC_URI += "file://c.patch"', "", "b a", "not found"),
+        ('X = "file://a.patch"\nX:arm = "file://b.patch"\nSRC_URI = "${X}"', "", "a", "arm only"),
+        ('SRC_URI = "file://a.patch;maxver=0.9"', "", "a", "maxver"),
+        (BOTH + 'S = "${WORKDIR}/git/src"', "", "b a", "apply in src"),
         (BOTH + "require elsewhere.inc", "", "b a", "elsewhere.inc was not found"),
         (BOTH + 'python () {\n  d.appendVar("SRC_URI", x)\n}', "", "b a", "t_1.bb:4"),
     ],
@@ -71,3 +74,30 @@ def test_of_two_recipes_the_fuller_is_taken_and_the_other_named(tmp_path):
     write_files(tmp_path, recipes | {"files/a.patch": DIFF, "files/b.patch": DIFF})
     found = read_folder(tmp_path, "v1")
     assert (found.order, found.doubts) == ("t_1.bb", ["another series is built from t-native_1.bb"])
+
+
+@pytest.mark.parametrize("prefix", ["", "patches/"])
+def test_a_series_beside_the_named_folder_is_obeyed(tmp_path, prefix):
+    patches = {f"patches/{name}.patch": DIFF for name in ("a", "b", "old")}
+    write_files(tmp_path, patches | {"series": f"{prefix}b.patch\n{prefix}a.patch -p0\n"})
+    found = read_folder(tmp_path / "patches", "v1")
+    assert [(found.folder / e.name, e.strip) for e in found.series.carried] == [
+        (tmp_path / "patches/b.patch", 1),
+        (tmp_path / "patches/a.patch", 0),
+    ]
+    assert found.skipped == {f"{prefix}old.patch": "not in ../series"}
+
+
+def test_an_order_by_name_is_doubted_where_the_folder_suggests_another(tmp_path):
+    others = {
+        "APKBUILD": "2-a.patch 10-b.patch",
+        "._2-a.patch": "x",
+        "0000-cover-letter.patch": "x",
+    }
+    write_files(tmp_path, {"2-a.patch": DIFF, "10-b.patch": DIFF} | others)
+    found = read_folder(tmp_path, "v1")
+    assert (list(found.series.entries), set(found.skipped)) == (
+        ["10-b.patch", "2-a.patch"],
+        {*others},
+    )
+    assert [doubt.split()[0] for doubt in found.doubts] == ["by", "APKBUILD"]

@@ -23,6 +23,15 @@ from tests.support.story import source
         ("requirements/test.txt", b"", "CI"),
         ("requirements/common.txt", b"", "code"),
         ("CMakeLists.txt", b"", "code"),
+        ("doc/man_docs.go", b"package doc", "code"),
+        ("spec/openapi.yaml", b"", "code"),
+        ("spec/pool_spec.rb", b"describe 'pool' do", "test"),
+        ("src/jinja2/tests.py", b"def test_odd(value):\n    return value % 2", "code"),
+        ("app/tests.py", b"def test_odd():\n    assert odd(1)", "test"),
+        ("include/boost/test/tools.hpp", b"#pragma once", "code"),
+        ("agent/prompts/system.md", b"", "code"),
+        ("bin/changelog", b"#!/bin/sh", "code"),
+        ("bin/history", b"#!/bin/sh", "code"),
     ],
 )
 def test_what_a_file_is(path, data, role):

@@ -172,6 +172,16 @@ def test_an_edit_made_after_a_kill_is_not_lost(overlay, site):
     assert (site / "pkg/a").read_text() == "mine\n"
 
 
+def test_a_series_that_only_adds_files_applies_where_a_subtree_is_suspected(tmp_path):
+    [patch] = series_through(tree(top="1"), tree(**{"top": "1", "app/new": "n"}))
+    overlay, folder = tmp_path / "overlay", tmp_path / "app"
+    write_files(overlay, {"patches/p1": patch.data, "series": "p1"})
+    lay_out(folder, tree(top="1"))
+    done = fork(overlay, "apply", folder)
+    assert "`--root app/`" in done.out + done.err
+    assert (folder / "app/new").exists()
+
+
 def test_root_names_the_part_of_the_tree_that_the_folder_holds(tmp_path):
     stock = tree(**{"src/pkg/a": "1 2 3", "tests/t": "t"})
     first = tree(**{"src/pkg/a": "1 two 3", "src/pkg/new": "n", "tests/t": "T"})

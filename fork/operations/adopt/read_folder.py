@@ -19,6 +19,8 @@ _USUAL_PLACES = ("patches", "debian/patches", "fork/patches")
 _PATCH_NAME = re.compile(r".*\.(patch|diff)(\.(gz|bz2|xz|zst|zip|z))?", re.IGNORECASE)
 _DIFF = re.compile(rb"^(?:@@ -\d|diff --git |\*{15}\r?$)", re.MULTILINE)
 _DOWNLOAD = re.compile(rb"^[ \t]*[A-Z0-9_]+_PATCH[ \t]*[+:?]?=", re.MULTILINE)  # Buildroot's
+_CONDITIONS = {"minver", "maxver", "minrev", "maxrev", "mindate", "maxdate", "rev", "notrev"}
+_NEVER_APPLIED = re.compile(r"\..*|(v\d+-)?0000-cover-letter\.patch")
 _TOOL_FOLDERS = (".git", ".fork", ".pc")
 
 
@@ -38,7 +40,12 @@ def read_folder(start: Path, tag: str) -> PatchFolder:
     if not start.is_dir():
         raise BadInput(f"{start} is not a folder", hint="name the folder that holds the patches")
     versions = list(dict.fromkeys([tag, version_of(tag), number_in(tag)]))
-    found = _listed(start) or _from_recipes(start, versions) or _by_name(start, versions)
+    found = (
+        _listed(start)
+        or _listed_above(start)
+        or _from_recipes(start, versions)
+        or _by_name(start, versions)
+    )
     beside = [found.folder, *([found.series_file.parent] if found.series_file else []), start]
     found.map_file = next((p for f in beside if (p := f / "upstream.map").is_file()), None)
     _account_for_the_rest(found, start)
@@ -56,6 +63,21 @@ def _listed(start: Path) -> PatchFolder | None:
                 folder = place / "patches" if is_beside else place
                 return PatchFolder(folder, series, order, file, stated_levels={*series.entries})
     return None
+
+
+def _listed_above(start: Path) -> PatchFolder | None:
+    """The user named the patches' own folder, and the series lies beside it."""
+    file = start.parent / "series"
+    if not file.is_file():
+        return None
+    series = Series(read_limited(file, PATCH_BYTES, str(file)) or b"", str(file))
+    if any((start / name).is_file() for name in series.entries):
+        folder = start
+    elif any(start in (start.parent / name).parents for name in series.entries):
+        folder = start.parent
+    else:
+        return None
+    return PatchFolder(folder, series, "../series", file, stated_levels={*series.entries})
 
 
 def _from_recipes(start: Path, versions: list[str]) -> PatchFolder | None:
@@ -99,6 +121,8 @@ def _from_recipe(start: Path, recipe: Recipe) -> PatchFolder | None:
         elif (below := options.get("patchdir", ".")).rstrip("/") not in (".", "${S}"):
             found.skipped[name] = f"the recipe applies it in {below}, not at the top of the tree"
         else:
+            if conditions := sorted(options.keys() & _CONDITIONS):
+                found.doubts.append(f"{name} was taken whatever its {conditions[0]} says")
             entries.append(SeriesEntry(name, int(level) if level.isdecimal() else 1))
             found.stated_levels |= {name} if level.isdecimal() else set()
     found.series = _series_of(entries, folder)
@@ -131,7 +155,21 @@ def _by_name(start: Path, versions: list[str]) -> PatchFolder:
         if _DOWNLOAD.search(_start_of(makefile)):
             found.doubts.append(f"{makefile.name} names patches to download, which were not")
     found.doubts += (f"{spec.name} was not read" for spec in sorted(start.glob("*.spec")))
+    found.doubts += _other_orders(start, list(found.series.entries))
     return found
+
+
+def _other_orders(start: Path, names: list[str]) -> Iterator[str]:
+    """Signs that the old build does not go by name."""
+    numbers = [int(found[0]) for name in names if (found := re.match(r"\d{1,9}", name))]
+    if numbers != sorted(numbers):
+        yield "by name, the patches are not in the order of their numbers"
+    for file in sorted(start.iterdir()):
+        if not _PATCH_NAME.fullmatch(file.name) and file.name != "upstream.map":
+            words = re.findall(r"[\w.+@~-]+", os.fsdecode(_start_of(file)))
+            listed = list(dict.fromkeys(filter(set(names).__contains__, words)))
+            if listed != sorted(listed):
+                yield f"{file.name} names the patches in another order"
 
 
 def _series_of(entries: list[SeriesEntry], folder: Path) -> Series:
@@ -156,7 +194,7 @@ def _only_folder(start: Path, versions: list[str]) -> Path:
 
 def _patch_files(folder: Path) -> list[str]:
     files = (path for path in folder.glob("*") if _PATCH_NAME.fullmatch(path.name))
-    return sorted(path.name for path in files if path.is_file())
+    return sorted(p.name for p in files if p.is_file() and not _NEVER_APPLIED.fullmatch(p.name))
 
 
 def _account_for_the_rest(found: PatchFolder, start: Path) -> None:
@@ -175,6 +213,8 @@ def _why_left(found: PatchFolder, path: Path) -> str:
         return NO_PATCH
     if path.is_dir() or not path.exists():
         return "a link, which was not followed"
+    if _NEVER_APPLIED.fullmatch(path.name):
+        return "a hidden file or a cover letter" if _DIFF.search(_start_of(path)) else NO_PATCH
     if found.order != "name":
         return f"not in {found.order}"
     return (

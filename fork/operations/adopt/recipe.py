@@ -106,6 +106,8 @@ class _Reader:
         for edit in self._edits:
             if (edit.name, edit.kind) == ("SRC_URI", "remove"):
                 self._remove(edit)
+        if below := re.fullmatch(r"\$\{\w+\}/[^/]+/(.+?)/?", self._expanded("${S}")):
+            recipe.doubts.append(f"S says that the patches apply in {below[1]}, not at the top")
         extra = self._expanded("${FILESEXTRAPATHS}").split(":")
         usual = (self._expanded(name) for name in ("${BP}", "${BPN}", "files"))
         recipe.folders = [folder / name.strip() for name in (*extra, *usual) if name.strip()]
@@ -117,6 +119,9 @@ class _Reader:
         kind = next((word for word in overrides if word in _EDITS), None)
         if conditions := [word for word in overrides if word not in _EDITS]:
             if name != "SRC_URI":
+                if re.search(r"file://\S+\.(patch|diff)\b", value):
+                    doubt = f"{place}: {target}, for {conditions[0]} only, was not obeyed"
+                    self.recipe.doubts.append(doubt)
                 return
             said = "was not obeyed" if kind == "remove" else "was taken as if it always held"
             self.recipe.doubts.append(f"{place}: {target}, for {conditions[0]} only, {said}")
