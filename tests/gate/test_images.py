@@ -50,7 +50,9 @@ def test_a_stale_image_that_was_built_unchecked_fails_as_prebuilt(make_fork):
     fork = make_fork()
     fork.edit("Dockerfile", "${BASE_TAG}", "v1")
     fork.edit("fork.yaml", "shop/: /app/shop/", "{}")
-    assert "could not check that the image holds v2" in fork("build").text
+    fork.edit("Dockerfile", "done\n", "done\nONBUILD RUN false\n")
+    built = fork("build").text
+    assert "could not check that the image holds v2" in built and "candidate has no stamp" in built
     assert "could not check that the image holds v2" in fork.gate("--prebuilt").text
     fork.edit("fork.yaml", "    {}", "    shop/: /app/shop/")
     assert "does not hold v2" in fork.gate("--prebuilt", expect=1).text
