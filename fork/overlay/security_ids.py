@@ -17,9 +17,12 @@ _CLAIM = (
 )
 _DISCLAIMER = (
     r"(?i)\b(?:un(?:affected|related)|not (?:\w+ )?(?:affect|vulnerab|relat|fix|address)\w*"
-    r"|n[o']t (?:affect|fix|apply|CVE|GHSA)|similar to|(?:un)?like (?:CVE|GHSA)|^revert"
-    r"|regress|follow.?up)"
+    r"|n[o']t (?:affect|fix|apply|CVE|GHSA)|similar to|(?:un)?like (?:CVE|GHSA)|revert"
+    r"|regress|follow.?up|prepar\w* (?:for|to)\b|partial(?:ly)? (?:fix|address|mitigat)"
+    r"|(?:remov|drop|disabl|undo)\w* (?:\S+ ){0,2}(?:fix|workaround|mitigation)\b)"
+    r"|^(?:\S+: )?(?:add\w* (?:\w+ ){0,2})?(?:tests?|reproducer)(?: cases?)? for\b"
 )
+_QUOTED_TITLE = r"\b[0-9a-f]{7,64} \(.*\)"  # of the commit that a `Fixes:` line blames
 
 
 def as_id(text: str) -> str | None:
@@ -49,7 +52,8 @@ def ids_in(text: str) -> list[str]:
 
 def declared_ids(subject: str, body: str) -> list[str]:
     """The ids in a subject or in a header such as `CVE:`. One in the prose may be an aside."""
-    trailers = [line for line in re.findall(_TRAILER, body) if not re.search(_DISCLAIMER, line)]
+    lines = (re.sub(_QUOTED_TITLE, "", line) for line in re.findall(_TRAILER, body))
+    trailers = [line for line in lines if not re.search(_DISCLAIMER, line)]
     return ids_in("\n".join(trailers if re.search(_DISCLAIMER, subject) else [subject, *trailers]))
 
 
@@ -57,7 +61,7 @@ def claimed_ids(subject: str, body: str) -> list[str]:
     """The declared ids, and those that stand alone on a line or after a word such as "fixes"."""
     if re.match(r"(?i)\W*revert\b", subject):
         return []
-    sentences = re.split(r"\n\n|(?<=[.!?])\s", body)
+    sentences = re.split(r"\n\n|(?<=[.!?])\s", re.sub(_QUOTED_TITLE, "", body))
     claims = [c for s in sentences if not re.search(_DISCLAIMER, s) for c in re.findall(_CLAIM, s)]
     alone = [word for line in body.split("\n") if as_id(word := line.strip(" \t\r.()[]*-"))]
     return ids_in(" ".join([*declared_ids(subject, body), *claims, *alone]))

@@ -17,6 +17,8 @@ from fork.overlay.security_ids import claimed_ids, ids_in
 
 _MORE_NOTES = r"(?i)(?:^|/)(?:\d+-release-?notes|history|security)(?:\.md|\.rst|\.txt)?$"
 _VERSION_LINE = rb"(?i)version|[0-9]\.[0-9]"
+_STATEMENT = rb"\W*(?:if|elif|else|while|return|raise|throw|assert)"  # lines have no spaces
+_BLAMED = r"(?i)\b(?:introduced|added|caused|broken|since)(?:\s+(?:in|by|with|commit|PR))*\s+\S+"
 _ENTRY_START = r"\n\s*\n|\n(?=[ \t]*[-*+o] )"
 _CITED = r"(?:#|/pull/|:pr:`)([0-9]+)\b|\b((?=[0-9]*[a-f])[0-9a-f]{7,64})\b"
 _YEARS_EARLY = 2  # a fix may be committed that long before the year in its CVE id
@@ -60,7 +62,7 @@ def changes_code(changes: CommitChanges, versions: Versions) -> bool:
     if not code or not notes_of(changes):
         return bool(code)
     lines = (line for c in code.values() for _, line in telling(versions.changed_lines(c)))
-    return not all(re.search(_VERSION_LINE, line) for line in lines)
+    return any(re.match(_STATEMENT, line) or not re.search(_VERSION_LINE, line) for line in lines)
 
 
 def ids_fixed_by(repository: Repository, commits: Sequence[Commit]) -> list[str]:
@@ -126,7 +128,7 @@ def _from_notes(
             if found == security_id:
                 noting.append(commit)
                 if claimed_ids(entry, "") == [security_id]:
-                    words.update(re.findall(_CITED, entry))
+                    words.update(re.findall(_CITED, re.sub(_BLAMED, "", entry)))
     numbers, ids = ({word[side] for word in words} - {""} for side in (0, 1))
     named = set(repository.find_commits(ids).values())
     cited = [
