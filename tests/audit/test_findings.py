@@ -97,6 +97,25 @@ def test_a_fix_that_came_back_changed_is_cut_again(ours):
     assert ours.findings() == []
 
 
+def test_a_patch_that_puts_back_what_the_pin_has_taken_out_should_go(ours):
+    ours.fix = ours.change("Lift the limit and drain", LIMIT, ("flush()", "drain(all=True)"))
+    better = ours.change("Be exact", back(LIMIT), ("[:limit]", "[: limit * 400]"), tag="v1.1.0")
+    ours.carry()
+    assert ours.findings() == [("followup", better)]
+    [finding] = ours.run("status", "v1.1.0", "--json", expect=None).json["findings"]
+    assert (finding["kind"], finding["commit"]) == ("reverted", better)
+    assert finding["command"].startswith("fork drop")
+
+
+def test_a_vast_follow_up_is_reported_and_said_not_to_be_followed(ours):
+    table = {"server/table.py": "".join(f"ROW_{n} = row({n})\n" for n in range(1100))}
+    vast = ours.upstream.commit(f"Remake the table\n\nFixes: {ours.fix}", table)
+    ours.change("Mend a row", ("row(5)", "row(6)"), path="server/table.py")
+    ours.carry()
+    assert ours.findings() == [("followup", vast)]
+    assert "too large to follow" in ours.run("audit", expect=1).out
+
+
 def test_a_patch_that_holds_its_follow_up_lacks_nothing(ours):
     repair = ours.change("Blanks", REPAIR)
     ours.carry()
@@ -205,3 +224,8 @@ def test_what_could_not_be_told_is_said_and_fetches_are_few(ours):
     ours.upstream.git("clone", "-q", "--depth=1", "--branch=v1.0.0", ours.upstream.url, shallow)
     ours.carry(url=shallow)
     assert "shallow" in ours.run("audit", expect=3).out
+    alone = ours.folder.parent / "alone"
+    ours.upstream.git("tag", "v1.1.0", ours.fix)
+    ours.upstream.git("clone", "-q", "--single-branch", "-b", "v1.1.0", ours.upstream.url, alone)
+    ours.carry(url=alone)
+    assert "no main branch" in ours.run("audit", expect=3).out

@@ -58,6 +58,9 @@ def audit_fixes(
             if not (objects.missed and fetches_left and repository.remote):
                 break
             objects.fetch(auditor.blobs_to_fetch(everywhere=fetches_left == 1))
+    if repository.default_branch not in repository.branches.values():
+        hint = "name a clone that has upstream's branches, or upstream's URL"
+        audit.doubts.append(AuditDoubt(None, f"{repository.url} has no main branch", hint))
     return audit
 
 

@@ -29,6 +29,7 @@ class FollowUp(NamedTuple):
     remedy: Remedy = "add"
     files: Collection[str] = ()  # those of the commit that it follows up
     depth: int = 1  # 2 if that is a follow-up itself, and so on
+    undoes_the_patch: bool = False  # in whole or in part
 
 
 class FollowUpFinder:
@@ -56,14 +57,16 @@ class FollowUpFinder:
             seen.add(lead.commit.oid)
             fix = holdings.as_fix(lead.commit)
             if lead.remedy == "add" and self._edits.lines(fix.changes).total() > VAST_LINES:
-                found += [] if holdings.names(fix) else [lead]
+                why = f"{lead.why}; it is too large to follow further"
+                found += [] if holdings.names(fix) else [lead._replace(why=why)]
                 continue
             if lead.remedy != "update" and any(holdings.is_copy(fix, each) for each in known):
                 continue
             known.append(fix)
             states = self._states(fix)
-            if lead.kind is AuditKind.REVERTED and holdings.pin_has(fix):
-                found.append(lead._replace(remedy="drop"))  # the patch puts back what it took out
+            if lead.undoes_the_patch and holdings.pin_has(fix):
+                why = f"{lead.why}, and the patch puts back what it took out"
+                found.append(lead._replace(kind=AuditKind.REVERTED, why=why, remedy="drop"))
             elif lead.remedy == "add" and (reverts := self._taken_back(fix, states)):
                 seen.update(commit.oid for commit in reverts)
                 for commit in reverts:  # which wrote the fix's lines again
@@ -93,7 +96,10 @@ class FollowUpFinder:
         names, leads, landings = fix.names, list[FollowUp](), dict[str, Commit]()
         for tip, state in states.items():
             undoing = list(self._undoing(fix, state, tip, is_carried=not depth))
-            leads += undoing
+            leads += (
+                lead._replace(undoes_the_patch=not depth and lead.remedy != "update")
+                for lead in undoing
+            )
             seen |= state.commits - {lead.commit.oid for lead in undoing}
             picks = [pick.commit for pick in (state.pick, *state.relands) if pick]
             names |= messages.names_of(picks)
