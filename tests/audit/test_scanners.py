@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import partial
 
 import msgspec
 import pytest
@@ -18,9 +19,11 @@ from fork.overlay.config.model import Upstream
 from fork.series.vex.gather import package_url
 from fork.series.vex.rule import FixInBuild, judge
 from tests.audit.conftest import PATCH
-from tests.history.story import LIMIT
+from tests.history.story import GUARD, LIMIT, SOURCE, back, switch
+from tests.support.repo import write_files
 
 CVE, OTHER = "CVE-2026-1234", "CVE-2026-2000"
+GHSA = "GHSA-2222-3333-cccc"
 DIGEST = "sha256:" + "ab" * 32
 PACKAGE = "pkg:pypi/server@1.0.0"
 
@@ -55,12 +58,18 @@ def promote(ours):
 
 
 @pytest.mark.libraries
-def test_an_image_is_fixed_only_for_what_it_holds(ours):
-    later = ours.change(f"Lift the limit ({OTHER})", LIMIT)
+def test_each_format_names_the_package_and_its_fix(ours):
     carry(ours)
     [statement] = statements(ours).values()
     assert (statement["status"], statement["products"][0]["@id"]) == ("fixed", PACKAGE)
+    text = ours.run("ledger", "--format", "cyclonedx").out
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
+    assert json.loads(text)["components"][0]["purl"] == PACKAGE
 
+
+def test_an_image_is_fixed_only_for_what_it_holds(ours):
+    later = ours.change(f"Lift the limit ({OTHER})", LIMIT)
+    carry(ours)
     promote(ours)
     ours.run("add", later)
     assert statuses(ours) == {CVE: "fixed", OTHER: "affected"}
@@ -106,6 +115,57 @@ def test_a_proposed_patch_is_fixed_by_the_pin_and_nothing_is_without_upstream(ou
     )
     ours.carry()
     assert "no patch names" in ours.run("ledger", "--format", "openvex", expect=1).err
+
+
+def test_a_fix_in_two_patches_is_whole_only_with_both(ours):
+    rest = ours.upstream.commit("Raise it", {"server/util.py": "LIMIT = 2\n"})
+    second = {"0002.patch": (ours.upstream.patch(rest), f"{rest} fixes={CVE}")}
+    ours.carry(f"{ours.fix} fixes={CVE}", more=second)
+    write_files(ours.folder, {"series": f"{PATCH}\n#0002.patch\n"})
+    assert statuses(ours) == {CVE: "affected"}
+    write_files(ours.folder, {"series": f"{PATCH}\n0002.patch\n"})
+    for name in ("0001", "0002"):
+        ours.run("drop", name, "--reason", "to try without")
+    ours.run("restore", "0002")
+    assert statuses(ours) == {CVE: "affected"}
+    ours.run("add", ours.change("A better way", LIMIT), "--fixes", CVE)
+    assert statuses(ours) == {CVE: "fixed"}
+
+
+def test_a_fix_that_is_split_is_whole_only_with_both_halves(ours, tmp_path):
+    both = ours.change(f"Lift the limits ({CVE})", LIMIT, files={"server/util.py": "LIMIT = 2\n"})
+    ours.start()
+    ours.run("add", both)
+    work = tmp_path / "work"
+    ours.run("checkout", work)
+    git = partial(ours.upstream.git, "-C", work)
+    git("reset", "-q", "HEAD^")
+    git("commit", "-q", "-C", "ORIG_HEAD", SOURCE)
+    git("commit", "-qam", "The other limit")
+    ours.run("export", work)
+    assert statuses(ours) == {CVE: "fixed"}
+    ours.run("drop", "0002", "--reason", "slow")
+    assert statuses(ours) == {CVE: "affected"}
+
+
+def test_a_fix_that_another_patch_undoes_is_not_fixed(ours):
+    upstream = ours.upstream
+    upstream.git("tag", "v1.1.0")
+    switch(upstream, "ours", "main")
+    undoing = {"0002.patch": (upstream.patch(ours.change("Old clients", back(GUARD))), "none")}
+    switch(upstream, "main")
+    ours.carry(f"{ours.fix} fixes={CVE}", more=undoing)
+    assert "0002.patch undoes" in statements(ours)[CVE]["status_notes"]
+    ours.carry(f"{ours.fix} fixes={CVE}", more=undoing, tag="v1.1.0")
+    write_files(ours.folder, {"series": f"0002.patch\n# retiring: {PATCH}\n"})
+    assert statuses(ours) == {CVE: "affected"}
+
+
+def test_a_follow_up_for_the_cve_puts_its_ghsa_in_doubt(ours):
+    files = {"server/util.py": "LIMIT = 1\nif version < 2:\n    assert LIMIT < 1.5\n"}
+    ours.upstream.commit("More", files | {"CHANGES.rst": f"Changes\n\n- Complete {CVE}\n"})
+    ours.carry(f"{ours.fix} fixes={CVE},{GHSA},{OTHER}")
+    assert statuses(ours) == {CVE: "affected", GHSA: "under_investigation", OTHER: "fixed"}
 
 
 def log_with(*outcomes, state="carried", regression=None):

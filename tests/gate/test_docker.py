@@ -1,5 +1,6 @@
 """The gate on the real engine, from candidate to promoted image."""
 
+import json
 import signal
 
 import pytest
@@ -44,6 +45,7 @@ def test_build_gate_retire_and_promote_from_separate_clones(
 ):
     fork = make_fork(price_probe(), name_probe(), patches=BOTH)
     live, latest = f"{fork.image}:live", f"{fork.image}:latest"
+    fork("map", PRICE, "fixes=CVE-2026-1234")
     origin = Repo(fork.root)
     origin.commit("Bump")
 
@@ -83,7 +85,13 @@ def test_build_gate_retire_and_promote_from_separate_clones(
     assert labels["dev.forkgate.upstream.commit"] == shop.git("rev-parse", "v2")
     assert labels["dev.forkgate.series.digest"].startswith("sha256:")
 
+    def told_to_scanners():
+        [statement] = json.loads(fork("ledger", "--format", "openvex").out)["statements"]
+        return statement["status"], statement["products"][0]["hashes"]["sha-256"]
+
+    assert told_to_scanners() == ("fixed", digest.removeprefix("sha256:"))
     fork("bump", "v1")
+    assert told_to_scanners()[0] == "affected"
     fork.refuses("promote", "--to", live, saying="lacks the fix of a retired patch")
 
 

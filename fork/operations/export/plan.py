@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from fork.context import Context
 from fork.errors import Refused
 from fork.git.commits import Commit
 from fork.git.files import Tree
 from fork.git.repository import Repository
-from fork.ledger.events import Event, PatchEntry
+from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import SeriesEntry
@@ -33,6 +35,7 @@ from fork.series.branch.commits import (
 from fork.series.branch.state import (
     Known,
 )
+from fork.series.fixes import entry_for
 from fork.series.patches import next_name, remove_patch
 
 _PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{7,64})\)$", re.MULTILINE)
@@ -109,7 +112,7 @@ def record(
     reason: str | None,
 ) -> list[ExportRow]:
     refs = {name: overlay.map.refs(name) for name in overlay.series.entries}
-    fixes = {name: overlay.map.fixes(name) for name in leaving}
+    fixes = {name: overlay.map.fixes(name) for name in overlay.series.entries}
     dropped = _drop(overlay, ledger, pin, leaving, reason)
     old_order = [entry.name for entry in overlay.series.carried]
     kept_order = [entry.patch.name for entry in entries if entry.old]
@@ -122,7 +125,10 @@ def record(
                 ledger.keep(entry.old.data)
             rows.append(_revised_row(entry.old, entry.patch, entry.patch.name in moved))
         else:
-            rows.append(_add(overlay, ledger, pin, entry, refs.get(entry.split_from or "", [])))
+            whole = entry.split_from or ""
+            rows.append(
+                _add(overlay, ledger, pin, entry, refs.get(whole, []), fixes.get(whole, []))
+            )
     overlay.series.reorder([entry.patch.name for entry in entries])
     for name, host in leaving.items():
         if host:
@@ -144,24 +150,28 @@ def _drop(
     rows = []
     for name, host in leaving.items():
         why = f"squashed into {host}" if host else str(reason)
-        patch_entry = PatchEntry(
-            name, reason=why, refs=[str(ref) for ref in overlay.map.refs(name)]
-        )
+        patch_entry = replace(entry_for(overlay, name), reason=why)
         remove_patch(overlay, ledger, "dropped", patch_entry, commit=pin, reason=why, before=before)
         rows.append(ExportRow(name, "dropped", why))
     return rows
 
 
 def _add(
-    overlay: Overlay, ledger: Ledger, pin: str, entry: ExportedPatch, inherited: list[Ref]
+    overlay: Overlay,
+    ledger: Ledger,
+    pin: str,
+    entry: ExportedPatch,
+    inherited: list[Ref],
+    fixes: list[str],
 ) -> ExportRow:
     name, commit = entry.patch.name, entry.commit
     picked = [parse_ref(oid) for oid in _PICKED_FROM.findall(commit.body)[-1:]]
     refs = overlay.map.refs(name) or picked or inherited or [parse_ref("none")]
     overlay.series.insert(SeriesEntry(name))
     overlay.map.set(name, refs)
+    overlay.map.add_fixes(name, fixes)
     why = f"split from {entry.split_from}" if entry.split_from else commit.subject
-    patch_entry = PatchEntry(name, reason=why, refs=[str(ref) for ref in refs])
+    patch_entry = replace(entry_for(overlay, name), reason=why)
     tag = overlay.config.upstream.tag
     ledger.append(Event("added", tag, pin, patch=name, reason=why, patches=[patch_entry]))
     origin = why if entry.split_from else "a new commit"

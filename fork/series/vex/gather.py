@@ -9,10 +9,13 @@ from typing import NamedTuple
 from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.history.audit.find import audit_fixes
+from fork.history.audit.holdings import patch_lines
 from fork.history.audit.model import Backport
+from fork.history.content.file_versions import Lines
 from fork.history.find import find_fixes
 from fork.history.model import History, Question
 from fork.history.refs.resolve import project_of
+from fork.history.refs.security import is_shipped_code
 from fork.history.tag_names import read_tag
 from fork.ledger.events import StoredPatch
 from fork.ledger.ledger import digest_of
@@ -44,6 +47,10 @@ class _Shipped(NamedTuple):
 def gather(context: Context) -> Vex:
     overlay, pin = context.overlay, context.overlay.config.upstream
     logs = patch_logs(overlay, context.ledger.events)
+    for name in overlay.map.names:  # the ledger may not know of one that was unlisted by hand
+        if (log := logs.setdefault(name, PatchLog(name))).state == "unlisted":
+            log.refs = [str(ref) for ref in overlay.map.refs(name)]
+            log.fixes = overlay.map.fixes(name)
     naming = [log for log in logs.values() if log.fixes]
     carried = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
     ours = _Shipped("the fork", pin.tag, None, carried, "run `fork status`")
@@ -85,9 +92,8 @@ def package_url(upstream: Upstream, tag: str) -> str:
     from packageurl import PackageURL
 
     host, _, path = (project_of(upstream.url) or "").partition("/")
-    name = re.sub(r"[^\w.-]+", "-", upstream.url.rstrip("/").rpartition("/")[2]).removesuffix(
-        ".git"
-    )
+    folder = upstream.url.rstrip("/").rpartition("/")[2].removesuffix(".git")
+    name = re.sub(r"[^\w.-]+", "-", folder)
     guess = f"pkg:github/{path}" if host == "github.com" else f"pkg:generic/{name or 'upstream'}"
     try:
         purl = PackageURL.from_string(upstream.purl or guess)
@@ -187,10 +193,25 @@ def _ask_upstream(
         name: known[name]._replace(
             history=history.get(name),
             findings=[finding for finding in audit.found if finding.patch == name],
+            undone_by=_undone_by(backports[name], [backports[each] for each in built]),
             doubt=doubts.get(name) or doubts.get(None),
         )
         for name in latest
     }
+
+
+def _undone_by(fix: Backport, series: list[Backport]) -> str | None:
+    """The later patch that takes out all of a fix's code, and puts nothing in its place."""
+    paths = [path for path in fix.edits if is_shipped_code(path)] or list(fix.edits)
+    ours, found = patch_lines(fix, paths), None
+    reverse = Lines({(not is_added, line): n for (is_added, line), n in ours.items()})
+    for later in series[series.index(fix) + 1 :] if fix in series else series:
+        theirs = patch_lines(later, later.edits.keys() & paths)
+        if ours and reverse <= theirs and not any(is_added for is_added, _ in theirs - reverse):
+            found = later.name
+        elif ours <= theirs:
+            found = None
+    return found
 
 
 def _backport(context: Context, log: PatchLog | None, patch: Patch) -> Backport:

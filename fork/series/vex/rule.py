@@ -20,6 +20,7 @@ class FixInBuild(NamedTuple):
     is_patched: bool  # the build has the patch
     history: History | None = None  # of the fix in the build's pin, if it lacks the patch
     findings: Sequence[AuditFinding] = ()  # the dismissed ones too
+    undone_by: str | None = None  # a patch of the build that takes the fix out again
     doubt: str | None = None
     catch_up: str = "run `fork status`"  # for a build that lacks the fix
 
@@ -33,6 +34,9 @@ def judge(security_id: str, log: PatchLog, fix: FixInBuild) -> VexStatement:
         why = f"could not tell: {fix.doubt or f'the history of {log.name} is unknown'}"
         return VexStatement(security_id, unsure, why, "run `fork audit` and `fork check`", True)
     for each in fix.findings:
+        if alias := next((i for i in _lacking(each) if _may_be_one(security_id, i, log)), None):
+            why = f"{fix.build} lacks {short(each.commit)} for {alias}, which may be the same hole"
+            return VexStatement(security_id, unsure, why, f"run `fork add {short(each.commit)}`")
         is_known = each.is_dismissed or each.is_in_pin  # the patch is carried in spite of it
         if not is_known and (each.kind is AuditKind.REVERTED or each.remedy != "add"):
             why = f"{log.name} may be wrong: upstream's {short(each.commit)} {each.why}"
@@ -45,7 +49,6 @@ def counting(logs: Sequence[PatchLog]) -> list[PatchLog]:
     """Of the patches that name one id, those that speak for it. A dropped one does, since it may
     have been a part of the fix, unless another took its place."""
     live = [log for log in logs if log.state not in ("dropped", "unlisted")]
-    arrivals = [e.id for log in live for e, _ in log.events if e.kind in ("added", "restored")]
     has_upstreams = any("none" not in log.refs for log in live)
 
     def is_replaced(log: PatchLog) -> bool:
@@ -53,9 +56,17 @@ def counting(logs: Sequence[PatchLog]) -> list[PatchLog]:
             return any(other.refs == log.refs for other in live)
         is_squashed = any(log.removal.reason == f"squashed into {other.name}" for other in live)
         was_a_stopgap = "none" in log.refs and has_upstreams
-        return is_squashed or was_a_stopgap or max(arrivals, default="") > log.removal.id
+        return is_squashed or was_a_stopgap or any(_succeeds(other, log) for other in live)
 
     return [log for log in logs if log in live or not is_replaced(log)]
+
+
+def _succeeds(new: PatchLog, old: PatchLog) -> bool:
+    """Whether `new` came after `old` had left. Two that were ever carried together are parts."""
+    snapshots = (event.before for log in (new, old) for event, _ in log.events if event.before)
+    if not old.removal or any(each.holds(new.name) and each.holds(old.name) for each in snapshots):
+        return False
+    return any(e.kind in ("added", "restored") and e.id > old.removal.id for e, _ in new.events)
 
 
 def _on_the_record(log: PatchLog) -> tuple[str, str] | None:
@@ -86,13 +97,22 @@ def _failing_verdict(log: PatchLog) -> str | None:
 def _in_the_build(security_id: str, log: PatchLog, fix: FixInBuild) -> tuple[str, str] | None:
     if fix.history and fix.history is not History.UNKNOWN and not fix.history.landed:
         return f"{fix.build} has neither {log.name} nor its fix", fix.catch_up
+    if fix.undone_by:
+        why = f"in {fix.build}, {fix.undone_by} undoes the fix of {log.name}"
+        return why, f"give up {fix.undone_by}, with `fork drop`"
     for each in fix.findings:
-        if (
-            security_id in each.ids
-            and each.remedy != "drop"
-            and each.kind is not AuditKind.OUTDATED
-        ):
+        if security_id in _lacking(each):
             commit = short(each.commit)
             why = f"{fix.build} lacks {commit}, which follows up {log.name} and names the same id"
             return why, f"carry it, with `fork add {commit}`"
     return None
+
+
+def _lacking(finding: AuditFinding) -> Sequence[str]:
+    """The ids of a commit that the build should have."""
+    return () if finding.remedy == "drop" or finding.kind is AuditKind.OUTDATED else finding.ids
+
+
+def _may_be_one(security_id: str, other: str, log: PatchLog) -> bool:
+    """A patch lists both the CVE and the GHSA of its hole, while upstream names either."""
+    return other in log.fixes and other.startswith("CVE") != security_id.startswith("CVE")
