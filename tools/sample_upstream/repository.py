@@ -46,7 +46,7 @@ class History:
     def commit(self, day: str, message: str, *edits: Edit, on: str = "main") -> str:
         files = dict(self._tips[on].files)
         for path, old, new in edits:
-            if files[path].count(old) != 1:
+            if files.setdefault(path, "").count(old) != 1:
                 raise ValueError(f"{path} must hold {old!r} exactly once")
             files[path] = files[path].replace(old, new)
         return self._record(on, day, message, files)

@@ -6,7 +6,7 @@
 #11   token cache, now and then  cuts replies   fixed, then reverted      relanded
 
 Two later releases are told only on request: v0.4.0 has a bug that a variable avoids, and v0.5.0
-fixes it.
+fixes it. v0.5.0 also has #22, a fix that brings a test and needs a close merge on older releases.
 """
 
 from pathlib import Path
@@ -66,6 +66,20 @@ BATCH_WORDS = (
     ),
 )
 KEEP_REPEATS = Edit("parrot/engine.py", "dict.fromkeys(prompt.split())", "tuple(prompt.split())")
+STRIP_PUNCTUATION = (
+    Edit("parrot/engine.py", "import os\n", "import os\nimport string\n"),
+    Edit("parrot/engine.py", "[-1:])\n", "[-1:]).strip(string.punctuation)\n"),
+    Edit("README.md", "another address.\n", "another address.\nTools get no punctuation.\n"),
+    Edit(
+        "tests/test_tools.py",
+        "",
+        "from parrot.engine import Engine\n\n\n"
+        "def test_a_question_mark_is_no_part_of_a_city():\n"
+        '    weather = {"name": "weather", "parameters": {"required": ["city"]}}\n'
+        '    [call] = Engine(0).call_tools("Rain in Milano?", [weather])\n'
+        '    assert "?" not in call["function"]["arguments"]\n',
+    ),
+)
 
 
 def tell(history: History) -> None:
@@ -103,6 +117,7 @@ def tell_sequel(history: History) -> None:
     release(history, "04-06", "0.4")
 
     history.commit("04-13", "Keep repeated words in a batch (#21)", KEEP_REPEATS)
+    history.commit("04-20", "Strip punctuation from a tool's argument (#22)", *STRIP_PUNCTUATION)
     history.branch("release/0.5")
     release(history, "05-04", "0.5")
 
