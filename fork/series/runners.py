@@ -72,7 +72,8 @@ def find_runner(repository: Repository, commit: str) -> SuiteRunner | None:
         r"\.go$": _GOTESTSUM if "go.mod" in paths else None,
     }
     found = [ending for ending, runner in runners.items() if runner]
-    most = max(found, key=lambda end: sum(bool(re.search(end, p)) for p in tests), default="")
+    found.append(r"\.(c|cc|cpp|cxx)$")  # no runner: a script among C's tests is not a pytest suite
+    most = max(found, key=lambda end: sum(bool(re.search(end, p)) for p in tests))
     return runners.get(most)
 
 

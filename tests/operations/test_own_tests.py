@@ -53,6 +53,8 @@ def package(**fields):
         (package(devDependencies={"jest": "29"}), "jest-junit"),
         ({"Cargo.toml": "", "src/lib.rs": ""}, "nextest"),
         ({"go.mod": "", "a_test.go": ""}, "gotestsum"),
+        ({"tests/a.c": "", "tests/b.c": "", "tests/test_abi.py": ""}, None),
+        ({"tests/helper.c": "", "tests/test_a.py": ""}, "pytest"),
         (package(scripts={"test": "mocha"}), None),
         ({"package.json": "[not json"}, None),
         (package(scripts=["test"]), None),
