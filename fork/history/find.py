@@ -145,7 +145,7 @@ class _Batch:
             return Finding(History.UNKNOWN, _UNMAPPED)
         refs = [ref for ref in question.refs if ref.kind != "none"]
         if not refs:
-            return Finding(History.LOCAL, ("the fork's own patch",))
+            return Finding(History.LOCAL, ("the fork's own, so it waits for nothing upstream",))
         misses = self._versions.misses
         try:
             resolved = [self._resolver.resolve(ref, self._versions) for ref in refs]

@@ -104,7 +104,7 @@ class GateConfig:
 
 def read_gate(overlay: Overlay, ledger: Ledger, runtime: str | None = None) -> GateConfig:
     if (gate := overlay.config.gate) is None:
-        hint = "add `gate` with a runtime and a probe that sends a real request"
+        hint = "add `gate` with a probe that sends a real request; for a library, `server: false`"
         raise BadInput("has no `gate`", hint=hint, file=overlay.config_file.label)
     runtime = runtime or gate.runtime
     if found := problems.obstacles(overlay, ledger, gate, runtime):

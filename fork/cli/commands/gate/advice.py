@@ -126,7 +126,10 @@ def _about_the_build(gated: Gated) -> Iterator[Notice]:
         message = (
             f"{count(len(candidate.unverified), 'patched file')} could not be verified in the image"
         )
-        hint = "if the image holds them as they are, say where in `image.installed`"
+        hint = (
+            "if the image holds them as they are, say where in `image.installed`; "
+            "`include` keeps tests and docs out of new backports"
+        )
         yield Notice("warning", message, hint, details=candidate.unverified[:10])
 
 
