@@ -7,7 +7,7 @@ import msgspec
 
 from fork.errors import BadInput
 from fork.ledger.events import RESTORE_HINT, Record
-from fork.ledger.ledger import digest_of
+from fork.ledger.ledger import Ledger, digest_of
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 
 _FOLDER = f"{EVENTS_FOLDER}/branches"
@@ -21,6 +21,7 @@ class TakenCommit(Record, frozen=True):
     patch: str
     digest: str
     edited_from: str = ""  # the digest in its Fork-Patch line, which an amend leaves as it was
+    is_revision: bool = False  # it changed a patch that was there before
 
 
 class TakenBranch(Record, frozen=True):
@@ -49,4 +50,10 @@ def taken_branches(overlay: Overlay) -> list[TakenBranch]:
             problem = f"is not a record of a branch: {error}"
             raise BadInput(problem, hint=RESTORE_HINT, file=f"{_FOLDER}/{file.name}") from None
     held = listed | kept
-    return [record for record in records if all(c.digest in held for c in record.commits)]
+    names = {*overlay.series.entries, *Ledger(overlay).removed_patches()} if records else set()
+
+    def is_held(commit: TakenCommit) -> bool:
+        """A new patch may have been edited since. For an old one, that looks like a discard."""
+        return commit.digest in held or (commit.patch in names and not commit.is_revision)
+
+    return [record for record in records if all(map(is_held, record.commits))]

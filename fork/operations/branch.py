@@ -14,6 +14,7 @@ from fork.git.runner import complaint
 from fork.git.user_git import UserGit
 from fork.git.user_repo import DEEPEN
 from fork.ledger.branches import taken_branches
+from fork.patching.header import names_in
 from fork.patching.model import Patch
 from fork.series.branch.clone import ForkClone, listed
 from fork.series.branch.pin import fetch_pin
@@ -36,7 +37,8 @@ class WrittenBranch(NamedTuple):
     previous: str | None
     commits: list[tuple[Patch, str]]
     retiring: list[str]
-    kept: str | None  # a ref to the replaced commits, if people made any of them
+    kept: str | None  # a ref to the replaced commits, unless the overlay can write them again
+    strangers: list[str]  # patches that the branch had, and this overlay never did
     push: PushTarget | None
 
 
@@ -57,9 +59,11 @@ def write_branch(context: Context, name: str, folder: Path) -> WrittenBranch:
     head, previous, tracking = [pin, *oids][-1], branches.get(ref), git.tracking(name)
 
     taken = [record.head for record in taken_branches(overlay)]
-    for each in _at_stake(clone, name, tracking, branches, taken):
+    at_stake = list(_at_stake(clone, name, tracking, branches, taken))
+    for each in at_stake:
         if lost := _by_people(context, clone, branches[each], taken):
             raise _would_lose(each, folder, lost)
+    strangers = _strangers(context, clone, [branches[each] for each in at_stake])
     kept = None
     if head != previous:
         if use := git.use_of(name):
@@ -69,13 +73,13 @@ def write_branch(context: Context, name: str, folder: Path) -> WrittenBranch:
         if import_commits(git.run, pin, commits) != oids:
             hint = "look for a setting of `git fast-import` in your git configuration"
             raise Undetermined(f"git made other commits in {folder} than it should", hint=hint)
-        if previous and _by_people(context, clone, previous, []):
+        if previous and (strangers or _by_people(context, clone, previous, [])):
             kept = f"{_KEPT}/{previous[:12]}"
         _move(git, ref, head, previous, kept, f"fork branch: the series on {tag}")
     retiring = [entry.name for entry in overlay.series.retiring]
     push = _push_target(clone, name, head, tracking, branches)
     pairs = list(zip(patches, oids, strict=True))
-    return WrittenBranch(tag, pin, head, previous, pairs, retiring, kept, push)
+    return WrittenBranch(tag, pin, head, previous, pairs, retiring, kept, strangers, push)
 
 
 def _require_free_name(git: UserGit, name: str, branches: dict[str, str]) -> None:
@@ -116,6 +120,15 @@ def _by_people(context: Context, clone: ForkClone, tip: str, taken: list[str]) -
     others = [commit for commit in commits if commit.oid not in ours]
     upstreams = clone.upstreams(others, tip, tag)
     return [commit for commit in others if commit.oid not in upstreams]
+
+
+def _strangers(context: Context, clone: ForkClone, tips: list[str]) -> list[str]:
+    """The patches that `fork branch` wrote there from another overlay, or a newer copy of this."""
+    commits = clone.commits_since(tips, [clone.pin]) if tips else []
+    ours = sealed_among(clone.repository, [commit.oid for commit in commits])
+    known = {*context.overlay.series.entries, *context.ledger.removed_patches()}
+    names = (name for c in commits if c.oid in ours for name in names_in(c.body)[-1:])
+    return sorted(set(names) - known)
 
 
 def _would_lose(ref: str, folder: Path, lost: list[Commit]) -> Refused:

@@ -4,6 +4,7 @@ import re
 
 _SEARCHED = 65536  # a subject is near the top, and a header can be of any size
 _TITLE_FIELD = re.compile(r"^(?:Subject|Description):[ \t]*(.*(?:\n[ \t]+\S.*)*)", re.I | re.M)
+_AUTHOR_FIELD = re.compile(r"^(?:From|Author):(.*(?:\n[ \t].*)*)", re.MULTILINE)
 _PATCH_TAG = re.compile(r"^\[[^]]*\bPATCH[^]]*\]\s*")
 _NOT_A_TITLE = re.compile(
     r"(From|commit) [0-9a-f]{7,}|---|===|#!"
@@ -90,7 +91,7 @@ def author_of(header: str) -> tuple[str | None, int | None]:
     """Who wrote it, as "Name <address>", and when, as far as the header says."""
     from email.utils import mktime_tz, parseaddr, parsedate_tz  # slow to load
 
-    field = re.search(r"^(?:From|Author):(.*(?:\n[ \t].*)*)", header, re.MULTILINE)
+    field = _AUTHOR_FIELD.search(header)
     who = " ".join(field[1].split()) if field else ""
     # git allows what mail does not, as in `Doe, Jo <1+bot[bot]@example.com>` and `root <root>`.
     as_in_git = re.fullmatch(r'(?!".*" <)([^<>]*)<([^<>]*)>', who)
@@ -103,6 +104,11 @@ def author_of(header: str) -> tuple[str | None, int | None]:
     time = mktime_tz(date) if date and _is_plausible(date) else None
     is_named = "@" in address or (as_in_git and name)
     return f"{name or address} <{address}>" if is_named else None, time
+
+
+def credited(header: str, author: str) -> str:
+    """`header` naming another author."""
+    return _AUTHOR_FIELD.sub(lambda field: f"{field[0].partition(':')[0]}: {author}", header, 1)
 
 
 def zone_of(header: str) -> str:

@@ -1,5 +1,7 @@
 """A team whose fork is the branch `acme` of a bare repository."""
 
+import shlex
+
 from tests.support.cli import fork
 from tests.support.repo import Repo
 from tests.support.story import source
@@ -56,3 +58,20 @@ class Team:
 
     def tree(self, name):
         return self.clone.git("rev-parse", f"{name}^{{tree}}")
+
+    def edit_patch(self, number, old, new):
+        file = next(self.overlay.glob(f"patches/{number:04d}-*"))
+        file.write_text(file.read_text().replace(old, new))
+
+
+def on_branch(clone, *commands):
+    """Each is a git command line, or a message and files to commit."""
+    clone.git("switch", "-q", "acme")
+    for command in commands:
+        clone.commit(*command) if isinstance(command, tuple) else clone.git(*shlex.split(command))
+    clone.git("switch", "-q", "--detach")
+    return clone.git("rev-parse", "acme")
+
+
+def changes(exported):
+    return [row["change"] for row in exported["patches"]]

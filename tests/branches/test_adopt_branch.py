@@ -104,3 +104,21 @@ def test_what_no_series_can_hold_is_refused(team):
     (clone.path / ".git/shallow").unlink()
     team.adopt("v1")
     assert team.series() == ["take-it-out-again"]
+
+
+def test_an_octopus_and_an_unrelated_history_from_a_treeless_clone(team, tmp_path):
+    clone = team.clone
+    clone.git("switch", "-q", "--orphan", "tool")
+    clone.commit("A tool", {"tool": "text\n"})
+    for name in "abc":
+        clone.git("switch", "-qC", "acme" if name == "c" else name, "v1")
+        clone.commit(f"Change {name}", {f"{name}.py": source(name, l5="ours")})
+    clone.git("merge", "-q", "--no-edit", "a", "b")
+    clone.git("merge", "-q", "--no-edit", "--allow-unrelated-histories", "tool")
+    treeless = tmp_path / "treeless"
+    clone.git("clone", "-qn", "--filter=tree:0", clone.url, str(treeless))
+    where = ("--branch", "acme", "--upstream", team.upstream.url, "--tag", "v1")
+    team.fork("adopt", treeless, *where)
+    assert team.series() == ["change-c", "change-a", "change-b", "a-tool"]
+    team.branch("copy")
+    assert team.tree("copy") == team.tree("acme")

@@ -1,35 +1,13 @@
 """`fork branch` and `fork export --branch`: nobody's commit is lost."""
 
-import shlex
 import subprocess
 
 import pytest
 
+from tests.branches.team import changes, on_branch
 from tests.support.cli import fork, write_overlay
 from tests.support.repo import Repo, contents
 from tests.support.story import source
-
-
-@pytest.fixture
-def adopted(team):
-    team.clone.commit("Change a", {"a.py": source("a", l20="ours")})
-    team.clone.commit("Change b", {"b.py": source("b", l20="ours")})
-    team.clone.git("push", "-q", "origin", "acme")
-    team.clone.git("switch", "-q", "--detach")
-    team.adopt("v1", "--unmapped", "none")
-    return team
-
-
-def on_branch(clone, *commands):
-    clone.git("switch", "-q", "acme")
-    for command in commands:
-        clone.commit(*command) if isinstance(command, tuple) else clone.git(*shlex.split(command))
-    clone.git("switch", "-q", "--detach")
-    return clone.git("rev-parse", "acme")
-
-
-def changes(exported):
-    return [row["change"] for row in exported["patches"]]
 
 
 def test_adopt_bump_branch_and_a_colleague(adopted):
@@ -127,6 +105,7 @@ def test_no_work_tree_is_touched(adopted, tmp_path, monkeypatch):
     assert "--unshallow" in team.branch("third", expect=3)["error"]["hint"]
 
 
+@pytest.mark.libraries
 def test_sha256_and_reftable(tmp_path):
     knows = subprocess.run(["git", "init", "-h"], capture_output=True)
     reftable = ["--ref-format=reftable"] * (b"ref-format" in knows.stdout + knows.stderr)

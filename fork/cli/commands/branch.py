@@ -22,9 +22,12 @@ def run(
     rows = [(patch.name, oid[:12], patch.subject) for patch, oid in done.commits]
     blocks: list[Block] = [Table(("patch", "commit", "title"), rows)] if rows else []
     blocks += [Notice("note", f"{each} is retiring, so it has no commit") for each in done.retiring]
+    if done.strangers:
+        message = f"{name} had patches that this overlay never had, and a push would remove them"
+        hint = "if a colleague added them, pull the overlay and write the branch again"
+        blocks.append(Notice("warning", message, hint, details=done.strangers[:10]))
     if done.kept:
-        note = f"the series holds what was on {name}; the old commits stay at {done.kept}"
-        blocks.append(Notice("note", note))
+        blocks.append(Notice("note", f"the old commits of {name} stay at {done.kept}"))
     changed = done.head != done.previous
     what = f"{count(len(rows), 'patch')} on {done.tag}"
     return Report(

@@ -6,6 +6,7 @@ as by a bump, only the branch's new commits are taken, and put on top of the ser
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from fork.context import Context
@@ -22,8 +23,9 @@ from fork.patching.header import versions_in
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import reread
 from fork.series.branch.clone import MOST_CARRIED, ForkClone, listed
-from fork.series.branch.commits import Work
+from fork.series.branch.commits import Work, with_author
 from fork.series.branch.flatten import TreeChange, own_changes
+from fork.series.branch.rewrites import FormerCommit, rewritten_from
 from fork.series.branch.state import Known, known_as
 from fork.series.branch.written import sealed_among, sealed_commits
 from fork.series.patches import patches_of
@@ -56,7 +58,8 @@ class _SourceBranch:
         overlay, upstream, pin = context.overlay, context.upstream, context.pin
         self._context, self._name, self._tag = context, name, overlay.config.upstream.tag
         self._old = {patch.name: patch for patch in patches_of(overlay, overlay.series.carried)}
-        self._names = {*overlay.series.entries, *context.ledger.removed_patches()}
+        self._removed = context.ledger.removed_patches()
+        self._names = {*overlay.series.entries, *self._removed}
         self.clone = ForkClone(
             folder, upstream, pin, offline=context.offline, progress=context.progress
         )
@@ -101,16 +104,26 @@ class _SourceBranch:
 
     def as_taken(self, entries: Sequence[ExportedPatch]) -> Iterator[TakenCommit]:
         by_people = self._oids - self._ours
-        for patch, commit, *_ in (entry for entry in entries if entry.commit.oid in by_people):
+        for patch, commit, old, _ in (e for e in entries if e.commit.oid in by_people):
             edited_from = versions_in(commit.body).get(patch.name, "")
-            digest = digest_of(patch.data)
-            yield TakenCommit(commit.oid, commit.subject, patch.name, digest, edited_from)
+            facts = commit.oid, commit.subject, patch.name, digest_of(patch.data), edited_from
+            yield TakenCommit(*facts, is_revision=bool(old and old.data != patch.data))
 
     def _plan(
         self, files: Tree, works: Sequence[Work], known: Sequence[Known]
     ) -> tuple[list[ExportedPatch], Leaving]:
         repository = self.clone.repository
-        return plan(self._context, repository, files, works, self._old, known, self._stale)
+        entries, leaving = plan(
+            self._context, repository, files, works, self._old, known, self._stale
+        )
+        return [self._credited(entry) for entry in entries], leaving
+
+    def _credited(self, entry: ExportedPatch) -> ExportedPatch:
+        """With the commit's author, if someone corrected that."""
+        patch, commit = entry.patch, entry.commit
+        if not entry.old or commit not in self.new or patch.name not in self._versions(commit):
+            return entry
+        return entry._replace(patch=with_author(self.clone.repository, patch, commit))
 
     def _continued(self) -> list[Known]:
         """Each patch, with the branch's commit for it if that has no trailer to say so."""
@@ -151,32 +164,56 @@ class _SourceBranch:
 
     def _versions(self, commit: Commit) -> dict[str, set[str]]:
         """The patches that a commit continues, each with the digests that it may start from."""
-        found: dict[str, set[str]] = {}
+        found = self._stated_versions(commit)
+        for former in self._rewrites.get(commit.oid, []):
+            found.setdefault(former.patch, set()).add(former.digest)
+        return found
+
+    def _stated_versions(self, commit: Commit) -> dict[str, set[str]]:
+        """Those that the ledger or the commit's own trailers name."""
+        if taken := [each for each in self._taken if each.commit == commit.oid]:
+            return {t.patch: {e.digest for e in taken if e.patch == t.patch} for t in taken}
         # A pick from another overlay's branch names a patch that this one never had.
-        stated = {
-            name: digest
+        found = {
+            name: {digest}
             for name, digest in versions_in(commit.body).items()
             if digest and (name in self._names or commit.oid in self._ours)
         }
-        is_taken = any(taken.commit == commit.oid for taken in self._taken)
-        for taken in self._taken:
-            if is_taken:
-                continues = taken.commit == commit.oid
-            elif stated:
-                is_amended_again = stated.get(taken.patch) == taken.edited_from
-                continues = is_amended_again and commit.oid not in self._ours
-            else:
-                continues = taken.subject == commit.subject and taken.commit not in self._oids
-            if continues:
-                found.setdefault(taken.patch, set()).add(taken.digest)
-        for name, digest in () if is_taken else stated.items():
-            found.setdefault(name, set()).add(digest)
+        for each in () if commit.oid in self._ours else self._taken:
+            if each.edited_from in found.get(each.patch, ()):  # it was amended again
+                found[each.patch].add(each.digest)
         return found
 
+    @cached_property
+    def _rewrites(self) -> dict[str, list[FormerCommit]]:
+        if not (new := [commit for commit in self.new if len(commit.parents) == 1]):
+            return {}
+        repository = self.clone.repository
+        stated = {commit.oid: self._stated_versions(commit) for commit in self._commits}
+        there = repository.find_commits(each.commit for each in self._taken)
+        commits = read_commits(repository, {*self.clone.ever_written(), *there} - self._oids)
+        former = [
+            FormerCommit(commit, name, digest)
+            for commit in commits.values()
+            for name, digests in self._stated_versions(commit).items()
+            for digest in digests
+        ]
+        # Where the clone never had a commit, its subject is all there is to go by.
+        former += [
+            FormerCommit(commit, each.patch, each.digest)
+            for commit in new
+            for each in self._taken
+            if each.commit not in there and each.subject == commit.subject
+            if each.patch in self._old or not self._ours
+        ]
+        claimed = {name for versions in stated.values() for name in versions}
+        unclaimed = [each for each in former if each.patch not in claimed]
+        return rewritten_from(repository, new, unclaimed, {oid for oid in stated if stated[oid]})
+
     def _was_squashed(self, name: str) -> bool:
-        """Then the commit that took it in still names it, beside a patch that is carried."""
-        named = (versions_in(commit.body) for commit in self._commits)
-        return any(name in names and names.keys() & self._old.keys() for names in named)
+        """Then the commit that took it in may still name it."""
+        event = self._removed.get(name)
+        return bool(event and (event.reason or "").startswith("squashed into "))
 
     def _is_current(self, name: str, digest: str) -> bool:
         """Is the patch still that version, but for its line numbers and context?"""
@@ -195,9 +232,15 @@ class _SourceBranch:
         the branch has otherwise only gained commits."""
         new = {commit.oid for commit in self.new}
         revised = [entry for entry in entries if entry.old and entry.commit.oid in new]
-        if may_drop or revised or not new or any(leaving.values()):
+        if may_drop or not (lost := [name for name, host in leaving.items() if not host]):
             return []
-        return [f"{name} has no commit there, and stays" for name in leaving]
+        if revised or not new or any(leaving.values()):
+            raise Refused(
+                f"{self._name} has no commit for {', '.join(lost)}",
+                hint="if its commit was deleted, add `--reason TEXT` to drop the patch; "
+                f"if the patch is newer than the branch, {self._way_out}",
+            )
+        return [f"{name} has no commit there, and stays" for name in lost]
 
     def _on_the_series(self, moved_on: list[str]) -> list[TreeChange]:
         if edited := [commit for commit in self.new if self._versions(commit)]:
@@ -216,12 +259,17 @@ class _SourceBranch:
         return line
 
     def _stale(self, changes: list[str]) -> Refused:
-        folder = self.clone.folder
         return Refused(
             f"the overlay and {self._name} have both changed, and one would undo the other",
             details=changes[:20],
-            hint=f"run `fork branch NEW --repo {folder}`, make the branch's changes on NEW, "
-            f"export NEW, and then reset {self._name} to it",
+            hint=self._way_out,
+        )
+
+    @property
+    def _way_out(self) -> str:
+        return (
+            f"run `fork branch NEW --repo {self.clone.folder}`, make the branch's changes on NEW, "
+            f"export NEW, and then reset {self._name} to it"
         )
 
 

@@ -17,7 +17,7 @@ from fork.git.user_repo import DEEPEN
 from fork.progress import Progress
 from fork.series.branch.commits import Work, read_work
 from fork.series.branch.flatten import TreeChange, flatten, own_changes
-from fork.series.branch.written import sealed_among
+from fork.series.branch.written import SEAL_DOMAIN, sealed_among
 
 # Of upstream's commits since the tag. With more, the branch follows upstream's main line.
 MOST_CARRIED = 100
@@ -72,6 +72,12 @@ class ForkClone:
             problem = f"{self.folder} is shallow, and lacks the branch's older commits"
             raise Undetermined(problem, hint=DEEPEN)
         return commits
+
+    def ever_written(self) -> set[str]:
+        """The commits of `fork branch` that any ref or reflog still reaches."""
+        search = ("--all", "--reflog", "--fixed-strings", f"--committer={SEAL_DOMAIN}")
+        oids = self.git.text("rev-list", "--ignore-missing", *search, f"^{self.pin}").split()
+        return sealed_among(self.repository, oids)
 
     def behind(self, branch: str, head: str) -> list[Refused]:
         """A warning for each remote that has more of the branch than `head` does."""

@@ -11,7 +11,7 @@ from fork.git.files import Tree
 from fork.git.patch_branch import PIN_BRANCH
 from fork.git.repository import Repository
 from fork.patching.apply.in_memory import part_of, try_patch, update, updated
-from fork.patching.header import names_in, reworded, says_the_same
+from fork.patching.header import author_of, credited, names_in, reworded, says_the_same
 from fork.patching.model import Patch
 from fork.patching.parse.patch import read_patch, reread
 from fork.patching.rebase.series import PatchWithBase
@@ -92,9 +92,23 @@ def revised_patch(step: PatchWithBase, known: Known, work: Work, files: Tree) ->
             patch = reread(patch, regenerate(patch, before, after))
     if says_the_same(known.message, message_in(work.commit)):
         return patch
+    return _with_header(patch, lambda header: reworded(header, message_in(work.commit)))
+
+
+def with_author(repository: Repository, patch: Patch, commit: Commit) -> Patch:
+    """The patch, naming the commit's author if it names someone else."""
+    shown = repository.run("log", "-1", "--format=%an <%ae>", commit.oid)
+    author, (named, _) = shown.decode(errors="replace").strip(), author_of(patch.header)
+    # git trims punctuation from the ends of a name.
+    if not named or re.findall(r"\w+", named) == re.findall(r"\w+", author):
+        return patch
+    return _with_header(patch, lambda header: credited(header, author))
+
+
+def _with_header(patch: Patch, rewrite: Callable[[str], str]) -> Patch:
     # The fields that stay keep their bytes, even an author's name in Latin-1.
     old_header = patch.raw_header.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-    header = reworded(old_header, message_in(work.commit))
+    header = rewrite(old_header)
     if b"\r\n" in patch.raw_header:
         header = header.replace("\n", "\r\n")
     text = header.encode(errors="surrogateescape") + patch.text[len(patch.raw_header) :]

@@ -10,6 +10,7 @@ from fork.patching.apply.in_memory import Rejected, apply_patch, update
 from fork.patching.header import author_of, message_of, with_trailer, zone_of
 from fork.patching.model import Patch, paths_of
 
+SEAL_DOMAIN = "@forkgate.invalid"
 _NO_AUTHOR = "forkgate <forkgate@localhost>"
 _SEALED = "--format=%H%x00%ce%x00%T %an <%ae> %ad%n%B"
 
@@ -71,5 +72,5 @@ def _seals(repository: Repository, oids: Collection[str]) -> Iterator[tuple[str,
     output = repository.run("log", *options, stdin="".join(f"{oid}\n" for oid in oids).encode())
     fields = iter(output.split(b"\0")[:-1])
     for oid, committer, facts in zip(fields, fields, fields, strict=True):
-        seal = f"{digest_of(facts)[:16]}@forkgate.invalid"
+        seal = f"{digest_of(facts)[:16]}{SEAL_DOMAIN}"
         yield oid.decode(), committer.decode(errors="replace"), seal
