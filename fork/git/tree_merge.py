@@ -27,6 +27,7 @@ class TreeMerger:
         self, repository: Repository, fetch: Callable[[Collection[str]], None] | None
     ) -> None:
         self.repository, self._fetch = repository, fetch
+        self._commits: dict[str, str] = {}  # by their text; a tree is merged many times
 
     def trees_of(self, commits: Collection[str]) -> dict[str, str]:
         queries = "".join(f"{commit}^{{tree}}\n" for commit in commits).encode()
@@ -39,7 +40,9 @@ class TreeMerger:
     def commit(self, tree: str, parent: str | None = None) -> str:
         above = f"parent {parent}\n" if parent else ""
         text = f"tree {tree}\n{above}author {_NOBODY}\ncommitter {_NOBODY}\n\n"
-        return self._store("commit", text.encode())
+        if text not in self._commits:
+            self._commits[text] = self._store("commit", text.encode())
+        return self._commits[text]
 
     def store(self, file: File) -> TreeEntry:
         return TreeEntry(file.mode, self._store("blob", file.data))

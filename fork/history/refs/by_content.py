@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from posixpath import basename
 from typing import NamedTuple
 
-from fork.git.commits import Commit, CommitChanges, read_commits, read_history
+from fork.git.commits import Change, Commit, CommitChanges, read_commits, read_history
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
 from fork.history.content.file_versions import (
@@ -29,6 +29,8 @@ _ENOUGH_IF_NAMED = 0.75
 _ENOUGH_UNNAMED = 0.9
 _SQUASHED_SHARE = 0.75  # of a commit's own lines: a squashed patch holds nearly all of each commit
 _FEW_LINES = 3  # so few may be part of any large commit by chance
+# By change, and whether they were read exactly. Many patches ask about the same commits.
+_ChangedLines = dict[tuple[Change, bool], Lines]
 
 
 class FileChange(NamedTuple):
@@ -92,7 +94,8 @@ def find_origins(
         index = CommitIndex(repository, graph, Versions(objects))
         index.load(graph.commits.values())
         main = until or repository.default_branch or pin
-        searches = [_Search(index, clues, hinted, main) for clues in patches]
+        changed: _ChangedLines = {}
+        searches = [_Search(index, clues, hinted, main, changed) for clues in patches]
         origins = [search.origin() for search in searches]
         if objects.missed and objects.fetch():
             origins = [search.origin() for search in searches]
@@ -102,7 +105,15 @@ def find_origins(
 class _Search:
     """The search for one patch's origin. `main` is the tip whose commits are preferred."""
 
-    def __init__(self, index: CommitIndex, clues: Clues, hinted: dict[str, str], main: str) -> None:
+    def __init__(
+        self,
+        index: CommitIndex,
+        clues: Clues,
+        hinted: dict[str, str],
+        main: str,
+        changed: _ChangedLines,
+    ) -> None:
+        self._changed = changed
         self._index = index
         self._main = main
         self._hints = {hinted[hint] for hint in clues.hints if hint in hinted}
@@ -142,8 +153,9 @@ class _Search:
         left, parts = dict(self._wanted), []
         for oid, lines in sorted(made.items(), key=lambda pair: -_size(pair[1])):
             fresh = _size({path: left[path] & lines[path] for path in lines})
-            is_own = oid in self._hints or _size(lines) >= _SQUASHED_SHARE * self._whole_size(oid)
-            if fresh and is_own and fresh >= _size(lines) / 2:  # or it is a copy of another
+            if not fresh or fresh < _size(lines) / 2:  # it is a copy of another
+                continue
+            if oid in self._hints or _size(lines) >= _SQUASHED_SHARE * self._whole_size(oid):
                 left |= {path: left[path] - lines[path] for path in lines}
                 parts.append(oid)
         share = 1 - _size(left) / max(1, self._total)
@@ -213,10 +225,14 @@ class _Search:
         return sum(telling(self._lines(changes, path)).total() for path in paths)
 
     def _lines(self, changes: CommitChanges, path: str) -> Lines:
-        versions = self._index.versions
-        misses = versions.misses
-        lines = versions.changed_lines(changes[path], exact=self._is_exact)
-        return lines if versions.misses == misses else Counter()
+        versions, key = self._index.versions, (changes[path], self._is_exact)
+        if key not in self._changed:
+            misses = versions.misses
+            lines = versions.changed_lines(changes[path], exact=self._is_exact)
+            if versions.misses != misses:
+                return Counter()
+            self._changed[key] = lines
+        return self._changed[key]
 
 
 def _counterparts(path: str, changes: CommitChanges) -> list[str]:
