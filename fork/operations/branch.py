@@ -16,7 +16,7 @@ from fork.git.user_repo import DEEPEN
 from fork.ledger.branches import taken_branches
 from fork.patching.header import names_in
 from fork.patching.model import Patch
-from fork.series.branch.clone import ForkClone, listed
+from fork.series.branch.clone import ForkClone, built_on, listed
 from fork.series.branch.pin import fetch_pin
 from fork.series.branch.written import sealed_among, sealed_commits
 from fork.series.patches import patches_of
@@ -119,6 +119,8 @@ def _by_people(context: Context, clone: ForkClone, tip: str, taken: list[str]) -
     ours = sealed_among(clone.repository, [commit.oid for commit in commits])
     others = [commit for commit in commits if commit.oid not in ours]
     upstreams = clone.upstreams(others, tip, tag)
+    if clone.may_be_upstream:  # then it also has the fork's commits and tags
+        upstreams -= built_on(commits, {*ours, *taken} - {clone.pin, *pins})
     return [commit for commit in others if commit.oid not in upstreams]
 
 

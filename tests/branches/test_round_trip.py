@@ -144,3 +144,18 @@ def test_a_partial_clone_and_what_a_colleague_merges(adopted, tmp_path):
     upstream.commit("Release", {"news": "2\n"}, tag="v2")
     team.merge("v2")
     assert "`fork bump v2`" in team.export(expect=1)["error"]["hint"]
+
+
+def test_the_forks_own_server_may_stand_in_for_upstream(team):
+    clone = team.clone
+    on_branch(clone, ("Change a", {"a.py": source("a", l20="ours")}))
+    clone.git("push", "-q", "origin", "acme", "v1")
+    team.server.git("symbolic-ref", "HEAD", "refs/heads/acme")
+    where = ("--branch", "acme", "--upstream", team.server.url, "--tag", "v1")  # origin is a path
+    adopted = team.fork("adopt", clone.path, *where, "--json").json
+    assert [row["refs"] for row in adopted["patches"]] == [[]]
+    theirs = on_branch(clone, ("Change c", {"c.py": source("c", l3="theirs")}), "tag acme-2")
+    clone.git("push", "-q", "origin", "acme", "acme-2")
+    assert team.branch(expect=1)["commits"] == [theirs]
+    assert changes(team.export()) == ["unchanged", "added"]
+    assert theirs not in (team.overlay / "upstream.map").read_text()

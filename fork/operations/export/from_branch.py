@@ -22,7 +22,7 @@ from fork.overlay.upstream_map import parse_ref
 from fork.patching.header import versions_in
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import reread
-from fork.series.branch.clone import MOST_CARRIED, ForkClone, listed
+from fork.series.branch.clone import MOST_CARRIED, ForkClone, built_on, listed
 from fork.series.branch.commits import Work, with_author
 from fork.series.branch.flatten import TreeChange, own_changes
 from fork.series.branch.rewrites import FormerCommit, rewritten_from
@@ -69,9 +69,12 @@ class _SourceBranch:
         self._commits = self.clone.commits_since([self.head], [pin])
         self._oids = {commit.oid for commit in self._commits}
         self._ours = sealed_among(self.clone.repository, self._oids)
-        self.upstreams = self.clone.upstreams(self._commits, self.head, self._tag)
         # Where the branch may have started, if not on the pin.
         self._pins = {event.before.commit for event in context.ledger.events if event.before}
+        self.upstreams = self.clone.upstreams(self._commits, self.head, self._tag)
+        if self.clone.may_be_upstream:  # then it also has the fork's commits and tags
+            own = {*self._ours, *(each.head for each in records)} - {pin, *self._pins}
+            self.upstreams -= built_on(self._commits, own)
         self._pins |= self.upstreams & {c.parents[0] for c in self._commits if c.oid in self._ours}
         unseen = self.clone.commits_since(
             [self.head], [pin, *self._pins, *(r.head for r in records)]
@@ -132,9 +135,9 @@ class _SourceBranch:
         return [each._replace(commit=commits.get(each.name, each.commit)) for each in known]
 
     def _require_no_other_release(self) -> None:
-        merged = [commit.oid for commit in self.new if commit.oid in self.upstreams]
-        untagged = merged[-1] if len(merged) > MOST_CARRIED else None
-        if release := self.clone.newest_release(self.new, self._tag) or untagged:
+        merged = [commit for commit in self.new if commit.oid in self.upstreams]
+        untagged = merged[-1].oid if len(merged) > MOST_CARRIED else None
+        if release := self.clone.newest_release(merged, self._tag) or untagged:
             raise Refused(
                 f"{self._name} is based on {release}, and the pin is {self._tag}",
                 hint=f"run `fork bump {release}` first, or rebase the branch on {self._tag}",

@@ -90,8 +90,8 @@ class ForkClone:
         return warnings
 
     def is_upstreams(self, remote: str) -> bool:
-        url = self.git.text("config", f"remote.{remote}.url").removesuffix(".git")
-        return remote == "upstream" or url == self.upstream.url.removesuffix(".git")
+        url = self.git.text("config", f"remote.{remote}.url")
+        return remote == "upstream" or _place(url) == _place(self.upstream.url)
 
     def is_related(self, commit: str) -> bool:
         return common_ancestor(self.repository, [commit, self.pin]) is not None
@@ -105,13 +105,12 @@ class ForkClone:
         left out if they are named as such, like v1.0-acme on v1.0."""
         tags = self.upstream.tags
         own = re.compile(rf"{re.escape(tag)}[-+_.]\D.*")
-        is_own = own.fullmatch if self._may_be_upstream else lambda _: None
+        is_own = own.fullmatch if self.may_be_upstream else lambda _: None
         return {name: oid for name, oid in tags.items() if not is_own(name)}
 
     @cached_property
-    def _may_be_upstream(self) -> bool:
-        origin = self.git.text("config", "remote.origin.url")
-        return self.upstream.git_dir == self.repository.git_dir or self.upstream.url == origin
+    def may_be_upstream(self) -> bool:
+        return self.upstream.git_dir == self.repository.git_dir or self.is_upstreams("origin")
 
     def newest_release(self, commits: Sequence[Commit], tag: str) -> str | None:
         """The last of these commits that upstream has tagged."""
@@ -126,7 +125,7 @@ class ForkClone:
             return set()
         tips = [*upstream.find_commits(self.releases(tag).values()).values()]
         main = upstream.default_branch
-        if main and not (self._may_be_upstream and self.reaches(main, head)):
+        if main and not (self.may_be_upstream and self.reaches(main, head)):
             unreleased = [commit.oid for commit in read_history(upstream, [main], tips)]
             tips += [] if sealed_among(upstream, unreleased) else [main]
         return there - {commit.oid for commit in read_history(upstream, there, tips)}
@@ -174,6 +173,21 @@ class ForkClone:
 def listed(commits: Sequence[Commit], most: int = 10) -> list[str]:
     lines = [f"{commit.oid[:12]} {commit.subject}" for commit in commits[:most]]
     return lines + [f"and {len(commits) - most:,} more"] * (len(commits) > most)
+
+
+def built_on(commits: Sequence[Commit], bases: Collection[str]) -> set[str]:
+    """`bases`, and those of `commits` that descend from one. Parents come before children."""
+    found = set(bases)
+    for commit in commits:
+        if not found.isdisjoint(commit.parents):
+            found.add(commit.oid)
+    return found
+
+
+def _place(url: str) -> str:
+    """The same for a repository's addresses over HTTPS and SSH."""
+    bare = re.sub(r"^(\w+://)?([^/@]*@)?", "", url).replace(":", "/")
+    return bare.rstrip("/").removesuffix(".git").lower()
 
 
 def _without_submodules(works: Sequence[Work]) -> list[Work]:
