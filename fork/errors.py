@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 
+# Contents are missing offline, but also in a partial clone whose server does not answer.
+GET_CONTENTS_HINT = "name a complete clone as the upstream; if you gave --offline, run without it"
+
 
 class Exit(IntEnum):
     OK = 0

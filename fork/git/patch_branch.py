@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fork.errors import Refused
+from fork.errors import GET_CONTENTS_HINT, Refused
 from fork.git.files import File
 from fork.git.repository import MissingObjects, Repository, blob_ids
 from fork.git.runner import Result, complaint, run_git
@@ -63,7 +63,7 @@ class PatchBranch:
         if lacking := listing.count(b"\n?"):
             raise MissingObjects(
                 f"{source.url} lacks the contents of {lacking} of the pin's files",
-                hint="run without --offline, or name a complete clone as the upstream",
+                hint=GET_CONTENTS_HINT,
             )
         if self._run("cat-file", "-e", commit, ok=None).status != 0:
             with (self.git_dir / "shallow").open("a") as shallow:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from fork.errors import BadInput, Undetermined
+from fork.errors import GET_CONTENTS_HINT, BadInput, Undetermined
 from fork.git.blobs import BlobCache, read_batch
 from fork.git.files import SUBMODULE, File, Tree, TreeEntry
 from fork.git.mirror import Remote
@@ -199,7 +199,7 @@ class Repository:
                 raise MissingObjects(
                     f"{self.url} lacks the contents of {len(lacking)} file versions",
                     details=lacking[:5],
-                    hint="run without --offline, or name a complete clone as the upstream",
+                    hint=GET_CONTENTS_HINT,
                 )
         return blobs
 

@@ -139,7 +139,7 @@ def _side_store(git_dir: Path, progress: Progress) -> tuple[Remote | None, bool]
 
 def _fetch_trees(mirror: Remote, clone: Path, offline: bool) -> None:
     problem = f"{clone} is a partial clone that lacks trees, which must come from {mirror.url}"
-    hint = "run without --offline, or name a clone that is complete or only blobless"
+    hint = "name a clone that is complete or only blobless" + ", or run without --offline" * offline
     try:
         if not offline:
             mirror.update()

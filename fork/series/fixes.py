@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from fork.errors import GET_CONTENTS_HINT
 from fork.git.repository import Repository
 from fork.history.find import find_fixes
 from fork.history.model import Edit, Finding, History, Question, short
@@ -130,7 +131,7 @@ def _mismapped(
         elif is_unrelated is None:
             doubts[patch.name] = (
                 f"the file contents that would tie {short(oids[-1])} to the patch are missing",
-                "run without --offline, or name a complete clone as the upstream",
+                GET_CONTENTS_HINT,
             )
     return {
         name: replace(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from fork.errors import Undetermined
+from fork.errors import GET_CONTENTS_HINT, Undetermined
 from fork.git.commits import Commit, read_changes, read_commits
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
@@ -26,7 +26,6 @@ from fork.overlay.upstream_map import Ref
 # files, so the last gets every file of their kinds.
 _BLOB_FETCHES = 4
 _MISSING = "the file contents that would tell are missing"
-_GET_THEM = "run without --offline, or name a complete clone as the upstream"
 
 _Resolutions = Mapping[Ref, Resolved | Undetermined]
 
@@ -108,13 +107,15 @@ class _Auditor:
             found = list(self._judge(backport))
             audit.doubts += self._unresolved(backport)
             if versions.misses > misses:  # a missing file reads as empty, so these are guesses
-                audit.doubts.append(AuditDoubt(backport.name, _MISSING, _GET_THEM))
+                audit.doubts.append(AuditDoubt(backport.name, _MISSING, GET_CONTENTS_HINT))
             else:
                 audit.found += found
         misses = versions.misses
         found = list(self._security({each.commit for each in audit.found})) if security else []
         if versions.misses > misses:
-            audit.doubts.append(AuditDoubt(None, f"for security ids, {_MISSING}", _GET_THEM))
+            audit.doubts.append(
+                AuditDoubt(None, f"for security ids, {_MISSING}", GET_CONTENTS_HINT)
+            )
         else:
             audit.found += found
         return audit

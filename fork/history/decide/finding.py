@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from fork.errors import GET_CONTENTS_HINT
 from fork.git.commits import Commit, CommitChanges
 from fork.history.content.fix import Fix, files_that_count
 from fork.history.decide import evidence
@@ -152,7 +153,7 @@ class FixCheck:
         if lacks_blobs:
             return [
                 "the file contents that would confirm it are missing",
-                "run without --offline, or name a complete clone as the upstream",
+                GET_CONTENTS_HINT,
             ]
         is_at_shallow_edge = any(
             not fix.commit.parents and fix.commit.oid != target for fix in self.fixes

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fork.errors import BadInput, Undetermined
+from fork.errors import GET_CONTENTS_HINT, BadInput, Undetermined
 from fork.git.commits import Commit, read_commits
 from fork.git.objects import ObjectReader
 from fork.git.repository import MissingObjects, Repository
@@ -75,7 +75,7 @@ def _confirmed(resolver: "Resolver", ref: Ref, versions: Versions) -> Resolved |
     if versions.misses > misses:
         return MissingObjects(
             f"the file contents that would confirm {ref.text} are missing",
-            hint="run without --offline, or name a complete clone as the upstream",
+            hint=GET_CONTENTS_HINT,
         )
     return found
 
