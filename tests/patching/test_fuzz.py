@@ -4,11 +4,15 @@ import gzip
 import random
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
+from fork.git.files import File
 from fork.patching.apply.fuzz import place_loosely
 from fork.patching.apply.placement import Text
+from fork.patching.parse.patch import read_patch
+from fork.patching.rebase.without_base import merge_without_base
 from tests.patching.trees import lines, patch_between, tree
 from tests.support.cli import write_overlay
 from tests.support.repo import write_files
@@ -55,6 +59,15 @@ def test_every_place_is_gnu_patchs(tmp_path):
             assert done.stdout.split().index(b"NEW") == place.at + hunk.leading
             placed += 1
     assert placed > 40
+
+
+@pytest.mark.parametrize(("function", "is_taken"), [("read", True), ("write", False)])
+def test_fuzz_keeps_a_hunk_in_the_function_that_it_names(function, is_taken):
+    diff = b"--- a/f.c\n+++ b/f.c\n@@ -9,4 +9,5 @@ int read(int fd)\n"
+    diff += b" \ta;\n \tb;\n+\tnew;\n \tc;\n \td;\n"
+    patch = replace(read_patch(diff, name="p"), allows_fuzz=True)
+    file = File(f"int {function}(long fd)\n{{\n\tA;\n\tb;\n\tc;\n\tD;\n}}\n".encode())
+    assert bool(merge_without_base(patch, {"f.c": file}).conflicts) != is_taken
 
 
 def stale_diff(story, **changed):

@@ -1,5 +1,6 @@
 """Merges a patch that does not fit the pin, so that the files it was written for are unknown."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from fork.patching.apply.in_memory import part_of, source_of, try_patch, update
 from fork.patching.apply.line_ends import hunks_for
 from fork.patching.apply.placement import HunkFailed, Text, looks_applied, place
 from fork.patching.model import Hunk, Patch
+from fork.patching.rebase.close.lines import defined_by, depth_of, words
 from fork.patching.rebase.merge import Merge, conflict_region, merge_file
 
 # Shared among the places where a line is found; it also bounds the work for a common line.
@@ -129,7 +131,11 @@ def _weave(text: Text, path: str, patch: Patch, hunks: Sequence[Hunk]) -> _Woven
             spots.append((at, True, hunk))
         elif _exact_place(text, hunk.flipped()) is not None:
             continue
-        elif patch.allows_fuzz and (loose := place_loosely(text, hunk)):
+        elif (
+            patch.allows_fuzz
+            and (loose := place_loosely(text, hunk))
+            and not _is_in_another_function(patch, hunk, text, loose.at)
+        ):
             spots.append((loose.at, True, hunk))
             fuzz[hunk.line] = loose.fuzz
         else:
@@ -153,6 +159,20 @@ def _weave(text: Text, path: str, patch: Patch, hunks: Sequence[Hunk]) -> _Woven
     rows.append((b"".join(text.lines[done:]),) * 3)
     shown, result, cautious = (b"".join(column) for column in zip(*rows, strict=True))
     return _Woven(shown, result, cautious, fuzzed)
+
+
+def _is_in_another_function(patch: Patch, hunk: Hunk, text: Text, at: int) -> bool:
+    """Than the one that its context or its @@ line names. Fuzz finds a twin as readily."""
+    heading = patch.text[hunk.offset :].partition(b"\n")[0].split(b"@@", 2)[-1].strip()
+    outermost = [x for x in hunk.old[: hunk.leading] if re.match(rb"[A-Za-z_]", x)]
+    name = defined_by([heading, *outermost][-1])
+    if not name or not all(depth_of(x) for x in hunk.removed + hunk.added if words(x)):
+        return False
+    depth = max((depth_of(x) for x in text.lines if name in x and defined_by(x) == name), default=0)
+    above = (
+        defined_by(x) for x in reversed(text.lines[: at + hunk.leading]) if depth_of(x) <= depth
+    )
+    return next(filter(None, above), name) != name
 
 
 def _exact_place(text: Text, hunk: Hunk) -> int | None:
