@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -321,3 +322,30 @@ def test_a_damaged_or_lost_record_costs_no_edit(clashing, record):
         clashing.fork("bump", "--abort")
     clashing.fork("bump", "v2", expect=4)
     assert kept_aside(clashing) == ["my work\n"]
+
+
+def test_what_git_hides_or_resets_in_the_folder_is_not_lost_in_silence(story):
+    story.carry("p", {"a.py": source("a", l5="ours = 1"), "c.py": "ours\n"}, "none")
+    story.upstream.commit("Drift", {"a.py": source("a", l5="theirs = 1")}, tag="v2")
+    story.write()
+    work = story.folder / ".fork/conflict"
+
+    def git(*arguments):
+        subprocess.run(
+            ["git", "-c", "user.name=a", "-c", "user.email=a@b", *arguments], cwd=work, check=True
+        )
+
+    story.fork("bump", "v2", expect=4)
+    write_files(work, {"a.py": "committed\n"})
+    git("commit", "-qam", "One try")
+    git("checkout", "-q", "HEAD~")
+    write_files(work, {"a.py": "stashed\n"})
+    git("stash", "-q")
+    story.fork("bump", "--abort")
+    [kept] = story.folder.glob(".fork/conflict-*/*.diff")
+    assert {"+committed", "+stashed"} <= {*kept.read_text().splitlines()}
+
+    story.fork("bump", "v2", expect=4)
+    git("reset", "-q", "--hard")
+    write_files(work, {"a.py": source("a", l5="both = 1")})
+    assert "p no longer changes c.py" in story.fork("bump", "--continue").err

@@ -19,6 +19,7 @@ from fork.overlay import transaction
 from fork.overlay.overlay import write_lock
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
+from fork.patching.parse.patch import reread
 from fork.patching.rebase.merge import Merge, Sides
 from fork.patching.rebase.series import RebaseResult
 from fork.series.conflicts.folder import ConflictFolder, digest_of
@@ -74,6 +75,7 @@ class ConflictSession:
         self._other: SavedSession | None = None  # a command that was already waiting
         self._used: list[FileEdits] = []  # the resolutions that went into the result
         self._also: list[str] = []  # what they change beyond their conflicts
+        self._undone: list[str] = []  # where that leaves a patch without a change that it had
         # It matters only if that conflict comes up again: the patch may be dropped or proposed.
         self._unfinished: Conflict | None = None
 
@@ -124,6 +126,7 @@ class ConflictSession:
             conflicting = [outcome for outcome in outcomes if outcome.how == "conflict"]
             if not conflicting:
                 self._used = list(resolved.values())
+                self._undone = _undone(outcomes, self._also)
                 return outcomes
             first, name = conflicting[0], conflicting[0].patch.name
             key = _key((first.patch.data, first.conflicts))
@@ -172,7 +175,8 @@ class ConflictSession:
         return [path for path in changed if path != STATE_FILE]
 
     def _tidy_up(self) -> None:
-        said = [f"taking your edits of {', '.join(self._also)} too"] if self._also else []
+        also = ", ".join(dict.fromkeys(self._also))
+        said = ([f"taking your edits of {also} too"] if also else []) + self._undone
         for aside in _put_away(self._folder, self._state, self._used):
             said.append(f"keeping your files that were not used in {aside}")
         for message in said:
@@ -232,6 +236,19 @@ def _put_away(folder: ConflictFolder, state: SavedSession, used: Sequence[FileEd
     rest = folder.clear(state.opened, *state.resolutions.values())
     folder.remove()
     return [*kept, rest] if rest else kept
+
+
+def _undone(outcomes: Sequence[RebaseResult], edited: Collection[str]) -> list[str]:
+    """`git reset --hard` in the folder also takes out what the patch did without a conflict."""
+    said = []
+    for outcome in (each for each in outcomes if each.patch.paths.intersection(edited)):
+        left = reread(outcome.patch, outcome.data).paths
+        if lost := sorted(outcome.patch.paths.intersection(edited) - left):
+            said.append(
+                f"warning: {outcome.patch.name} no longer changes {', '.join(lost)}, "
+                "since you undid that in the conflict's folder"
+            )
+    return said
 
 
 def _key(conflict: object) -> str:

@@ -11,7 +11,9 @@ import msgspec
 
 from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File
 from fork.patching.apply.in_memory import FileEdits
+from fork.series.conflicts.work_tree import shelved_work
 
+_SHELVED = "stashes-and-commits.diff"
 # What a tool writes unasked, and can write again.
 _CACHE = r"(^|/)(__pycache__|\.(mypy|pytest|ruff)_cache|\.idea)/|(^|/)\.DS_Store$"
 # What editors, sed and merge tools call their copies of a file. The groups give its name.
@@ -65,12 +67,17 @@ class ConflictFolder:
             and all(digest != digest_of(each.get(path)) for each in spare)
         }
 
+        shelved = shelved_work(self.path)
+
         def copy(draft: Path) -> None:
+            if shelved:
+                (draft / _SHELVED).write_bytes(shelved)
             for path in own:
                 (draft / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.path / path, draft / path, follow_symlinks=False)
 
-        aside = self._aside(own, copy) if own else None
+        kept = own | ({_SHELVED: digest_of(File(shelved))} if shelved else {})
+        aside = self._aside(kept, copy) if kept else None
         for entry in self.path.iterdir() if self.path.is_dir() else ():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry, ignore_errors=True)

@@ -115,6 +115,18 @@ def has_stash(folder: Path) -> bool:
     return (folder / ".git/refs/stash").exists()
 
 
+def shelved_work(folder: Path) -> bytes:
+    """As diffs: the stashes, and the commits that are not checked out."""
+    if not (folder / ".git").is_dir():
+        return b""
+    shown = "--patch", "--binary", "--no-ext-diff", "--diff-merges=first-parent"
+    stashes = _git(folder, "stash", "list", *shown, ok=None).stdout if has_stash(folder) else b""
+    return (
+        stashes
+        + _git(folder, "log", *shown, "--branches", "--not", "HEAD", INCOMING, ok=None).stdout
+    )
+
+
 def _git(folder: Path, *arguments: str, stdin: bytes = b"", ok: tuple[int] | None = (0,)) -> Result:
     return run_git("--git-dir=.git", "--work-tree=.", *arguments, cwd=folder, stdin=stdin, ok=ok)
 
