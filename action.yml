@@ -26,6 +26,15 @@ inputs:
   registry-token:
     description: That user's token. Without one there is no login.
     default: ""
+  git-token:
+    description: A token that can read a private upstream, or a private forkgate.
+    default: ""
+  git-server:
+    description: The one server that gets that token, such as https://git.example.com. By default this GitHub.
+    default: ""
+  variables:
+    description: Secrets for the command's environment, one `NAME=value` a line.
+    default: ""
   source:
     description: What pip installs. By default this action's own checkout, or else a forkgate on the PATH.
     default: ""
@@ -77,11 +86,21 @@ runs:
       env:
         SOURCE: ${{ inputs.source }}
         PYTHON: ${{ inputs.python }}
+        FORK_GIT_TOKEN: ${{ inputs.git-token }}
+        FORK_GIT_SERVER: ${{ inputs.git-server }}
         OVERLAY: ${{ inputs.directory || env.FORK_OVERLAY || '.' }}
       run: |
         home=$RUNNER_TEMP/forkgate
         if [ -e "$home/fork" ]; then exit 0; fi
         mkdir -p "$home"
+        if [ -n "$FORK_GIT_TOKEN" ]; then
+          # shellcheck disable=SC2016 # git's own shell expands it
+          for helper in '' '!printf "username=x-access-token\npassword=%s\n" "$FORK_GIT_TOKEN" #'; do
+            n=${GIT_CONFIG_COUNT:-0}
+            export "GIT_CONFIG_KEY_$n=credential.${FORK_GIT_SERVER:-$GITHUB_SERVER_URL}.helper"
+            export "GIT_CONFIG_VALUE_$n=$helper" GIT_CONFIG_COUNT=$((n + 1))
+          done
+        fi
         if [ -z "$SOURCE" ] && [ -f "$GITHUB_ACTION_PATH/pyproject.toml" ]; then
           SOURCE=$GITHUB_ACTION_PATH
         fi
@@ -105,7 +124,10 @@ runs:
         echo "cache-key=$name-$(date -u +%F)" >>"$GITHUB_OUTPUT"
 
     - name: Cache the mirror
-      if: inputs.cache == 'true' && steps.install.outputs.cache-key != ''
+      # Anyone's pull request can read a public repository's cache.
+      if: >-
+        inputs.cache == 'true' && steps.install.outputs.cache-key != '' &&
+        (inputs.git-token == '' || github.event.repository.private)
       uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ env.FORK_CACHE_DIR || format('{0}/forkgate/cache', runner.temp) }}
@@ -123,6 +145,10 @@ runs:
         FORK_REGISTRY: ${{ inputs.registry }}
         FORK_REGISTRY_USER: ${{ inputs.registry-user }}
         FORK_REGISTRY_TOKEN: ${{ inputs.registry-token }}
+        FORK_GIT_TOKEN: ${{ inputs.git-token }}
+        FORK_GIT_SERVER: ${{ inputs.git-server }}
+        FORK_VARIABLES: ${{ inputs.variables }}
+        FORK_PYTHON: ${{ inputs.python }}
       run: |
         home=$RUNNER_TEMP/forkgate
         export FORK_CACHE_DIR=${FORK_CACHE_DIR:-$home/cache}
@@ -132,15 +158,62 @@ runs:
         words=()
         while IFS= read -r -d '' word; do words+=("$word"); done <"$home/words"
 
+        if [ -n "$FORK_GIT_TOKEN" ]; then
+          # shellcheck disable=SC2016 # git's own shell expands it
+          for helper in '' '!printf "username=x-access-token\npassword=%s\n" "$FORK_GIT_TOKEN" #'; do
+            n=${GIT_CONFIG_COUNT:-0}
+            export "GIT_CONFIG_KEY_$n=credential.${FORK_GIT_SERVER:-$GITHUB_SERVER_URL}.helper"
+            export "GIT_CONFIG_VALUE_$n=$helper" GIT_CONFIG_COUNT=$((n + 1))
+          done
+        fi
+
+        # The login goes into a copy of Docker's settings, so the runner's own stay as they are.
         if [ -n "$FORK_REGISTRY_TOKEN" ]; then
+          login=$(mktemp -d "$home/docker-XXXXXX")
+          trap 'rm -rf "$login"' EXIT
+          "$FORK_PYTHON" -I -c '
+        import json, pathlib, sys
+        own, copy, registry = pathlib.Path(sys.argv[1]).absolute(), pathlib.Path(sys.argv[2]), sys.argv[3]
+        settings = {}
+        for entry in own.glob("*"):
+            if entry.name == "config.json":
+                settings = json.loads(entry.read_text().strip() or "{}")
+            else:
+                (copy / entry.name).symlink_to(entry)
+        def others(names):
+            host = lambda name: name.split("://")[-1].split("/")[0].removeprefix("index.") or "docker.io"
+            return {name: value for name, value in (names or {}).items() if host(name) != host(registry)}
+        # A credential store would keep the login, so it serves only the other registries.
+        store, auths = settings.pop("credsStore", None), others(settings.get("auths"))
+        settings["credHelpers"] = dict.fromkeys(auths if store else (), store) | others(settings.get("credHelpers"))
+        settings["auths"] = auths or {registry: {}}  # with no entry, Docker looks for a store
+        (copy / "config.json").write_text(json.dumps(settings))
+        ' "${DOCKER_CONFIG:-$HOME/.docker}" "$login" "$FORK_REGISTRY"
+          export DOCKER_CONFIG=$login
           printf %s "$FORK_REGISTRY_TOKEN" |
             docker login --username "$FORK_REGISTRY_USER" --password-stdin "$FORK_REGISTRY"
-          trap 'docker logout "$FORK_REGISTRY"' EXIT
         fi
-        unset FORK_REGISTRY_TOKEN
+
+        # GitHub hides a secret's whole lines, and not the values in them.
+        variables=()
+        while IFS= read -r line; do
+          if [[ $line =~ ^[[:space:]]*(#|$) ]]; then continue; fi
+          if [[ ! $line =~ ^[A-Za-z_][A-Za-z0-9_]*= ]]; then
+            echo "::error::Each line of 'variables' must be NAME=value."
+            exit 2
+          fi
+          value=${line#*=}
+          if [ -n "$value" ]; then echo "::add-mask::${value//%/%25}"; fi
+          variables+=("$line")
+        done < <(printf '%s\n' "${FORK_VARIABLES#$'\xef\xbb\xbf'}" | tr -d '\r')
+        unset FORK_REGISTRY_TOKEN FORK_VARIABLES
 
         # A cancelled job signals only this shell, and fork has containers to remove.
-        "$home/fork" -C "$FORK_DIRECTORY" "${words[@]}" &
+        (
+          set -- "$home/fork" -C "$FORK_DIRECTORY" "${words[@]}"
+          for line in "${variables[@]}"; do export "${line?}"; done
+          exec "$@"
+        ) &
         child=$!
         trap 'kill "$child"; wait "$child"' INT TERM
         code=0

@@ -1,4 +1,4 @@
-# Finds a new upstream release, bumps on one branch, and keeps one pull request for it.
+# For each overlay: finds a new upstream release, bumps on one branch, and keeps one pull request for it.
 # It also keeps one issue for what `fork audit` finds, so the repository needs Issues turned on.
 # It only ever adds commits to that branch. It needs this setting, under Actions > General:
 # "Allow GitHub Actions to create and approve pull requests".
@@ -12,6 +12,9 @@ on:
       tag:
         description: The tag to bump to. By default the newest release.
         type: string
+      overlay:
+        description: The overlay's folder. By default all; a tag is for one.
+        type: string
 
 permissions: {}
 
@@ -19,37 +22,101 @@ concurrency:
   group: fork-watch
 
 env:
-  FORK_OVERLAY: .
-  BRANCH: forkgate/bump
+  FORK_OVERLAYS: .
   RELEASES: releases --limit 5 # add --pattern 'v1.*' or --pre here
 
 jobs:
-  look:
-    name: Look for a release
+  find:
+    name: Find the overlays
     runs-on: ubuntu-latest
     permissions:
       contents: read
     outputs:
-      tag: ${{ inputs.tag || steps.releases.outputs.latest }}
+      overlays: ${{ steps.found.outputs.overlays }}
+      branches: ${{ steps.found.outputs.branches }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - name: Generate the sample upstream
-        run: tools/sample-upstream
-      - id: releases
-        if: ${{ !inputs.tag }}
+      - id: overlays
         uses: ./ # zizmor: ignore[self-repository]
         with:
-          command: ${{ env.RELEASES }}
+          command: overlays
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
+          cache: false
+          arguments: |
+            ${{ inputs.tag && '--one=' || '' }}
+            --
+            ${{ inputs.overlay || env.FORK_OVERLAYS }}
+      - id: found
+        env:
+          LIST: ${{ steps.overlays.outputs.json-file }}
+        run: |
+          {
+            jq -r '"overlays=\(.overlays | .)"' "$LIST"
+            jq -r '"branches=\(.overlays | map(select(.branch)))"' "$LIST"
+          } >>"$GITHUB_OUTPUT"
+
+  branch:
+    name: Write ${{ matrix.overlay.branch }}
+    if: ${{ !inputs.tag && needs.find.outputs.branches != '[]' }} # an empty matrix is an error
+    needs: find
+    strategy:
+      fail-fast: false # a damaged overlay must not stop the others
+      matrix:
+        overlay: ${{ fromJSON(needs.find.outputs.branches) }}
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write # to push that branch
+    env:
+      FORK_OVERLAY: ${{ matrix.overlay.path }}
+      BRANCH: ${{ matrix.overlay.branch }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Generate the sample upstream
+        run: tools/sample-upstream
+      # It fails rather than lose a commit that somebody pushed there.
+      - uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: branch
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
+          cache: false
+          arguments: |
+            --repo=${{ github.workspace }}
+            --
+            ${{ env.BRANCH }}
+      - name: Push it
+        env:
+          # GitHub's own token may not push upstream's workflow files.
+          GH_TOKEN: ${{ secrets.FORK_BRANCH_TOKEN || github.token }}
+        run: |
+          git config --replace-all credential.helper ''
+          git config --add credential.helper '!gh auth git-credential'
+          git config user.name 'github-actions[bot]'
+          git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
+          seen=$(git rev-parse --quiet --verify "refs/remotes/origin/$BRANCH" || true)
+          git push --force-with-lease="refs/heads/$BRANCH:$seen" origin "refs/heads/$BRANCH"
 
   audit:
-    name: Audit the series
-    if: ${{ !inputs.tag }}
+    name: Audit ${{ matrix.overlay.path }}
+    if: ${{ !inputs.tag && needs.find.outputs.overlays != '[]' }}
+    needs: find
+    strategy:
+      fail-fast: false # a damaged overlay must not stop the others
+      matrix:
+        overlay: ${{ fromJSON(needs.find.outputs.overlays) }}
     runs-on: ubuntu-latest
     permissions:
       contents: read
       issues: write # to keep the issue up to date
+    env:
+      FORK_OVERLAY: ${{ matrix.overlay.path }}
+      NAME: ${{ matrix.overlay.name }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -61,16 +128,18 @@ jobs:
         uses: ./ # zizmor: ignore[self-repository]
         with:
           command: audit
-          accept: 1
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
           cache: false
+          accept: 1
       - name: Open, update or close the issue
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
-          MARK: "<!-- forkgate:audit fork -->"
           AUDIT_JSON: ${{ steps.audit.outputs.json-file }}
           AUDIT_TABLE: ${{ steps.audit.outputs.markdown-file }}
         run: |
+          export MARK="<!-- forkgate:audit fork${NAME:+-$NAME} -->"
           jq -e .findings "$AUDIT_JSON" >/dev/null # exit 1 may also be a refusal
           issue=$RUNNER_TEMP/issue.json body=$RUNNER_TEMP/issue.md
           gh issue list --app github-actions --state all --limit 1000 --json number,state,body >"$issue.all"
@@ -85,7 +154,7 @@ jobs:
             '($found | split(" ")) - ((.body // "" | split("\n")[1] // "") | split(" ")) | join(" ")' "$issue")
           if [ -z "$number" ]; then
             if [ -n "$found" ]; then
-              gh issue create --title "Audit of upstream: commits that the fork lacks" --body-file "$body"
+              gh issue create --title "Audit of ${NAME:-upstream}: commits that the fork lacks" --body-file "$body"
             fi
           elif [ "$state" = OPEN ] || [ -n "$new" ]; then
             gh issue edit "$number" --body-file "$body"
@@ -94,16 +163,22 @@ jobs:
           fi
 
   bump:
-    name: Bump
-    needs: look
-    if: needs.look.outputs.tag != ''
+    name: Bump ${{ matrix.overlay.path }}
+    if: needs.find.outputs.overlays != '[]'
+    needs: find
+    strategy:
+      fail-fast: false # a damaged overlay must not stop the others
+      matrix:
+        overlay: ${{ fromJSON(needs.find.outputs.overlays) }}
     runs-on: ubuntu-latest
     permissions:
       actions: write # to start the gate, since our own push starts no workflow
       contents: write # to push the branch
       pull-requests: write # to open or update the pull request
     env:
-      TAG: ${{ needs.look.outputs.tag }}
+      FORK_OVERLAY: ${{ matrix.overlay.path }}
+      NAME: ${{ matrix.overlay.name }}
+      BRANCH: ${{ matrix.overlay.bump_branch }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -111,12 +186,23 @@ jobs:
           persist-credentials: false
       - name: Generate the sample upstream
         run: tools/sample-upstream
+      - id: look
+        if: ${{ !inputs.tag }}
+        uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: ${{ env.RELEASES }}
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
+          cache: false
       - name: Go on from where the branch stands
         id: branch
+        if: inputs.tag || steps.look.outputs.latest
         env:
           GH_TOKEN: ${{ github.token }}
+          TAG: ${{ inputs.tag || steps.look.outputs.latest }}
         run: |
-          gh auth setup-git
+          git config --replace-all credential.helper ''
+          git config --add credential.helper '!gh auth git-credential'
           git config user.name 'github-actions[bot]'
           git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
           pulls=$RUNNER_TEMP/pulls.json
@@ -143,60 +229,96 @@ jobs:
             git fetch origin "refs/pull/$closed/head"
             tip=$(git rev-parse FETCH_HEAD)
           fi
-          git switch --detach "${tip:-HEAD}"
+          git switch --force-create "$BRANCH" "${tip:-HEAD}"
           # This token may not push a change to a workflow, not even by a merge.
           if ! git diff --quiet "HEAD...$GITHUB_SHA" -- .github/workflows ||
             ! git merge --message "Merge $GITHUB_REF_NAME" "$GITHUB_SHA"; then
             git reset --hard
             echo "::warning::The bump's branch is behind its base, and a person has to merge the two."
           fi
-          echo "mark=$mark" >>"$GITHUB_OUTPUT"
-          echo "open=$(first '.state == "OPEN"')" >>"$GITHUB_OUTPUT"
+          printf 'tag=%s\nmark=%s\nopen=%s\n' "$TAG" "$mark" "$(first '.state == "OPEN"')" >>"$GITHUB_OUTPUT"
+          if [ -n "$tip" ]; then echo resumed=true >>"$GITHUB_OUTPUT"; fi
 
       # Someone may have taken the branch further than this release.
       - id: releases
-        if: steps.branch.outputs.mark != '' && !inputs.tag
+        if: steps.branch.outputs.resumed && !inputs.tag
         uses: ./ # zizmor: ignore[self-repository]
         with:
           command: ${{ env.RELEASES }}
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
           cache: false
       - id: status
         if: >-
           steps.branch.outputs.mark != '' &&
-          (inputs.tag || steps.releases.outputs.latest != '' || steps.releases.outputs.pin == env.TAG)
+          (steps.releases.outcome == 'skipped' ||
+          steps.releases.outputs.latest != '' || steps.releases.outputs.pin == steps.branch.outputs.tag)
         uses: ./ # zizmor: ignore[self-repository]
         with:
           command: status --
-          arguments: ${{ env.TAG }}
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
           cache: false
+          arguments: ${{ steps.branch.outputs.tag }}
       # A second bump to the same tag would propose again what a person has restored.
       - id: bump
-        if: steps.status.outcome == 'success' && steps.status.outputs.pin != env.TAG
+        if: steps.status.outcome == 'success' && steps.status.outputs.pin != steps.branch.outputs.tag
         uses: ./ # zizmor: ignore[self-repository]
         with:
           command: bump --format commit --
-          arguments: ${{ env.TAG }}
-          accept: 1 4
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
           cache: false
+          arguments: ${{ steps.branch.outputs.tag }}
+          accept: 1 4
+
+      # In an expression, the output of a skipped step equals '0'.
+      - name: Commit the bump
+        id: commit
+        if: steps.bump.outcome == 'success' && steps.bump.outputs.exit-code == '0'
+        env:
+          BUMP_JSON: ${{ steps.bump.outputs.json-file }}
+        run: |
+          git --literal-pathspecs add --all -- "$FORK_OVERLAY"
+          git add --update # pins above the overlay
+          jq -j .document "$BUMP_JSON" | git commit --file=-
+          echo "id=$(git rev-parse HEAD)" >>"$GITHUB_OUTPUT"
+      - id: sync
+        if: matrix.overlay.sync && steps.commit.outcome == 'success'
+        uses: ./ # zizmor: ignore[self-repository]
+        with:
+          command: sync
+          git-token: ${{ secrets.FORK_GIT_TOKEN }}
+          git-server: ${{ vars.FORK_GIT_SERVER }}
+          cache: false
+          accept: 1 2 3 4
 
       - name: Open or update the pull request
         if: steps.status.outcome == 'success'
         env:
           GH_TOKEN: ${{ github.token }}
+          TAG: ${{ steps.branch.outputs.tag }}
           MARK: ${{ steps.branch.outputs.mark }}
           NUMBER: ${{ steps.branch.outputs.open }}
           BUMP_EXIT: ${{ steps.bump.outputs.exit-code }}
-          BUMP_JSON: ${{ steps.bump.outputs.json-file }}
+          BUMP_COMMIT: ${{ steps.commit.outputs.id }}
+          SYNC_EXIT: ${{ steps.sync.outputs.exit-code }}
           BUMP_TABLE: ${{ steps.bump.outputs.markdown-file }}
           STATUS_TABLE: ${{ steps.status.outputs.markdown-file }}
         run: |
           state=$RUNNER_TEMP/state.md table=${BUMP_TABLE:-$STATUS_TABLE}
           echo "The gate has been started. Its verdicts will replace this line." >"$state"
           if [ "$BUMP_EXIT" = 0 ]; then
-            git add --all -- "$FORK_OVERLAY"
-            git add --update # pins above the overlay
             sed -i '/^\*\*Next:/d' "$table" # the gate does that
-            jq -j .document "$BUMP_JSON" | git commit --file=-
+            # This token may not push upstream's changes to workflows, which a person should read.
+            if [ "$SYNC_EXIT" = 0 ] && ! git push origin "HEAD:refs/heads/$BRANCH"; then
+              git reset --hard "$BUMP_COMMIT"
+              SYNC_EXIT=1
+            fi
+            if [ "${SYNC_EXIT:-0}" != 0 ]; then
+              echo "**The merge of upstream needs a person.** It has a conflict, or changes a workflow." >"$state"
+              echo "Check out this branch, run \`fork sync\`, and push. Your push starts the gate." >>"$state"
+            fi
           elif [ -n "$BUMP_EXIT" ]; then
             # At a conflict, status lists every patch; the bump names only a folder on this runner.
             if [ "$BUMP_EXIT" = 4 ]; then table=$STATUS_TABLE; fi
@@ -222,10 +344,10 @@ jobs:
             | (if $above | contains(env.MARK) then "" else env.MARK + "\n" end) + $above
               + "<!-- forkgate:state -->\n\n\($state)\n<!-- /forkgate:state -->\n\n\($table)"
             | .[:65536]' "$RUNNER_TEMP/pulls.json" >"$RUNNER_TEMP/body.md"
-          pull=(--title "Bump upstream to $TAG" --body-file "$RUNNER_TEMP/body.md")
+          pull=(--title "Bump ${NAME:-upstream} to $TAG" --body-file "$RUNNER_TEMP/body.md")
           if [ -n "$NUMBER" ]; then
             gh pr edit "$NUMBER" "${pull[@]}"
           else
             gh pr create --head "$BRANCH" --base "$GITHUB_REF_NAME" "${pull[@]}"
           fi
-          if [ "${BUMP_EXIT:-0}" = 0 ]; then gh workflow run fork-gate.yml --ref "$BRANCH"; fi
+          if [ "${BUMP_EXIT:-0}${SYNC_EXIT:-0}" = 00 ]; then gh workflow run fork-gate.yml --ref "$BRANCH"; fi

@@ -37,6 +37,7 @@ _PANELS = {
             "Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay."
         ),
         "ledger": "Show what was carried, when and why.",
+        "overlays": "List the overlays below this folder, as the workflows see them.",
         "releases": (
             "List upstream's tags newer than the pin, and how many patches each would let go."
         ),

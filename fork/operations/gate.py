@@ -12,6 +12,7 @@ from fork.errors import BadInput, Exit, ForkError, Refused, writing
 from fork.gate.compare.store import ReplyStore
 from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide.make_receipt import Judged, make_receipt
+from fork.gate.decide.retirement import CurrentReceipt
 from fork.gate.decide.verdicts import candidate_exit
 from fork.gate.inside.running import BoxRun, run_inside
 from fork.gate.plan.arms import Arm
@@ -92,6 +93,16 @@ def gate(context: Context, options: GateOptions) -> Gated:
 
 def plan_only(context: Context, options: GateOptions) -> Plan:
     return _plan(context, options, os.environ).plan
+
+
+def standing_receipt(context: Context) -> CurrentReceipt | None:
+    """That of a gate which ran in full, on the overlay as it is now."""
+    gate, pin = read_gate(context.overlay, context.ledger), context.pin
+    try:
+        receipt = CurrentReceipt(gate, pin)
+    except Refused:
+        return None
+    return receipt if receipt.is_complete else None
 
 
 def run_arms(

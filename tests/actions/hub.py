@@ -4,42 +4,41 @@ import json
 import os
 import shlex
 import sys
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import yaml
-
-from tests.actions.runner import Run
-from tests.support.cli import FORK
+from tests.actions.act import act
 from tests.support.repo import Repo, write_files
 
 # A local push hands its environment on to the hook. A person's push has no HUB.
 _GUARD = """#!/bin/sh
 [ -n "$HUB" ] || exit 0
-[ -e "$RUNNER_TEMP/git-credentials" ] || exit 1
-case $GH_TOKEN in *contents=write*) ;; *) exit 1 ;; esac
+grep -q 'gh auth git-credential' "$GITHUB_WORKSPACE/.git/config" && [ -n "$GH_TOKEN" ] || exit 1
+case $GRANTS in *contents=write*) ;; *) exit 1 ;; esac
 while read -r old new ref; do
     [ ! -e "$HUB/protected" ] || [ "$ref" != refs/heads/main ] || exit 1
+    [ -z "$(git rev-list "$new" --not --all -- .github/workflows)" ] || exit 1
 done
 """
 
 
 class Hub:
-    def __init__(self, folder):
-        self.folder, self.origin, self.caches = folder, folder / "origin.git", folder / "caches"
+    def __init__(self, folder, fork_command):
+        self.folder, self.origin = folder, folder / "origin.git"
         self.remote = Repo(self.origin, "--bare")
         self.remote.git("config", "uploadpack.allowAnySHA1InWant", "true")
         self.person = Repo(folder / "person")
         self.person.git("remote", "add", "origin", str(self.origin))
         self.settings = {"vars": {}, "secrets": {}}
+        self.runs = 0
         self.env = {"HUB": folder, "PATH": f"{folder}/bin:{os.environ['PATH']}"}
-        self.env["FORK_CACHE_DIR"] = ""
-        gh = [sys.executable, "-S", str(Path(__file__).with_name("gh.py"))]
+        self.env |= {"FORK_CACHE_DIR": "", "DOCKER_CONFIG": folder / "docker"}
+        gh = [sys.executable, "-S", str(Path(__file__).with_name("github") / "gh.py")]
         scripts = {
             "origin.git/hooks/pre-receive": _GUARD,
+            "bin/node": "#!/bin/sh\n",  # act starts it for each job, and no stand-in needs it
             "bin/gh": f'#!/bin/sh\nexec {shlex.join(gh)} "$@"\n',
-            "bin/fork": f'#!/bin/sh\nexec {shlex.join(FORK)} "$@"\n',
+            "bin/fork": f'#!/bin/sh\nexec {shlex.join(fork_command)} "$@"\n',
         }
         state = {"pulls": [], "dispatches": [], "statuses": {}, "refuse_pulls": False}
         state["issues"] = []
@@ -90,22 +89,27 @@ class Hub:
             self.push(pull["title"])
 
     def run(self, file, event="workflow_dispatch", branch="main", *, fails=False, **options):
-        """`options`: `inputs`, `sha` for a run started earlier, and `before_job(name)`."""
+        """`options`: `inputs`, `sha`, and `job` to run only that and what it needs."""
         sha = options.get("sha") or self.tip(branch)
-        workflow = yaml.safe_load(self.read(sha, f".github/workflows/{file}"))
-        assert event in workflow[True]  # YAML reads `on` as true
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
-        github = {"event_name": event, "sha": sha, "ref": f"refs/heads/{branch}"}
-        github |= {"ref_name": branch, "repository": "test/fork", "run_attempt": "1"}
-        github |= {"server_url": "https://example.com", "run_id": folder.name}
-        run = Run(self, github, options.get("inputs", {}), folder)
-        run.play(workflow, options.get("before_job", lambda _: None))
+        self.runs += 1
+        github = {"SHA_REF": sha, "GITHUB_REF": f"refs/heads/{branch}", "GITHUB_RUN_ID": self.runs}
+        github |= {"GITHUB_REPOSITORY": "test/fork", "GITHUB_SERVER_URL": "http://127.0.0.1:9"}
+        run = act(
+            self.read(sha, f".github/workflows/{file}"),
+            self.folder / f"run-{self.runs}",
+            event,
+            env=self.env,
+            github=github,
+            inputs=options.get("inputs", {}),
+            settings=self.settings,
+            job=options.get("job"),
+        )
         assert run.failed == fails, run.log
         return run
 
     def run_dispatched(self, **options):
         with self.changing() as state:
-            [(file, branch)], state["dispatches"] = state["dispatches"], []
+            file, branch = state["dispatches"].pop(0)
         return self.run(file, branch=branch, **options)
 
     def run_on_pull_request(self, file, branch, **options):

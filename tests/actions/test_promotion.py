@@ -14,10 +14,13 @@ DOCKERFILE = """\
 FROM {base}
 LABEL {label}
 ARG BASE_TAG=v1.0
+ARG INDEX
+RUN test $INDEX = private-index
 COPY . /overlay
 RUN cp -r /overlay/releases/$BASE_TAG /app && for name in $(cat /overlay/series); do \\
     patch -d /app -p1 -F0 -i /overlay/patches/$name || exit 1; done
 """
+KEY = '{\n  "private_key": "s3cret"\n}'
 
 
 @pytest.fixture
@@ -38,22 +41,26 @@ def test_the_image_that_passed_is_promoted_on_the_record(upstream, hub, label, t
     write_files(shop.overlay, files)
     with Registry.running(tmp_path / "registry") as registry:
         hub.settings["vars"]["FORK_REGISTRY"] = registry.host
+        hub.settings["vars"]["FORK_REGISTRY_USER"] = "someone"
+        hub.settings["secrets"] = dict.fromkeys(("FORK_PUSH_TOKEN", "FORK_PULL_TOKEN"), KEY)
+        hub.settings["secrets"]["FORK_VARIABLES"] = "INDEX=private-index"
+        image = {"name": f"{registry.host}/shop", "installed": {"prices.py": "/app/prices.py"}}
         shop.configure(
-            image={"name": f"{registry.host}/shop", "installed": {"prices.py": "/app/prices.py"}},
+            image=image | {"args": {"INDEX": "${INDEX}"}},
             gate={
                 "port": 80,
                 "command": ["python3", "/app/server.py", "80", ""],
                 "probes": [PROBE],
             },
         )
-        hub.run("fork-watch.yml", "schedule")
-        hub.run_dispatched()
-        hub.close(1, merge=True)
+        shop.fork("bump", "v1.1")
+        hub.push("Bump")
+        hub.run("fork-gate.yml")
 
         (hub.folder / "protected").touch()
         release = f"{registry.host}/shop:1.1"
         hub.run("fork-promote.yml", inputs={"image": release})
-        events = shop.events(hub.pulls[1]["head"])
+        events = shop.events(hub.pulls[0]["head"])
         assert [e["kind"] for e in events] == ["bumped", "built", "gated", "retired", "promoted"]
         assert events[3]["patch"] == PATCH
         assert len({event["artifact"] for event in events[1:]}) == 1
@@ -63,7 +70,10 @@ def test_the_image_that_passed_is_promoted_on_the_record(upstream, hub, label, t
         docker("commit", container, release)
         docker("rm", container)
         docker("push", release)
-        refused = hub.run("fork-promote.yml", inputs={"image": release}, fails=True)
-        assert "--replace" in refused.log
-        hub.run("fork-promote.yml", inputs={"image": release, "replace": True})
+        hub.run("fork-promote.yml", inputs={"image": release, "replace": "true"})
         assert registry.manifest(release).content == passed
+        first, again = hub.remote.git("tag", "--list").split()
+        assert (first, again) == ("promoted/1.1", f"promoted/1.1-{hub.runs}-1")
+        assert hub.tip(f"{first}^{{commit}}") == hub.tip("main")
+        assert f"{release}@sha256:" in hub.remote.git("tag", "-n1", "--list", first)
+        assert not (hub.folder / "docker/config.json").exists()

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from fork.cli.commands.init import Library, files_table, runner_notices, start_fields
+from fork.cli.commands.init import Library, files_table, start_fields, start_notices
 from fork.cli.options import Offline, folder_context
 from fork.formats.report import Block, Cell, Notice, Report, Table, count, error_notice
 from fork.history.model import short
@@ -85,7 +85,7 @@ def adopt_report(adopted: Adopted) -> Report:
             "note", f"the patches are {place} {config.paths.patches}/, ordered by {source.order}"
         )
     )
-    blocks += runner_notices(adopted.start)
+    blocks += start_notices(adopted.start)
 
     unmapped = [name for name, found in adopted.provenance.items() if not found.refs]
     steps = ["`fork map PATCH REF` for each unmapped patch (`none` if it is your own)"] * bool(

@@ -34,13 +34,24 @@ def files_table(start: Start) -> Table:
 def init_report(start: Start) -> Report:
     return Report(
         f"Started an overlay on {start.overlay.config.upstream.tag} ({start.commit[:9]})",
-        [files_table(start), *runner_notices(start)],
+        [files_table(start), *start_notices(start)],
         start_fields(start),
         next="`fork add REF --reason TEXT` to backport a fix, or `fork checkout DIR` to write one",
     )
 
 
-def runner_notices(start: Start) -> list[Notice]:
+def start_notices(start: Start) -> list[Notice]:
+    if not start.older_workflows:
+        return _runner_notices(start)
+    message = "wrote no workflows: those in .github/workflows serve one overlay only"
+    hint = (
+        "for a set that serves all, delete fork*.yml there and .github/actions/forkgate, "
+        "then run `fork init` in a spare folder of this repository, and delete that folder"
+    )
+    return [*_runner_notices(start), Notice("warning", message, hint)]
+
+
+def _runner_notices(start: Start) -> list[Notice]:
     if start.runner and start.is_library:
         return [
             Notice("note", f"the gate runs each fix's own tests; it needs {start.runner.needs}")

@@ -4,7 +4,7 @@ import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -28,14 +28,18 @@ _WRITTEN = re.compile(
 )
 
 
+Unpublished = Callable[[str], bytes | None]  # the contents that stand in for a file's, if any
+
+
 class NamedFiles:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, unpublished: Unpublished | None = None) -> None:
+        self._unpublished = unpublished or (lambda _: None)
         self.root = root.absolute()
         self.digests: dict[str, str] = {}
 
     def read(self, name: str, limit: int) -> bytes:
         inside = self._existing(name)
-        data = read_limited(self.root / inside, limit, inside) or b""
+        data = self._unpublished(inside) or read_limited(self.root / inside, limit, inside) or b""
         self.digests[inside] = hashlib.sha256(data).hexdigest()
         return data
 
@@ -59,8 +63,10 @@ class NamedFiles:
     def note(self, word: str) -> None:
         """Take the digest of what a word of a command names, if it is a file in the overlay."""
         inside = self._inside(word)
+        if inside is not None and (data := self._unpublished(inside)) is not None:
+            self.digests[inside] = hashlib.sha256(data).hexdigest()
         # Unlike Path.is_file, this takes a word too long to be a name for no file.
-        if inside is not None and os.path.isfile(self.root / inside):  # noqa: PTH113
+        elif inside is not None and os.path.isfile(self.root / inside):  # noqa: PTH113
             with (self.root / inside).open("rb") as file:
                 self.digests[inside] = hashlib.file_digest(file, "sha256").hexdigest()
 

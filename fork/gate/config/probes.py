@@ -101,7 +101,7 @@ def ready_probe(overlay: Overlay, gate: Gate, index: int, guarded: list[str]) ->
     if gate.is_advisory(probe):
         probe = replace(probe, advisory=True)
     try:
-        prepared = prepare(probe, overlay.root)
+        prepared = prepare(probe, overlay.root, overlay.unpublished)
     except BadInput as error:
         if error.file is not None:
             raise

@@ -7,17 +7,19 @@
 None outvotes another, and "could not tell" is never a yes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fork.errors import Exit, Refused
-from fork.gate.config.gate import GateConfig
+from fork.gate.config.gate import GateConfig, read_gate
 from fork.gate.decide.make_receipt import against_waiver, failures_that_stick
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.gate.plan.inputs import binding_of, changes
+from fork.git.line_ends import converted_files
 from fork.history.model import Finding, History
 from fork.ledger.events import Event
 from fork.ledger.receipts import TESTS_PREFIX, Receipt, Verdict, receipts_in
+from fork.limits import PATCH_BYTES
 from fork.overlay.inventory import ItemKind
 from fork.series.own_changes.rule import OwnChanges
 
@@ -67,6 +69,14 @@ class CurrentReceipt:
         self.passed_over = None if self.event is self._all[0][0] else self._all[0][0]
         self.refusal = self._candidate_refusal()  # why it lets nothing retire, and nothing ship
 
+    @property
+    def is_complete(self) -> bool:
+        return not (self._receipt.missing or self._receipt.says_nothing)
+
+    @property
+    def passed(self) -> bool:
+        return self._receipt.passed and not self.refusal
+
     def traffic(self, patch: str) -> Traffic:
         entry = self.event.entry_for(patch)
         assert entry and entry.verdict, "a receipt that is not stale judged every proposal"
@@ -87,11 +97,13 @@ class CurrentReceipt:
     def _first_that_holds(
         self, receipts: Sequence[tuple[Event, Receipt]], commit: str
     ) -> tuple[Event, Receipt]:
-        now, removed = binding_of(self._gate, commit), self._gate.ledger.removed_patches()
+        removed = self._gate.ledger.removed_patches()
         probes = [probe.name for probe in self._gate.settings.all_probes]
-        for event, receipt in receipts:
-            if not (stale := changes(receipt.binding, now, removed=removed, configured=probes)):
-                return event, receipt
+        for gate in _as_here_and_as_committed(self._gate):
+            now = binding_of(gate, commit)
+            for event, receipt in receipts:
+                if not (stale := changes(receipt.binding, now, removed=removed, configured=probes)):
+                    return event, receipt
         raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
 
     def _candidate_refusal(self) -> str | None:
@@ -106,3 +118,16 @@ class CurrentReceipt:
         for name, failure in stuck.items():
             return f"{name} has shown its bug on this same build: {failure.reason}"
         return None if receipt.candidate_passed else "the candidate failed the newest gate"
+
+
+def _as_here_and_as_committed(gate: GateConfig) -> Iterator[GateConfig]:
+    """The CRLFs that git put into this checkout are no change to what was gated elsewhere."""
+    yield gate
+    overlay = gate.overlay
+    committed = {
+        path: file.read_bytes().replace(b"\r\n", b"\n")
+        for path in converted_files(overlay.root)
+        if (file := overlay.root / path).stat().st_size <= PATCH_BYTES
+    }
+    if committed:
+        yield read_gate(overlay.with_files(committed), gate.ledger)

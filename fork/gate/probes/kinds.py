@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fork.errors import BadInput
 from fork.gate.compare.capture import capture
-from fork.gate.config.named_files import NamedFiles
+from fork.gate.config.named_files import NamedFiles, Unpublished
 from fork.gate.config.secrets import Redactor
 from fork.gate.probes.expect import query
 from fork.gate.probes.protocol import Sender, StepResult, Tally, Target
@@ -46,9 +46,9 @@ class Prepared:
         return run(None)
 
 
-def prepare(probe: Probe, overlay_root: Path) -> Prepared:
+def prepare(probe: Probe, overlay_root: Path, unpublished: Unpublished | None = None) -> Prepared:
     """Checks a probe without needing its secrets. A BadInput with no file is about fork.yaml."""
-    files = NamedFiles(overlay_root)
+    files = NamedFiles(overlay_root, unpublished)
     try:
         sender = pkgutil.resolve_name(_SENDERS[probe.kind])(probe, files)
         for path in probe.compare.ignore if probe.compare else ():

@@ -13,7 +13,14 @@ from fork.git.runner import without_credentials
 from fork.git.upstream import open_upstream
 from fork.git.user_repo import top_folder
 from fork.operations.init.existing import OwnDockerfile, find_dockerfile, find_page
-from fork.operations.init.workflows import Files, installed_from, render, workflow_files, write_new
+from fork.operations.init.workflows import (
+    Files,
+    installed_from,
+    render,
+    single_overlay_workflows,
+    workflow_files,
+    write_new,
+)
 from fork.overlay.config.model import Paths, Pin
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, write_lock
 from fork.overlay.textfile import TextFile
@@ -36,6 +43,7 @@ class Start:
     is_library: bool
     written: dict[str, str] = field(default_factory=dict)  # each path, and what it is for
     left_alone: list[str] = field(default_factory=list)
+    older_workflows: list[str] = field(default_factory=list)  # they do not serve this overlay
 
 
 def init(context: Context, url: str, tag: str, *, library: bool = False) -> Start:
@@ -70,7 +78,8 @@ def starting(
         files = _files(root, without_credentials(url), tag, commit, paths, values)
         for name, path in (("Dockerfile", theirs and theirs.path), ("FORK.md", find_page(root))):
             files[path or name] = files.pop(name)  # so it is left alone
-        files |= _workflows(root)
+        workflows, older = _workflows(root)
+        files |= workflows
         files |= {path: (data, "") for path, data in brought.items()}
         if any(path.startswith(f"{paths.patches}/") for path in brought):
             files.pop(f"{paths.patches}/.gitkeep", None)
@@ -80,7 +89,7 @@ def starting(
         written = {path: purpose for path, (_, purpose) in new.items() if purpose}
         _keep_bytes_exact(overlay, written)
         left_alone = [path for path in files if path not in new]
-        yield Start(overlay, repository, commit, runner, library, written, left_alone)
+        yield Start(overlay, repository, commit, runner, library, written, left_alone, older)
         for path in _publish(overlay, above):
             is_event = path.startswith(f"{EVENTS_FOLDER}/")
             left_alone[:] = [each for each in left_alone if each != path]
@@ -105,12 +114,14 @@ def _publish(overlay: Overlay, above: Mapping[str, bytes]) -> list[str]:
         raise
 
 
-def _workflows(root: Path) -> Files:
-    """GitHub reads them only at the top of the repository, which may be above the overlay."""
-    below_top = root.resolve().relative_to(top_folder(root.resolve()) or root.resolve()).parts
-    is_alone = not root.joinpath(*[".."] * len(below_top), CONFIG_NAME).exists()
-    files = workflow_files("/".join(below_top), installed_from(), is_alone=is_alone)
-    return {"../" * len(below_top) + path: made for path, made in files.items()}
+def _workflows(root: Path) -> tuple[Files, list[str]]:
+    """GitHub reads them only at the top of the repository, which may be above the overlay.
+    Beside older ones, which are returned, a new set would bump an overlay twice."""
+    top = top_folder(root.resolve()) or root.resolve()
+    up = "../" * len(root.resolve().relative_to(top).parts)
+    if older := single_overlay_workflows(top):
+        return {}, [up + path for path in older]
+    return {up + path: made for path, made in workflow_files(installed_from()).items()}, []
 
 
 def _gate_values(runner: SuiteRunner | None, library: bool) -> dict[str, object]:

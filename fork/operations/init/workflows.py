@@ -1,8 +1,6 @@
-"""The files under fork/templates, and among them an overlay's GitHub workflows."""
+"""The files under fork/templates, and among them a repository's GitHub workflows."""
 
-import hashlib
 import json
-import os
 import re
 from functools import cache
 from importlib import metadata
@@ -12,6 +10,7 @@ import jinja2
 
 from fork import __version__
 from fork.git.runner import without_credentials
+from fork.operations.overlays import BUMP_BRANCH
 from fork.overlay.config.file import yaml_text
 
 _ACTION_FOLDER = ".github/actions/forkgate"
@@ -21,7 +20,7 @@ _WORKFLOWS = {
     "gate": "gates that pull request, then retires what may go",
     "promote": "publishes the image that passed, when a person asks",
 }
-_PINNED = {
+PINNED = {
     "cache": "actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5",
     "checkout": "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1",
     "download": "actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1",
@@ -72,39 +71,37 @@ def _environment() -> jinja2.Environment:
 Files = dict[str, tuple[bytes, str]]  # each path's contents, and what it is for
 
 
-def workflow_files(
-    directory: str, source: str, *, is_home: bool = False, is_alone: bool = True
-) -> Files:
-    """By path from the repository's top, for an overlay in `directory` ("" for the top).
+def workflow_files(source: str, *, is_home: bool = False) -> Files:
+    """By path from the repository's top. One set serves all of its overlays.
 
     `source` is what pip installs. `is_home` gives the files of forkgate's own repository.
-    `is_alone` says that no overlay at the top has the plain names.
     """
-    slug = _slug(directory)
-    if is_alone:
-        slug = re.sub(r"^fork(-|$)", "", slug)  # every name starts with that word already
     action_file = "action.yml" if is_home else f"{_ACTION_FOLDER}/action.yml"
-    stem = f"fork-{slug}" if slug else "fork"
     values: dict[str, object] = {
-        "directory": directory,
-        "stem": stem,
-        "title": f"fork {slug}".strip(),
-        "subject": slug or "upstream",
-        "branch": f"forkgate/bump-{slug}" if slug else "forkgate/bump",
+        "bump_branch": BUMP_BRANCH,
         # zizmor would have `$/` in place of `./`, which actionlint refuses.
         "action": f"./{'' if is_home else _ACTION_FOLDER} # zizmor: ignore[self-repository]",
         "action_file": action_file,
         "is_home": is_home,
         "source": source,
-        "pinned": _PINNED,
+        "pinned": PINNED,
         "outputs": _OUTPUTS,
     }
     files = {
-        f".github/workflows/{stem}-{name}.yml": (render(f"github/{name}.yml.j2", values), purpose)
+        f".github/workflows/fork-{name}.yml": (render(f"github/{name}.yml.j2", values), purpose)
         for name, purpose in _WORKFLOWS.items()
     }
     purpose = "installs and runs forkgate in those" + ("" if source else "; fill in `source`")
     return files | {action_file: (render("github/action.yml.j2", values), purpose)}
+
+
+def single_overlay_workflows(top: Path) -> list[str]:
+    """Those from before one set served all: each names its overlay in its own `env`."""
+    return [
+        file.relative_to(top).as_posix()
+        for file in sorted(top.glob(".github/workflows/fork*.yml"))
+        if file.is_file() and re.search(rb"(?m)^  FORK_OVERLAY:", file.read_bytes())
+    ]
 
 
 def installed_from() -> str:
@@ -130,11 +127,3 @@ def write_new(path: Path, data: bytes) -> None:
         draft.rename(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _slug(directory: str) -> str:
-    """Tells one repository's overlays apart in the names of files and branches."""
-    slug = "-".join(re.findall("[a-z0-9]+", directory.lower()))
-    if re.fullmatch("[a-z0-9/-]*", directory):
-        return slug
-    return f"{slug}-{hashlib.sha256(os.fsencode(directory)).hexdigest()[:6]}".lstrip("-")

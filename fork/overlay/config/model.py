@@ -260,6 +260,7 @@ class Config(ConfigSection, frozen=True):
     include: list[str] = []
     pins: list[Pin] = []
     alignment: str | None = None
+    branch: str | None = None  # the watch workflow keeps it in step with the series
     image: Image | None = None
     gate: Gate | None = None
     workarounds: dict[str, Workaround] = {}

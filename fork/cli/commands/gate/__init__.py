@@ -81,8 +81,11 @@ def run(
     options = operation.GateOptions(
         prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
     )
-    if plan or list_arms:
-        return (plan_report if plan else list_report)(operation.plan_only(context, options))
+    if plan:
+        return plan_report(operation.plan_only(context, options))
+    if list_arms:
+        needed = operation.plan_only(context, options)
+        return list_report(needed, None if runtime else operation.standing_receipt(context))
     if arm:
         ran = operation.run_arms(context, arm, out, options)
         if junit:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from fork.formats.report import Block, Notice, Report, Table, count
+from fork.gate.decide.retirement import CurrentReceipt
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.comparisons import Plan
 from fork.ledger.receipts import CANDIDATE
@@ -36,10 +37,15 @@ def plan_report(plan: Plan) -> Report:
     return Report(title, blocks, data, "`fork gate`")
 
 
-def list_report(plan: Plan) -> Report:
+def list_report(plan: Plan, receipt: CurrentReceipt | None) -> Report:
     names = list(plan.arms)
     title = f"This gate needs {count(len(names), 'arm')}: {', '.join(names)}"
-    data = {"arms": [_fields(arm) for arm in plan.arms.values()]}
+    standing = receipt and {
+        "id": receipt.event.id,
+        "passed": receipt.passed,
+        "candidate_passed": not receipt.refusal,
+    }
+    data = {"arms": [_fields(arm) for arm in plan.arms.values()], "receipt": standing}
     return Report(title, data=data, document=json.dumps(names) + "\n")
 
 

@@ -70,14 +70,12 @@ def main():
     parser.add_argument("-f", action="append")
     asked = parser.parse_args()
     command = "api" if asked.words[0] == "api" else " ".join(asked.words[:2])
-    token, target = os.environ["GH_TOKEN"], asked.words[-1]
-    if command in NEEDS and f"{NEEDS[command]}=write" not in token:
+    target, grants = asked.words[-1], os.environ["GH_TOKEN"] and os.environ["GRANTS"]
+    if command in NEEDS and f"{NEEDS[command]}=write" not in grants:
         sys.exit("Resource not accessible by integration")
 
     state = json.loads((HUB / "state.json").read_text())
-    if command == "auth setup-git":
-        Path(os.environ["RUNNER_TEMP"], "git-credentials").touch()
-    elif command == "pr list":
+    if command == "pr list":
         json.dump(list(listed(state, asked)), sys.stdout)
     elif command == "pr create":
         create(state, asked)
