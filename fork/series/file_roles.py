@@ -39,7 +39,7 @@ def role_of(path: str, data: bytes | None = None, test_paths: Sequence[str] = ()
     """`data` is the file, if at hand. `test_paths` is `gate.tests.paths`."""
     if re.search(_SHIPPED, path) and not re.search(r"/(tests|testdata)/", path):
         return "code"
-    is_script = bool(data and data.startswith(b"#!"))  # such as bin/changelog
+    is_script = "." not in path and (data or b"").startswith(b"#!")  # such as bin/changelog
     if is_note(path) and not is_script:
         return "release notes"
     if re.search(_CI, path):

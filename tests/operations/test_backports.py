@@ -16,7 +16,7 @@ from tests.support.story import source
         ("aiohttp/test_utils.py", b"class TestServer:\n    def start(self):", "code"),
         ("django/test/client.py", b"class Client:", "code"),
         ("botocore/docs/method.py", b"", "code"),
-        ("docs/conf.py", b"", "docs"),
+        ("docs/conf.py", b"#!/usr/bin/env python", "docs"),
         ("CHANGES/123.bugfix", b"", "release notes"),
         ("news/views.py", b"", "code"),
         (".github/workflows/ci.yml", b"", "CI"),
