@@ -18,7 +18,7 @@ from fork.patching.apply.in_memory import (
     update,
 )
 from fork.patching.apply.on_disk import change_files, holding, read_files
-from fork.patching.apply.subtree import likely_prefix, prefix_of, within
+from fork.patching.apply.subtree import is_plainly, likely_prefix, prefix_of, within
 from fork.patching.model import Patch, paths_of
 from fork.patching.rebase.series import without
 from fork.series.cautions import omission_warnings
@@ -56,14 +56,13 @@ def apply_to_folder(
         )
     with holding(folder):
         before = {prefix + path: file for path, file in read_files(folder, paths).items()}
-        is_subtree = root is None and not before and likely_prefix(folder, whole)
+        subtree = likely_prefix(folder, whole) if root is None and not before else None
         doubt = f"{folder} does not look like the top of upstream's tree"
-        # A series that only adds files applies at any level, so for that this is only a warning.
-        warnings = [_wrong_root(doubt, folder, whole)] if is_subtree else []
+        warnings = [_wrong_root(doubt, folder, whole)] if subtree else []
         patches, dependents = _chosen([p for p in series if p.diffs], before, left_out, reverse)
         patches, after = within(patches, prefix), dict(before)
         applied, rejections = _run(patches, after, reverse)
-        if rejections and is_subtree:
+        if subtree and (rejections or is_plainly(folder, subtree, whole)):
             raise _wrong_root(f"{doubt}; nothing was changed", folder, whole)
         if rejections:
             raise _refusal(patches, before, rejections, reverse)

@@ -206,7 +206,14 @@ def test_root_names_the_part_of_the_tree_that_the_folder_holds(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("new", "code"), [("src/pkg/new", 1), ("site/new", 1), ("pkg/new", 0), ("extra/README", 0)]
+    ("new", "code"),
+    [
+        ("src/pkg/new", 1),
+        ("site/pkg/new", 1),
+        ("tests/pkg/new", 0),
+        ("pkg/new", 0),
+        ("extra/README", 0),
+    ],
 )
 def test_a_patch_that_only_adds_a_file_is_not_applied_at_the_wrong_level(tmp_path, new, code):
     [patch] = series_through({}, tree(**{new: "n"}))

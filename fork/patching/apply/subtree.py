@@ -8,6 +8,8 @@ from fork.errors import BadInput, Refused
 from fork.patching.model import Patch, paths_of
 from fork.patching.paths import parents
 
+_SOURCE_FOLDERS = ("src/", "lib/", "python/")
+
 
 def prefix_of(root: str) -> str:
     """The folder as the start of a path: "src/", or nothing for the top."""
@@ -52,3 +54,14 @@ def likely_prefix(folder: Path, patches: Sequence[Patch]) -> str | None:
 
     prefixes = sorted({f"{up}/" for path in paths_of(patches) for up in parents(path)})
     return max(["", *prefixes], key=evidence) or None
+
+
+def is_plainly(folder: Path, prefix: str, patches: Sequence[Patch]) -> bool:
+    """For patches that only add files, and so apply at any level: can `folder` only be upstream's
+    `prefix`? They may as well bring a new app/ to /app, or tests/pkg/ beside pkg/."""
+    is_named_so = f"/{prefix}".endswith(f"/{folder.resolve().name}/")
+    if (folder / prefix).exists() or not (is_named_so or prefix.endswith(_SOURCE_FOLDERS)):
+        return False
+    inside = [path.removeprefix(prefix) for path in paths_of(patches) if path.startswith(prefix)]
+    has_their_folders = any((folder / up).is_dir() for path in inside for up in parents(path))
+    return has_their_folders or (folder / "__init__.py").exists()
