@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused
-from fork.git.commits import read_changes, read_commits
+from fork.git.commits import Commit, read_changes, read_commits
 from fork.git.files import Tree, is_under
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
@@ -22,8 +22,8 @@ from fork.history.refs.resolve import Resolved, resolve
 from fork.history.refs.security import ids_fixed_by, is_shipped_code, tied_commits
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
-from fork.overlay.overlay import Overlay
-from fork.overlay.series import SeriesEntry, check_name, find_name
+from fork.overlay.overlay import EVENTS_FOLDER, Overlay
+from fork.overlay.series import SeriesEntry, check_name
 from fork.overlay.upstream_map import Ref, parse_ref
 from fork.patching.apply.in_memory import Rejected, apply_series
 from fork.patching.model import Patch, paths_of
@@ -36,12 +36,16 @@ from fork.series.backports.carried import (
     NothingToAdd,
     already_carried,
     closest_patch,
-    left_out_of,
     mapped_carrier,
-    note_in,
-    source_of,
 )
 from fork.series.backports.cut import Extract, extract, mail_header
+from fork.series.backports.update import (
+    left_out_of,
+    note_in,
+    require_nothing_lost,
+    source_of,
+    split_series,
+)
 from fork.series.blame import (
     BlamedCommit,
     blame_conflicts,
@@ -55,7 +59,7 @@ from fork.series.file_roles import Role
 from fork.series.fixes import edits_of, entry_for
 from fork.series.guards import Guards, guards_of
 from fork.series.own_changes.rule import adaptation_detail
-from fork.series.patches import next_name, patches_of
+from fork.series.patches import next_name
 from fork.series.rewrite import Carried, carry_all, merges_detail, sharing_files, write_patches
 from fork.series.runners import SuiteRunner, find_runner
 from fork.series.set_aside import files_to_set_aside, set_aside_detail
@@ -71,6 +75,7 @@ class AddOptions(msgspec.Struct, frozen=True):
     update: str | None = None  # the patch to cut again; `ref` may then be empty
     with_followups: bool = False
     then: Sequence[str] = ()  # commits to add after this one, which a conflict must not lose
+    discard_edits: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,7 @@ class Added:
     has_server: bool
     warnings: list[Refused]
     options: AddOptions
+    old_text: str | None  # where the ledger keeps the patch that was cut again
 
 
 class AddedAll(NamedTuple):
@@ -126,8 +132,27 @@ def _for_security_id(context: Context, options: AddOptions) -> AddOptions:
     with ObjectReader(repository) as objects:
         tips = [pin, *lines_of(repository, pin)]
         tied = tied_commits(repository, security_id, Versions(objects), tips)
+    if security_id not in options.fixes and (lost := _code_left_out(context, options, tied)):
+        raise Refused(
+            f"--path or --exclude would leave out code of the fix for {security_id}",
+            details=lost,
+            hint=f"if the rest is enough for your fork, say so with `--fixes {security_id}`",
+        )
     first, *then = (commit.oid for commit in tied)
     return replace(options, ref=first, then=then, fixes=[security_id, *options.fixes])
+
+
+def _code_left_out(context: Context, options: AddOptions, commits: list[Commit]) -> list[str]:
+    def is_in(path: str, places: Sequence[str]) -> bool:
+        return any(is_under(path, place) for place in places)
+
+    changed = {path for each in read_changes(context.upstream, commits).values() for path in each}
+    return [
+        path
+        for path in sorted(filter(is_shipped_code, changed))
+        if is_in(path, context.overlay.config.include or ["."])
+        and (is_in(path, options.exclude) or not is_in(path, options.paths or ["."]))
+    ]
 
 
 def _followups(context: Context, patches: list[str], paths: Sequence[str]) -> list[str]:
@@ -149,7 +174,7 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         session = ConflictSession.open(context, "add", msgspec.to_builtins(options), resume=resume)
         options = msgspec.convert(session.arguments, AddOptions)
         ledger, repository = context.ledger, context.upstream
-        series, old, above = _split_series(overlay, options.update)
+        series, old, above = split_series(overlay, options.update)
         options = _as_before(context, options, old) if old else options
         ref = _ref(options.ref)
         pin, tag = context.pin, overlay.config.upstream.tag
@@ -168,6 +193,9 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
             )
         if carrier := mapped_carrier(overlay, repository, [*series, *above], change, patch):
             raise already_carried(overlay, carrier, options.ref, options.fixes)
+        if old and not options.discard_edits:
+            require_nothing_lost(context, old, patch, change)
+        old_text = f"{EVENTS_FOLDER}/patches/{ledger.keep(old.data)}" if old else None
 
         base, gate = change.base or pin, overlay.config.gate
         renames = read_move(repository, [patch], base, pin).renames
@@ -230,22 +258,8 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
             serves,
             warnings,
             options,
+            old_text,
         )
-
-
-def _split_series(
-    overlay: Overlay, update: str | None
-) -> tuple[list[Patch], Patch | None, list[Patch]]:
-    """The carried patches below the new one, the one that it replaces, and those above."""
-    series = patches_of(overlay, overlay.series.carried)
-    if update is None:
-        return series, None, []
-    name = find_name(update, overlay.series.entries)
-    if overlay.series.entries[name].retiring:
-        hint = f"to carry it again first, run `fork restore {name}`"
-        raise Refused(f"{name} is proposed for retirement", hint=hint)
-    at = [patch.name for patch in series].index(name)
-    return series[:at], series[at], series[at + 1 :]
 
 
 def _as_before(context: Context, options: AddOptions, old: Patch) -> AddOptions:
@@ -266,6 +280,7 @@ def _list(overlay: Overlay, name: str, ref: Ref, fixes: Sequence[str]) -> None:
         overlay.series.replace(entry._replace(strip=1, reverse=False))
     else:
         overlay.series.insert(SeriesEntry(name))
+    fixes = [*overlay.map.fixes(name), *fixes]  # one may have been its REF
     overlay.map.set(name, [ref, *(each for each in overlay.map.refs(name) if each.watch)])
     overlay.map.add_fixes(name, fixes)
 

@@ -66,13 +66,26 @@ def test_update_cuts_a_patch_again_in_its_place(ours):
     assert "all is well" in ours.run("check").out
 
 
+def test_update_keeps_what_would_be_lost_until_told(ours):
+    upstream, path = ours.upstream, ours.folder / "patches" / PATCH
+    other = upstream.commit("Raise it", {"server/util.py": "LIMIT = 2\n"})
+    ours.start()
+    ours.run("add", ours.fix, "--name", PATCH)
+    assert "shares no file" in ours.run("add", other, "--update", "0001", expect=1).err
+    path.write_text(edited := path.read_text().replace('"empty body"', '"call support"'))
+    assert "call support" in ours.run("add", "--update", "0001", expect=1).err
+    assert path.read_text() == edited
+    kept = ours.run("add", "--update", "0001", "--discard-edits", "--json").json["old_text"]
+    assert ours.read(kept) == edited and "empty body" in path.read_text()
+
+
 def test_an_id_is_a_ref_where_upstream_ties_it_to_commits(ours):
     upstream = ours.upstream
     named = ours.change(f"Lift the limit ({CVE})", LIMIT)
     rest = upstream.commit(f"Raise the other\n\nCVE: {CVE}", {"server/util.py": "LIMIT = 2\n"})
     notes = "Changes\n\n- Drain first. :ghsa:`2222-3333-cccc`\n"
     noted = ours.change("Drain", ("flush()", "drain()"), files={"CHANGES.rst": notes})
-    notes += "- CVE-2026-2000: empty bodies (#12)\n- CVE-2026-3000: something\n"
+    notes += "- CVE-2026-2000: empty bodies (#12)\n- CVE-2026-3000: introduced in #12\n"
     upstream.commit(
         "Release", {"CHANGES.rst": notes, "server/about.py": "VERSION = '1.1'\n"}, tag="v1.1.0"
     )
@@ -105,6 +118,7 @@ def test_an_id_is_a_ref_where_upstream_ties_it_to_commits(ours):
 def test_fixes_is_filled_in_for_a_whole_fix_and_checked_when_typed(ours, tmp_path):
     both = ours.change(f"Lift the limits ({CVE})", LIMIT, files={"server/util.py": "LIMIT = 2\n"})
     ours.start()
+    assert "server/util.py" in ours.run("add", CVE, "--path", SOURCE, expect=1).err
     assert ours.run("add", both, "--path", SOURCE, "--json").json["fixes"] == []
     ours.start()
     assert ours.run("add", both, "--json").json["fixes"] == [CVE]
@@ -146,6 +160,16 @@ def test_fixes_is_filled_in_for_a_whole_fix_and_checked_when_typed(ours, tmp_pat
         (f"Fix a regression from {CVE}", "", False),
         (f'Revert "Fix {CVE}"', f"CVE: {CVE}", False),
         (f"Fix {CVE}5", "", False),
+        ("Mend a leak", f'Fixes: 0123abcd ("parser: fix {CVE}")', False),
+        (f"parser: revert the patch for {CVE}", "", False),
+        (f"Remove the workaround for {CVE}", "", False),
+        (f"Add a test for {CVE}", "", False),
+        (f"fuzz: add reproducer for {CVE}", "", False),
+        (f"Partially fix {CVE}", "", False),
+        ("Split it", f"This prepares to fix {CVE}.", False),
+        (f"Fix {CVE}, and add a test for it", "", True),
+        (f"Remove the debug page ({CVE})", "", True),
+        (f"Fix partial reads ({CVE})", "", True),
     ],
 )
 def test_a_mention_is_no_claim(subject, body, is_claimed):

@@ -47,6 +47,9 @@ def run(
         str | None,
         typer.Option(metavar="PATCH", help="Cut this patch again, from its own ref or REF."),
     ] = None,
+    discard_edits: Annotated[
+        bool, typer.Option("--discard-edits", help="With --update: give up your own changes to it.")
+    ] = False,
     fixes: Annotated[
         list[str] | None,
         typer.Option(metavar="ID", help="A CVE or GHSA id that it fixes. Repeatable."),
@@ -60,6 +63,7 @@ def run(
         raise BadInput("a patch that is cut again keeps its name", hint="leave out --name")
     ids = [each for text in fixes or () for each in parse_ids(text)]
     options = AddOptions(ref, reason, path or (), name, exclude or (), ids, update, with_followups)
+    options = msgspec.structs.replace(options, discard_edits=discard_edits)
     done = add_all(context, options, resume=resume)
     report = _joined([add_report(added) for added in done.added], ref)
     audit = add_audit(report, context, only=done.patches, security=False)
@@ -91,10 +95,8 @@ def add_report(added: Added) -> Report:
         blocks.append(Notice("note", message, details=part_lines(adaptation)))
     if fixes := added.event.patches[0].fixes:
         blocks.append(Notice("note", f"it fixes {', '.join(fixes)}"))
-    if added.options.update:
-        blocks.append(
-            Notice("note", "edits made to it by hand are gone; the ledger keeps its old text")
-        )
+    if added.old_text:
+        blocks.append(Notice("note", f"its old text, with any edits by hand, is {added.old_text}"))
     if added.change.is_open:
         blocks.append(Notice("note", "the pull request is open; forkgate follows it to its merge"))
     if added.change.may_have_more:
@@ -132,6 +134,7 @@ def add_report(added: Added) -> Report:
         "tests": added.guards.tests if added.guards.runs_tests else [],
         "probe": "\n".join(starting_probe(added)),
         "fixes": fixes,
+        "old_text": added.old_text,
         "event": added.event.id,
     }
     done = "Cut again for" if added.options.update else "Added to"

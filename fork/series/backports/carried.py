@@ -1,18 +1,14 @@
-"""What `add` asks before it cuts a patch: is it carried already, and what did it leave out?"""
+"""What `add` asks before it cuts a patch: is it carried already?"""
 
-import re
 from collections.abc import Sequence
 
-from fork.errors import BadInput, Refused
-from fork.git.commits import read_changes, read_commits
+from fork.errors import Refused
 from fork.git.repository import Repository
 from fork.history.content.fix import paths_that_count
 from fork.history.refs.resolve import Resolved, resolve_all
-from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.overlay.upstream_map import Ref
 from fork.patching.model import Patch
-from fork.series.own_changes.mapped_commits import addition_of
 
 
 class NothingToAdd(Refused):
@@ -65,35 +61,3 @@ def closest_patch(series: Sequence[Patch], cut: Patch) -> str | None:
 
 def own_refs(overlay: Overlay, name: str) -> list[Ref]:
     return [ref for ref in overlay.map.refs(name) if ref.kind != "none" and not ref.watch]
-
-
-def source_of(overlay: Overlay, name: str) -> Ref:
-    """The one upstream change that a patch can be cut from again."""
-    refs = own_refs(overlay, name)
-    if len(refs) != 1 or refs[0].kind == "security":
-        raise BadInput(
-            f"{name} is not mapped to one commit or pull request",
-            hint=f"say what to cut it from: `fork add REF --update {name}`",
-            file=overlay.map.label,
-            line=overlay.map.line(name),
-        )
-    return refs[0]
-
-
-def left_out_of(patch: Patch, ledger: Ledger, repository: Repository) -> list[str]:
-    """The files of its commits that a patch does without. Its header names only the first few,
-    but a pull request's old commits may be gone."""
-    added = addition_of(ledger, patch.name)
-    entry = added.entry_for(patch.name) if added else None
-    oids = repository.find_commits(entry.commits if entry else ()).values()
-    changes = read_changes(repository, read_commits(repository, list(oids)).values())
-    listed = note_in(patch, "Left-out").split(", ")
-    paths = {path for each in changes.values() for path in each}.union(filter(None, listed))
-    kept = {path.rpartition("/")[2] for path in patch.paths}  # the pin may have them elsewhere
-    return sorted(path for path in paths if path.rpartition("/")[2] not in kept)
-
-
-def note_in(patch: Patch, label: str) -> str:
-    """What `add` wrote after a label in a patch's header."""
-    found = re.search(rf"^{label}: (.*)", patch.header, re.MULTILINE)
-    return found[1] if found else ""

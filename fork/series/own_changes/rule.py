@@ -80,6 +80,14 @@ def own_changes(
     return {patch.name: by_patch.get(patch, OwnChanges()) for patch in patches}
 
 
+def changes_beyond(
+    overlay: Overlay, ledger: Ledger, repository: Repository, patch: Patch, oids: Sequence[str]
+) -> list[Part]:
+    """What a patch does that neither these commits nor its adaptation account for."""
+    adapted, claims = _adaptation(overlay, ledger, patch.name, oids), [(patch, oids)]
+    return _certain(repository, claims, lambda *claim: _without(adapted, _accounts(*claim)))[0]
+
+
 def adaptation_detail(repository: Repository, patch: Patch, oids: Sequence[str]) -> dict[str, Any]:
     """For an `added` event: what the new patch does that its commits do not."""
     [parts] = _certain(repository, [(patch, oids)], lambda *claim: _without([], _accounts(*claim)))
