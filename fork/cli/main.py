@@ -21,7 +21,7 @@ from fork.cli.parameters import flag, with_parameters
 from fork.errors import BadInput, Exit, ForkError, Undetermined
 from fork.formats.report import Report, error_report
 
-# What `fork --help` says of each command, which it can do without loading it.
+# What `fork --help` says of each command, in the order of use. It loads none of them.
 # The command NAME is the function `run` of the module fork.cli.commands.NAME.
 _PANELS = {
     "Start": {
@@ -31,41 +31,41 @@ _PANELS = {
     },
     "Look": {
         "status": "Show each patch against a tag, and what a bump would do. Changes nothing.",
-        "audit": "List upstream's reverts, follow-ups and security fixes that the fork lacks.",
-        "check": "List every problem of the overlay at once. For CI.",
-        "contains": (
-            "Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay."
-        ),
-        "ledger": "Show what was carried, when and why.",
-        "overlays": "List the overlays below this folder, as the workflows see them.",
         "releases": (
             "List upstream's tags newer than the pin, and how many patches each would let go."
         ),
+        "contains": (
+            "Is this fix in this release? Sees through cherry-picks and reverts. Needs no overlay."
+        ),
+        "check": "List every problem of the overlay at once. For CI.",
+        "audit": "List upstream's reverts, follow-ups and security fixes that the fork lacks.",
+        "ledger": "Show what was carried, when and why.",
+        "overlays": "List the overlays below this folder, as the workflows see them.",
     },
     "Bump": {
-        "bisect": "Find the upstream commit at which a probe's result changes. Changes nothing.",
-        "build": "Build the arms' images without running them, for `gate --prebuilt`.",
         "bump": "Move the pins, refresh what is carried, and propose retirements.",
-        "drop": "Give a patch up on the record, bypassing history and the gate. Needs --reason.",
-        "gate": "Build the arms, send the traffic, and write a receipt.",
+        "gate": "Test builds with and without each patch, and write a receipt.",
+        "retire": "Remove the proposals that both history and the gate release.",
         "promote": "Publish the very image that passed the gate.",
         "restore": (
             "Cancel a proposal, or bring back a retired or dropped patch, merged onto the pin."
         ),
-        "retire": "Remove the proposed patches that both history and traffic release.",
+        "drop": "Give a patch up on the record, bypassing history and the gate. Needs --reason.",
+        "build": "Build the gate's images, for `gate --prebuilt` or `--inside`.",
+        "bisect": "Find the upstream commit at which a probe's result changes. Changes nothing.",
         "sync": "Merge the pinned tag into a fork that holds upstream's tree, and commit.",
     },
     "Edit patches": {
         "add": "Backport an upstream commit or pull request onto the pin, as a new patch.",
-        "apply": "Apply the series to a plain folder, all or nothing.",
-        "revert": "Take the series off a plain folder, all or nothing.",
-        "branch": "Write the series to a branch of your repository, on upstream's history.",
-        "checkout": "Lay the series out as git commits on the pin, to edit with git.",
-        "export": "Write the commits of a checkout or a branch back as the series.",
         "map": "Set the upstream commits that a patch stands for.",
         "refresh": (
             "Regenerate the series, so that each patch applies to the pin at its stated lines."
         ),
+        "checkout": "Lay the series out as git commits on the pin, to edit with git.",
+        "export": "Write the commits of a checkout or a branch back as the series.",
+        "branch": "Write the series to a branch of your repository, on upstream's history.",
+        "apply": "Apply the series to a plain folder, all or nothing.",
+        "revert": "Take the series off a plain folder, all or nothing.",
     },
 }
 COMMANDS = {name: (panel, text) for panel, rows in _PANELS.items() for name, text in rows.items()}
@@ -179,7 +179,7 @@ def _global_options(
     ] = False,
 ) -> None:
     """Keep a patch series on upstream release tags, and retire a patch only when history and
-    live traffic agree that it can go."""
+    the gate agree that it can go."""
     if folder is not None:
         if not folder.is_dir():
             raise BadInput(f"{folder} is not a folder", hint="give -C a folder that exists")

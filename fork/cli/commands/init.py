@@ -7,6 +7,7 @@ import typer
 from fork.cli.options import Offline, folder_context
 from fork.formats.report import Notice, Report, Table
 from fork.operations.init import Start, init
+from fork.overlay.overlay import EVENTS_FOLDER
 
 Library = Annotated[
     bool,
@@ -26,8 +27,15 @@ def run(
 
 
 def files_table(start: Start) -> Table:
+    """Patches and events are many, and the report lists the patches anyway."""
+    overlay = start.overlay
+    patches = {overlay.patch_path(name) for name in overlay.series.entries}
     rows = [(path, "written", purpose) for path, purpose in start.written.items()]
     rows += ((path, "left alone", "it was already there") for path in start.left_alone)
+    rows = [row for row in rows if row[0] not in patches]
+    if events := [row for row in rows if row[0].startswith(f"{EVENTS_FOLDER}/")]:
+        rows = [row for row in rows if row not in events]
+        rows.append((f"{EVENTS_FOLDER}/", "written", "an event for each patch"))
     return Table(("file", "result", "what"), rows)
 
 
