@@ -323,3 +323,16 @@ def test_a_mirror_fetches_what_the_comparison_needs_and_keeps_it_for_offline(sto
     write_files(story.folder, {"fork.yaml": config})
     for flags in ([], ["--offline"]):
         assert own(story.rows("status", "v2", *flags)[NAME]) == [("a.py", "add", GUARD)]
+
+
+@pytest.mark.parametrize(("depth", "action"), [(8, "propose"), (4, "review")])
+def test_a_fix_in_a_block_that_upstream_indented_is_upstreams(story, depth, action):
+    def block(indent, line):
+        rows = {f"l{n}": f"{indent}a_value_{n} = compute({n})" for n in range(2, 10)}
+        return {"a.py": source("a", **rows | {"l5": line})}
+
+    story.upstream.commit("Indent", block(" " * 8, " " * 8 + "a_value_5 = compute(5)"))
+    fix = story.upstream.commit("Fix", block(" " * 8, " " * depth + FIX["l5"]), tag="v2")
+    story.carry(NAME, {"a.py": source("a", **FIX)}, refs=fix)
+    story.write()
+    assert at(story, "v2")[0] == action

@@ -68,6 +68,16 @@ class ChangedLines(NamedTuple):
         has_landmark = any(file.counts[line] == 1 for line in telling(above + below))
         return bool(seams) and has_landmark and not any(b"\n".join(s) in file for s in seams)
 
+    def is_made_indented(self, before: View, after: View) -> bool:
+        """Whether just this change is made, in a block that is indented otherwise as a whole."""
+        old, new = (side.framed(2).split(b"\n") for side in (self.old, self.new))
+        if not (telling(self.new.above[-2:]) and telling(self.new.below[:2])):
+            return False
+        if self.is_elsewhere(after):
+            return False
+        was = _shaped_like(old, before), _shaped_like(new, before)
+        return was == (1, 0) and (_shaped_like(old, after), _shaped_like(new, after)) == (0, 1)
+
     def is_reordered(self, file: View) -> bool:
         """Whether the added lines that `file` has just once stand in another order there."""
         once = dict.fromkeys(line for line in telling(self.new.lines) if file.counts[line] == 1)
@@ -130,6 +140,19 @@ def file_parts(section: FileDiff, path: str) -> Iterator[Part]:
 
 def printable_path(path: str) -> str:
     return text_of(path.encode(errors="surrogateescape"))
+
+
+def _shaped_like(lines: list[bytes], file: View) -> int:
+    """How often the file has these lines, each as deep as before compared with the others."""
+
+    def shape(some: Sequence[bytes]) -> list[tuple[int, bytes]]:
+        depths = [len(line.expandtabs()) - len(line.expandtabs().lstrip()) for line in some]
+        levels = sorted(set(depths))
+        return [(levels.index(d), line.lstrip()) for d, line in zip(depths, some, strict=True)]
+
+    wanted = shape(lines)
+    starts = (at for at, line in enumerate(file.lines) if line.lstrip() == wanted[0][1])
+    return sum(shape(file.lines[at : at + len(lines)]) == wanted for at in starts)
 
 
 def _runs(hunk: Hunk) -> Iterator[ChangedLines]:

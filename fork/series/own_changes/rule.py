@@ -158,6 +158,7 @@ class _Account:
             or (
                 makes(file, run.old.framed(), run.new.framed()) and not run.is_elsewhere(file.after)
             )
+            or run.is_made_indented(file.before, file.after)
         ]
         if len({at for _, at in made}) == len(self._runs):  # as is usual; no diff is needed then
             self._runs = []
