@@ -72,7 +72,9 @@ def find_runner(repository: Repository, commit: str) -> SuiteRunner | None:
         r"\.go$": _GOTESTSUM if "go.mod" in paths else None,
     }
     found = [ending for ending, runner in runners.items() if runner]
-    found.append(r"\.(c|cc|cpp|cxx)$")  # no runner: a script among C's tests is not a pytest suite
+    # C has no runner here, but it competes: a script among its tests is not a pytest suite.
+    found.append(r"\.(c|cc|cpp|cxx)$")
+    tests += (path for path in paths if path.startswith("testsuite/") and not is_test_file(path))
     most = max(found, key=lambda end: sum(bool(re.search(end, p)) for p in tests))
     return runners.get(most)
 

@@ -54,6 +54,7 @@ def package(**fields):
         ({"Cargo.toml": "", "src/lib.rs": ""}, "nextest"),
         ({"go.mod": "", "a_test.go": ""}, "gotestsum"),
         ({"tests/a.c": "", "tests/b.c": "", "tests/test_abi.py": ""}, None),
+        ({"testsuite/a.c": "", "testsuite/b.c": "", "testsuite/test_wasm.py": ""}, None),
         ({"tests/helper.c": "", "tests/test_a.py": ""}, "pytest"),
         (package(scripts={"test": "mocha"}), None),
         ({"package.json": "[not json"}, None),
