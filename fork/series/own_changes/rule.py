@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from fork.errors import BadInput
+from fork.errors import GET_CONTENTS_HINT, BadInput
 from fork.git.repository import MissingObjects, Repository
 from fork.history.content.file_versions import Version, View, differences
 from fork.history.model import Finding
@@ -218,7 +218,7 @@ def _certain(
         name = claims[answers.index(None)][0].name
         raise MissingObjects(
             f"the file contents needed to compare {name} with its commits are missing",
-            hint="run without --offline, or name a complete clone as the upstream",
+            hint=GET_CONTENTS_HINT,
         )
     return [answer for answer in answers if answer is not None]
 
