@@ -107,8 +107,9 @@ def test_it_installs_the_forkgate_beside_it(hub, upstream):
         shutil.copy(ROOT / name, tool)
     write_files(hub.folder, {"bin/fork": "#!/bin/sh\nexit 9\n"})
     libraries = [path for path in sys.path if path.endswith("site-packages")]
-    # No index: the libraries are lent by this environment. For pip, 0 turns isolation off.
+    # No index: the libraries are lent by this environment. For pip, 0 turns these off.
     hub.env |= {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_DEPS": "1"}
+    hub.env["PIP_NO_COMPILE"] = "0"
     hub.env |= {"PIP_IGNORE_INSTALLED": "1", "PYTHONPATH": os.pathsep.join(libraries)}
     command = f"contains {fix} v1 --upstream {upstream.url}"
     assert "outputs: 0 ancestor" in run_action(hub, {"command": command, "python": sys.executable})

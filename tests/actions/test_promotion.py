@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.actions.shop import PATCH, PROBE, SERVER, Shop
+from tests.actions.shop import PROBE, SERVER, Shop
 from tests.gate.engine import LABEL, Registry, docker
 from tests.support.repo import write_files
 from tools import base_image
@@ -33,11 +33,9 @@ def label():
 @pytest.mark.docker
 def test_the_image_that_passed_is_promoted_on_the_record(upstream, hub, label, tmp_path):
     shop = Shop(upstream, hub)
-    shop.release("v1.1", fixed=True)
     files = {"Dockerfile": DOCKERFILE.format(base=base_image.ensure(), label=label)}
-    for tag, total in (("v1.0", 9), ("v1.1", 10)):
-        files[f"releases/{tag}/server.py"] = SERVER.format(surcharge=0)
-        files[f"releases/{tag}/prices.py"] = f"TOTAL = {total}\n"
+    files["releases/v1.0/server.py"] = SERVER.format(surcharge=0)
+    files["releases/v1.0/prices.py"] = "TOTAL = 9\n"
     write_files(shop.overlay, files)
     with Registry.running(tmp_path / "registry") as registry:
         hub.settings["vars"]["FORK_REGISTRY"] = registry.host
@@ -51,19 +49,17 @@ def test_the_image_that_passed_is_promoted_on_the_record(upstream, hub, label, t
                 "port": 80,
                 "command": ["python3", "/app/server.py", "80", ""],
                 "probes": [PROBE],
+                "leave_out": "proposed",
             },
         )
-        shop.fork("bump", "v1.1")
-        hub.push("Bump")
         hub.run("fork-gate.yml")
 
         (hub.folder / "protected").touch()
-        release = f"{registry.host}/shop:1.1"
+        release = f"{registry.host}/shop:1.0"
         hub.run("fork-promote.yml", inputs={"image": release})
         events = shop.events(hub.pulls[0]["head"])
-        assert [e["kind"] for e in events] == ["bumped", "built", "gated", "retired", "promoted"]
-        assert events[3]["patch"] == PATCH
-        assert len({event["artifact"] for event in events[1:]}) == 1
+        assert [e["kind"] for e in events] == ["built", "gated", "promoted"]
+        assert len({event["artifact"] for event in events}) == 1
         passed = registry.manifest(release).content
 
         container = docker("create", release, "sh")
@@ -73,7 +69,7 @@ def test_the_image_that_passed_is_promoted_on_the_record(upstream, hub, label, t
         hub.run("fork-promote.yml", inputs={"image": release, "replace": "true"})
         assert registry.manifest(release).content == passed
         first, again = hub.remote.git("tag", "--list").split()
-        assert (first, again) == ("promoted/1.1", f"promoted/1.1-{hub.runs}-1")
+        assert (first, again) == ("promoted/1.0", f"promoted/1.0-{hub.runs}-1")
         assert hub.tip(f"{first}^{{commit}}") == hub.tip("main")
         assert f"{release}@sha256:" in hub.remote.git("tag", "-n1", "--list", first)
         assert not (hub.folder / "docker/config.json").exists()

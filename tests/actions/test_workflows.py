@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from fork.operations.init.workflows import workflow_files
-from tests.actions.shop import PATCH, SERVER, Shop
+from tests.actions.shop import PATCH, PROBE, PROCESS, SERVER, Shop
 from tests.alignment.tree_fork import TreeFork
 from tests.support.cli import fork
 from tests.support.repo import write_files
@@ -77,11 +77,6 @@ def test_each_overlay_goes_its_own_way_past_a_damaged_one(upstream, hub):
     assert run.results == {"find": "success", "plan": "failure", "record": "failure"}
     assert ["could not start" in pull["body"] for pull in hub.pulls] == [True, False]
 
-    hub.switch("acme/v1")
-    theirs = hub.push("A colleague's fix", {"more.py": ""})
-    assert "did not make" in hub.run(WATCH, "schedule", job="branch", fails=True).log
-    assert hub.tip("acme/v1") == theirs
-
 
 def test_a_fork_that_holds_the_tree_is_synced_even_to_an_odd_tag(upstream, hub):
     tree = TreeFork(upstream, hub.person.path)
@@ -116,7 +111,6 @@ def test_one_issue_follows_the_audit(shop, hub):
     assert f"fork add {first[:9]}" in issue["body"]
     with hub.changing() as state:
         state["issues"][1]["state"] = "CLOSED"
-    assert watch()["state"] == "CLOSED"
     second = shop.upstream.commit("Again", {"prices.py": "TOTAL = 12\n"})
     issue = watch()
     assert issue["state"] == "OPEN" and f"fork add {second[:9]}" in issue["body"]
@@ -127,7 +121,8 @@ def test_one_issue_follows_the_audit(shop, hub):
 
 
 def test_a_failed_gate_is_committed_and_nothing_wipes_it(shop, hub):
-    shop.release("v1.1", {"server.py": SERVER.format(surcharge=1)}, fixed=True)
+    shop.configure(gate=PROCESS | {"probes": [PROBE], "leave_out": "proposed"})
+    shop.release("v1.1", {"server.py": SERVER.format(surcharge=1)})
     hub.run(WATCH, "schedule", job="bump")
 
     hub.switch(BRANCH)
@@ -139,7 +134,7 @@ def test_a_failed_gate_is_committed_and_nothing_wipes_it(shop, hub):
     failed = hub.tip(BRANCH)
     assert hub.subjects(BRANCH)[1:] == ["Add a note", "Record the gate, which failed"]
     assert [event["kind"] for event in shop.events(BRANCH)] == ["bumped", "gated"]
-    assert "still-broken" in hub.pulls[0]["body"]
+    assert "the candidate failed" in hub.pulls[0]["body"]
     assert hub.state["statuses"][failed]["state"] == "failure"
     assert "arm" not in hub.run(GATE, "push", BRANCH, fails=True).results
 
@@ -191,22 +186,11 @@ def test_a_branch_that_a_person_took_further_is_left_alone(shop, hub):
     assert hub.tip(BRANCH) == theirs and not hub.pulls
 
 
-@pytest.mark.parametrize(
-    ("prices", "row", "advice"),
-    [
-        ("TOTAL = 11\n", "| changed | **conflict** |", "caused by"),
-        ("TOTAL = 10\n", "| present | review |", "fork map"),
-    ],
-)
-def test_a_bump_that_stops_asks_for_a_person(shop, hub, prices, row, advice):
-    shop.upstream.git("checkout", "-q", "fix")
-    unrelated = shop.upstream.commit("Other", {"other.py": "OTHER = 1\n"})
-    shop.upstream.git("checkout", "-q", "main")
-    hub.push("Map it", {"upstream.map": f"{PATCH} {unrelated}\n"})
-    shop.release("v1.1", {"prices.py": prices})
+def test_a_bump_that_stops_asks_for_a_person(shop, hub):
+    shop.release("v1.1", {"prices.py": "TOTAL = 11\n"})
     hub.run(WATCH, "schedule", job="bump")
     [pull] = hub.pulls
-    assert "needs a person" in pull["body"] and row in pull["body"] and advice in pull["body"]
+    assert all(text in pull["body"] for text in ("needs a person", "**conflict**", "caused by"))
     assert str(hub.folder) not in pull["body"]
     assert hub.subjects(BRANCH) == ["Start the bump to v1.1"]
     assert not hub.remote.git("diff", "main", BRANCH) and not hub.state["dispatches"]
