@@ -10,7 +10,7 @@ from fork.errors import BadInput, Exit
 from fork.formats import github
 from fork.formats.markdown import PULL_REQUEST_BODY, markdown_within
 from fork.formats.report import Report
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 from fork.overlay.overlay import find_root
 from fork.overlay.transaction import WORK
 

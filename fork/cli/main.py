@@ -73,7 +73,7 @@ COMMANDS = {name: (panel, text) for panel, rows in _PANELS.items() for name, tex
 _PARTS = {
     "bump --gate": "fork.cli.commands.bump.with_gate",
     "ledger for scanners": "fork.series.vex.gather",
-    "audit warnings": "fork.cli.audit_warnings",
+    "audit warnings": "fork.cli.notices.audit",
     "--all": "fork.cli.many_overlays",
     "GitHub Actions": "fork.cli.github",
 }

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from fork.git.runner import run_git
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 
 
 def converted_files(folder: Path) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fork.git.files import File, TreeEntry
 from fork.git.repository import Repository
-from fork.git.user_commit import index_info
+from fork.git.user.commit import index_info
 
 _NOBODY = "forkgate <forkgate@invalid> 0 +0000"
 _BASE, _OURS, _THEIRS = "1", "2", "3"  # git's stages

@@ -39,6 +39,8 @@ from fork.series.backports.carried import (
     mapped_carrier,
 )
 from fork.series.backports.cut import Extract, extract, mail_header
+from fork.series.backports.file_roles import Role
+from fork.series.backports.set_aside import files_to_set_aside, set_aside_detail
 from fork.series.backports.update import (
     left_out_of,
     note_in,
@@ -46,23 +48,21 @@ from fork.series.backports.update import (
     source_of,
     split_series,
 )
-from fork.series.blame import (
+from fork.series.cautions import conversion_warnings, ignore_warnings
+from fork.series.conflicts import ConflictSession
+from fork.series.conflicts.blame import (
     BlamedCommit,
     blame_conflicts,
     blame_lines,
     needed_by_conflict,
     prerequisites,
 )
-from fork.series.cautions import conversion_warnings, ignore_warnings
-from fork.series.conflicts import ConflictSession
-from fork.series.file_roles import Role
 from fork.series.fixes import edits_of, entry_for
-from fork.series.guards import Guards, guards_of
+from fork.series.guards.lookup import Guards, guards_of
+from fork.series.guards.runners import SuiteRunner, find_runner
 from fork.series.own_changes.rule import adaptation_detail
 from fork.series.patches import next_name
 from fork.series.rewrite import Carried, carry_all, merges_detail, sharing_files, write_patches
-from fork.series.runners import SuiteRunner, find_runner
-from fork.series.set_aside import files_to_set_aside, set_aside_detail
 
 
 class AddOptions(msgspec.Struct, frozen=True):

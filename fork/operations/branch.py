@@ -9,10 +9,10 @@ from typing import NamedTuple
 from fork.context import Context
 from fork.errors import BadInput, Refused, Undetermined
 from fork.git.commits import Commit
-from fork.git.patch_branch import import_commits
 from fork.git.runner import complaint
-from fork.git.user_git import UserGit
-from fork.git.user_repo import DEEPEN
+from fork.git.user.patch_branch import import_commits
+from fork.git.user.repo import DEEPEN
+from fork.git.user.runner import UserGit
 from fork.ledger.branches import taken_branches
 from fork.patching.header import names_in
 from fork.patching.model import Patch

@@ -11,9 +11,9 @@ from fork import locks
 from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.commits import read_commits
-from fork.git.patch_branch import BRANCH, INCOMING, PIN_BRANCH, PatchBranch
 from fork.git.repository import Repository, blob_ids
 from fork.git.upstream import open_clone
+from fork.git.user.patch_branch import BRANCH, INCOMING, PIN_BRANCH, PatchBranch
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.patching.model import Patch
 from fork.series.branch.state import (

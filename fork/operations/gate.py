@@ -19,8 +19,8 @@ from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned, plan_gate
 from fork.gate.plan.comparisons import Plan
 from fork.gate.plan.inputs import binding_of
-from fork.gate.run import result_files
-from fork.gate.run.join import collect, read_results, superseded
+from fork.gate.run.results import result_files
+from fork.gate.run.results.join import collect, read_results, superseded
 from fork.gate.run.runner import Runner
 from fork.history.model import Finding
 from fork.ledger.events import Event

@@ -14,8 +14,8 @@ from fork.patching.model import paths_of
 from fork.patching.rebase.renames import read_move
 from fork.patching.rebase.series import PatchWithBase, steps_on
 from fork.series import workarounds
-from fork.series.blame import blame_conflicts, blame_lines
 from fork.series.conflicts import ConflictSession
+from fork.series.conflicts.blame import blame_conflicts, blame_lines
 from fork.series.fixes import entry_for, find_fixes_by_name
 from fork.series.patches import comments_in, patches_of
 from fork.series.rewrite import (

@@ -14,10 +14,10 @@ from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.formats.fork_md import PAGE_NAME
 from fork.git.commits import common_ancestor
 from fork.git.files import TreeEntry
-from fork.git.patch_branch import unfinished_operation
 from fork.git.repository import Repository
-from fork.git.user_commit import AS_CHECKED_IN, Staging, edits_between, move_branch
-from fork.git.user_repo import DEEPEN, UserRepo
+from fork.git.user.commit import AS_CHECKED_IN, Staging, edits_between, move_branch
+from fork.git.user.patch_branch import unfinished_operation
+from fork.git.user.repo import DEEPEN, UserRepo
 from fork.overlay import transaction
 from fork.overlay.alignment import Alignment
 from fork.overlay.config.file import ConfigFile

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from fork.git.ignore_rules import ignored_without_git
 from fork.git.runner import run_git
-from fork.git.user_repo import top_folder
+from fork.git.user.ignore_rules import ignored_without_git
+from fork.git.user.repo import top_folder
 from fork.overlay.overlay import CONFIG_NAME
 from fork.overlay.transaction import WORK
 

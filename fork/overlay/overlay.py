@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fork import locks
 from fork.errors import BadInput, Refused
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 from fork.limits import CONFIG_BYTES, PATCH_BYTES
 from fork.overlay import transaction
 from fork.overlay.config.file import ConfigFile

@@ -19,7 +19,7 @@ import msgspec
 
 from fork import locks
 from fork.errors import BadInput, Refused
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 
 WORK = ".fork"
 

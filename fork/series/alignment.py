@@ -6,7 +6,7 @@ from typing import Literal
 from fork.context import Context
 from fork.errors import ForkError, Refused, Undetermined
 from fork.git.files import TreeEntry
-from fork.git.user_repo import DEEPEN, UserRepo
+from fork.git.user.repo import DEEPEN, UserRepo
 from fork.overlay.alignment import Alignment
 from fork.overlay.overlay import Overlay
 

@@ -23,8 +23,8 @@ from fork.patching.rebase.close import CloseMerger
 from fork.patching.rebase.content import Content, Fit, PatchOnTree
 from fork.patching.rebase.renames import expect_move, read_move
 from fork.patching.rebase.series import How, RebaseResult, rebase_series
-from fork.series.blame import BlamedCommit, blame_conflicts, blame_lines
 from fork.series.conflicts.advice import advice_for
+from fork.series.conflicts.blame import BlamedCommit, blame_conflicts, blame_lines
 from fork.series.fixes import edits_of, find_all_fixes
 from fork.series.own_changes.mapped_commits import is_mapped_by_content
 from fork.series.own_changes.rule import OwnChanges, own_changes

@@ -8,7 +8,7 @@ from fork.git.attributes import attributes_of, conversion_of
 from fork.git.files import LFS_POINTER, Tree
 from fork.git.repository import Repository
 from fork.git.runner import run_git
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 from fork.overlay.overlay import EVENTS_FOLDER, Overlay
 from fork.patching.model import Patch, paths_of
 

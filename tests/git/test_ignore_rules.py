@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fork.git.ignore_rules import ignored_without_git
-from fork.git.user_repo import ignored
+from fork.git.user.ignore_rules import ignored_without_git
+from fork.git.user.repo import ignored
 from tests.support.repo import write_files
 
 PATHS = [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fork.series.file_roles import role_of
+from fork.series.backports.file_roles import role_of
 from tests.support.repo import write_files
 from tests.support.story import source
 

@@ -87,8 +87,8 @@ def test_gitpython_is_loaded_in_one_place_and_only_once_it_is_used():
     def using(nodes):
         return any(name.partition(".")[0] == "git" for node in nodes for name in imports(node))
 
-    assert [str(path) for path, tree in MODULES.items() if using([tree])] == ["git/user_git.py"]
-    body = MODULES[Path("git/user_git.py")].body
+    assert [str(path) for path, tree in MODULES.items() if using([tree])] == ["git/user/runner.py"]
+    body = MODULES[Path("git/user/runner.py")].body
     assert not using(node for node in body if not isinstance(node, ast.FunctionDef))
 
 

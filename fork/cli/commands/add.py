@@ -6,8 +6,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from fork.cli.audit_warnings import add_audit, by_patch, settling
-from fork.cli.guard_advice import guard_advice, starting_probe
+from fork.cli.notices.audit import add_audit, by_patch, settling
+from fork.cli.notices.guard_advice import guard_advice, starting_probe
 from fork.cli.options import Offline, overlay_context
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import HOW, merge_fields, merge_notices, unportable_notices

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from fork.cli.audit_warnings import audit_fields, by_patch, doubt_notices, patch_notices, settling
 from fork.cli.many_overlays import run_on_all
+from fork.cli.notices.audit import audit_fields, by_patch, doubt_notices, patch_notices, settling
 from fork.cli.options import All, Offline, overlay_context
 from fork.context import Context
 from fork.errors import Exit

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from fork.cli.audit_warnings import add_audit, by_patch
 from fork.cli.many_overlays import run_on_all
+from fork.cli.notices.audit import add_audit, by_patch
 from fork.cli.options import All, Offline, overlay_context
 from fork.context import Context
 from fork.errors import Exit, ForkError

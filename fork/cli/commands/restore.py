@@ -1,7 +1,7 @@
 """The arguments and the report of `fork restore`."""
 
+from fork.cli.notices.production import production_fields, production_notices
 from fork.cli.options import Offline, OptionalPatch, Reason, overlay_context
-from fork.cli.production import production_fields, production_notices
 from fork.cli.resuming import Continue, required, resumable
 from fork.cli.wording import event_fields, outcome_blocks
 from fork.formats.report import Notice, Report

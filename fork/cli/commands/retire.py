@@ -7,8 +7,8 @@ import msgspec
 import typer
 
 from fork.cli.commands.gate.report import TONES
+from fork.cli.notices.production import production_fields, production_notices
 from fork.cli.options import Offline, overlay_context
-from fork.cli.production import production_fields, production_notices
 from fork.cli.wording import passed_over_notices
 from fork.errors import Exit
 from fork.formats.events import counted

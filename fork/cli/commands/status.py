@@ -10,8 +10,8 @@ import msgspec
 import typer
 
 from fork.cli.main import load
+from fork.cli.notices.unguarded import with_guards
 from fork.cli.options import All, Offline, overlay_context
-from fork.cli.unguarded import with_guards
 from fork.cli.wording import HOW, merge_fields, merge_notices
 from fork.context import Context
 from fork.errors import BadInput
@@ -22,9 +22,9 @@ from fork.formats.terminal import escape_line
 from fork.history.model import Finding, History, short
 from fork.operations.status import status
 from fork.patching.rebase.content import Content
-from fork.series.blame import blame_lines
 from fork.series.bump_plan import Action, BumpPlan, PatchPlan, off_track
-from fork.series.guards import guards_of
+from fork.series.conflicts.blame import blame_lines
+from fork.series.guards.lookup import guards_of
 from fork.series.own_changes.parts import part_lines
 
 _TONES: dict[Action, Tone] = {

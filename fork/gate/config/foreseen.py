@@ -9,7 +9,7 @@ from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import all_launches
 from fork.gate.images import copied_files
-from fork.git.user_repo import ignored, top_folder
+from fork.git.user.repo import ignored, top_folder
 from fork.overlay.overlay import Overlay
 
 

@@ -12,7 +12,7 @@ from fork.errors import BadInput
 from fork.gate.config.launch import Launch
 from fork.gate.images import copied_files
 from fork.gate.runtimes.compose.files import compose_file
-from fork.git.user_repo import ignored
+from fork.git.user.repo import ignored
 from fork.limits import PATCH_BYTES
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay
 from fork.overlay.textfile import read_limited

@@ -27,7 +27,7 @@ from fork.gate.runtimes.protocol import Mismatched, Unbuilt
 from fork.gate.runtimes.source_tree import Trees
 from fork.git.files import EXECUTABLE, REGULAR, File
 from fork.git.runner import without_credentials
-from fork.git.user_repo import UserRepo
+from fork.git.user.repo import UserRepo
 from fork.ledger.ledger import digest_of
 from fork.ledger.receipts import CANDIDATE, Build, BuiltImage, details, digest, receipts_in
 from fork.overlay import pins

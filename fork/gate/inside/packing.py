@@ -15,7 +15,7 @@ from fork.gate.runtimes.source_tree import Trees
 from fork.git.files import Tree
 from fork.ledger.receipts import CANDIDATE
 from fork.limits import MIB
-from fork.series.fix_tests import is_code, is_test_module
+from fork.series.guards.fix_tests import is_code, is_test_module
 
 # The record is committed, so it has to stay small.
 _MOST_ABOVE = MIB

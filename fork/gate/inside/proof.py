@@ -14,7 +14,7 @@ from pathlib import Path
 from fork.gate.images.stamp import Stamp, as_text, fingerprint, link_to
 from fork.gate.inside.search_paths import PACKAGES, SearchPaths
 from fork.git.files import is_under
-from fork.series.fix_tests import is_code
+from fork.series.guards.fix_tests import is_code
 
 # What an engine, a scheduler, a GPU's driver or a login changes.
 _OF_THE_BOX = re.compile(

@@ -18,9 +18,9 @@ from fork.gate.inside.workspace import workspace
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned, plan_gate
 from fork.gate.plan.comparisons import Plan
-from fork.gate.run.join import collect, read_results
 from fork.gate.run.logs import log_path
-from fork.gate.run.result_files import ResultWriter
+from fork.gate.run.results.join import collect, read_results
+from fork.gate.run.results.result_files import ResultWriter
 from fork.gate.run.runner import Runner
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import ArmResult, BuiltImage

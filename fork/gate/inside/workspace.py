@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fork.errors import Undetermined
 from fork.gate.inside.record import BuildRecord
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 from fork.limits import MIB
 from fork.overlay.transaction import WORK
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig
 from fork.gate.images import copied_files
-from fork.git.user_repo import ignored
+from fork.git.user.repo import ignored
 from fork.ledger.ledger import digest_of
 from fork.overlay import pins
 from fork.overlay.overlay import Overlay

@@ -9,7 +9,7 @@ from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import launch_of
 from fork.gate.images import copied_files, dockerfile
 from fork.gate.runtimes.compose.files import compose_file
-from fork.git.user_repo import ignored
+from fork.git.user.repo import ignored
 from fork.overlay import workaround_lines
 from fork.overlay.config.model import Gate
 from fork.overlay.config.workarounds import Lines

@@ -14,7 +14,7 @@ from fork.gate.run.boots import Boots
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.commands import run_commands, run_in_arm
 from fork.gate.run.logs import ArmLog
-from fork.gate.run.probe_results import command_result, probe_result
+from fork.gate.run.results.probes import command_result, probe_result
 from fork.gate.runtimes.protocol import Built, Runtime, Unprepared
 from fork.ledger.receipts import ProbeResult
 from fork.overlay.config.model import LogRules

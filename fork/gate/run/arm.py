@@ -20,7 +20,7 @@ from fork.gate.run.advisory import AdvisoryRun
 from fork.gate.run.boots import Boots
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.commands import run_commands, run_in_arm
-from fork.gate.run.probe_results import command_result, probe_result
+from fork.gate.run.results.probes import command_result, probe_result
 from fork.gate.runtimes.protocol import (
     Built,
     Mismatched,

@@ -25,7 +25,7 @@ from fork.gate.run import hooks
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun, worker_pool
 from fork.gate.run.pair import run_in_turns
-from fork.gate.run.result_files import Saved
+from fork.gate.run.results.result_files import Saved
 from fork.gate.runtimes.protocol import Runtime
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import CANDIDATE, ArmResult, BuiltImage

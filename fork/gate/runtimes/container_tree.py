@@ -18,7 +18,7 @@ from fork.gate.images.release_files import installed_at
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.runtimes.protocol import Job
 from fork.git.files import SYMLINK, File, Tree
-from fork.series.fix_tests import is_code, is_test_file
+from fork.series.guards.fix_tests import is_code, is_test_file
 
 _FOLDER = "/.forkgate"
 REPORT = f"{_FOLDER}/junit.xml"

@@ -14,7 +14,7 @@ from fork.gate.config.launch import Launch
 from fork.gate.images.context import replace_file, share_file
 from fork.gate.plan.arms import BuildSpec
 from fork.git.files import is_under
-from fork.git.user_repo import ignored
+from fork.git.user.repo import ignored
 from fork.overlay.transaction import WORK
 
 

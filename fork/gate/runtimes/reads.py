@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.runtimes.protocol import Unread
-from fork.series.fix_tests import is_test_file
+from fork.series.guards.fix_tests import is_test_file
 
 _NEVER_NS = 86_400 * 10**9  # before any modification time, so `relatime` records the first read
 

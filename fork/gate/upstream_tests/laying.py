@@ -28,7 +28,8 @@ from fork.patching.model import Patch
 from fork.patching.rebase.close.file import merge_closely
 from fork.patching.rebase.close.weave import Doubt
 from fork.patching.rebase.merge import merge_cleanly
-from fork.series.fix_tests import (
+from fork.series.backports.set_aside import set_aside_in
+from fork.series.guards.fix_tests import (
     changed_tests,
     is_code,
     is_test_file,
@@ -36,7 +37,6 @@ from fork.series.fix_tests import (
     root_of,
     runnable,
 )
-from fork.series.set_aside import set_aside_in
 
 _IDENTIFIER = re.compile(rb"[A-Za-z_]\w*")
 _OPENS_A_CASE = re.compile(r"\s*((pub|async|public|static|void)\s+)*(def|fn|func|void|it|test)\b")

@@ -8,7 +8,7 @@ from fork.context import Context
 from fork.errors import BadInput, Refused, Undetermined
 from fork.git.commits import Commit, common_ancestor, read_history
 from fork.git.files import Tree
-from fork.git.user_repo import DEEPEN
+from fork.git.user.repo import DEEPEN
 from fork.ledger.branches import TakenCommit, record_branch
 from fork.ledger.ledger import Ledger
 from fork.operations.adopt import Adopted, check_series, record_provenance

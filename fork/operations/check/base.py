@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.git.commits import common_ancestor
-from fork.git.user_repo import DEEPEN, UserRepo
+from fork.git.user.repo import DEEPEN, UserRepo
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.overlay.config.file import ConfigFile

@@ -13,7 +13,7 @@ from fork.context import Context
 from fork.errors import BadInput, Refused
 from fork.git.commits import Commit, read_commits
 from fork.git.files import Tree
-from fork.git.patch_branch import import_commits
+from fork.git.user.patch_branch import import_commits
 from fork.ledger.branches import TakenCommit, record_branch, taken_branches
 from fork.ledger.ledger import digest_of
 from fork.operations.export.plan import Exported, ExportedPatch, Leaving, plan, record

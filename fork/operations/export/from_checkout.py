@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fork.context import Context
 from fork.errors import BadInput, Refused
-from fork.git.patch_branch import PatchBranch
 from fork.git.upstream import open_clone
+from fork.git.user.patch_branch import PatchBranch
 from fork.operations.export.plan import Exported, plan, record
 from fork.overlay.overlay import Overlay
 from fork.patching.model import Patch, paths_of

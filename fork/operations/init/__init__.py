@@ -11,7 +11,7 @@ from fork.errors import BadInput
 from fork.git.repository import Repository
 from fork.git.runner import without_credentials
 from fork.git.upstream import open_upstream
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 from fork.operations.init.existing import OwnDockerfile, find_dockerfile, find_page
 from fork.operations.init.workflows import (
     Files,
@@ -25,8 +25,8 @@ from fork.overlay.config.model import Paths, Pin
 from fork.overlay.overlay import CONFIG_NAME, EVENTS_FOLDER, Overlay, write_lock
 from fork.overlay.textfile import TextFile
 from fork.overlay.transaction import is_unfinished
+from fork.series.guards.runners import UNKNOWN, SuiteRunner, find_runner, yaml_list
 from fork.series.publish import publish
-from fork.series.runners import UNKNOWN, SuiteRunner, find_runner, yaml_list
 
 _OUR_DOCKERFILE = OwnDockerfile("Dockerfile", pin=Pin("Dockerfile", "ARG BASE_TAG={tag}"))
 _SERIES, _MAP = "the patches, in apply order", "each patch's upstream commits"

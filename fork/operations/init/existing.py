@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fork.formats.fork_md import PAGE_NAME
-from fork.git.user_repo import top_folder
+from fork.git.user.repo import top_folder
 from fork.limits import CONFIG_BYTES
 from fork.overlay.config.model import Pin
 from fork.overlay.overlay import CONFIG_NAME

@@ -12,8 +12,8 @@ from fork.git.files import SUBMODULE, Tree
 from fork.git.repository import Repository, blob_ids
 from fork.git.tree_merge import TreeMerger
 from fork.git.upstream import open_clone
-from fork.git.user_git import UserGit
-from fork.git.user_repo import DEEPEN
+from fork.git.user.repo import DEEPEN
+from fork.git.user.runner import UserGit
 from fork.progress import Progress
 from fork.series.branch.commits import Work, read_work
 from fork.series.branch.flatten import TreeChange, flatten, own_changes

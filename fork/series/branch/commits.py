@@ -8,8 +8,8 @@ from typing import NamedTuple
 from fork.errors import Refused
 from fork.git.commits import Commit, read_changes, read_history
 from fork.git.files import Tree
-from fork.git.patch_branch import PIN_BRANCH
 from fork.git.repository import Repository
+from fork.git.user.patch_branch import PIN_BRANCH
 from fork.patching.apply.in_memory import part_of, try_patch, update, updated
 from fork.patching.header import author_of, credited, names_in, reworded, says_the_same
 from fork.patching.model import Patch

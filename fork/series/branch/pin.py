@@ -4,7 +4,7 @@ from fork.context import Context
 from fork.errors import Undetermined
 from fork.git.runner import complaint
 from fork.git.upstream import is_url
-from fork.git.user_git import UserGit
+from fork.git.user.runner import UserGit
 
 
 def fetch_pin(context: Context, git: UserGit) -> None:

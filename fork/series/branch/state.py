@@ -7,7 +7,7 @@ import msgspec
 
 from fork.errors import BadInput, Refused
 from fork.git.commits import Commit
-from fork.git.patch_branch import PatchBranch
+from fork.git.user.patch_branch import PatchBranch
 from fork.ledger.ledger import digest_of
 from fork.patching.model import Patch
 

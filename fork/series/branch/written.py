@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from fork.git.commits import read_commits
-from fork.git.patch_branch import NewCommit, import_commits
 from fork.git.repository import Repository
+from fork.git.user.patch_branch import NewCommit, import_commits
 from fork.ledger.ledger import digest_of
 from fork.patching.apply.in_memory import Rejected, apply_patch, update
 from fork.patching.header import author_of, message_of, with_trailer, zone_of

@@ -8,7 +8,7 @@ from fork.git.commits import read_changes, read_commits
 from fork.git.repository import Repository
 from fork.history.model import short
 from fork.patching.rebase.series import RebaseResult
-from fork.series.blame import BlamedCommit, regions_of, worded
+from fork.series.conflicts.blame import BlamedCommit, regions_of, worded
 
 _MOVED = 0.8  # of the lines; with fewer, a file only shares some idioms
 _MOST_FILES = 200  # of the commits to blame, so that a sweeping one costs no more than this

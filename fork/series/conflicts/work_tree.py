@@ -12,9 +12,9 @@ from typing import NamedTuple
 from fork.context import Context
 from fork.errors import BadInput, Undetermined
 from fork.git.files import File
-from fork.git.patch_branch import AS_COMMITTED, INCOMING, NewCommit, import_text
 from fork.git.repository import Repository, blob_ids
 from fork.git.runner import Result, run_git
+from fork.git.user.patch_branch import AS_COMMITTED, INCOMING, NewCommit, import_text
 from fork.patching.apply.in_memory import FileEdits, changes_between, try_patch, update
 from fork.patching.model import paths_of
 from fork.patching.parse.patch import reread

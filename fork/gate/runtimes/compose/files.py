@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from fork.errors import BadInput
-from fork.git.user_repo import ignored
+from fork.git.user.repo import ignored
 from fork.limits import CONFIG_BYTES
 from fork.overlay.config import yaml as nodes
 from fork.overlay.config.model import Compose

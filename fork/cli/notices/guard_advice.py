@@ -5,7 +5,7 @@ import re
 
 from fork.formats.report import Block, Excerpt
 from fork.operations.add import Added
-from fork.series.runners import UNKNOWN
+from fork.series.guards.runners import UNKNOWN
 
 
 def guard_advice(added: Added) -> tuple[list[Block], str]:

@@ -8,7 +8,7 @@ from fork.history.model import Finding
 from fork.ledger.receipts import TESTS_PREFIX
 from fork.overlay.config.model import Gate
 from fork.overlay.series import matches
-from fork.series.fix_tests import changed_tests, runnable
+from fork.series.guards.fix_tests import changed_tests, runnable
 
 
 class Guards(NamedTuple):

@@ -7,7 +7,7 @@ from fork.git.files import Tree, is_under
 from fork.ledger.ledger import Ledger
 from fork.patching.model import Patch
 from fork.patching.rebase.series import PatchWithBase, rebase_series
-from fork.series.file_roles import Role, role_of
+from fork.series.backports.file_roles import Role, role_of
 from fork.series.own_changes.mapped_commits import addition_of
 
 _RANKS: dict[Role, int] = {"code": 0, "test": 1, "docs": 1, "CI": 1, "release notes": 2}

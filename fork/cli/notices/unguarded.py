@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from fork.formats.events import counted
 from fork.formats.report import Notice, Report
-from fork.series.guards import Guards
+from fork.series.guards.lookup import Guards
 
 
 def with_guards(report: Report, guards: Mapping[str, Guards]) -> Report:

@@ -12,7 +12,7 @@ from fork.history.model import short
 from fork.patching.model import Patch
 from fork.patching.rebase.close.names import LostNames
 from fork.patching.rebase.series import RebaseResult
-from fork.series.file_roles import role_of
+from fork.series.backports.file_roles import role_of
 
 _REGION = rb"(?ms)^<{7} upstream\r?\n(.*?)^={7}\r?\n(.*?)^>{7} "
 _PROSE = re.compile(rb'""".*?"""|/\*.*?\*/|(?://|#(?![a-z]))[^\n]*|"[^"\n]*"', re.DOTALL)

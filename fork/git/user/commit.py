@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from fork.errors import Refused
 from fork.git.files import EXECUTABLE, REGULAR, SYMLINK, File, TreeEntry
-from fork.git.patch_branch import quoted
 from fork.git.runner import Result
-from fork.git.user_repo import UserRepo
+from fork.git.user.patch_branch import quoted
+from fork.git.user.repo import UserRepo
 
 _UNMERGED = TreeEntry(0, "")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from fork.history.content.fix import is_note
-from fork.series.fix_tests import is_code, is_test_file
+from fork.series.guards.fix_tests import is_code, is_test_file
 
 Role = Literal["code", "test", "docs", "CI", "release notes"]
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from fork.errors import BadInput
-from fork.git.ignore_rules import ignored_without_git
 from fork.git.repository import Repository
 from fork.git.runner import Result, Sandbox, complaint, run_git
-from fork.git.user_git import UserGit
+from fork.git.user.ignore_rules import ignored_without_git
+from fork.git.user.runner import UserGit
 
 DEEPEN = "fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in actions/checkout"
 

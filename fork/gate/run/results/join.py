@@ -9,8 +9,8 @@ from fork.gate.compare.store import ReplyStore
 from fork.gate.decide import past_failures
 from fork.gate.plan.builds import Planned
 from fork.gate.plan.inputs import fingerprints
-from fork.gate.run import result_files
-from fork.gate.run.result_files import ResultFile
+from fork.gate.run.results import result_files
+from fork.gate.run.results.result_files import ResultFile
 from fork.ledger.receipts import CANDIDATE, ArmResult, digest
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fork.git.repository import MissingObjects, Repository
 from fork.overlay.config.file import yaml_text
-from fork.series.fix_tests import is_test_file
+from fork.series.guards.fix_tests import is_test_file
 
 
 class SuiteRunner(NamedTuple):
