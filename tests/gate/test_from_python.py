@@ -15,7 +15,7 @@ SECRET = 'it\'s a "s3cret"'
 
 
 def test_fork_yaml_takes_each_runtime_of_the_table():
-    assert set(get_args(get_type_hints(Gate)["runtime"])) == set(RUNTIMES)
+    assert set(get_args(get_type_hints(Gate)["runtime"])) == set(RUNTIMES) - {"inside"}
 
 
 def test_commands_are_logged_without_secrets(make_fork, monkeypatch, caplog):

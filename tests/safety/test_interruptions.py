@@ -27,6 +27,8 @@ SCENES = [
     "gate",
     "retire",
 ]
+# The others write only through the transaction, whose answer to a full disk `bump` shows.
+OWN_WRITES = ["init", "bump", "continue", "export", "gate"]
 
 
 def copies(story):
@@ -37,8 +39,10 @@ def copies(story):
         shutil.rmtree(copy)
 
 
-@pytest.mark.parametrize(("fault", "code"), [(kill, -9), (disk_full, 3)], ids=["kill", "disk full"])
-@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize(
+    ("scene", "fault", "code"),
+    [(scene, kill, -9) for scene in SCENES] + [(scene, disk_full, 3) for scene in OWN_WRITES],
+)
 def test_the_overlay_is_as_it_was_or_as_it_should_become(story, scene, fault, code):
     arguments = prepare(story, scene)
     fresh = copies(story)

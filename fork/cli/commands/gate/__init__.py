@@ -16,6 +16,7 @@ from fork.operations import gate as operation
 from fork.overlay.config.runtimes import RuntimeName
 
 _START_BYTES = 256
+_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")  # may lead to a log that already has lines
 
 
 def run(
@@ -101,8 +102,7 @@ def _require_replaceable(path: Path | None, mark: bytes, kind: str) -> None:
     """Only an empty file or an earlier one of its kind, which has `mark` near its start."""
     if path and path.is_dir():
         raise BadInput("is a folder", hint="name a file to write", file=path)
-    # /dev/stdout may lead to a log that already has lines.
-    if path and path.is_file() and not path.is_relative_to("/dev"):
+    if path and path.is_file() and not str(path).startswith(_STREAMS):
         with writing(path), path.open("rb") as file:
             start = file.read(_START_BYTES)
         if start.strip() and mark not in start:
