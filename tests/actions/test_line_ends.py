@@ -1,5 +1,6 @@
 """A receipt that a runner wrote, in a checkout that converts line ends."""
 
+import json
 import sys
 
 from tests.actions.shop import PROBE, PROCESS, Shop
@@ -30,6 +31,17 @@ def test_a_checkout_with_autocrlf_keeps_its_receipt_until_a_real_change(upstream
         write_files(clone, {name: converted + b"# more\r\n"})
         assert receipt(clone) is None
         write_files(clone, {name: converted})
+
+    # A bug that another run saw on this build counts here too.
+    [gated] = (clone / "ledger").glob("*-gated-*.json")
+    arms = json.loads(gated.read_text())["detail"]["arms"]
+    [arm] = (each for each in arms if each["role"] == "candidate")
+    [script] = (each for each in arm["probes"] if each["name"] == "script")
+    seen = {"probe": "script", "identity": script["identity"], "signature": True, "reason": "boom"}
+    seen |= {"artifact": arm["artifact"], "content": arm["content"], "time": arm["finished"]}
+    write_files(clone, {".fork/sightings.jsonl": json.dumps(seen)})
+    assert "has shown its bug" in fork(clone, "retire", expect=1).text
+    write_files(clone, {".fork/sightings.jsonl": None})
     assert fork(clone, "retire", "--json").json["retired"]
 
     # Here git would commit the CRLF.

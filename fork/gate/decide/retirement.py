@@ -61,11 +61,13 @@ class CurrentReceipt:
     overlay has changed since. A run that could send no request does not hide the one before it."""
 
     def __init__(self, gate: GateConfig, commit: str) -> None:
-        self._gate, self._all = gate, receipts_in(gate.ledger)
+        self._all = receipts_in(gate.ledger)
         if not self._all:
             raise Refused("no gate has run, so there is no receipt", hint="run `fork gate`")
         tried = [each for each in self._all if not each[1].says_nothing]
-        self.event, self._receipt = self._first_that_holds([*tried[:1], self._all[0]], commit)
+        newest = [*tried[:1], self._all[0]]
+        # Past failures are known by their probes' files, so the gate is read as the receipt saw it.
+        self._gate, self.event, self._receipt = _first_that_holds(gate, newest, commit)
         self.passed_over = None if self.event is self._all[0][0] else self._all[0][0]
         self.refusal = self._candidate_refusal()  # why it lets nothing retire, and nothing ship
 
@@ -94,18 +96,6 @@ class CurrentReceipt:
         kinds = sorted({"tests" if name.startswith(TESTS_PREFIX) else "probe" for name in seen})
         return (kinds or ["waiver"]) + ["traffic"] * self._receipt.server
 
-    def _first_that_holds(
-        self, receipts: Sequence[tuple[Event, Receipt]], commit: str
-    ) -> tuple[Event, Receipt]:
-        removed = self._gate.ledger.removed_patches()
-        probes = [probe.name for probe in self._gate.settings.all_probes]
-        for gate in _as_here_and_as_committed(self._gate):
-            now = binding_of(gate, commit)
-            for event, receipt in receipts:
-                if not (stale := changes(receipt.binding, now, removed=removed, configured=probes)):
-                    return event, receipt
-        raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
-
     def _candidate_refusal(self) -> str | None:
         receipt = self._receipt
         if receipt.missing:
@@ -118,6 +108,19 @@ class CurrentReceipt:
         for name, failure in stuck.items():
             return f"{name} has shown its bug on this same build: {failure.reason}"
         return None if receipt.candidate_passed else "the candidate failed the newest gate"
+
+
+def _first_that_holds(
+    here: GateConfig, receipts: Sequence[tuple[Event, Receipt]], commit: str
+) -> tuple[GateConfig, Event, Receipt]:
+    removed = here.ledger.removed_patches()
+    probes = [probe.name for probe in here.settings.all_probes]
+    for gate in _as_here_and_as_committed(here):
+        now = binding_of(gate, commit)
+        for event, receipt in receipts:
+            if not (stale := changes(receipt.binding, now, removed=removed, configured=probes)):
+                return gate, event, receipt
+    raise Refused("the newest receipt is stale", details=stale, hint="run `fork gate` again")
 
 
 def _as_here_and_as_committed(gate: GateConfig) -> Iterator[GateConfig]:
