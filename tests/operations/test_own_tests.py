@@ -85,6 +85,7 @@ def test_adopt_takes_a_library_too(tmp_path):
     folder.mkdir()
     upstream = ("--upstream", library.upstream.path, "--tag", "v1")
     fork(folder, "adopt", library.root / "patches", *upstream, "--library")
+    assert not (folder / "Dockerfile").exists() and "pins" not in settings(folder)
     assert fork(folder, "status", "--json").json["patches"][0]["guards"] == [f"tests:{PATCH}"]
 
 

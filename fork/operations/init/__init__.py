@@ -74,10 +74,12 @@ def starting(
         runner = find_runner(repository, commit)
         gate = _gate_values(runner, library)
         theirs = find_dockerfile(root, paths.patches, tag, repository.list_tree(commit))
-        values = gate | {"dockerfile": theirs or _OUR_DOCKERFILE}
+        values = gate | {"dockerfile": theirs or (None if library else _OUR_DOCKERFILE)}
         files = _files(root, without_credentials(url), tag, commit, paths, values)
         for name, path in (("Dockerfile", theirs and theirs.path), ("FORK.md", find_page(root))):
             files[path or name] = files.pop(name)  # so it is left alone
+        if not values["dockerfile"]:
+            del files["Dockerfile"]
         workflows, older = _workflows(root)
         files |= workflows
         files |= {path: (data, "") for path, data in brought.items()}
