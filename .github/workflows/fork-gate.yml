@@ -71,6 +71,7 @@ jobs:
     outputs:
       matrix: ${{ steps.matrix.outputs.matrix }}
       needed: ${{ steps.matrix.outputs.needed }}
+      prebuilt: ${{ steps.matrix.outputs.prebuilt }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -88,6 +89,7 @@ jobs:
         id: matrix
         env:
           ARMS: ${{ steps.arms.outputs.json-file }}
+          REGISTRY: ${{ vars.FORK_REGISTRY }}
         run: |
           # Arms whose times are compared share a job, and so a machine.
           matrix=$(jq -c '.arms as $arms | [$arms[] | select(.runs_with == null) | .name as $name
@@ -96,12 +98,14 @@ jobs:
             | [range(0; length; [$size, 1] | max) as $at | .[$at:$at + $size] | add | join(" ")]' "$ARMS")
           # A push that changes nothing that the receipt covers needs no new one.
           needed=$(jq '.receipt == null or env.GITHUB_EVENT_NAME != "push"' "$ARMS")
-          printf 'matrix=%s\nneeded=%s\n' "$matrix" "$needed" >>"$GITHUB_OUTPUT"
+          # The registry may be for the repository's other overlays.
+          prebuilt=$(jq '.has_image and env.REGISTRY != ""' "$ARMS")
+          printf 'matrix=%s\nneeded=%s\nprebuilt=%s\n' "$matrix" "$needed" "$prebuilt" >>"$GITHUB_OUTPUT"
 
   build:
     name: Build and push
     needs: [find, plan]
-    if: needs.plan.outputs.needed == 'true' && vars.FORK_REGISTRY != ''
+    if: needs.plan.outputs.needed == 'true' && needs.plan.outputs.prebuilt == 'true'
     runs-on: ${{ vars.FORK_BUILD_RUNNER || 'ubuntu-latest' }}
     permissions:
       contents: read
@@ -119,6 +123,7 @@ jobs:
           command: build --push --no-stamp
           git-token: ${{ secrets.FORK_GIT_TOKEN }}
           git-server: ${{ vars.FORK_GIT_SERVER }}
+          cache: false
           variables: ${{ secrets.FORK_VARIABLES }}
           registry: ${{ vars.FORK_REGISTRY }}
           registry-user: ${{ vars.FORK_REGISTRY_USER }}
@@ -135,7 +140,7 @@ jobs:
     needs: [find, plan, build]
     if: >-
       !cancelled() && needs.plan.outputs.needed == 'true' && needs.plan.outputs.matrix != '[]' &&
-      (needs.build.result == 'success' || vars.FORK_REGISTRY == '')
+      (needs.build.result == 'success' || needs.plan.outputs.prebuilt == 'false')
     runs-on: ${{ vars.FORK_GATE_RUNNER || 'ubuntu-latest' }}
     permissions:
       contents: read # this job runs upstream's code
@@ -170,7 +175,7 @@ jobs:
         run: printf 'first=%s\nflags=%s\n' "${ARMS%% *}" "--arm=${ARMS// / --arm=}" >>"$GITHUB_OUTPUT"
       - uses: ./ # zizmor: ignore[self-repository]
         with:
-          command: gate ${{ steps.arms.outputs.flags }} ${{ vars.FORK_REGISTRY != '' && '--prebuilt' || '' }}
+          command: gate ${{ steps.arms.outputs.flags }} ${{ needs.plan.outputs.prebuilt == 'true' && '--prebuilt' || '' }}
           git-token: ${{ secrets.FORK_GIT_TOKEN }}
           git-server: ${{ vars.FORK_GIT_SERVER }}
           arguments: --out=${{ runner.temp }}/arms/${{ steps.arms.outputs.first }}.json
@@ -251,7 +256,9 @@ jobs:
           jq -r '.receipt | "exit-code=\(if .passed then 0 else 1 end)", "candidate_passed=\(.candidate_passed)"' \
             "$ARMS" >>"$GITHUB_OUTPUT"
       - id: gate
-        if: needs.plan.outputs.needed == 'true' && (needs.build.result == 'success' || vars.FORK_REGISTRY == '')
+        if: >-
+          needs.plan.outputs.needed == 'true' &&
+          (needs.build.result == 'success' || needs.plan.outputs.prebuilt == 'false')
         uses: ./ # zizmor: ignore[self-repository]
         with:
           command: gate --join

@@ -80,7 +80,8 @@ jobs:
       - name: Generate the sample upstream
         run: tools/sample-upstream
       # It fails rather than lose a commit that somebody pushed there.
-      - uses: ./ # zizmor: ignore[self-repository]
+      - id: written
+        uses: ./ # zizmor: ignore[self-repository]
         with:
           command: branch
           git-token: ${{ secrets.FORK_GIT_TOKEN }}
@@ -94,7 +95,12 @@ jobs:
         env:
           # GitHub's own token may not push upstream's workflow files.
           GH_TOKEN: ${{ secrets.FORK_BRANCH_TOKEN || github.token }}
+          WRITTEN: ${{ steps.written.outputs.json-file }}
         run: |
+          if ! jq -e '.strangers == []' "$WRITTEN" >/dev/null; then
+            echo "::error::The branch has patches that the overlay lacks. Merge them, or push it yourself."
+            exit 1
+          fi
           git config --replace-all credential.helper ''
           git config --add credential.helper '!gh auth git-credential'
           git config user.name 'github-actions[bot]'

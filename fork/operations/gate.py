@@ -17,7 +17,6 @@ from fork.gate.decide.verdicts import candidate_exit
 from fork.gate.inside.running import BoxRun, run_inside
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned, plan_gate
-from fork.gate.plan.comparisons import Plan
 from fork.gate.plan.inputs import binding_of
 from fork.gate.run.results import result_files
 from fork.gate.run.results.join import collect, read_results, superseded
@@ -91,8 +90,8 @@ def gate(context: Context, options: GateOptions) -> Gated:
     return Gated(gate, event, judged, findings, resumed, ignored, is_stale)
 
 
-def plan_only(context: Context, options: GateOptions) -> Plan:
-    return _plan(context, options, os.environ).plan
+def plan_only(context: Context, options: GateOptions) -> Planned:
+    return _plan(context, options, os.environ)
 
 
 def standing_receipt(context: Context) -> CurrentReceipt | None:

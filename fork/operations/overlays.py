@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,25 +31,47 @@ class ListedOverlay(NamedTuple):
         return f"{BUMP_BRANCH}-{self.name}" if self.name else BUMP_BRANCH
 
 
-def list_overlays(top: Path, wanted: Sequence[str] = ()) -> list[ListedOverlay]:
-    """The `wanted` folders, or else all. One that cannot be read is listed like the rest."""
+def list_overlays(
+    top: Path, wanted: Sequence[str] = (), one: str | None = None
+) -> list[ListedOverlay]:
+    """The `wanted` folders, or else all. One that cannot be read is listed like the rest.
+    With `one`, a branch: the only one of those, or the one that is bumped there."""
     found = find_overlays(top)
     paths = list(dict.fromkeys(map(posixpath.normpath, wanted))) or found
     for path in paths:
         if not os.path.lexists(top / path / CONFIG_NAME):
             hint = f"name a folder that holds a {CONFIG_NAME}; `fork overlays` lists them"
             raise BadInput(f"{path} is no overlay", hint=hint)
-    names = _names({*found, *paths})
-    return [_read(top, path, names[path]) for path in paths]
+    known = {path: _read(top, path, name) for path, name in _names({*found, *paths}).items()}
+    if one is not None:
+        paths = [_choose(paths, known.values(), one)]
+    return [_without_a_shared_branch(known[path], known.values()) for path in paths]
 
 
-def choose(overlays: Sequence[ListedOverlay], branch: str) -> ListedOverlay:
-    """The only one, or the one that is bumped on this branch."""
-    fitting = [each for each in overlays if len(overlays) == 1 or each.bump_branch == branch]
-    if not fitting:
-        problem = f"there are {len(overlays)} overlays, and this is for one"
-        raise BadInput(problem, details=[each.path for each in overlays], hint="name its folder")
-    return fitting[0]
+def _choose(paths: Sequence[str], known: Iterable[ListedOverlay], branch: str) -> str:
+    """Never another than the branch's own, whose pull request would get the other's verdict."""
+    owner = next((each.path for each in known if each.bump_branch == branch), None)
+    if owner and owner not in paths:
+        problem = f"{branch} is the branch of {owner}, which was not named"
+        raise BadInput(problem, details=paths, hint=f"name {owner}, or use another branch")
+    if not owner and len(paths) != 1:
+        problem = f"there are {len(paths)} overlays, and this is for one"
+        raise BadInput(problem, details=paths, hint="name its folder")
+    return owner or paths[0]
+
+
+def _without_a_shared_branch(own: ListedOverlay, known: Iterable[ListedOverlay]) -> ListedOverlay:
+    """A copied overlay keeps its `branch`, and the watch would let each overwrite the other."""
+    sharing = sorted(each.path for each in known if own.branch and each.branch == own.branch)
+    if len(sharing) < 2:
+        return own
+    error = BadInput(
+        f"several overlays have `branch: {own.branch}`, so the watch does not write it",
+        details=sharing,
+        hint="give each a branch of its own",
+        file=posixpath.normpath(f"{own.path}/{CONFIG_NAME}"),
+    )
+    return own._replace(branch=None, damage=error)
 
 
 def _read(top: Path, path: str, name: str) -> ListedOverlay:

@@ -8,8 +8,10 @@ from tests.support.cli import fork
 from tests.support.repo import write_files
 
 SERVER = """\
-import http.server, socketserver, sys
+import http.server, os, socketserver, sys
 import prices
+
+assert "FORK_GIT_TOKEN" not in os.environ
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):

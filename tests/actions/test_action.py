@@ -169,6 +169,13 @@ def test_each_overlay_has_a_branch_of_its_own(tmp_path):
         assert (chosen["path"], chosen["bump_branch"]) == ("a/b", branches["a/b"])
     assert "name its folder" in fork(tmp_path, "overlays", "--one=main", expect=2).err
     assert "is no overlay" in fork(tmp_path, "overlays", "a", expect=2).err
+    refused = fork(tmp_path, "overlays", "--one", branches["lts"], "a/b", expect=2)
+    assert "is the branch of lts" in refused.err
+
+    copied = "version: 1\nupstream: {url: ../up, tag: v1}\nbranch: acme/v1\n"
+    write_files(tmp_path, {"lts/fork.yaml": copied, "a/b/fork.yaml": copied})
+    assert "several overlays have" in fork(tmp_path, "overlays", "lts").text
+    assert fork(tmp_path, "overlays", "lts", "--json").json["overlays"][0]["branch"] is None
 
 
 @pytest.mark.parametrize(

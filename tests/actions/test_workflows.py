@@ -21,6 +21,7 @@ def shop(upstream, hub):
 
 def test_a_new_tag_becomes_a_pull_request_a_gate_and_a_retirement(upstream, hub):
     shop, branch = Shop(upstream, hub, "deploy/server"), "forkgate/bump-deploy-server"
+    hub.settings["vars"]["FORK_REGISTRY"] = "127.0.0.1:9"  # for other overlays: this has no image
     shop.release("v1.1", fixed=True)
     assert set(hub.run(WATCH, "schedule").results) == {"find", "audit", "bump"}
     [pull] = hub.pulls
@@ -76,6 +77,19 @@ def test_each_overlay_goes_its_own_way_past_a_damaged_one(upstream, hub):
     run = hub.run_dispatched(fails=True)
     assert run.results == {"find": "success", "plan": "failure", "record": "failure"}
     assert ["could not start" in pull["body"] for pull in hub.pulls] == [True, False]
+
+    # A colleague's work on that branch: first a patch that main lacks, then a commit by hand.
+    hub.person.git("checkout", "-q", "-b", "unmerged")
+    shop.fork("add", upstream.commit("Add more", {"more.py": "MORE = 1\n"}))
+    hub.person.commit("Carry it")
+    shop.fork("branch", "acme/v1", "--repo", hub.person.path)
+    hub.person.git("checkout", "-q", "acme/v1")
+    for files, refusal in (({}, "that the overlay lacks."), ({"mine.py": ""}, "did not make")):
+        if files:
+            hub.person.commit("A colleague's fix", files)
+        hub.person.git("push", "-q", "origin", "acme/v1")
+        assert refusal in hub.run(WATCH, "schedule", job="branch", fails=True).log
+        assert hub.tip("acme/v1") == hub.person.git("rev-parse", "HEAD")
 
 
 def test_a_fork_that_holds_the_tree_is_synced_even_to_an_odd_tag(upstream, hub):

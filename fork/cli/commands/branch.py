@@ -41,6 +41,7 @@ def run(
             "previous": done.previous,
             "changed": changed,
             "kept": done.kept,
+            "strangers": done.strangers,
             "patches": [{"name": patch.name, "commit": oid} for patch, oid in done.commits],
         },
         next=_push(done, name, repo),

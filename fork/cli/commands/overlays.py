@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fork.formats.report import Block, Report, Table, count, error_notice
-from fork.operations.overlays import ListedOverlay, choose, list_overlays
+from fork.operations.overlays import ListedOverlay, list_overlays
 
 
 def run(
@@ -18,9 +18,7 @@ def run(
         typer.Option(metavar="BRANCH", help="List the only overlay, or the one bumped on BRANCH."),
     ] = None,
 ) -> Report:
-    overlays = list_overlays(Path.cwd(), folders or ())
-    if one is not None:
-        overlays = [choose(overlays, one)]
+    overlays = list_overlays(Path.cwd(), folders or (), one)
     rows = [(each.path, each.bump_branch, _extras(each)) for each in overlays]
     blocks: list[Block] = [Table(("overlay", "bumped on", "the watch also runs"), rows)]
     blocks += (error_notice(each.damage, "warning") for each in overlays if each.damage)

@@ -79,7 +79,8 @@ class ProcessRuntime:
         prebuilt: Mapping[str, BuiltImage] | None,
     ) -> None:
         self._gate, self._run, self._trees = gate, run, trees
-        self._withheld = variables_to_withhold(gate.overlay, gate.ledger)
+        # The action's token is for our own git, and not for upstream's code.
+        self._withheld = {"FORK_GIT_TOKEN", *variables_to_withhold(gate.overlay, gate.ledger)}
         self._fixed_port, self._building_candidate = threading.Lock(), threading.Lock()
         self._outputs: dict[Path, list[Path]] = {}  # what `build` made, by tree
         self._candidate: Built | None = None  # with `incremental`, once it is built

@@ -83,7 +83,7 @@ def run(
         prebuilt, jobs, fresh, runtime, control_dockerfile, results or ()
     )
     if plan:
-        return plan_report(operation.plan_only(context, options))
+        return plan_report(operation.plan_only(context, options).plan)
     if list_arms:
         needed = operation.plan_only(context, options)
         return list_report(needed, None if runtime else operation.standing_receipt(context))

@@ -6,6 +6,7 @@ from typing import Any
 from fork.formats.report import Block, Notice, Report, Table, count
 from fork.gate.decide.retirement import CurrentReceipt
 from fork.gate.plan.arms import Arm
+from fork.gate.plan.builds import Planned
 from fork.gate.plan.comparisons import Plan
 from fork.ledger.receipts import CANDIDATE
 
@@ -37,15 +38,19 @@ def plan_report(plan: Plan) -> Report:
     return Report(title, blocks, data, "`fork gate`")
 
 
-def list_report(plan: Plan, receipt: CurrentReceipt | None) -> Report:
-    names = list(plan.arms)
+def list_report(planned: Planned, receipt: CurrentReceipt | None) -> Report:
+    names = list(planned.plan.arms)
     title = f"This gate needs {count(len(names), 'arm')}: {', '.join(names)}"
     standing = receipt and {
         "id": receipt.event.id,
         "passed": receipt.passed,
         "candidate_passed": not receipt.refusal,
     }
-    data = {"arms": [_fields(arm) for arm in plan.arms.values()], "receipt": standing}
+    data = {
+        "arms": [_fields(arm) for arm in planned.plan.arms.values()],
+        "has_image": planned.gate.image is not None,
+        "receipt": standing,
+    }
     return Report(title, data=data, document=json.dumps(names) + "\n")
 
 
