@@ -9,6 +9,7 @@ import fcntl
 import functools
 import hashlib
 import os
+import py_compile
 import re
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ import sys
 import sysconfig
 import tarfile
 import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -30,7 +32,7 @@ SETTINGS = (
 )
 _LEFT_OUT = re.compile(
     r"(site|dist)-packages|config-.*|tests?|idlelib|tkinter|turtledemo|ensurepip|lib2to3|distutils"
-    r"|pydoc_data|.*\.opt-[12]\.pyc|_(test|tkinter|curses|dbm|gdbm|codecs_).*\.so"
+    r"|pydoc_data|__pycache__|_(test|tkinter|curses|dbm|gdbm|codecs_).*\.so"
 )
 
 
@@ -86,19 +88,43 @@ def shared_libraries(programs: Iterable[Path]) -> dict[str, Path]:
 
 
 def _fingerprint(files: dict[str, Path]) -> str:
-    # Compiled modules come and go as Python runs, and change nothing but the start-up time.
-    sources = [(name, path) for name, path in files.items() if path.suffix != ".pyc"]
-    facts = sorted((name, path.stat().st_size, path.stat().st_mtime) for name, path in sources)
-    return hashlib.sha256(repr((SETTINGS, facts)).encode()).hexdigest()[:12]
+    facts = sorted(
+        (name, path.stat().st_size, path.stat().st_mtime) for name, path in files.items()
+    )
+    return hashlib.sha256(Path(__file__).read_bytes() + repr(facts).encode()).hexdigest()[:12]
+
+
+def _packed(files: dict[str, Path], scratch: Path) -> dict[str, Path]:
+    """The same programs in few and small files. Some storage drivers read a whole image for each
+    step of a build."""
+    library = Path(sysconfig.get_path("stdlib"))
+    packed = {}
+    with zipfile.ZipFile(scratch / "stdlib.zip", "w") as modules:
+        for name, path in files.items():
+            if path.suffix == ".py":
+                compiled = py_compile.compile(str(path), str(scratch / "module"), f"/{name}")
+                modules.write(compiled, f"{path.relative_to(library)}c")
+            elif ".so" in path.name or "bin/" in name:
+                packed[name] = _stripped(path, scratch / str(len(packed)))
+    folder = f"usr/local/{sys.platlibdir}"
+    # Python finds its home by os.py, and looks for modules in the archive first.
+    packed[f"{folder}/{library.name}/os.py"] = library / "os.py"
+    return packed | {f"{folder}/{library.name.replace('.', '')}.zip": scratch / "stdlib.zip"}
+
+
+def _stripped(program: Path, copy: Path) -> Path:
+    command = ["strip", "--strip-debug", "-o", copy, program]
+    is_done = shutil.which("strip") and not subprocess.run(command, capture_output=True).returncode
+    return copy if is_done else program
 
 
 def _import(files: dict[str, Path], tag: str) -> None:
-    with tempfile.TemporaryFile() as archive:
+    with tempfile.TemporaryFile() as archive, tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
             scratch = tarfile.TarInfo("tmp")
             scratch.type, scratch.mode = tarfile.DIRTYPE, 0o1777
             tar.addfile(scratch)
-            for name, path in files.items():
+            for name, path in _packed(files, Path(folder)).items():
                 tar.add(path, name, filter=_owned_by_root)
         archive.seek(0)
         changes = [f"--change={setting}" for setting in SETTINGS]

@@ -81,6 +81,7 @@ if os.environ.get("AT_BOOT") and price.TOTAL != 3:
     sys.exit(os.environ["AT_BOOT"])
 print("listening in", os.getcwd(), "with", os.environ.get("WORD"), flush=True)
 address = os.environ.get("HOST", "127.0.0.1"), int(sys.argv[1])
+socketserver.TCPServer.allow_reuse_address = True
 socketserver.TCPServer(address, Handler).serve_forever()
 """
 

@@ -40,6 +40,7 @@ def assert_nothing_gets_out(fork, registry):
     assert registry.manifest(f"{fork.image}:live") is None
 
 
+@pytest.mark.libraries
 def test_build_gate_retire_and_promote_from_separate_clones(
     make_fork, registry, base_name, shop, tmp_path, monkeypatch
 ):

@@ -1,4 +1,4 @@
-"""What we import is declared, and the corners of libraries that the demo misses work."""
+"""What we import is declared, and the corners of libraries that other tests miss work."""
 
 import ast
 import contextlib
