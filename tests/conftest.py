@@ -13,9 +13,6 @@ from tests.support.story import Story
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
-# Quick, and full of YAML, msgspec, Jinja and rich: all their tests get the marker `libraries`.
-LIBRARY_FOLDERS = ("overlay", "ledger")
-
 
 @pytest.fixture(scope="session", autouse=True)
 def sealed_session(tmp_path_factory):
@@ -53,11 +50,6 @@ def engine_answers():
         )
     except (OSError, subprocess.TimeoutExpired):
         return False
-
-
-def pytest_itemcollected(item):
-    if item.path.parent.name in LIBRARY_FOLDERS:
-        item.add_marker("libraries")
 
 
 def pytest_runtest_setup(item):

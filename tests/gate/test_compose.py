@@ -78,6 +78,13 @@ def program(name):
     return Path(shutil.which(name, path=places) or pytest.skip(f"{name} is not installed"))
 
 
+def compose():
+    found = program("docker-compose")
+    if subprocess.check_output([found, "version", "--short"]).startswith(b"1."):
+        pytest.skip("docker-compose is older than version 2")
+    return found
+
+
 @pytest.fixture(scope="module")
 def redis_image(base_name, tmp_path_factory):
     """It carries the label of the shop's images, and goes with them."""
@@ -121,14 +128,14 @@ def left_by(pid, base_name):
 @pytest.fixture
 def standalone(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/docker-compose").symlink_to(program("docker-compose"))
+    (tmp_path / "bin/docker-compose").symlink_to(compose())
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
 
 
 @pytest.fixture
 def plugin(tmp_path, monkeypatch):
     (tmp_path / "docker/cli-plugins").mkdir(parents=True)
-    (tmp_path / "docker/cli-plugins/docker-compose").symlink_to(program("docker-compose"))
+    (tmp_path / "docker/cli-plugins/docker-compose").symlink_to(compose())
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
 
 
@@ -174,7 +181,7 @@ def test_ctrl_c_leaves_nothing_and_clears_up_after_a_kill(stack, base_name, stan
 
 def test_the_gates_launch_is_laid_over_the_service_in_words_that_compose_takes(tmp_path):
     def resolved(text):
-        words = [program("docker-compose"), "-p", "fresh", "-f", "-", "config", "--format=json"]
+        words = [compose(), "-p", "fresh", "-f", "-", "config", "--format=json"]
         return json.loads(subprocess.check_output(words, input=text, text=True, cwd=tmp_path))
 
     stack = resolved(

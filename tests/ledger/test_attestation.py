@@ -9,6 +9,8 @@ from fork.ledger.events import Event, PatchEntry
 from fork.ledger.receipts import Binding, Build, BuiltImage, Promotion, Published, Receipt
 from tests.support.cli import fork, write_overlay
 
+pytestmark = pytest.mark.libraries
+
 IMAGE, OTHER, MANIFEST = (f"sha256:{letter * 64}" for letter in "abc")
 NAME = "registry.example.com:5000/acme/server"
 

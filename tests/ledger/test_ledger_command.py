@@ -11,6 +11,8 @@ from tests.support.cli import fork, write_overlay
 from tests.support.html import Page
 from tests.support.story import source
 
+pytestmark = pytest.mark.libraries
+
 FIX, PICK = "1234567" + "a" * 33, "b" * 40
 ONE, TWO = "0001-one.patch", "0002-two.patch"
 

@@ -9,6 +9,8 @@ from fork.formats.markdown import escape, render
 from fork.formats.report import Cell, Excerpt, Notice, Report, Table
 from fork.formats.terminal import printable
 
+pytestmark = pytest.mark.libraries
+
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 AWKWARD = [
     "a | b",

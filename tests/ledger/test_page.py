@@ -5,6 +5,8 @@ import pytest
 from tests.support.repo import Repo, contents, write_files
 from tests.support.story import source
 
+pytestmark = pytest.mark.libraries
+
 PAGE = "# Ours\n\n<!-- forkgate:ledger -->\n<!-- /forkgate:ledger -->\n\nThe end."
 
 

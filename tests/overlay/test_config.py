@@ -6,6 +6,8 @@ import yaml
 from fork.errors import BadInput
 from fork.overlay.config.file import ConfigFile
 
+pytestmark = pytest.mark.libraries
+
 CLEAN = """\
 version: 1
 upstream:  # where it comes from

@@ -8,6 +8,8 @@ from fork.overlay.config import workaround_edits as edits
 from fork.overlay.config.file import ConfigFile
 from fork.overlay.config.workarounds import Lines
 
+pytestmark = pytest.mark.libraries
+
 HEAD = "upstream: {url: u, tag: v1}  # ours\n"
 A = "  # why a\n  a:\n    reason: r  # beside\n    until: pr:1\n    args:\n    - -x\n    # inside\n"
 B = "  # why b\n  b:\n    reason: |\n      2\n\n      # lines\n    until: pr:2\n    env: {B: 1}\n"

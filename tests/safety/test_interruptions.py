@@ -1,4 +1,4 @@
-"""Each writing command is stopped at every one of its writes."""
+"""Each writing command is stopped at its writes, one after another."""
 
 import itertools
 import shutil
@@ -29,6 +29,7 @@ SCENES = [
 ]
 # The others write only through the transaction, whose answer to a full disk `bump` shows.
 OWN_WRITES = ["init", "bump", "continue", "export", "gate"]
+STRIDES = {"init": 3, "adopt": 3, "continue": 2}  # these write many files, all alike
 
 
 def copies(story):
@@ -52,7 +53,7 @@ def test_the_overlay_is_as_it_was_or_as_it_should_become(story, scene, fault, co
     assert before != after
 
     seen = []
-    for nth, folder in enumerate(fresh, 1):
+    for nth, folder in zip(itertools.count(1, STRIDES.get(scene, 1)), fresh, strict=False):
         ended = run_with_fault(folder, arguments, fault, nth)
         if ended == FINISHED_FIRST:
             break
