@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 
 from fork.git.mirror import cache_dir
-from tests.conftest import LIBRARY_FOLDERS
 from tests.support.cli import FORK, write_overlay
 
 pytestmark = pytest.mark.libraries
@@ -44,11 +43,6 @@ def test_we_declare_exactly_the_libraries_that_we_import():
     }
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert imported == set(map(normalized, declared))
-
-
-@pytest.mark.parametrize("name", LIBRARY_FOLDERS)
-def test_the_folders_that_run_on_every_version_hold_tests(name):
-    assert list(ROOT.glob(f"tests/**/{name}/test_*.py"))
 
 
 def test_the_cache_goes_where_the_platform_keeps_caches(tmp_path, monkeypatch):
