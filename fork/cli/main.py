@@ -86,6 +86,8 @@ class Interrupted(BaseException):
 def main() -> None:
     # By default a third of the time to read a long ledger goes on looking for cycles in it.
     gc.set_threshold(200_000)
+    # By default a thread that feeds git waits 5 ms for each turn, and git waits with it.
+    sys.setswitchinterval(0.0005)
     streams.guard()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from fork.git.files import TreeEntry
 from fork.git.repository import Repository
 
-_WORTH_TWO_PROCESSES = 400  # commits; for fewer, starting a second git costs more than it saves
+_WORTH_TWO_PROCESSES = 2000  # commits; for fewer, a second git repeats more work than it saves
+_MOST_EXPECTED = 1000  # commits; little is lost if nobody asks about them after all
 _FORMAT = "--format=%H%x00%P%x00%ct%x00%at%x00%s%x00%b"
 
 
@@ -29,12 +32,27 @@ class Change(NamedTuple):
 
 
 CommitChanges = dict[str, Change]
-# By commit and first parent. Several steps of one command ask about the same commits.
-_known_changes: WeakKeyDictionary[Repository, dict[str, CommitChanges]] = WeakKeyDictionary()
+
+
+class _AlreadyRead:
+    """Several steps of one command ask about the same commits."""
+
+    def __init__(self) -> None:
+        self.commits: dict[str, Commit] = {}
+        self.changes: dict[str, CommitChanges] = {}  # by commit and first parent
+        self.reading_changes = Lock()
+
+
+_by_repository: WeakKeyDictionary[Repository, _AlreadyRead] = WeakKeyDictionary()
 
 
 def read_commits(repository: Repository, oids: Collection[str]) -> dict[str, Commit]:
-    return {c.oid: c for c in _log(repository, oids, "--no-walk=unsorted")} if oids else {}
+    known = _already_read(repository).commits
+    if all(oid in known for oid in oids):
+        return {oid: known[oid] for oid in oids}
+    commits = {commit.oid: commit for commit in _log(repository, oids, "--no-walk=unsorted")}
+    known |= commits
+    return commits
 
 
 def read_history(
@@ -47,8 +65,26 @@ def read_history(
 
 def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str, CommitChanges]:
     """Each commit against its first parent. A rename shows as a deletion and an addition."""
-    known = _known_changes.setdefault(repository, {})
-    pairs = {commit.oid: " ".join([commit.oid, *commit.parents[:1]]) + "\n" for commit in commits}
+    with _already_read(repository).reading_changes:
+        return _changes_of(repository, [[commit.oid, *commit.parents] for commit in commits])
+
+
+def expect_changes(repository: Repository, old: str, new: str) -> None:
+    """For a thread: read what `read_changes` is likely to be asked about these two commits."""
+    with _already_read(repository).reading_changes:
+        options = "--parents", "--reverse", f"--max-count={_MOST_EXPECTED}"
+        rows = repository.run("rev-list", *options, new, f"^{old}").decode().splitlines()
+        _changes_of(repository, map(str.split, rows))
+
+
+def _already_read(repository: Repository) -> _AlreadyRead:
+    return _by_repository.setdefault(repository, _AlreadyRead())
+
+
+def _changes_of(repository: Repository, rows: Iterable[list[str]]) -> dict[str, CommitChanges]:
+    """Each row is a commit and its parents."""
+    known = _already_read(repository).changes
+    pairs = {row[0]: " ".join(row[:2]) + "\n" for row in rows}
     fresh = _diff_in_halves(repository, [pair for pair in pairs.values() if pair not in known])
     known |= {pairs[oid]: changes for oid, changes in fresh.items()}
     return {oid: known[pair] for oid, pair in pairs.items()}
@@ -57,8 +93,6 @@ def read_changes(repository: Repository, commits: Iterable[Commit]) -> dict[str,
 def _diff_in_halves(repository: Repository, pairs: list[str]) -> dict[str, CommitChanges]:
     if len(pairs) < _WORTH_TWO_PROCESSES:
         return _diff(repository, pairs) if pairs else {}
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as pool:
         older = pool.submit(_diff, repository, pairs[: len(pairs) // 2])
         newer = _diff(repository, pairs[len(pairs) // 2 :])
@@ -67,7 +101,8 @@ def _diff_in_halves(repository: Repository, pairs: list[str]) -> dict[str, Commi
 
 def _diff(repository: Repository, pairs: list[str]) -> dict[str, CommitChanges]:
     options = ("--stdin", "-r", "-z", "--root", "--always", "--no-renames")
-    output = repository.run("diff-tree", *options, stdin="".join(pairs).encode())
+    newest_first = "".join(reversed(pairs))  # a pack stores old trees as deltas of newer ones
+    output = repository.run("diff-tree", *options, stdin=newest_first.encode())
     fields = iter(os.fsdecode(output).split("\0")[:-1])
     found: dict[str, CommitChanges] = {}
     changes: CommitChanges = {}
