@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from subprocess import Popen
 from typing import Self
 
 from fork.errors import Undetermined
@@ -23,7 +24,6 @@ class ObjectReader:
         id_length = 32 if repository.object_format == "sha256" else 20
         self._tree_row = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % id_length, re.DOTALL)
         self._folder = lru_cache(maxsize=_FOLDERS_KEPT)(self._read_folder)
-        self._start()
 
     def __enter__(self) -> Self:
         return self
@@ -54,7 +54,6 @@ class ObjectReader:
         self._repository.fetch_blobs(self.missed.union(also))
         self.missed.clear()
         self._stop()  # a running git does not see a newly borrowed object store
-        self._start()
         return True
 
     def _read_folder(self, commit: str, folder: bytes) -> dict[bytes, tuple[bytes, bytes]]:
@@ -85,9 +84,11 @@ class ObjectReader:
             hint=f"run `git fsck` in {self._repository.git_dir}",
         )
 
-    def _start(self) -> None:
-        self._git = self._repository.sandbox.start("cat-file", "--batch", "-z")
+    @cached_property
+    def _git(self) -> Popen[bytes]:
+        return self._repository.sandbox.start("cat-file", "--batch", "-z")
 
     def _stop(self) -> None:
-        self._git.kill()
-        self._git.communicate()
+        if git := vars(self).pop("_git", None):
+            git.kill()
+            git.communicate()

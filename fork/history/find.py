@@ -1,7 +1,8 @@
 """Answers, for many fixes at once: is this fix in this release?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from fork.errors import Undetermined
 from fork.git.commits import CommitChanges, read_changes

@@ -1,9 +1,10 @@
 """The questions that history is asked, its answers, and the thresholds that several steps share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from fork.overlay.upstream_map import Ref
 
@@ -39,16 +40,14 @@ class Edit(NamedTuple):
     removed: Sequence[bytes]
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """One patch's fix, to be looked for in a release."""
 
     refs: Sequence[Ref]  # empty for an unmapped patch; may hold `watch=` refs
     carried: Mapping[str, Edit] | None = None  # what the patch takes of the fix; None: all of it
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """The answer to a `Question`, with evidence that a person can check with git."""
 
     history: History

@@ -1,8 +1,9 @@
 """The ledger by patch: the state of each, its events, and whether its bug has come back."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from fork.errors import BadInput
 from fork.ledger.events import Event, PatchEntry
@@ -21,8 +22,7 @@ class Regression(NamedTuple):
     reason: str
 
 
-@dataclass
-class PatchLog:
+class PatchLog(Struct):
     """One patch's state today, and every event that speaks of it, oldest first."""
 
     name: str

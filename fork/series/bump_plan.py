@@ -3,13 +3,15 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from fork.context import Context, find_tag
 from fork.errors import Refused
+from fork.git.commits import expect_changes
 from fork.git.repository import MissingObjects
 from fork.history.model import Finding
 from fork.history.refs.by_content import Clues, find_origins
@@ -125,8 +127,7 @@ class PatchPlan(NamedTuple):
         return self.how == "empty"
 
 
-@dataclass(frozen=True)
-class BumpPlan:
+class BumpPlan(Struct, frozen=True):
     """What a bump from the tag `pin` to `tag`, which is at `commit`, would do."""
 
     pin: str
@@ -148,12 +149,13 @@ class BumpPlanner:
         self._pin, self._tag = overlay.config.upstream.tag, tag
         self._retiring = overlay.inventory.retiring
         self._workarounds, self._faults = list(overlay.config.workarounds), line_problems(overlay)
-        patches = patches_of(overlay, overlay.series.entries.values())
         self.pin_commit = context.pin
         self.commit = find_tag(repository, tag)
         self._whole: dict[str, bool] = {}  # the answers of `_landed_whole`
-        read = partial(read_move, repository, patches, self.pin_commit, self.commit)
         with ThreadPoolExecutor(1) as pool:
+            pool.submit(expect_changes, repository, self.pin_commit, self.commit)
+            patches = patches_of(overlay, overlay.series.entries.values())
+            read = partial(read_move, repository, patches, self.pin_commit, self.commit)
             if repository.remote:  # history goes first, so that one fetch of blobs serves both
                 expect_move(repository, patches, self.pin_commit, self.commit)
             # With nothing to fetch, git can look for renames while we read history.

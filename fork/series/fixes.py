@@ -1,8 +1,9 @@
 """Asks history whether the fixes of an overlay's patches and workarounds are in a commit."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from fork.errors import GET_CONTENTS_HINT
 from fork.git.repository import Repository

@@ -106,6 +106,5 @@ def test_nothing_is_created_under_a_link_that_an_earlier_patch_made():
 @given(st.text("ab\n", max_size=12).map(str.encode))
 def test_lines_are_counted_alike_before_and_after_the_file_is_indexed(data):
     text, lines = Text(data), data.splitlines(keepends=True)
-    assert text.line_count == len(lines)
     for line in [b"a\n", b"ab\n", b"\n", b"a"] * 20:
         assert text.has_twice(line) == (lines.count(line) > 1)

@@ -1,8 +1,9 @@
 """Finds the commits that undo, repair or complete a patch's fix, and those that do so to them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from fork.git.commits import Commit
 from fork.history.audit.edits import EditReader

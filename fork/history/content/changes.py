@@ -7,10 +7,11 @@ its neighbours. Counting markers then tells whether a third version has the chan
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from fork.git.files import TreeEntry
 from fork.history.content.file_versions import (
@@ -70,8 +71,7 @@ class MarkerShares(NamedTuple):
         return self.new >= was.new and self.old <= was.old
 
 
-@dataclass(frozen=True, eq=False)
-class TrackedChange:
+class TrackedChange(Struct, frozen=True, eq=False, dict=True):
     """One hunk of a fix, with the markers by which it is recognised."""
 
     path: str

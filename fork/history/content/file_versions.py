@@ -215,7 +215,7 @@ def differences(old: bytes, new: bytes) -> list[tuple[LineSpan, LineSpan]]:
 
 
 def _compare(old: LineSpan, new: LineSpan, separator: bytes) -> Iterator[tuple[LineSpan, LineSpan]]:
-    (was, old_offsets), (now, new_offsets) = _cut(old, separator), _cut(new, separator)
+    was, now = _cut(old, separator), _cut(new, separator)
     if not was or not now or len(was) == len(now) == 1:
         yield from [(old, new)] if was != now else ()
         return
@@ -223,16 +223,28 @@ def _compare(old: LineSpan, new: LineSpan, separator: bytes) -> Iterator[tuple[L
     head = next((at for at in range(most) if was[at] != now[at]), most)
     tail = next((at for at in range(most - head) if was[~at] != now[~at]), most - head)
     matcher = SequenceMatcher(None, was[head : len(was) - tail], now[head : len(now) - tail])
+    old_part, new_part = _spans(old, was, separator), _spans(new, now, separator)
     for verb, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if verb != "equal":
             yield (
-                LineSpan(old.data, old_offsets[head + old_start], old_offsets[head + old_end]),
-                LineSpan(new.data, new_offsets[head + new_start], new_offsets[head + new_end]),
+                old_part(head + old_start, head + old_end),
+                new_part(head + new_start, head + new_end),
             )
 
 
-def _cut(span: LineSpan, separator: bytes) -> tuple[list[bytes], list[int]]:
-    """The pieces, each with its separator, and the offset of each and of the end."""
-    *whole, rest = span.data[span.start : span.end].split(separator)
-    pieces = [piece + separator for piece in whole] + ([rest] if rest else [])
-    return pieces, list(accumulate(map(len, pieces), initial=span.start))
+def _cut(span: LineSpan, separator: bytes) -> list[bytes]:
+    """A last piece that lacks its separator is marked with one, so that it equals no other."""
+    pieces = span.data[span.start : span.end].split(separator)
+    if unended := pieces.pop():
+        pieces.append(unended + separator)
+    return pieces
+
+
+def _spans(span: LineSpan, pieces: list[bytes], separator: bytes) -> Callable[[int, int], LineSpan]:
+    """Gives the span from one of the pieces up to another."""
+    sizes = list(accumulate(map(len, pieces), initial=span.start))
+
+    def offset(piece: int) -> int:
+        return min(sizes[piece] + piece * len(separator), span.end)
+
+    return lambda start, end: LineSpan(span.data, offset(start), offset(end))

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from posixpath import basename
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from fork.git.commits import Change, Commit, CommitChanges
 from fork.history.content.changes import Marker, TrackedChange, find_hunks, renaming_hunk
@@ -40,8 +42,7 @@ _MOST_RENAME_CANDIDATES = 40  # each is a blob to read, and a sweeping commit ad
 _HunkCache = dict[tuple[str, Change], list[TrackedChange]]
 
 
-@dataclass(eq=False)
-class Fix:
+class Fix(Struct, eq=False, dict=True):
     """One upstream commit to look for, cut down to the part that the patch carries."""
 
     commit: Commit
@@ -161,6 +162,7 @@ def is_note(path: str) -> bool:
     return bool(_NOTE_FILE.fullmatch(basename(path)) or _NOTES_ONLY_FOLDER.search(path))
 
 
+@lru_cache(maxsize=4096)
 def rank(path: str) -> int:
     """0 for code, 1 for tests and docs, 2 for release notes."""
     return 2 if is_note(path) else 1 if _TESTS_AND_DOCS.search(path) else 0

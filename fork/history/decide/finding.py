@@ -1,7 +1,8 @@
 """Answers one question: looks for each of its commits, and sums them up in one finding."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from fork.errors import GET_CONTENTS_HINT
 from fork.git.commits import Commit, CommitChanges

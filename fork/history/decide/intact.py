@@ -1,7 +1,8 @@
 """A quick test that spares most fixes the search for reverts: their text was never touched."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from fork.history.content.file_versions import LineSpan, differences
 from fork.history.content.fix import Fix
@@ -61,4 +62,4 @@ def _with_neighbours(span: LineSpan) -> bytes:
 
 def _with_ends(data: bytes) -> bytes:
     """With a mark at each end, so that a text can be tied to the top or bottom of the file."""
-    return b"\n" + data + b"\0"
+    return b"\n%s\0" % data

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from posixpath import basename
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fork.git.commits import Change, Commit, CommitChanges
 from fork.history.content.changes import TrackedChange
@@ -34,8 +36,7 @@ class Match(NamedTuple):
     is_left_out: bool  # the code that it changes is still there, unchanged
 
 
-@dataclass(frozen=True)
-class Pick:
+class Pick(Struct, frozen=True):
     """A commit that makes all or part of a fix's change, and how its message cites the fix."""
 
     commit: Commit

@@ -7,8 +7,10 @@ must say that it reverts the fix, or do nothing but take the fix's lines out.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fork.git.commits import Change, Commit
 from fork.history.content.changes import MarkerShares, TrackedChange
@@ -32,8 +34,7 @@ _MOVED_SHARE = 0.5  # of what the old file had; a move may rework the rest
 _LEAST_DAMAGE = 0.01  # above 0, so that a commit which leaves a hunk alone is never blamed
 
 
-@dataclass(frozen=True)
-class Revert:
+class Revert(Struct, frozen=True):
     """A commit that took out all or part of a fix."""
 
     commit: Commit

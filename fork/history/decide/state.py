@@ -1,6 +1,7 @@
 """The state of one fix at one commit: how it landed, and what reverted or relanded it since."""
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from fork.git.commits import Commit
 from fork.history.content.changes import TrackedChange
@@ -16,8 +17,7 @@ _FULL_REVERT_SHARE = 0.85  # a revert may leave an import or a helper behind, an
 _ADAPTED_BELOW = 0.5  # a pick with less of a hunk's markers has put it in its own words
 
 
-@dataclass
-class FixState:
+class FixState(Struct):
     """A fix's `history` at some commit, and the commits that made it so. `via` decided it."""
 
     history: History

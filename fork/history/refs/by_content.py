@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from posixpath import basename
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from fork.git.commits import Change, Commit, CommitChanges, read_commits, read_history
 from fork.git.objects import ObjectReader
@@ -55,8 +56,7 @@ class FileChange(NamedTuple):
         return has_mode and target.new.oid.startswith(self.blob)
 
 
-@dataclass(frozen=True)
-class Clues:
+class Clues(Struct, frozen=True):
     """What a patch offers for finding its origin: its changed lines, title and header."""
 
     carried: Mapping[str, Edit]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from fork.errors import GET_CONTENTS_HINT, BadInput, Undetermined
 from fork.git.commits import Commit, read_commits
@@ -22,8 +23,7 @@ _FORGE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Resolved:
+class Resolved(Struct, frozen=True):
     """The commits that a ref stands for. Its change is the diff from `base` to `head`."""
 
     ref: Ref

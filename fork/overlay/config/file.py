@@ -13,6 +13,7 @@ from fork.overlay.config.yaml import Decoder, compose
 from fork.overlay.textfile import TextFile
 
 _TAB_WIDTHS = (2, 4, 8)
+_CONFIG_TYPE = msgspec.inspect.type_info(Config)
 
 
 class ConfigFile:
@@ -114,7 +115,7 @@ class ConfigFile:
         root = compose(lines, self.label)
         self._refuse_later_format(root)
         decoder = Decoder(self.label)
-        return decoder.decode(root, msgspec.inspect.type_info(Config)), decoder, list(lines)
+        return decoder.decode(root, _CONFIG_TYPE), decoder, list(lines)
 
     def _refuse_later_format(self, root: yaml.Node) -> None:
         for key, value in root.value if isinstance(root, yaml.MappingNode) else ():

@@ -62,10 +62,10 @@ def run_patches(program: str, folder: Path, patches: Sequence[Patch], *, undo: b
 
 
 def lay_out(folder: Path, files: Mapping[str, File]) -> None:
-    for parent in {path.rpartition("/")[0] for path in files}:
+    for parent in sorted({path.rpartition("/")[0] for path in files}):
         (folder / parent).mkdir(parents=True, exist_ok=True)
     for path, file in files.items():
-        create_file(folder / path, file)
+        create_file(f"{folder}/{path}", file)
 
 
 def read_back(folder: str, prefix: str = "") -> Tree:
@@ -75,7 +75,7 @@ def read_back(folder: str, prefix: str = "") -> Tree:
         if entry.is_dir(follow_symlinks=False):
             files |= read_back(entry.path, f"{prefix}{entry.name}/")
         else:
-            files[prefix + entry.name] = read_file(Path(entry.path))
+            files[prefix + entry.name] = read_file(entry.path)
     return files
 
 

@@ -12,6 +12,8 @@ import shutil
 import stat
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
+from io import BufferedWriter, FileIO
 from pathlib import Path
 
 import msgspec
@@ -76,19 +78,20 @@ def change_files(folder: Path, changes: Mapping[str, File | None]) -> None:
         _undo(folder)
 
 
-def read_file(path: Path) -> File:
-    if stat.S_ISLNK(mode := path.lstat().st_mode):
-        return File(os.readlink(bytes(path)), SYMLINK)  # noqa: PTH115 (Path tidies the target)
-    return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
+def read_file(path: Path | str) -> File:
+    if stat.S_ISLNK(mode := os.lstat(path).st_mode):
+        return File(os.readlink(os.fsencode(path)), SYMLINK)  # noqa: PTH115 (Path tidies the target)
+    with FileIO(path) as file:
+        return File(file.readall(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
 
 
-def create_file(path: Path, file: File) -> None:
+def create_file(path: Path | str, file: File) -> None:
     """Make a file or link where there is none; the umask decides who may read it."""
     if file.mode == SYMLINK:
-        path.symlink_to(os.fsdecode(file.data))
+        Path(path).symlink_to(os.fsdecode(file.data))
         return
     permissions = 0o777 if file.mode == EXECUTABLE else 0o666
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as out:
+    with BufferedWriter(FileIO(path, "x", opener=partial(os.open, mode=permissions))) as out:
         out.write(file.data)
 
 

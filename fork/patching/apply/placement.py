@@ -27,15 +27,19 @@ class Text:
         self._starts = {0: 0}
         self._known = [0]  # the keys of `_starts`, in order
         self._indexes: dict[int, dict[tuple[bytes, ...], list[int]]] = {}
+        self._matches: dict[tuple[bytes, bytes], list[int]] = {}
         self._scans = 0
 
     @cached_property
     def lines(self) -> list[bytes]:
         return BytesIO(self.data).readlines()
 
-    @cached_property
-    def line_count(self) -> int:
-        return self.data.count(b"\n") + (self.data[-1:] not in b"\n")
+    def first_matches(self, hunk: Hunk) -> list[int]:
+        """Where the hunk could go: two places at most, which tells none, one and many apart."""
+        key = b"".join(hunk.old), b"".join(hunk.new[-1:])
+        if key not in self._matches:
+            self._matches[key] = list(islice(candidates(self, hunk), 2))
+        return self._matches[key]
 
     def has_twice(self, line: bytes) -> bool:
         """Quicker than `find`, which also works out at which lines."""
@@ -146,7 +150,7 @@ def place(text: Text, hunk: Hunk) -> int:
     """The stated line if that matches, else the one match elsewhere."""
     if fits(text, hunk, hunk.old_start):
         return hunk.old_start
-    found = list(islice(candidates(text, hunk), 2))
+    found = text.first_matches(hunk)
     if len(found) == 1:
         return found[0]
     if found:

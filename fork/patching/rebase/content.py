@@ -6,13 +6,12 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from enum import StrEnum
 from functools import cached_property
 from io import BytesIO
-from itertools import islice
 from typing import NamedTuple
 
 from fork.git.files import File, Tree
 from fork.patching.apply.in_memory import Applied, part_of, source_of, try_patch, updated
 from fork.patching.apply.line_ends import hunks_for
-from fork.patching.apply.placement import Text, candidates, is_inside_result, text_of
+from fork.patching.apply.placement import Text, is_inside_result, text_of
 from fork.patching.model import Hunk, Patch
 from fork.patching.rebase.copies import OldAndNew
 from fork.patching.rebase.merge import Merge, merge, merge_file
@@ -220,7 +219,7 @@ def _lacks_lines(base: File, patched: File, now: File, doubtful: Container[bytes
 
 def _count(text: Text, hunk: Hunk) -> int:
     """How often the hunk matches: 0, 1, or 2 for more."""
-    return len(list(islice(candidates(text, hunk), 2)))
+    return len(text.first_matches(hunk))
 
 
 def _lines_in(files: Tree) -> Counter[bytes]:

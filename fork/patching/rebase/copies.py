@@ -4,15 +4,17 @@ Neither a hunk's context nor a merge can: once the original is edited, the copy 
 """
 
 import re
+import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from fork.patching.apply.placement import Text, candidates
+from msgspec import Struct, field
+
+from fork.patching.apply.placement import Text
 from fork.patching.model import Hunk
 
 _SECTION_DEPTH = -1  # an ini or TOML section holds lines that are not indented
@@ -25,6 +27,7 @@ _LOOSE = re.compile(
     rb"(if|elif|else|for|while|do|try|except|catch|finally|with|switch|match|case|default"
     rb"|class|struct|impl|namespace|module)\b(?![.=-]| =)"
 )
+_QUOTE = ord('"')
 _WORD = re.compile(rb"\w")
 _LAST_LINE_WITHIN = rb"(?s).*\n(([ \t]{0,%d}+)(?:[\w\"'.@$<[]|- )[^\n]*)"
 _LABEL = re.compile(rb"\w+:")
@@ -37,8 +40,7 @@ _MARK = b"\x01block %d\x02"
 _MARKS = re.compile(rb"(?m)^\x01block \d+\x02")
 
 
-@dataclass(eq=False)
-class _Scope:
+class _Scope(Struct, eq=False, dict=True):
     """A line and all that lies under it. The outermost scope is the file, and has no heading."""
 
     heading: bytes
@@ -77,21 +79,21 @@ class _Outline:
         self.file = inner = _Scope(b"", _SECTION_DEPTH - 1, -1, len(lines))
         self._scopes = [inner]
         labels = {name + b":" for name in re.findall(rb"goto (\w+);", b"".join(lines))}
-        in_string = is_continued = False
+        in_string = False
         for number, line in enumerate(lines):
             if (
                 not in_string
                 and (indent := _STATEMENT.match(line))
                 and (heading := line.strip()) not in labels
-                and (indent[1] or not is_continued)  # the rest of a string, at the margin
+                and (indent[1] or not _is_continuation(lines, number))
             ):
                 depth = len(indent[1].expandtabs()) or _depth_of(line)
                 while inner.depth >= depth and inner.parent:
                     inner.end, inner = number, inner.parent
                 inner.children.append(_Scope(heading, depth, number, len(lines), inner))
                 self._scopes.append(inner := inner.children[-1])
-            in_string ^= line.count(b'"""') % 2 == 1
-            is_continued = line.endswith((b"\\\n", b"\\\r\n"))
+            if _QUOTE in line:
+                in_string ^= line.count(b'"""') % 2 == 1
         self._starts = [scope.start for scope in self._scopes]
 
     def defines(self, name: bytes) -> bool:
@@ -126,6 +128,10 @@ class _Enclosure(NamedTuple):
         return self.now.start <= at <= self.now.stop
 
 
+_ALL_LINES = range(sys.maxsize)
+_WHOLE_FILE = _Enclosure(_ALL_LINES, _ALL_LINES)
+
+
 class OldAndNew:
     """The file that some hunks were written for, and what upstream has made of it."""
 
@@ -135,7 +141,7 @@ class OldAndNew:
 
     def may_match_a_copy(self, hunk: Hunk) -> bool:
         """The hunk matches once in each file. Might the new match be a copy of the old one?"""
-        at_then, at_now = (next(candidates(text, hunk)) for text in (self.then, self.now))
+        at_then, at_now = (text.first_matches(hunk)[0] for text in (self.then, self.now))
         hunk = hunk._replace(old_start=at_then)
         if self._is_plainly_original(hunk, at_then, at_now):
             return False
@@ -160,7 +166,7 @@ class OldAndNew:
             ):
                 continue
             enclosure = self._enclosure(change) or _Enclosure(core, range(0))
-            if enclosure != self._whole and self._matches_outside(core, change, enclosure):
+            if enclosure != _WHOLE_FILE and self._matches_outside(core, change, enclosure):
                 enclosures.add(enclosure)
         if not enclosures:
             return None
@@ -181,17 +187,13 @@ class OldAndNew:
     def _outlines(self) -> tuple[_Outline, _Outline]:
         return _Outline(self.then.lines), _Outline(self.now.lines)
 
-    @cached_property
-    def _whole(self) -> _Enclosure:
-        return _Enclosure(range(self.then.line_count), range(self.now.line_count))
-
     def _enclosure(self, change: _ChangedRun) -> _Enclosure | None:
         """The change's scope; None if upstream copied it, and nothing tells which is the
         original."""
         then, now = self._outlines
         changed = [*self.then.lines[change.start : change.end], *change.added]
         depth = min((_depth_of(line) for line in changed if line.strip()), default=0)
-        hunk, enclosure, inside = change.hunk, self._whole, now.file
+        hunk, enclosure, inside = change.hunk, _WHOLE_FILE, now.file
         is_repeated = self._is_copied(hunk, enclosure) or not self._rare(hunk, enclosure.then)
         for scope in then.around(change.start, depth):
             if not (found := _counterpart(scope, inside)):
@@ -232,7 +234,10 @@ class OldAndNew:
 
     def _rare(self, hunk: Hunk, within: range) -> list[bytes]:
         """The hunk's lines that the old file had only there."""
-        return [x for x in hunk.old if _WORD.search(x) and _count(self.then, x, within) == 1]
+        worded = filter(_WORD.search, hunk.old)
+        if within == _ALL_LINES:
+            return [line for line in worded if not self.then.has_twice(line)]
+        return [line for line in worded if _count(self.then, line, within) == 1]
 
     def _is_copied(self, hunk: Hunk, enclosure: _Enclosure) -> bool:
         """One repeated line is chance; a third of the hunk's own, and two at least, are a copy."""
@@ -254,7 +259,7 @@ class OldAndNew:
         return (
             then == headings_above(self.now, at_now, depth)
             and not _LABEL.match(then[-1])  # in C it is not indented, and hides its function
-            and not self._is_copied(hunk, self._whole)
+            and not self._is_copied(hunk, _WHOLE_FILE)
         )
 
     def _matches_outside(self, core: range, change: _ChangedRun, enclosure: _Enclosure) -> bool:
@@ -269,6 +274,11 @@ class OldAndNew:
 
 def unmarked(merged: bytes) -> bytes:
     return _MARKS.sub(b"", merged)
+
+
+def _is_continuation(lines: Sequence[bytes], number: int) -> bool:
+    """As the rest of a string is, which may stand at the margin."""
+    return number > 0 and lines[number - 1].endswith((b"\\\n", b"\\\r\n"))
 
 
 def _depth_of(line: bytes) -> int:
@@ -303,7 +313,7 @@ def headings_above(text: Text, at: int, depth: int) -> list[bytes]:
 
 
 def _is_repeated(text: Text, line: bytes, within: range) -> bool:
-    if within == range(text.line_count):
+    if within == _ALL_LINES:
         return text.has_twice(line)
     return _count(text, line, within) > 1
 

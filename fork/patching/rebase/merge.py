@@ -4,9 +4,10 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from fork.git.files import EXECUTABLE, REGULAR, File, Tree
 from fork.patching.apply.in_memory import FileEdits, update
@@ -38,8 +39,7 @@ class Sides(NamedTuple):
     patched: File | None
 
 
-@dataclass
-class Merge:
+class Merge(Struct):
     """The merged files. In `result` the patch wins each conflict, so that later patches find its
     lines. In `cautious` upstream wins, so it holds only what merged cleanly."""
 

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from fork.git.files import File, Tree
 from fork.patching.apply.in_memory import (
@@ -43,23 +45,22 @@ class PatchWithBase(NamedTuple):
     base: Tree | None  # the files that it was written for; None if they are unknown
 
 
-@dataclass(frozen=True)
-class RebaseResult:
+class RebaseResult(Struct, frozen=True):
     """What a rebase made of one patch. `data` is its new bytes."""
 
     patch: Patch
     fit: Fit
     how: How
-    data: bytes = field(repr=False)  # the old bytes where it is empty, in conflict or left
+    data: bytes  # the old bytes where it is empty, in conflict or left
     conflicts: FileEdits = field(default_factory=dict)
     conflict_notes: Sequence[str] = ()
     deletable: Collection[str] = ()  # the conflicts that deleting the file may resolve
     waits_for: str | None = None  # it builds on this conflicting patch, so `how` is a forecast
     close_merges: Sequence[CloseMerge] = ()
     # The rest is for a conflict.
-    sides: Mapping[str, Sides] = field(default_factory=dict, repr=False)
-    clean: FileEdits = field(default_factory=dict, repr=False)  # what it does to its other files
-    files: Tree = field(default_factory=dict, repr=False)  # all that were read, with it applied
+    sides: Mapping[str, Sides] = field(default_factory=dict)
+    clean: FileEdits = field(default_factory=dict)  # what it does to its other files
+    files: Tree = field(default_factory=dict)  # all that were read, with it applied
     lacking: Sequence[bytes] = ()  # names that a merge would have needed
 
     @property

@@ -5,8 +5,9 @@ result, and with any doubt the conflict stays.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from fork.git.files import File
 from fork.git.repository import Repository

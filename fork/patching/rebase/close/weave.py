@@ -1,9 +1,10 @@
 """Lays upstream's edits of a file and a patch's side by side, in whole lines."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import product
+
+from msgspec import Struct, field
 
 from fork.git.files import File
 from fork.patching.parse.patch import read_patch
@@ -19,8 +20,7 @@ class Doubt(Exception):
     """Why a person has to make this merge."""
 
 
-@dataclass(eq=False)
-class LineEdit:
+class LineEdit(Struct, eq=False):
     """One run of lines that one side changed."""
 
     is_upstreams: bool
@@ -35,8 +35,7 @@ class LineEdit:
         return self.start + len(self.old)
 
 
-@dataclass
-class Meeting:
+class Meeting(Struct):
     """Edits of both sides with no unchanged line between them."""
 
     edits: list[LineEdit]
@@ -51,8 +50,7 @@ class Meeting:
         return sorted(self.edits, key=lambda edit: (edit.merged_at, bool(edit.new)))
 
 
-@dataclass
-class Weave:
+class Weave(Struct):
     """Three versions of a file, and the fourth that has the edits of both sides."""
 
     upstream: list[bytes]
