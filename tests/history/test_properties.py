@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from fork.git.commits import Commit
 from fork.git.files import REGULAR, TreeEntry
 from fork.history.content.changes import find_hunks
-from fork.history.content.file_versions import Version, differences
+from fork.history.content.file_versions import Version, code_lines, differences
 from fork.history.index.graph import Graph
 
 # Few distinct lines, so that repeats and moves are the rule.
@@ -21,6 +21,12 @@ def test_the_differences_turn_one_text_into_the_other(old, new):
     for before, after in reversed(list(differences(old, new))):
         rebuilt = rebuilt[: before.start] + new[after.start : after.end] + rebuilt[before.end :]
     assert rebuilt == new
+
+
+@given(texts, st.sampled_from([b"", b"e()\n" * 3000]))
+def test_each_line_is_code_or_not_whatever_paragraph_it_is_in(text, long_paragraph):
+    lines = (text + long_paragraph).split(b"\n")
+    assert code_lines(text + long_paragraph) == [x for line in lines for x in code_lines(line)]
 
 
 @settings(max_examples=400)

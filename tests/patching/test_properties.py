@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from fork.errors import BadInput
@@ -143,6 +143,16 @@ def test_searching_often_finds_what_searching_once_does(file, at, size, start):
     starts = range(start, len(text.lines))
     found = [line for line in starts if block and text.lines[line : line + len(block)] == block]
     assert all(list(text.find(block, start)) == found for _ in range(100))
+
+
+@given(st.text("ab\n", max_size=12).map(str.encode), st.lists(st.integers(0, 8)))
+@example(b"aaaa\nb", [2])
+def test_a_match_has_its_line_whichever_offsets_are_known(data, asked):
+    text = Text(data)
+    for line in asked:
+        text.start_of(line)
+    for line in reversed(text.lines):
+        assert list(text.find([line])) == [at for at, x in enumerate(text.lines) if x == line]
 
 
 @given(st.lists(st.sampled_from([b"\n", b"a", b"\r", b"x" * 300])), st.lists(st.integers(-1, 12)))

@@ -22,6 +22,8 @@ _SPACE = b" \t\r\f\v"
 _TOKEN = re.compile(rb"\w+|[<>=!]=|[-+*/%<>!&|^~]")
 _FILLER = re.compile(rb"\W*(?:else|try|finally|pass|end|endif|fi|done)?\W*")
 _VERSIONS_KEPT = 192  # one fix's files, and both sides of a sweeping commit that moves its code
+_PARAGRAPHS_KEPT = 2048  # those of the few files that are followed at a time
+_LONG_PARAGRAPH = 8192  # bytes; keeping longer ones could take much memory
 _CONTEXT_BYTES = 2500  # on each side of a hunk: about the 55 lines that a marker may grow by
 _BINARY_TEST_BYTES = 8000  # git too looks this far for a NUL
 
@@ -31,8 +33,17 @@ Lines = Counter[tuple[bool, bytes]]
 
 def code_lines(data: bytes) -> list[bytes]:
     """The lines without blanks, comment lines or any white space."""
-    bare = _COMMENT.sub(b"", b"\n" + data + b"\n").translate(None, _SPACE)
-    return bare.split()
+    lines: list[bytes] = []
+    for paragraph in data.split(b"\n\n"):  # versions of a file have most of them in common
+        lines += _bare_again(paragraph) if len(paragraph) < _LONG_PARAGRAPH else _bare(paragraph)
+    return lines
+
+
+def _bare(text: bytes) -> list[bytes]:
+    return _COMMENT.sub(b"", b"\n" + text + b"\n").translate(None, _SPACE).split()
+
+
+_bare_again = lru_cache(maxsize=_PARAGRAPHS_KEPT)(_bare)
 
 
 def exact_lines(data: bytes) -> list[bytes]:

@@ -76,6 +76,18 @@ class Text:
             return False
         return needle[-1:] in b"\n" or offset + len(needle) == len(self.data)
 
+    def _line_at(self, offset: int) -> int:
+        """Counted from the nearest line whose offset is known, above or below."""
+        after = bisect(self._known, offset, key=self._starts.__getitem__)
+        neighbours = self._known[after - 1 : after + 1]
+        line = min(neighbours, key=lambda known: abs(self._starts[known] - offset))
+        if (known := self._starts[line]) <= offset:
+            line += self.data.count(b"\n", known, offset)
+        else:  # the line just above `known` may be the file's last, and lack its end
+            line -= self.data.count(b"\n", offset, known - 1) + 1
+        self._note(line, offset)
+        return line
+
     def _note(self, line: int, offset: int) -> int:
         if line not in self._starts:
             self._starts[line] = offset
@@ -111,15 +123,13 @@ class Text:
 
     def _scan(self, block: list[bytes], line: int) -> Iterator[int]:
         needle, data = b"".join(block), self.data
-        if (counted := self.start_of(line)) is None:
+        if (start := self.start_of(line)) is None:
             return
-        found = data.find(needle, counted)
+        found = data.find(needle, start)
         while found >= 0:
             starts_line = found == 0 or data[found - 1] == ord("\n")
             if starts_line and (needle.endswith(b"\n") or found + len(needle) == len(data)):
-                line += data.count(b"\n", counted, found)
-                counted = self._note(line, found)
-                yield line
+                yield self._line_at(found)
             found = data.find(needle, data.find(b"\n", found) + 1 or len(data))
 
 
@@ -180,17 +190,20 @@ def looks_applied(text: Text, hunk: Hunk, at: int) -> bool:
 
 
 def splice(text: Text, hunks: Sequence[Hunk], places: Sequence[int]) -> bytes:
-    """The file with each hunk at its place. Hunks may share context, and nothing else."""
-    pieces: list[bytes] = []
+    """The file with each hunk at a place where it `fits`. Hunks may share only context."""
+    pieces: list[bytes | memoryview] = []
+    data, copied = memoryview(text.data), 0
     changed_to = read_to = 0
     for at, hunk in sorted(zip(places, hunks, strict=True), key=lambda pair: pair[0]):
         if at < changed_to or at + hunk.leading < read_to:
             raise HunkFailed(hunk, "overlaps another hunk")
-        pieces.append(text.data[text.start_of(changed_to) : text.start_of(at + hunk.leading)])
+        offset = text.start_of(at) or 0
+        pieces.append(data[copied : offset + sum(map(len, hunk.old[: hunk.leading]))])
         pieces += hunk.new[hunk.leading : len(hunk.new) - hunk.trailing]
         read_to = at + len(hunk.old)
         changed_to = read_to - hunk.trailing
-    return b"".join([*pieces, text.data[text.start_of(changed_to) :]])
+        copied = offset + sum(map(len, hunk.old[: changed_to - at]))
+    return b"".join([*pieces, data[copied:]])
 
 
 def why_not(text: Text, hunk: Hunk) -> str:
