@@ -42,6 +42,9 @@ from fork.series.backports.cut import Extract, extract, mail_header
 from fork.series.backports.file_roles import Role
 from fork.series.backports.set_aside import files_to_set_aside, set_aside_detail
 from fork.series.backports.update import (
+    LEFT_OUT_NAMED,
+    left_out_by_add,
+    left_out_detail,
     left_out_of,
     note_in,
     require_nothing_lost,
@@ -233,7 +236,9 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
         patch_entry = entry_for(overlay, name, finding)
         reason = options.reason or change.title
         detail = adaptation_detail(repository, reread(patch, outcomes[0].data), finding.commits)
-        detail |= merges_detail(outcomes) | set_aside_detail(set_aside)
+        detail |= (
+            merges_detail(outcomes) | set_aside_detail(set_aside) | left_out_detail(part.left_out)
+        )
         event = ledger.append(
             Event("added", tag, pin, name, reason, patches=[patch_entry], detail=detail)
         )
@@ -265,13 +270,15 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
 def _as_before(context: Context, options: AddOptions, old: Patch) -> AddOptions:
     """What is not given anew stays as it was when the patch was cut."""
     is_chosen = options.paths or options.exclude
+    left_out = [] if is_chosen else left_out_of(old, context.ledger, context.upstream)
+    if context.overlay.map.fixes(old.name):  # a security fix gets back the code that it has lost
+        meant = left_out_by_add(old, context.ledger)
+        left_out = [path for path in left_out if path in meant or not is_shipped_code(path)]
     return replace(
         options,
         ref=options.ref or source_of(context.overlay, old.name).text,
         reason=options.reason or note_in(old, "Why-we-carry-it"),
-        exclude=options.exclude
-        if is_chosen
-        else left_out_of(old, context.ledger, context.upstream),
+        exclude=options.exclude or left_out,
     )
 
 
@@ -340,7 +347,9 @@ def _notes(
     notes = {
         "Upstream": ref.text,
         "Backported-to": tag,
-        "Left-out": ", ".join(left_out[:5] + ["..."] * (len(left_out) > 5)),
+        "Left-out": ", ".join(
+            left_out[:LEFT_OUT_NAMED] + ["..."] * (len(left_out) > LEFT_OUT_NAMED)
+        ),
         "Why-we-carry-it": options.reason or f"{tag} lacks it",
         "Can-go-when": f"the pin has this fix{first}, and the gate passes without this patch",
     }

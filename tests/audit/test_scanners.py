@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections import Counter
 from functools import partial
 
 import msgspec
@@ -10,16 +11,20 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from fork.context import Context
+from fork.git.files import File
 from fork.history.audit.model import AuditFinding, AuditKind
 from fork.history.model import History
 from fork.ledger.events import Event, PatchEntry
 from fork.ledger.patch_log import PatchLog, Regression
 from fork.ledger.receipts import Binding, Promotion, Published, Receipt
 from fork.overlay.config.model import Upstream
+from fork.patching.parse.patch import read_patch
+from fork.patching.write import diff_trees
 from fork.series.vex.gather import package_url
+from fork.series.vex.omissions import FixedFile, omissions
 from fork.series.vex.rule import FixInBuild, judge
 from tests.audit.conftest import PATCH
-from tests.history.story import GUARD, LIMIT, SOURCE, back, switch
+from tests.history.story import BUGGY, GUARD, LIMIT, SOURCE, back, switch
 from tests.support.repo import write_files
 
 CVE, OTHER = "CVE-2026-1234", "CVE-2026-2000"
@@ -166,6 +171,70 @@ def test_a_follow_up_for_the_cve_puts_its_ghsa_in_doubt(ours):
     ours.upstream.commit("More", files | {"CHANGES.rst": f"Changes\n\n- Complete {CVE}\n"})
     ours.carry(f"{ours.fix} fixes={CVE},{GHSA},{OTHER}")
     assert statuses(ours) == {CVE: "affected", GHSA: "under_investigation", OTHER: "fixed"}
+
+
+def test_a_patch_that_was_cut_down_by_hand_is_not_fixed(ours):
+    both = ours.change(f"Lift the limits ({CVE})", LIMIT, files={"server/util.py": "LIMIT = 2\n"})
+    ours.start()
+    ours.run("add", both, "--name", PATCH)
+    file = ours.folder / "patches" / PATCH
+    file.write_text(file.read_text().rpartition("diff --git")[0])
+    [statement] = statements(ours).values()
+    assert statement["status"] == "under_investigation"
+    assert "adds `LIMIT = 2` in server/util.py" in statement["status_notes"]
+    ours.run("add", "--update", PATCH)
+    assert "+LIMIT = 2" in file.read_text()
+    ours.run("add", "--update", PATCH, "--exclude", "server/util.py")
+    assert statuses(ours) == {CVE: "fixed"}
+
+
+def edited(text, edits):
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new, 1)
+    return text
+
+
+def patch_between(old, new):
+    trees = ({SOURCE: File(text.encode())} for text in (old, new))
+    return read_patch(diff_trees(*trees), name=PATCH)
+
+
+IMPORT = ("import json\n", "import json\nimport limits\n")
+DOCSTRING = ("def drain(queue):\n", 'def drain(queue):\n    """Since 1.1."""\n')
+OWN_LIMIT = ("limit = 10", "limit = 2**12")
+DRIFT = ("request.receive()", "request.read()")
+OLD_LIMIT = ("limit = 10", "size = 8")
+RAISES = 'adds `raise ValueError("empty body")`'
+NO_WRITE = (BUGGY[BUGGY.index("def write") : BUGGY.index("def drain")], "")
+
+
+@pytest.mark.parametrize(
+    ("pin", "ours", "adaptation", "lacks"),
+    [
+        ([], [IMPORT, GUARD, LIMIT], "", None),
+        ([], [IMPORT, LIMIT], "", RAISES),
+        ([], [IMPORT, GUARD], "", "adds `limit = 4096`"),
+        ([], [GUARD, LIMIT], "", "adds `import limits`"),
+        ([], [IMPORT, GUARD, LIMIT, ("    if not body:\n", "")], "", "adds `if not body:`"),
+        ([DRIFT], [IMPORT, LIMIT], "", RAISES),
+        ([], [GUARD, OWN_LIMIT], "", None),
+        ([], [OWN_LIMIT], "", RAISES),
+        ([GUARD], [IMPORT, LIMIT], "", None),
+        ([GUARD, DRIFT], [IMPORT, LIMIT], "", None),
+        ([NO_WRITE], [IMPORT, GUARD], "", None),
+        ([OLD_LIMIT], [GUARD, ("size = 8", "size = 4096")], "size=4096", None),
+        ([OLD_LIMIT], [IMPORT, GUARD], "size=4096", "adds `limit = 4096`"),
+    ],
+)
+def test_a_backport_may_reword_a_change_but_not_omit_it(pin, ours, adaptation, lacks):
+    fixed, pinned = edited(BUGGY, [IMPORT, GUARD, LIMIT, DOCSTRING]), edited(BUGGY, pin)
+    [diff] = patch_between(BUGGY, fixed).diffs
+    fix = [FixedFile("c" * 40, SOURCE, diff, BUGGY.encode(), fixed.encode())]
+    patch = patch_between(pinned, built := edited(pinned, ours))
+    recorded = Counter((True, line) for line in adaptation.encode().split())
+    found = omissions(fix, patch, [patch], {SOURCE: File(built.encode())}, recorded)
+    assert list(found) == [f"ccccccccc {lacks} in {SOURCE}"] * bool(lacks)
 
 
 def log_with(*outcomes, state="carried", regression=None):

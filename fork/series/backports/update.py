@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from posixpath import basename
+from typing import Any
 
 from fork.context import Context
 from fork.errors import BadInput, Refused
@@ -10,6 +11,7 @@ from fork.git.commits import read_changes, read_commits
 from fork.git.repository import Repository
 from fork.history.content.fix import paths_that_count
 from fork.history.refs.resolve import Resolved
+from fork.history.refs.security import is_shipped_code
 from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.overlay.series import find_name
@@ -20,6 +22,8 @@ from fork.series.own_changes.mapped_commits import addition_of
 from fork.series.own_changes.parts import part_lines
 from fork.series.own_changes.rule import changes_beyond
 from fork.series.patches import patches_of
+
+LEFT_OUT_NAMED = 5  # files, in a patch's header
 
 
 def split_series(
@@ -73,6 +77,21 @@ def left_out_of(patch: Patch, ledger: Ledger, repository: Repository) -> list[st
     paths = {path for each in changes.values() for path in each}.union(filter(None, listed))
     kept = {basename(path) for path in patch.paths}  # the pin may have them elsewhere
     return sorted(path for path in paths if basename(path) not in kept)
+
+
+def left_out_detail(paths: Sequence[str]) -> dict[str, Any]:
+    """For an `added` event: the code that the patch's header has no room to name."""
+    unnamed = list(filter(is_shipped_code, paths[LEFT_OUT_NAMED:]))
+    return {"left_out": unnamed} if unnamed else {}
+
+
+def left_out_by_add(patch: Patch, ledger: Ledger) -> set[str]:
+    """Unlike `left_out_of`, not the code that was taken out of the patch afterwards."""
+    added = addition_of(ledger, patch.name)
+    return {
+        *note_in(patch, "Left-out").split(", "),
+        *(added.detail if added else {}).get("left_out", ()),
+    }
 
 
 def note_in(patch: Patch, label: str) -> str:

@@ -53,15 +53,22 @@ class ChangedLines(NamedTuple):
     new: LinesInContext
     hunk: tuple[bytes, bytes]  # the text of the whole hunk, before and after
 
-    def is_elsewhere(self, file: View) -> bool:
-        """Whether `file` has this place without this change, so that the same lines elsewhere in
-        it are a coincidence."""
+    def is_unmade(self, file: View) -> bool:
+        """Whether `file` has this place just as it was before the change."""
         old, new = self.old, self.new
         if old.lines or (old.above and old.below):
             for width in range(1, _CONTEXT + 1):
                 was = old.framed(width)
                 if was in file and new.framed(width) not in file and telling(was.split(b"\n")):
                     return True
+        return False
+
+    def is_elsewhere(self, file: View) -> bool:
+        """Whether `file` has this place without this change, so that the same lines elsewhere in
+        it are a coincidence."""
+        if self.is_unmade(file):
+            return True
+        new = self.new
         above, below = new.above[-1:], new.below[:1]
         seams = [(up, line) for up in above for line in new.lines]
         seams += [(line, down) for down in below for line in new.lines]

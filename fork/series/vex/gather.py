@@ -28,6 +28,7 @@ from fork.patching.apply.in_memory import Rejected, apply_series
 from fork.patching.model import Patch, paths_of
 from fork.series.audit import backport_of
 from fork.series.patches import patches_of, stored_patches
+from fork.series.vex.omissions import omission
 from fork.series.vex.rule import FixInBuild, counting, judge
 
 _TAG_IS_THE_VERSION = ("golang", "github", "bitbucket")  # types of package URL
@@ -189,11 +190,15 @@ def _ask_upstream(
     for name in latest.keys() & build.patches.keys():
         if name not in built or built[name].edits() != latest[name].edits():
             doubts[name] = f"{build.label} has another version of {name}"
+    # An image is in doubt unless its patch is the overlay's, so only the overlay's is looked into.
+    sound = [] if build.images or None in doubts else latest.keys() & built.keys() - doubts.keys()
+    omissions = {name: omission(context, built[name], list(built.values())) for name in sound}
     return {
         name: known[name]._replace(
             history=history.get(name),
             findings=[finding for finding in audit.found if finding.patch == name],
             undone_by=_undone_by(backports[name], [backports[each] for each in built]),
+            omission=omissions.get(name),
             doubt=doubts.get(name) or doubts.get(None),
         )
         for name in latest

@@ -21,6 +21,7 @@ class FixInBuild(NamedTuple):
     history: History | None = None  # of the fix in the build's pin, if it lacks the patch
     findings: Sequence[AuditFinding] = ()  # the dismissed ones too
     undone_by: str | None = None  # a patch of the build that takes the fix out again
+    omission: str | None = None  # a change of the fix's commits that the build is without
     doubt: str | None = None
     catch_up: str = "run `fork status`"  # for a build that lacks the fix
 
@@ -41,6 +42,14 @@ def judge(security_id: str, log: PatchLog, fix: FixInBuild) -> VexStatement:
         if not is_known and (each.kind is AuditKind.REVERTED or each.remedy != "add"):
             why = f"{log.name} may be wrong: upstream's {short(each.commit)} {each.why}"
             return VexStatement(security_id, unsure, why, "run `fork audit`")
+    if fix.omission:
+        name = shlex.quote(log.name)
+        action = (
+            f"put it back, or cut the patch again with `fork add --update {name}`; "
+            f"if the fork does not need it, own the fix with `fork map {name} none`"
+        )
+        why = f"{log.name} lacks a part of the fix: {fix.omission}"
+        return VexStatement(security_id, unsure, why, action)
     how = "is carried" if fix.is_patched else "has its fix in the pinned release"
     return VexStatement(security_id, VexStatus.FIXED, f"{log.name} {how}")
 
