@@ -13,7 +13,7 @@ from fork.errors import BadInput
 from fork.limits import CONFIG_BYTES
 from fork.overlay.config.file import ConfigFile
 from fork.overlay.discovery import find_overlays
-from fork.overlay.overlay import CONFIG_NAME
+from fork.overlay.overlay import CONFIG_NAME, has_lost_config, no_overlay
 from fork.overlay.textfile import read_limited
 
 BUMP_BRANCH = "forkgate/bump"
@@ -39,7 +39,7 @@ def list_overlays(
     found = find_overlays(top)
     paths = list(dict.fromkeys(map(posixpath.normpath, wanted))) or found
     for path in paths:
-        if not os.path.lexists(top / path / CONFIG_NAME):
+        if not (os.path.lexists(top / path / CONFIG_NAME) or has_lost_config(top / path)):
             hint = f"name a folder that holds a {CONFIG_NAME}; `fork overlays` lists them"
             raise BadInput(f"{path} is no overlay", hint=hint)
     known = {path: _read(top, path, name) for path, name in _names({*found, *paths}).items()}
@@ -76,6 +76,8 @@ def _without_a_shared_branch(own: ListedOverlay, known: Iterable[ListedOverlay])
 
 def _read(top: Path, path: str, name: str) -> ListedOverlay:
     label = posixpath.normpath(f"{path}/{CONFIG_NAME}")
+    if not os.path.lexists(top / label) and has_lost_config(top / path):
+        return ListedOverlay(path, name, damage=no_overlay(top / path))
     try:
         config = ConfigFile(read_limited(top / label, CONFIG_BYTES, label) or b"", label).config
     except BadInput as error:

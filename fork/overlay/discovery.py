@@ -7,16 +7,18 @@ from pathlib import Path
 from fork.git.runner import run_git
 from fork.git.user.ignore_rules import ignored_without_git
 from fork.git.user.repo import top_folder
-from fork.overlay.overlay import CONFIG_NAME
+from fork.overlay.config.model import Paths
+from fork.overlay.overlay import CONFIG_NAME, EVENT_FILES, has_lost_config
 from fork.overlay.transaction import WORK
 
 _TOOL_FOLDERS = frozenset((".git", WORK, "node_modules"))
+_MARKS = (CONFIG_NAME, Paths().map)
 # Not `test`, which is as often the name of a deployment.
 FIXTURE_FOLDERS = frozenset(("tests", "testdata", "fixtures"))
 
 
 def find_overlays(folder: Path, *, with_fixtures: bool = False) -> list[str]:
-    """Each folder at or below `folder` that has a fork.yaml, damaged or not: sorted, relative,
+    """Each folder at or below `folder` that has a fork.yaml, or has lost it: sorted, relative,
     with slashes, and "." for `folder` itself. One overlay may lie inside another.
 
     Left out: what git ignores, virtual environments, repositories inside a repository, and
@@ -27,8 +29,8 @@ def find_overlays(folder: Path, *, with_fixtures: bool = False) -> list[str]:
     roots = _listed_by_git(folder) if in_git else None
     found = {
         root.relative_to(folder)
-        for root in (_walk(folder, folder) if roots is None else roots)
-        if _may_have_config(root)
+        for root in set(_walk(folder, folder) if roots is None else roots)
+        if _may_have_config(root) or has_lost_config(root)
     }
     return [
         path.as_posix()
@@ -46,14 +48,16 @@ def _listed_by_git(folder: Path) -> list[Path] | None:
     """None if git cannot say, as in a repository of another user's."""
     listing = run_git(
         *("ls-files", "-z", "--cached", "--others", "--exclude-standard"),
-        *("--", f":(glob)**/{CONFIG_NAME}"),
+        *("--", *(f":(glob)**/{name}" for name in (*_MARKS, EVENT_FILES))),
         cwd=folder,
         env={"GIT_LITERAL_PATHSPECS": "0"},
         ok=None,
         user_config=True,
     )
     files = [folder / name for name in os.fsdecode(listing.stdout).split("\0")[:-1]]
-    return None if listing.status else [file.parent for file in files if file.name == CONFIG_NAME]
+    roots = [file.parent for file in files if file.name in _MARKS]
+    roots += (file.parent.parent for file in files if file.match(EVENT_FILES))
+    return None if listing.status else [root for root in roots if root.is_relative_to(folder)]
 
 
 def _is_ignored(folder: Path) -> bool:

@@ -1,6 +1,7 @@
 """An overlay as one consistent snapshot, and the changes that a command wants to make to it."""
 
 import copy
+import os
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -21,6 +22,7 @@ from fork.progress import Progress
 
 CONFIG_NAME = "fork.yaml"
 EVENTS_FOLDER = "ledger"
+EVENT_FILES = f"{EVENTS_FOLDER}/????????T??????.??????Z-*.json"
 
 
 class Overlay:
@@ -35,6 +37,8 @@ class Overlay:
         self._config_file = None if config is None else ConfigFile(config)
         self.paths = self._config_file.config.paths if self._config_file else _plain_paths(root)
         series = self.read(self.paths.series)
+        if series is None and config is None:
+            raise no_overlay(root)
         if series is None and not self._has_only_workarounds():
             hint = "create it (it may be empty), or correct `paths` in fork.yaml"
             raise BadInput("does not exist", hint=hint, file=self.paths.series)
@@ -50,7 +54,7 @@ class Overlay:
     @property
     def config_file(self) -> ConfigFile:
         if self._config_file is None:
-            raise _no_overlay(self.root)
+            raise no_overlay(self.root)
         return self._config_file
 
     @property
@@ -156,7 +160,25 @@ def find_root(start: Path, *, config_optional: bool = False) -> Path:
         has_series = config_optional and (folder / _plain_paths(folder).series).is_file()
         if has_series and (folder / "patches").is_dir():
             return folder
-    raise _no_overlay(start)
+        if has_lost_config(folder):  # or the command would act on an overlay further up
+            raise no_overlay(folder)
+    raise no_overlay(start)
+
+
+def has_lost_config(folder: Path) -> bool:
+    """Whether a folder without a fork.yaml still has an overlay's ledger, or a map of its own."""
+    if next(folder.glob(EVENT_FILES), None):
+        return True
+    file = folder / Paths().map
+    return os.path.lexists(file) and not any(_may_name(above, file) for above in folder.parents)
+
+
+def _may_name(root: Path, map_file: Path) -> bool:
+    try:
+        data = read_limited(root / CONFIG_NAME, CONFIG_BYTES, CONFIG_NAME)
+        return data is not None and root / ConfigFile(data).config.paths.map == map_file
+    except BadInput:
+        return True
 
 
 def load(root: Path, progress: Progress = nullcontext) -> Overlay:
@@ -201,7 +223,16 @@ def _plain_paths(root: Path) -> Paths:
     return Paths(series="patches/series") if in_quilts_place else Paths()
 
 
-def _no_overlay(folder: Path) -> BadInput:
+def no_overlay(folder: Path) -> BadInput:
+    if has_lost_config(folder):
+        return BadInput(
+            f"{folder} has an overlay's ledger or map, but no {CONFIG_NAME}",
+            details=[
+                f"it has {file.name}" for file in sorted(folder.glob("*[Ff][Oo][Rr][Kk]*.[Yy]*"))
+            ],
+            hint=f"correct its name, or get it back from git (`git log -- {CONFIG_NAME}`); "
+            "if the overlay is given up, remove the rest of it",
+        )
     return BadInput(
         f"there is no {CONFIG_NAME} in {folder} or above it",
         hint="name the overlay with `fork -C DIR`, or start one with `fork init URL TAG`",

@@ -3,6 +3,7 @@
 import pytest
 
 from fork.overlay.discovery import find_overlays
+from tests.support.cli import fork
 from tests.support.repo import Repo, write_files
 
 OVERLAYS = [".", "a b/é", "envs/test/redis", "lines/7.2", "lines/7.2/arm", "tests"]
@@ -39,3 +40,19 @@ def test_a_folder_of_clones_and_a_clone_inside_one(tmp_path):
     Repo(one.path / "inner")
     (Repo(tmp_path / "two").path / "fork.yaml").symlink_to("lost")
     assert find_overlays(tmp_path) == ["one/forced", "two"]
+
+
+@pytest.mark.parametrize("is_in_git", [False, True])
+def test_an_overlay_that_lost_its_fork_yaml_is_damaged_and_not_the_one_above(tmp_path, is_in_git):
+    config = "upstream: {url: /none, tag: v1}\npaths: {map: ours/upstream.map}\n"
+    files = {"fork.yaml": config, "ours/upstream.map": "", "bank/ledger/2026.json": ""}
+    files |= {"new/fork.yml": "", "new/upstream.map": "", "new/series": "", "quilt/series": ""}
+    write_files(tmp_path, files | {"old/ledger/20260101T000000.000000Z-added-0.json": ""})
+    if is_in_git:
+        Repo(tmp_path).commit("All")
+    assert find_overlays(tmp_path) == [".", "new", "old"]
+    for command in (["overlays"], ["status", "--all"], ["check", "--all"], ["audit", "--all"]):
+        ran = fork(tmp_path, *command, expect=None)
+        assert (ran.out + ran.err).count("ledger or map, but no fork.yaml") == 2
+        assert "it has fork.yml" in ran.out + ran.err
+    assert "but no fork.yaml" in fork(tmp_path / "old/ledger", "bump", "v2", expect=2).err
