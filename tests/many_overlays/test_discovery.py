@@ -53,6 +53,6 @@ def test_an_overlay_that_lost_its_fork_yaml_is_damaged_and_not_the_one_above(tmp
     assert find_overlays(tmp_path) == [".", "new", "old"]
     for command in (["overlays"], ["status", "--all"], ["check", "--all"], ["audit", "--all"]):
         ran = fork(tmp_path, *command, expect=None)
-        assert (ran.out + ran.err).count("ledger or map, but no fork.yaml") == 2
-        assert "it has fork.yml" in ran.out + ran.err
+        for said in ("new has an overlay's", "old has an overlay's", "it has fork.yml"):
+            assert said in ran.out
     assert "but no fork.yaml" in fork(tmp_path / "old/ledger", "bump", "v2", expect=2).err

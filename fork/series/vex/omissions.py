@@ -97,8 +97,17 @@ def _files_of(context: Context, change: Resolved, patch: Patch) -> list[FixedFil
         new, old = diff.paths[0], diff.paths[-1]
         before, after = part.before.get(old, _NO_FILE).data, part.after.get(new, _NO_FILE).data
         if is_shipped_code(new) and role_of(new, after) == "code" and new not in left_out:
-            found.append(FixedFile(change.head, renames.get(new, new), diff, before, after))
+            path = renames.get(new, new)
+            path = path if path in patch.paths else _home(diff, patch, whole) or path
+            found.append(FixedFile(change.head, path, diff, before, after))
     return found
+
+
+def _home(diff: FileDiff, patch: Patch, whole: Patch) -> str | None:
+    """The file in which the patch makes these changes, if upstream has moved the code since."""
+    others = {path: edit for path, edit in patch.edits().items() if path not in whole.paths}
+    shared = {path: len(_lines(*edit) & _lines_of(diff)) for path, edit in others.items()}
+    return max(filter(shared.__getitem__, shared), key=shared.__getitem__, default=None)
 
 
 def _missing(file: FixedFile, fix: Sequence[FixedFile], series: Sequence[Patch]) -> Lines:
@@ -127,12 +136,14 @@ def _only_declares(run: ChangedLines) -> bool:
 
 
 def _has_place(run: ChangedLines, now: View) -> bool:
-    """Whether the file has a line that the change replaces, or one between which it goes."""
+    """Whether the file has a line that the change replaces, or those between which it goes."""
     above, lines, below = map(telling, run.old)
     if not (above or lines or below):  # it writes the whole file
         return True
-    marks = [*lines, *telling(run.new.lines)] if lines else [*above[-1:], *below[:1]]
-    return any(line in now for line in marks)
+    neighbours = [line in now for line in (*above[-1:], *below[:1])]
+    if not lines:
+        return any(neighbours)
+    return all(neighbours or [False]) or any(line in now for line in lines + telling(run.new.lines))
 
 
 def _described(file: FixedFile, run: ChangedLines, lacked: Lines) -> str:
