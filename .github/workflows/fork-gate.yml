@@ -248,7 +248,7 @@ jobs:
           git-token: ${{ secrets.FORK_GIT_TOKEN }}
           git-server: ${{ vars.FORK_GIT_SERVER }}
           cache: false
-      - id: standing
+      - id: earlier
         if: needs.plan.outputs.needed == 'false'
         env:
           ARMS: ${{ steps.again.outputs.json-file }}
@@ -268,7 +268,7 @@ jobs:
           arguments: ${{ runner.temp }}/arms
           accept: 1 2 3
       - id: retire
-        if: (steps.gate.outputs.candidate_passed || steps.standing.outputs.candidate_passed) == 'true'
+        if: (steps.gate.outputs.candidate_passed || steps.earlier.outputs.candidate_passed) == 'true'
         uses: ./ # zizmor: ignore[self-repository]
         with:
           command: retire
@@ -289,7 +289,7 @@ jobs:
         if: always()
         env:
           GH_TOKEN: ${{ github.token }}
-          GATE_EXIT: ${{ steps.gate.outputs.exit-code || steps.standing.outputs.exit-code }}
+          GATE_EXIT: ${{ steps.gate.outputs.exit-code || steps.earlier.outputs.exit-code }}
         run: |
           git config --replace-all credential.helper ''
           git config --add credential.helper '!gh auth git-credential'
@@ -308,7 +308,7 @@ jobs:
       - name: Show the verdicts
         env:
           GH_TOKEN: ${{ github.token }}
-          STANDING: ${{ steps.standing.outputs.exit-code }}
+          EARLIER: ${{ steps.earlier.outputs.exit-code }}
           EXITS: ${{ steps.gate.outputs.exit-code }} ${{ steps.retire.outputs.exit-code }} ${{ steps.check.outputs.exit-code }}
           GATE: ${{ steps.gate.outputs.markdown-file }}
           RETIRE: ${{ steps.retire.outputs.markdown-file }}
@@ -316,9 +316,9 @@ jobs:
         run: |
           run=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID
           state=failure headline="Not ready to merge."
-          if [ "$STANDING$EXITS" = "0 0 0" ]; then state=success headline="The gate and the check passed."; fi
-          if [ -z "$GATE$STANDING" ]; then headline="The gate could not start."; fi
-          if [ -n "$STANDING" ]; then headline+=" No new gate ran; to repeat it, run this workflow by hand."; fi
+          if [ "$EARLIER$EXITS" = "0 0 0" ]; then state=success headline="The gate and the check passed."; fi
+          if [ -z "$GATE$EARLIER" ]; then headline="The gate could not start."; fi
+          if [ -n "$EARLIER" ]; then headline+=" No new gate ran; to repeat it, run this workflow by hand."; fi
           gh api "repos/$GITHUB_REPOSITORY/statuses/$(git rev-parse HEAD)" --silent \
             -f context="fork gate" -f state="$state" -f description="$headline" -f target_url="$run"
 
@@ -333,7 +333,7 @@ jobs:
             jq 'map(select(.isCrossRepository | not))[0]' >"$RUNNER_TEMP/pull.json"
           number=$(jq -r '.number // empty' "$RUNNER_TEMP/pull.json")
           if [ -n "$number" ]; then
-            if [ -n "$STANDING" ]; then # the last gate's verdicts stay, below the news
+            if [ -n "$EARLIER" ]; then # the last gate's verdicts stay, below the news
               jq -j '"\n<!-- forkgate:earlier -->" + ((.body | split("<!-- forkgate:state -->")[1] // "")
                 | split("<!-- /forkgate:state -->")[0] // "" | split("<!-- forkgate:earlier -->")[-1] // ""
                 | sub("^\\s*\\*\\*[^\n]*"; ""))' "$RUNNER_TEMP/pull.json" >>"$RUNNER_TEMP/state.md"

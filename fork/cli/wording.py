@@ -7,7 +7,7 @@ from fork.formats.report import Block, Notice, Table
 from fork.ledger.events import Event
 from fork.patching.apply.round_trip import Problem
 from fork.patching.rebase.series import How, RebaseResult
-from fork.series.rewrite import Carried
+from fork.series.rewrite import RebasedSeries
 
 HOW: dict[How, str] = {
     "unchanged": "applies at its stated lines",
@@ -24,14 +24,14 @@ def unportable_notices(problems: Iterable[Problem]) -> list[Notice]:
     return [Notice("warning", p.message, p.hint, p.patch.file, p.line) for p in problems]
 
 
-def outcome_blocks(carried: Carried) -> list[Block]:
+def outcome_blocks(carried: RebasedSeries) -> list[Block]:
     rows = [(outcome.patch.name, outcome.how, HOW[outcome.how]) for outcome in carried.outcomes]
     merges = (notice for outcome in carried.outcomes for notice in merge_notices(outcome))
     table = Table(("patch", "result", "why"), rows)
     return [table, *merges, *unportable_notices(carried.unportable)]
 
 
-def outcome_fields(carried: Carried) -> list[dict[str, Any]]:
+def outcome_fields(carried: RebasedSeries) -> list[dict[str, Any]]:
     return [
         {"name": outcome.patch.name, "result": outcome.how, "merges": merge_fields(outcome)}
         for outcome in carried.outcomes
@@ -54,7 +54,7 @@ def merge_fields(outcome: RebaseResult) -> list[dict[str, Any]]:
     return [merge._asdict() for merge in outcome.close_merges]
 
 
-def event_fields(event: Event, carried: Carried) -> dict[str, Any]:
+def event_fields(event: Event, carried: RebasedSeries) -> dict[str, Any]:
     patches = outcome_fields(carried)
     return {"patch": event.patch, "tag": event.tag, "event": event.id, "patches": patches}
 

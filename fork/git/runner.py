@@ -70,7 +70,7 @@ class GitFailed(Undetermined):
 
 
 # Runs a command line in a folder, with this input and exactly this environment.
-Launcher = Callable[[list[str], Path | None, bytes, dict[str, str]], Result]
+StartGit = Callable[[list[str], Path | None, bytes, dict[str, str]], Result]
 
 
 def no_git() -> Undetermined:
@@ -96,7 +96,7 @@ def run_git(
     env: Mapping[str, str] | None = None,
     ok: Collection[int] | None = (0,),
     user_config: bool = False,
-    launch: Launcher = _launch,
+    launch: StartGit = _launch,
 ) -> Result:
     """Run git; a status outside `ok` raises, unless `ok` is None.
 

@@ -39,7 +39,7 @@ from fork.series.backports.carried import (
     mapped_carrier,
 )
 from fork.series.backports.cut import Extract, extract, mail_header
-from fork.series.backports.file_roles import Role
+from fork.series.backports.file_roles import FileRole
 from fork.series.backports.set_aside import files_to_set_aside, set_aside_detail
 from fork.series.backports.update import (
     LEFT_OUT_NAMED,
@@ -51,7 +51,6 @@ from fork.series.backports.update import (
     source_of,
     split_series,
 )
-from fork.series.cautions import conversion_warnings, ignore_warnings
 from fork.series.conflicts import ConflictSession
 from fork.series.conflicts.blame import (
     BlamedCommit,
@@ -65,7 +64,14 @@ from fork.series.guards.lookup import Guards, guards_of
 from fork.series.guards.runners import SuiteRunner, find_runner
 from fork.series.own_changes.rule import adaptation_detail
 from fork.series.patches import next_name
-from fork.series.rewrite import Carried, carry_all, merges_detail, sharing_files, write_patches
+from fork.series.rewrite import (
+    RebasedSeries,
+    carry_all,
+    merges_detail,
+    sharing_files,
+    write_patches,
+)
+from fork.series.shipping_warnings import conversion_warnings, ignore_warnings
 
 
 class AddOptions(msgspec.Struct, frozen=True):
@@ -86,9 +92,9 @@ class Added:
     event: Event
     change: Resolved
     finding: Finding
-    carried: Carried
+    carried: RebasedSeries
     left_out: list[str]  # whether asked to or not
-    set_aside: dict[str, Role]  # those that were left out because they conflict
+    set_aside: dict[str, FileRole]  # those that were left out because they conflict
     prerequisites: dict[BlamedCommit, list[str]]
     guards: Guards
     runner: SuiteRunner | None  # upstream's, if the fix brings tests that the gate does not run

@@ -21,8 +21,8 @@ from fork.patching.apply.on_disk import change_files, holding, read_files
 from fork.patching.apply.subtree import is_plainly, likely_prefix, prefix_of, within
 from fork.patching.model import Patch, paths_of
 from fork.patching.rebase.series import without
-from fork.series.cautions import omission_warnings
 from fork.series.patches import patches_of
+from fork.series.shipping_warnings import omission_warnings
 
 
 class FolderChange(NamedTuple):

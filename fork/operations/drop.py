@@ -15,12 +15,12 @@ from fork.patching.rebase.series import steps_on
 from fork.series.conflicts import ConflictSession
 from fork.series.fixes import entry_for
 from fork.series.patches import patches_of, remove_patch
-from fork.series.rewrite import Carried, carry_all, sharing_files, write_patches
+from fork.series.rewrite import RebasedSeries, carry_all, sharing_files, write_patches
 
 
 class Dropped(NamedTuple):
     event: Event
-    carried: Carried  # what became of the patches that share files with this one
+    carried: RebasedSeries  # what became of the patches that share files with this one
     was_retired: bool  # then it had left already, and only the watch ends
 
 
@@ -37,7 +37,7 @@ def drop(context: Context, text: str, reason: str, *, resume: bool = False) -> D
         retired = {name: e for name, e in ledger.removed_patches().items() if e.kind == "retired"}
         name = find_name(text, [*overlay.inventory, *retired])
         pin = overlay.config.upstream
-        commit, before, carried = pin.commit, None, Carried([], [])
+        commit, before, carried = pin.commit, None, RebasedSeries([], [])
         if name in retired:
             event = ledger.append(_unwatch(retired[name], pin.tag, commit, reason))
         else:
@@ -70,7 +70,7 @@ def _unwatch(retirement: Event, tag: str, commit: str | None, reason: str) -> Ev
     )
 
 
-def _carry_without(context: Context, session: ConflictSession, name: str) -> Carried:
+def _carry_without(context: Context, session: ConflictSession, name: str) -> RebasedSeries:
     affected = _sharing_files(context.overlay, name, session.edited_paths)
     tree = context.upstream.read_files(context.pin, paths_of(affected) | session.edited_paths)
     # One that did not apply before is left as it is, or two such could never be dropped.

@@ -11,7 +11,7 @@ from fork.context import Context
 from fork.errors import BadInput, Exit, ForkError, Refused, writing
 from fork.gate.compare.store import ReplyStore
 from fork.gate.config.gate import GateConfig, read_gate
-from fork.gate.decide.make_receipt import Judged, make_receipt
+from fork.gate.decide.make_receipt import JudgedGate, make_receipt
 from fork.gate.decide.retirement import CurrentReceipt
 from fork.gate.decide.verdicts import candidate_exit
 from fork.gate.inside.running import BoxRun, run_inside
@@ -42,7 +42,7 @@ class GateOptions:
 class Gated:
     gate: GateConfig
     event: Event
-    judged: Judged
+    judged: JudgedGate
     findings: Mapping[str, Finding]
     resumed: Sequence[str]
     ignored: Sequence[str]  # why each result that was offered to --join was not used
@@ -86,7 +86,7 @@ def gate(context: Context, options: GateOptions) -> Gated:
         event = locked.ledger.append(_event(gate, commit, judged, findings))
         publish(locked.overlay)
         is_stale = _has_changed(planned, locked)
-    result_files.Saved(context.root).clear()
+    result_files.SavedArms(context.root).clear()
     return Gated(gate, event, judged, findings, resumed, ignored, is_stale)
 
 
@@ -94,7 +94,7 @@ def plan_only(context: Context, options: GateOptions) -> Planned:
     return _plan(context, options, os.environ)
 
 
-def standing_receipt(context: Context) -> CurrentReceipt | None:
+def covering_receipt(context: Context) -> CurrentReceipt | None:
     """That of a gate which ran in full, on the overlay as it is now."""
     gate, pin = read_gate(context.overlay, context.ledger), context.pin
     try:
@@ -170,7 +170,9 @@ def _prebuilt(gate: GateConfig, arms: Sequence[Arm]) -> dict[str, BuiltImage]:
     return images
 
 
-def _event(gate: GateConfig, commit: str, judged: Judged, findings: Mapping[str, Finding]) -> Event:
+def _event(
+    gate: GateConfig, commit: str, judged: JudgedGate, findings: Mapping[str, Finding]
+) -> Event:
     overlay, receipt = gate.overlay, judged.receipt
     entries = []
     for name, (verdict, reason, _) in judged.judgements.items():

@@ -17,7 +17,7 @@ from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
 from fork.ledger.receipts import Build, BuiltImage, Promotion, Published, details
 from fork.overlay.config.model import REPOSITORY
-from fork.overlay.wholeness import require_whole
+from fork.overlay.consistency import require_whole
 from fork.progress import Progress
 from fork.series.fixes import regressions
 from fork.series.publish import publish

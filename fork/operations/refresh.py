@@ -16,7 +16,7 @@ from fork.series.conflicts import ConflictSession
 from fork.series.fixes import entry_for
 from fork.series.patches import patches_of
 from fork.series.rewrite import (
-    Carried,
+    RebasedSeries,
     carry_all,
     merge_bases,
     merger_onto,
@@ -27,7 +27,7 @@ from fork.series.rewrite import (
 
 class Refreshed(NamedTuple):
     tag: str
-    carried: Carried
+    carried: RebasedSeries
     fuzzed: dict[str, list[FuzzedHunk]]  # for every patch
 
 

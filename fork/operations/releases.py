@@ -13,7 +13,7 @@ from fork.overlay.overlay import Overlay
 from fork.series.bump_plan import BumpPlan, off_track
 
 
-class Newer(NamedTuple):
+class NewerTags(NamedTuple):
     """Tags whose version is above the pin's, lowest first."""
 
     chosen: list[str]
@@ -25,7 +25,7 @@ class Newer(NamedTuple):
 class Releases(NamedTuple):
     pin: str
     track: str | None
-    newer: Newer
+    newer: NewerTags
     plans: list[BumpPlan]  # for the newest of the chosen tags
 
 
@@ -58,9 +58,9 @@ def releases(
 
 def newer_tags(
     tags: Iterable[str], pin: TagName, pattern: str | None, *, pre: bool, track: str | None = None
-) -> Newer:
+) -> NewerTags:
     names = {tag: name for tag in tags if (name := read_tag(tag)) and name.order > pin.order}
-    newer = Newer([], [], [], [])
+    newer = NewerTags([], [], [], [])
     for tag, name in sorted(names.items(), key=lambda pair: (pair[1].order, pair[0])):
         if pattern and not fnmatchcase(tag, pattern):
             continue

@@ -19,8 +19,8 @@ from fork.series.conflicts.blame import blame_conflicts, blame_lines
 from fork.series.fixes import entry_for, find_fixes_by_name
 from fork.series.patches import comments_in, patches_of
 from fork.series.rewrite import (
-    Carried,
     PastPins,
+    RebasedSeries,
     carry_all,
     merger_onto,
     merges_detail,
@@ -32,7 +32,7 @@ from fork.series.rewrite import (
 class Restored(NamedTuple):
     event: Event
     was: str  # "proposed", "retired" or "dropped"
-    carried: Carried
+    carried: RebasedSeries
     removal: Event | None  # that it undoes
 
 
@@ -56,7 +56,9 @@ def restore(
         workarounds.set_retiring(overlay, name, False)
 
         is_patch = name in overlay.series.entries
-        carried = _merge_onto_pin(context, session, name, gone) if is_patch else Carried([], [])
+        carried = (
+            _merge_onto_pin(context, session, name, gone) if is_patch else RebasedSeries([], [])
+        )
         finding = find_fixes_by_name(overlay, context.upstream, [name], context.pin)[name]
         event = ledger.append(
             Event(
@@ -95,8 +97,8 @@ def _put_back(overlay: Overlay, ledger: Ledger, name: str, removal: Event) -> No
     overlay.write(path, data)
     snapshot = ledger.last_carried(name)
     order = [patch.name for patch in snapshot.series] if snapshot else []
-    followers = set(order[order.index(name) + 1 :]) if name in order else set()
-    before = next((other for other in overlay.series.entries if other in followers), None)
+    later = set(order[order.index(name) + 1 :]) if name in order else set()
+    before = next((other for other in overlay.series.entries if other in later), None)
     entry = SeriesEntry(name, stored.strip, stored.reverse)
     overlay.series.insert(entry, before=before, said=comments_in(removal, "series"))
     if patch_entry.refs and not overlay.map.refs(name):
@@ -107,7 +109,7 @@ def _put_back(overlay: Overlay, ledger: Ledger, name: str, removal: Event) -> No
 
 def _merge_onto_pin(
     context: Context, session: ConflictSession, name: str, gone: Collection[str]
-) -> Carried:
+) -> RebasedSeries:
     overlay, ledger, repository = context.overlay, context.ledger, context.upstream
     pin = context.pin
     series = patches_of(overlay, overlay.series.carried)
@@ -136,7 +138,7 @@ def _merge_onto_pin(
     )
     if (own := outcomes[affected.index(patch)]).how == "empty":
         if name not in gone:  # cancelling a proposal removes only a marker, and is never refused
-            return Carried([own], [])
+            return RebasedSeries([own], [])
         tag = overlay.config.upstream.tag
         raise Refused(
             f"{name} cannot be carried on {tag}: its change is already there",

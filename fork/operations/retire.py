@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from fork.context import Context
 from fork.errors import Exit, Refused
 from fork.gate.config.gate import read_gate
-from fork.gate.decide.retirement import CurrentReceipt, Decision, Traffic
+from fork.gate.decide.retirement import CurrentReceipt, Decision, GateAnswer
 from fork.ledger.events import Event
 from fork.ledger.receipts import Verdict
+from fork.overlay.consistency import require_whole
 from fork.overlay.inventory import Item
 from fork.overlay.series import find_name
-from fork.overlay.wholeness import require_whole
 from fork.series.fixes import entry_for, find_fixes_by_name
 from fork.series.own_changes.rule import OwnChanges, given_up_detail, own_changes
 from fork.series.patches import patches_of, remove_patch
@@ -101,9 +101,9 @@ def _why_carried(context: Context, items: Sequence[Item]) -> list[Decision]:
     findings = find_fixes_by_name(overlay, context.upstream, [item.name for item in items], pin)
     decisions = []
     for name, kind, *_ in items:
-        traffic = Traffic(None, "no gate has judged it at this pin")
+        traffic = GateAnswer(None, "no gate has judged it at this pin")
         if gates and (said := gates[-1].entry_for(name)) and said.verdict and said.action == "keep":
-            traffic = Traffic(Verdict(said.verdict), said.reason or "")
+            traffic = GateAnswer(Verdict(said.verdict), said.reason or "")
         decisions.append(Decision(name, findings[name], traffic, is_proposed=False, kind=kind))
     return decisions
 

@@ -11,7 +11,7 @@ from fork.overlay.alignment import Alignment
 from fork.overlay.overlay import Overlay
 
 TreeListing = Mapping[str, TreeEntry]
-Difference = Literal["added", "deleted", "changed"]
+Divergence = Literal["added", "deleted", "changed"]
 _MOST_LISTED = 100  # more than this is one wrong merge, not so many separate faults
 
 
@@ -48,9 +48,9 @@ def check_alignment(
     return problems, list(stale(alignment, theirs, ours, tag))
 
 
-def undeclared(alignment: Alignment, pin: TreeListing, fork: TreeListing) -> dict[str, Difference]:
+def undeclared(alignment: Alignment, pin: TreeListing, fork: TreeListing) -> dict[str, Divergence]:
     """The paths at which the fork's tree differs from the pin's with no line to declare it."""
-    found: dict[str, Difference] = {}
+    found: dict[str, Divergence] = {}
     for path in sorted({path for path, _ in pin.items() ^ fork.items()}):
         if path in pin and path in fork:
             found[path] = "changed"
@@ -94,7 +94,7 @@ def stale(alignment: Alignment, pin: TreeListing, fork: TreeListing, tag: str) -
             )
 
 
-def _violation(path: str, difference: Difference, tag: str, label: str) -> Refused:
+def _violation(path: str, difference: Divergence, tag: str, label: str) -> Refused:
     if difference == "changed":
         hint = f"take the file back from {tag}, and carry the change as a patch"
         return Refused(

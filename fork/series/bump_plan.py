@@ -16,9 +16,9 @@ from fork.git.repository import MissingObjects
 from fork.history.model import Finding
 from fork.history.refs.by_content import Clues, find_origins
 from fork.history.tag_names import is_on_track
+from fork.overlay.consistency import line_problems
 from fork.overlay.inventory import ItemKind
 from fork.overlay.overlay import Overlay
-from fork.overlay.wholeness import line_problems
 from fork.patching.apply.in_memory import FileEdits
 from fork.patching.model import Patch
 from fork.patching.rebase.close import CloseMerger

@@ -73,7 +73,7 @@ class PastPins:
         return self._steps[id(snapshot)]
 
 
-class Carried(NamedTuple):
+class RebasedSeries(NamedTuple):
     """How each patch was rebased, and what in the result other patch tools may not take."""
 
     outcomes: list[RebaseResult]
@@ -120,7 +120,7 @@ def merges_detail(outcomes: Iterable[RebaseResult]) -> dict[str, Any]:
 
 def write_patches(
     overlay: Overlay, ledger: Ledger, outcomes: list[RebaseResult], tree: Tree
-) -> Carried:
+) -> RebasedSeries:
     """Stage the rebased patches. Refuses unless they apply to `tree` exactly, and revert."""
     if emptied := [outcome.patch.name for outcome in outcomes if outcome.how == "empty"]:
         raise Refused(
@@ -140,7 +140,7 @@ def write_patches(
             if old is not None:
                 ledger.keep(old)
             overlay.write(path, outcome.data)
-    return Carried(outcomes, problems)
+    return RebasedSeries(outcomes, problems)
 
 
 def sharing_files(patches: Sequence[Patch], paths: frozenset[str]) -> list[Patch]:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.operations.bisect.answers import (
     CommitAnswer,
     Symptom,

@@ -8,9 +8,9 @@ import pytest
 from fork.errors import Exit
 from fork.gate.config.launch import fill, launch_of
 from fork.gate.decide.controls import boot_rate_of, observe, rate_of
-from fork.gate.decide.retirement import Traffic, may_retire
+from fork.gate.decide.retirement import GateAnswer, may_retire
 from fork.gate.decide.sampling import miss_chance, rounds_needed
-from fork.gate.decide.verdicts import Case, exit_code, on_carried, on_proposed
+from fork.gate.decide.verdicts import PatchResults, exit_code, on_carried, on_proposed
 from fork.gate.images import dockerfile
 from fork.gate.images.build import installed_at
 from fork.gate.images.context import write_context
@@ -42,7 +42,7 @@ OUTCOMES = ("passed", "bug", "failed", None)
 @pytest.mark.parametrize("candidate", OUTCOMES)
 def test_only_one_combination_is_retirable(having, lacking, candidate):
     control = observe("P", "p", "", arm(having, "control-with"), arm(lacking, "control-without"))
-    verdict = on_proposed(Case("P", ["p"], arm(candidate), [control])).verdict
+    verdict = on_proposed(PatchResults("P", ["p"], arm(candidate), [control])).verdict
     if (having, lacking, candidate) == ("passed", "bug", "passed"):
         assert verdict == "retirable"
     elif candidate == "bug":
@@ -68,7 +68,7 @@ def test_only_one_combination_is_retirable(having, lacking, candidate):
 )
 def test_a_carried_patch(candidate, minus, verdict, code):
     arms = [arm(candidate), arm(minus, "minus")]
-    found = on_carried(Case("P", ["p"], arms[0], [observe("P", "p", "", *arms)])).verdict
+    found = on_carried(PatchResults("P", ["p"], arms[0], [observe("P", "p", "", *arms)])).verdict
     assert (found, exit_code(arms, False, [(found, False)])) == (verdict, code)
 
 
@@ -79,11 +79,11 @@ def test_no_outranks_could_not_tell():
 
 def test_a_patch_retires_only_if_landed_and_released():
     allowed = {
-        (history.value, verdict.value, objection)
+        (history.value, verdict.value, refusal)
         for history in History
         for verdict in Verdict
-        for objection in (None, "the candidate failed")
-        if may_retire(history, Traffic(verdict, "", objection)) is Exit.OK
+        for refusal in (None, "the candidate failed")
+        if may_retire(history, GateAnswer(verdict, "", refusal)) is Exit.OK
     }
     landed = ("ancestor", "cherry-picked", "relanded")
     assert allowed == {(h, v, None) for h in landed for v in ("retirable", "waived")}
@@ -114,8 +114,8 @@ def test_too_few_rounds_or_a_lucky_control_do_not_retire():
     lucky = Control("P", "p", "", "v1", "seen", "", rounds=5, bug_rounds=5, run="a")
     unlucky = Control("P", "p", "", "v1", "seen", "", rounds=50, bug_rounds=1, run="b")
     assert rate_of([lucky, lucky, unlucky]) == (6, 55)
-    assert on_proposed(Case("P", ["p"], arm("passed"), [lucky])).verdict == "retirable"
-    judgement = on_proposed(Case("P", ["p"], arm("passed"), [lucky, unlucky]))
+    assert on_proposed(PatchResults("P", ["p"], arm("passed"), [lucky])).verdict == "retirable"
+    judgement = on_proposed(PatchResults("P", ["p"], arm("passed"), [lucky, unlucky]))
     assert judgement.verdict == "inconclusive"
     assert f"to send {rounds_needed(6, 55)}" in judgement.reason
 
@@ -123,7 +123,10 @@ def test_too_few_rounds_or_a_lucky_control_do_not_retire():
 @pytest.mark.parametrize(("rounds", "verdict"), [(99, "inconclusive"), (100, "retirable")])
 def test_a_miss_must_be_rarer_than_one_in_a_hundred(rounds, verdict):
     once = Control("P", "p", "", "v1", "seen", "", rounds=1, bug_rounds=1)
-    assert on_proposed(Case("P", ["p"], arm("passed", rounds=rounds), [once])).verdict == verdict
+    assert (
+        on_proposed(PatchResults("P", ["p"], arm("passed", rounds=rounds), [once])).verdict
+        == verdict
+    )
 
 
 @pytest.mark.parametrize("probes", [["p", "rare"], ["rare", "p"]])
@@ -134,7 +137,7 @@ def test_each_probe_that_saw_a_bug_must_rule_it_out(probes):
         Control("P", "rare", "", "v1", "seen", "", rounds=5, bug_rounds=1),
     ]
     candidate = ArmResult("candidate", "candidate", "v2", "", "ran", probes=tried)
-    assert on_proposed(Case("P", probes, candidate, controls)).verdict == "inconclusive"
+    assert on_proposed(PatchResults("P", probes, candidate, controls)).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(("bug_rounds", "by_boot"), [(5, (1, 2)), (1, None)])
@@ -142,16 +145,17 @@ def test_a_clean_run_that_luck_cannot_explain_means_a_bug_of_some_boots(bug_roun
     seen = Control("P", "p", "", "v1", "seen", "", rounds=5, bug_rounds=bug_rounds, run="a")
     clean = Control("P", "p", "", "v1", "blind", "", rounds=5, run="b")
     assert boot_rate_of([seen, clean]) == by_boot
-    judgement = on_proposed(Case("P", ["p"], arm("passed", rounds=10_000), [seen, clean]))
+    judgement = on_proposed(PatchResults("P", ["p"], arm("passed", rounds=10_000), [seen, clean]))
     assert judgement.verdict == ("inconclusive" if by_boot else "retirable")
 
 
 def test_one_clean_boot_does_not_rule_out_a_crash_at_only_some_boots():
     crashed = Control("P", "p", "", "v1", "seen", "", run="a")
     came_up = Control("P", "p", "", "v1", "blind", "", rounds=5, run="b")
-    assert on_proposed(Case("P", ["p"], arm("passed"), [crashed])).verdict == "retirable"
+    assert on_proposed(PatchResults("P", ["p"], arm("passed"), [crashed])).verdict == "retirable"
     assert (
-        on_proposed(Case("P", ["p"], arm("passed"), [crashed, came_up])).verdict == "inconclusive"
+        on_proposed(PatchResults("P", ["p"], arm("passed"), [crashed, came_up])).verdict
+        == "inconclusive"
     )
 
 

@@ -9,7 +9,7 @@ import pytest
 from fork.errors import Undetermined
 from fork.gate.images.stamp import make_stamp, read_stamp
 from fork.gate.inside import swaps
-from fork.gate.inside.proof import Proof
+from fork.gate.inside.proof import BoxCheck
 from fork.git.files import File
 from tests.support.repo import contents, write_files
 
@@ -34,7 +34,7 @@ def prove(tmp_path, exported):
     stamp = read_stamp(make_stamp(FACTS, iter([exported])))
     write_files(tmp_path, {"proc/self/mountinfo": "".join(f"1 0 0:1 / {m}\n" for m in MOUNTED)})
     places = ["/app/shop/"], ["/app/shop/removed.txt"]
-    return lambda *may_differ: Proof(stamp, *places, may_differ, ["/data"], tmp_path)
+    return lambda *may_differ: BoxCheck(stamp, *places, may_differ, ["/data"], tmp_path)
 
 
 def test_what_a_box_may_change(tmp_path, prove):

@@ -1,8 +1,8 @@
 import pytest
 
 from fork.errors import Refused
+from fork.overlay.consistency import require_whole
 from fork.overlay.overlay import load
-from fork.overlay.wholeness import require_whole
 from tests.support.story import source
 
 

@@ -7,7 +7,7 @@ import typer
 from fork.cli.options import ControlDockerfile, Jobs, Offline, overlay_context
 from fork.cli.wording import pin_doubt_notice
 from fork.formats.report import Block, Notice, Report, Table, count, error_notice
-from fork.gate.config.foreseen import exposed_arguments
+from fork.gate.config.early_checks import exposed_arguments
 from fork.gate.run.logs import log_path
 from fork.ledger.receipts import CANDIDATE, Build, detail_of
 from fork.operations.build import build

@@ -6,7 +6,7 @@ import typer
 
 from fork.cli.options import Offline, folder_context
 from fork.formats.report import Notice, Report, Table
-from fork.operations.init import Start, init
+from fork.operations.init import NewOverlay, init
 from fork.overlay.overlay import EVENTS_FOLDER
 
 Library = Annotated[
@@ -26,7 +26,7 @@ def run(
     return init_report(init(folder_context(offline), url, tag, library=library))
 
 
-def files_table(start: Start) -> Table:
+def files_table(start: NewOverlay) -> Table:
     """Patches and events are many, and the report lists the patches anyway."""
     overlay = start.overlay
     patches = {overlay.patch_path(name) for name in overlay.series.entries}
@@ -39,7 +39,7 @@ def files_table(start: Start) -> Table:
     return Table(("file", "result", "what"), rows)
 
 
-def init_report(start: Start) -> Report:
+def init_report(start: NewOverlay) -> Report:
     return Report(
         f"Started an overlay on {start.overlay.config.upstream.tag} ({start.commit[:9]})",
         [files_table(start), *start_notices(start)],
@@ -48,7 +48,7 @@ def init_report(start: Start) -> Report:
     )
 
 
-def start_notices(start: Start) -> list[Notice]:
+def start_notices(start: NewOverlay) -> list[Notice]:
     if not start.older_workflows:
         return _runner_notices(start)
     message = "wrote no workflows: those in .github/workflows serve one overlay only"
@@ -59,7 +59,7 @@ def start_notices(start: Start) -> list[Notice]:
     return [*_runner_notices(start), Notice("warning", message, hint)]
 
 
-def _runner_notices(start: Start) -> list[Notice]:
+def _runner_notices(start: NewOverlay) -> list[Notice]:
     if start.runner and start.is_library:
         return [
             Notice("note", f"the gate runs each fix's own tests; it needs {start.runner.needs}")
@@ -71,7 +71,7 @@ def _runner_notices(start: Start) -> list[Notice]:
     return [Notice("warning", "found no test runner that forkgate knows", hint)] * start.is_library
 
 
-def start_fields(start: Start) -> dict[str, Any]:
+def start_fields(start: NewOverlay) -> dict[str, Any]:
     return {
         "tag": start.overlay.config.upstream.tag,
         "commit": start.commit,

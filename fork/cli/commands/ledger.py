@@ -77,7 +77,7 @@ def _of_all(form: str) -> Report:
     found = reports_of_all(report_of, offline=True)
     report = overview("ledger", found)
     if form == "html":
-        report.document = html.page_of_many(report, found.standings)
+        report.document = html.page_of_many(report, found.overlays)
     elif form == "markdown":
         report.document = markdown.render(report)
     return report

@@ -15,8 +15,8 @@ from fork.formats import events, fork_md
 from fork.formats.ledger import plots
 from fork.formats.ledger.text import render as render_text
 from fork.formats.ledger.timeline import Timeline
+from fork.formats.overlay_report import OverlayReport
 from fork.formats.report import Notice, Report, count
-from fork.formats.standing import Standing
 from fork.formats.terminal import printable
 from fork.ledger.events import Event
 from fork.ledger.measurements import BaselineComparison
@@ -74,14 +74,14 @@ def part_of_page(view: LedgerView, path: str) -> str:
     return _fill_with(view, "overlay", at=f"{_anchor(path)}:")
 
 
-def page_of_many(overview: Report, standings: Sequence[Standing]) -> str:
+def page_of_many(overview: Report, overlays: Sequence[OverlayReport]) -> str:
     """The `document` of each one's report is its `part_of_page`, if it could be read."""
     return _fill(
         "page",
         body="ledger/many.html.j2",
-        subject=count(len(standings), "overlay"),
-        standings=standings,
-        states=Counter(each.state for each in standings),
+        subject=count(len(overlays), "overlay"),
+        overlays=overlays,
+        states=Counter(each.state for each in overlays),
         notes=[b for b in overview.blocks if isinstance(b, Notice) and b.level == "note"],
         anchor=_anchor,
         located=located,

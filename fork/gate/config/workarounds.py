@@ -23,7 +23,7 @@ from fork.overlay.series import matches
 from fork.overlay.textfile import TextFile, split_comment
 from fork.series.workarounds import removed_workaround
 
-_Where = tuple[str, ...]
+_SettingPath = tuple[str, ...]
 _UNSURE = rf"\$\{{|{UNKNOWN}"  # a value that comes from elsewhere may be any
 _COMPOSE_SETTINGS = re.compile(r"\.(ya?ml|env)\b")
 _VARIABLE = re.compile(r"""(?m)\b([A-Z_][A-Z0-9_]*)["']?(?:(?:=|:[ \t]*)["']?([^\s"',\]}]*)|$)""")
@@ -57,7 +57,7 @@ def variables_to_withhold(overlay: Overlay, ledger: Ledger) -> set[str]:
 
 def workaround_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
     error = overlay.config_file.error
-    givers: dict[_Where, Sequence[str]] = {("gate",): gate.args}
+    givers: dict[_SettingPath, Sequence[str]] = {("gate",): gate.args}
     givers |= {("workarounds", name): w.args for name, w in overlay.config.workarounds.items()}
     for where, args in ((where, args) for where, args in givers.items() if args):
         if not gate.server:
@@ -75,7 +75,7 @@ def workaround_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
                 yield error(problem, "workarounds", name, hint=_TWICE_HINT)
 
 
-def _launch_keys(gate: Gate) -> Iterator[tuple[_Where, LaunchKeys]]:
+def _launch_keys(gate: Gate) -> Iterator[tuple[_SettingPath, LaunchKeys]]:
     holders = {("gate",): gate} | {("gate", "profiles", n): p for n, p in gate.profiles.items()}
     for where, holder in holders.items():
         yield where, holder

@@ -17,7 +17,7 @@ def advisories(candidate: ArmResult, receipts: Receipts) -> list[Advisory]:
     return found
 
 
-def objection(
+def advisory_refusal(
     patch: str,
     probes: Sequence[ReadyProbe],
     candidate: ArmResult,

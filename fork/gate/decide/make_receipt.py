@@ -13,17 +13,17 @@ from fork.gate.compare.store import ReplyStore
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.secrets import Redactor
 from fork.gate.decide import past_failures
-from fork.gate.decide.advisories import advisories, objection
+from fork.gate.decide.advisories import advisories, advisory_refusal
 from fork.gate.decide.verdicts import (
     ALLOWS_RETIREMENT,
-    Case,
     Judgement,
+    PatchResults,
     exit_code,
     on_carried,
     on_proposed,
 )
 from fork.gate.images.release_files import installed_at
-from fork.gate.plan.comparisons import Plan
+from fork.gate.plan.make_plan import Plan
 from fork.gate.upstream_tests import cases
 from fork.ledger.receipts import (
     BASELINE,
@@ -42,7 +42,7 @@ from fork.ledger.receipts import (
 _AGAINST_A_WAIVER = (Verdict.STILL_BROKEN, Verdict.BLIND, Verdict.REQUIRED)
 
 
-class Judged(NamedTuple):
+class JudgedGate(NamedTuple):
     receipt: Receipt
     judgements: dict[str, Judgement]
     exit: Exit
@@ -71,7 +71,7 @@ def make_receipt(
     receipts: Receipts,
     replies: ReplyStore,
     superseded: Sequence[ArmResult] = (),
-) -> Judged:
+) -> JudgedGate:
     """`superseded` are other runs of the candidate, whose differences count too."""
     results = {
         name: finished.get(name) or arm.result("missing", "no result for this arm was given")
@@ -93,7 +93,7 @@ def make_receipt(
     controls: list[Control] = []
     judgements = {}
     for name in gate.overlay.inventory:
-        case = Case(
+        case = PatchResults(
             name,
             probes=[probe.name for probe in gate.guarding(name)] + tests.get(name, []),
             candidate=candidate,
@@ -104,7 +104,7 @@ def make_receipt(
             earlier=against_waiver(receipts, name, binding.commit),
             no_control=plan.no_control.get(name),
             advisory=[c.name for c in gate.probes if c.config.advisory and name in c.named],
-            objection=objection(name, gate.probes, candidate, receipts, known),
+            advisory_refusal=advisory_refusal(name, gate.probes, candidate, receipts, known),
         )
         controls += case.controls
         judgements[name] = on_proposed(case) if name in proposed else on_carried(case)
@@ -128,7 +128,7 @@ def make_receipt(
         machine=candidate.machine,
         advisories=advisories(candidate, receipts),
     )
-    return Judged(receipt, judgements, code, earlier_failure(candidate, receipts))
+    return JudgedGate(receipt, judgements, code, earlier_failure(candidate, receipts))
 
 
 def failures_that_stick(

@@ -24,7 +24,7 @@ from fork.overlay.inventory import ItemKind
 from fork.series.own_changes.rule import OwnChanges
 
 
-class Traffic(NamedTuple):
+class GateAnswer(NamedTuple):
     """What the gate says of one patch."""
 
     verdict: Verdict | None  # None if no gate has judged it
@@ -35,7 +35,7 @@ class Traffic(NamedTuple):
 class Decision(NamedTuple):
     name: str
     finding: Finding
-    traffic: Traffic
+    traffic: GateAnswer
     is_proposed: bool = True
     own: OwnChanges = OwnChanges()
     kind: ItemKind = "patch"
@@ -48,7 +48,7 @@ class Decision(NamedTuple):
         return may_retire(self.finding.history, self.traffic)
 
 
-def may_retire(history: History, traffic: Traffic) -> Exit:
+def may_retire(history: History, traffic: GateAnswer) -> Exit:
     if traffic.verdict not in ALLOWS_RETIREMENT or traffic.refusal:
         return Exit.NO
     if history is History.UNKNOWN:
@@ -79,7 +79,7 @@ class CurrentReceipt:
     def passed(self) -> bool:
         return self._receipt.passed and not self.refusal
 
-    def traffic(self, patch: str) -> Traffic:
+    def traffic(self, patch: str) -> GateAnswer:
         entry = self.event.entry_for(patch)
         assert entry and entry.verdict, "a receipt that is not stale judged every proposal"
         verdict, refusal = Verdict(entry.verdict), self.refusal
@@ -88,7 +88,7 @@ class CurrentReceipt:
                 refusal = "its waiver has been removed"
             elif found := against_waiver(self._all, patch, self._receipt.binding.commit):
                 refusal = f"its waiver is refused, since a gate at this pin found it {found}"
-        return Traffic(verdict, entry.reason or "", refusal)
+        return GateAnswer(verdict, entry.reason or "", refusal)
 
     def evidence(self, patch: str) -> list[str]:
         """What a retirement stands on besides history: tests, probe or waiver, and traffic."""

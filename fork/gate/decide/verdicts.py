@@ -29,7 +29,7 @@ class Judgement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Case:
+class PatchResults:
     """All that bears on one patch."""
 
     patch: str
@@ -42,7 +42,7 @@ class Case:
     earlier: str | None = None  # a verdict at this pin that no waiver can overrule
     no_control: str | None = None  # why no arm could be planned that lacks it
     advisory: Sequence[str] = ()  # these name it too, and guard nothing either
-    objection: str | None = None  # see `advisories.objection`
+    advisory_refusal: str | None = None  # see `advisories.advisory_refusal`
 
     @property
     def candidate_failures(self) -> list[str]:
@@ -50,7 +50,7 @@ class Case:
         return self.candidate.failures or earlier
 
 
-def on_proposed(case: Case) -> Judgement:
+def on_proposed(case: PatchResults) -> Judgement:
     if shown := _shown(case):
         return Judgement(Verdict.STILL_BROKEN, shown)
     if not case.probes and (case.waiver is None or case.earlier):
@@ -68,7 +68,7 @@ def on_proposed(case: Case) -> Judgement:
     return max(each, key=lambda j: (j.verdict is Verdict.INCONCLUSIVE, j.miss_chance or 0))
 
 
-def on_carried(case: Case) -> Judgement:
+def on_carried(case: PatchResults) -> Judgement:
     if not case.probes:
         waived = f"no probe: {case.waiver}"
         return Judgement(Verdict.UNPROBED, waived if case.waiver else _unguarded(case))
@@ -127,7 +127,7 @@ def candidate_exit(arm: ArmResult) -> Exit:
     return Exit.NO if arm.failures else Exit.OK
 
 
-def _shown(case: Case) -> str | None:
+def _shown(case: PatchResults) -> str | None:
     for name in case.probes:
         if (tried := case.candidate.probe(name)) and tried.outcome == "bug":
             return f"{name} shows the bug on the candidate: {tried.reason}"
@@ -136,28 +136,28 @@ def _shown(case: Case) -> str | None:
     return None
 
 
-def _failing(case: Case) -> dict[str, str]:
+def _failing(case: PatchResults) -> dict[str, str]:
     earlier = {name: _earlier(case.stuck[name]) for name in case.probes if name in case.stuck}
     tried = (probe for probe in case.candidate.probes if probe.name in case.probes)
     return earlier | {probe.name: probe.reason for probe in tried if probe.failed}
 
 
-def _rates(case: Case) -> dict[str, Rate]:
+def _rates(case: PatchResults) -> dict[str, Rate]:
     rates = {n: rate_of([c for c in case.controls if c.probe == n]) for n in case.probes}
     return {name: rate for name, rate in rates.items() if rate is not None}
 
 
-def _doubt(case: Case, has_control: bool) -> str | None:
+def _doubt(case: PatchResults, has_control: bool) -> str | None:
     if failures := case.candidate_failures:
         return f"the candidate did not pass: {failures[0]}"
     if case.no_control or (case.probes and not has_control):
         return case.no_control or case.controls[0].reason
     if case.candidate.tree_unused:
         return "the arm's own tree was never read, so it may have run an installed copy"
-    return case.objection
+    return case.advisory_refusal
 
 
-def _against_rate(case: Case, probe: str, rate: Rate) -> Judgement:
+def _against_rate(case: PatchResults, probe: str, rate: Rate) -> Judgement:
     controls = [control for control in case.controls if control.probe == probe]
     clean = next(tried for tried in case.candidate.probes if tried.name == probe)
     if probe.startswith(TESTS_PREFIX):
@@ -204,7 +204,7 @@ def _earlier(past: PastFailure) -> str:
     return f"showed the bug on this same build at {when} UTC: {past.reason}"
 
 
-def _unguarded(case: Case) -> str:
+def _unguarded(case: PatchResults) -> str:
     if case.boot_only:
         return f"{case.boot_only[0]} only asks for `ready.path`, so it guards nothing"
     if case.advisory:

@@ -13,11 +13,11 @@ from fork.gate.config.named_files import file_digest
 from fork.gate.images.release_files import installed_at, is_seldom_installed
 from fork.gate.images.stamp import STAMP_PATH, Stamp, read_stamp
 from fork.gate.inside import swaps
-from fork.gate.inside.proof import Proof
+from fork.gate.inside.proof import BoxCheck
 from fork.gate.inside.record import BuildRecord, Outdated
 from fork.gate.plan.arms import Arm, BuildSpec
 from fork.gate.plan.builds import Planned
-from fork.gate.plan.comparisons import Plan
+from fork.gate.plan.make_plan import Plan
 from fork.git.files import EXECUTABLE, REGULAR, File
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger, digest_of
@@ -59,13 +59,13 @@ class Box:
             raise Refused(problem, hint="`fork gate --list-arms` names those that it does")
         return arms
 
-    def prove(self, arms: Sequence[Arm], may_differ: Sequence[str]) -> Proof:
+    def prove(self, arms: Sequence[Arm], may_differ: Sequence[str]) -> BoxCheck:
         """Refuses unless the box's files are the image's. `arms` are those of `arms_here`."""
         spec = arms[0].spec
         patched = filter(None, (installed_at(path, spec.installed) for path in spec.paths))
         launches = (probe.launch for arm in arms for probe in arm.everything)
         volumes = (volume.split(":")[1] for launch in launches for volume in launch.volumes)
-        proof = Proof(self.stamp, spec.installed.values(), patched, may_differ, volumes)
+        proof = BoxCheck(self.stamp, spec.installed.values(), patched, may_differ, volumes)
         if found := proof.differences():
             more = len(found) - FILES_SHOWN
             raise Refused(
@@ -127,7 +127,7 @@ def arms_made_of(source: str, plan: Plan) -> list[Arm]:
     """An image's own arm comes first. The others lack one of its patches or workarounds."""
     own = [arm for arm in plan.arms.values() if arm.spec.source == source]
     names = {arm.name for arm in own}
-    lacking = (each.lacking for each in plan.comparisons.values() if each.having in names)
+    lacking = (each.lacking for each in plan.pairs.values() if each.having in names)
     others = (plan.arms[name] for name in dict.fromkeys(lacking) if name and name not in names)
     return own + [arm for arm in others if changes_to(arm.spec, own[0].spec) is not None]
 

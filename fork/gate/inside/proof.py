@@ -26,7 +26,7 @@ _OF_THE_BOX = re.compile(
 _LOADED = re.compile(r"\.(pth|pyc|so|node|jar)$")
 
 
-class Proof:
+class BoxCheck:
     """`installed` are the places of `image.installed`, and `patched` the files there that patches
     touch. `volumes` are the places of the gate's own. `root` is the top of the box."""
 

@@ -15,7 +15,7 @@ from fork.gate.config.gate import GateConfig
 from fork.gate.images.release_files import ReleaseFiles
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.plan.upstream import UpstreamFacts
-from fork.gate.upstream_tests.laying import UpstreamTests, launch_of_tests
+from fork.gate.upstream_tests.arm_files import UpstreamTests, launch_of_tests
 from fork.gate.upstream_tests.probe import FixTests
 from fork.git.files import File, Tree
 from fork.git.repository import Repository

@@ -17,7 +17,7 @@ from fork.gate.inside.record import Outdated, RecordedUpstream
 from fork.gate.inside.workspace import workspace
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned, plan_gate
-from fork.gate.plan.comparisons import Plan
+from fork.gate.plan.make_plan import Plan
 from fork.gate.run.logs import log_path
 from fork.gate.run.results.join import collect, read_results
 from fork.gate.run.results.result_files import ResultWriter
@@ -93,7 +93,7 @@ def _plan(context: Context, box: Box, control_dockerfile: Path | None) -> Planne
 
 
 def _placed(result: ArmResult, box: Box, plan: Plan, before: Sequence[ArmResult]) -> ArmResult:
-    having = {each.having for each in plan.comparisons.values() if each.lacking == result.name}
+    having = {each.having for each in plan.pairs.values() if each.lacking == result.name}
     return msgspec.structs.replace(
         result,
         reference=box.image.reference if result.artifact == box.image.artifact else None,

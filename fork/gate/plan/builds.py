@@ -12,17 +12,17 @@ from fork.gate.decide import controls
 from fork.gate.decide.make_receipt import against_waiver
 from fork.gate.plan.arms import BuildSpec
 from fork.gate.plan.baseline import previous_pin
-from fork.gate.plan.comparisons import Plan, make_plan
 from fork.gate.plan.inputs import ControlKeys, binding_of
 from fork.gate.plan.leaving_out import as_shipped, with_overlay
+from fork.gate.plan.make_plan import Plan, make_plan
 from fork.gate.plan.upstream import UpstreamFacts
 from fork.git.repository import Repository
 from fork.ledger.events import Snapshot
 from fork.ledger.receipts import Binding, Receipts, receipts_in
 from fork.limits import CONFIG_BYTES
 from fork.overlay import pins
+from fork.overlay.consistency import require_whole
 from fork.overlay.textfile import read_limited
-from fork.overlay.wholeness import require_whole
 from fork.patching.apply.in_memory import apply_series
 from fork.patching.model import Patch
 from fork.series.patches import patches_of, stored_patches

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from fork.context import Context
 from fork.gate.config.gate import GateConfig
 from fork.gate.images.release_files import ReleaseFiles, release_files_of
-from fork.gate.upstream_tests.laying import UpstreamTests
+from fork.gate.upstream_tests.arm_files import UpstreamTests
 from fork.git.files import Tree
 from fork.git.repository import Repository
 from fork.patching.model import Patch

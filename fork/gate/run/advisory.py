@@ -9,7 +9,7 @@ from fork.errors import Undetermined
 from fork.gate.compare.pace import Pace
 from fork.gate.config.probes import ReadyProbe, with_preceding
 from fork.gate.plan.arms import Arm
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.run.boots import Boots
 from fork.gate.run.cleanup import GateRun
 from fork.gate.run.commands import run_commands, run_in_arm

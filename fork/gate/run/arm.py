@@ -15,7 +15,7 @@ from fork.gate.compare.machine import this_machine
 from fork.gate.compare.pace import Pace, Turns
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.plan.arms import Arm
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.run.advisory import AdvisoryRun
 from fork.gate.run.boots import Boots
 from fork.gate.run.cleanup import GateRun

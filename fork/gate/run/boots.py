@@ -15,7 +15,7 @@ from fork.gate.config.launch import Launch
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.decide.probe_outcome import Observed, captures_of, score
 from fork.gate.plan.arms import Arm
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.probes.protocol import Tally, Target
 from fork.gate.run import health, hooks
 from fork.gate.run.cleanup import GateRun
@@ -97,7 +97,7 @@ class Boots:
         """A crash costs the probe that met it. A fresh server then gets the others."""
         found: dict[str, Observed] = {}
         crash_logs: dict[str, Matches] = {}
-        occasion = hooks.Occasion.of(self._arm, built, self.profile)
+        occasion = hooks.HookedLaunch.of(self._arm, built, self.profile)
         while len(found) < len(probes):
             surviving = [probe for probe in probes if probe.name not in crash_logs]
             self._log.forget_tail()

@@ -11,7 +11,7 @@ from fork.gate.config.launch import with_tag
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.decide.probe_outcome import Observed
 from fork.gate.plan.arms import Arm
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.probes.protocol import Fault, StepResult, Tally
 from fork.gate.probes.rounds import RoundRunner, Scorer
 from fork.gate.run import hooks
@@ -51,7 +51,7 @@ def run_in_arm(
 ) -> JobResult:
     profile = next((p.config.profile for p in arm.probes if p.name == job.name), None)
     with (
-        hooks.around(run, log, job.launch, hooks.Occasion.of(arm, built, profile)),
+        hooks.around(run, log, job.launch, hooks.HookedLaunch.of(arm, built, profile)),
         run.progress(f"{arm.name}: running {job.name}"),
         log.section(job.name) as output,
     ):

@@ -27,7 +27,7 @@ from fork.overlay.transaction import work_folder
 _OF_THIS_MACHINE = ("PATH", "HOME")
 
 
-class Occasion(msgspec.Struct, frozen=True):
+class HookedLaunch(msgspec.Struct, frozen=True):
     """Which launch it is. A later gate needs no more to run its `after`."""
 
     profile: str | None
@@ -35,12 +35,12 @@ class Occasion(msgspec.Struct, frozen=True):
     tree: str
 
     @classmethod
-    def of(cls, arm: Arm, built: Built, profile: str | None) -> "Occasion":
+    def of(cls, arm: Arm, built: Built, profile: str | None) -> "HookedLaunch":
         return cls(profile, arm.spec.tag, str(built.tree or "."))
 
 
 @contextmanager
-def around(run: GateRun, log: ArmLog, launch: Launch, occasion: Occasion) -> Iterator[None]:
+def around(run: GateRun, log: ArmLog, launch: Launch, occasion: HookedLaunch) -> Iterator[None]:
     """What `before` starts in the background lives until `after` has run."""
     if not launch.has_hooks:
         yield
@@ -73,7 +73,7 @@ def catch_up(run: GateRun, gate: Gate) -> None:
             continue
         # A kill may have cut the note short, and its profile or a variable may be gone by now.
         with suppress(msgspec.DecodeError, KeyError, BadInput), ExitStack() as started:
-            occasion = msgspec.json.decode(note.read_bytes(), type=Occasion)
+            occasion = msgspec.json.decode(note.read_bytes(), type=HookedLaunch)
             launch = launch_of(gate, occasion.profile, occasion.tag)
             _Hooks(run, run.open_log("after-a-kill"), launch, occasion, started).after()
         note.unlink(missing_ok=True)
@@ -85,7 +85,7 @@ def _notes(run: GateRun) -> Path:
 
 class _Hooks:
     def __init__(
-        self, run: GateRun, log: ArmLog, launch: Launch, occasion: Occasion, started: ExitStack
+        self, run: GateRun, log: ArmLog, launch: Launch, occasion: HookedLaunch, started: ExitStack
     ) -> None:
         self._run, self._log, self._launch = run, log, launch
         self._occasion, self._started = occasion, started

@@ -8,7 +8,7 @@ from fork.gate.compare.judge import BaselineJudge
 from fork.gate.compare.pace import Turns
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.plan.arms import Arm
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import WorkerPool
 from fork.gate.runtimes.protocol import Runtime

@@ -19,13 +19,13 @@ from fork.gate.config.gate import GateConfig
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.decide import past_failures
 from fork.gate.plan.arms import Arm
-from fork.gate.plan.comparisons import Plan, RoundBudget
 from fork.gate.plan.inputs import ControlKeys
+from fork.gate.plan.make_plan import Plan, RoundBudget
 from fork.gate.run import hooks
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun, worker_pool
 from fork.gate.run.pair import run_in_turns
-from fork.gate.run.results.result_files import Saved
+from fork.gate.run.results.result_files import SavedArms
 from fork.gate.runtimes.protocol import Runtime
 from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import CANDIDATE, ArmResult, BuiltImage
@@ -53,7 +53,7 @@ class Runner:
         self.replies = ReplyStore(self.context.root)
 
     def resume(self, arms: Sequence[Arm]) -> None:
-        saved = Saved(self.gate.overlay.root)
+        saved = SavedArms(self.gate.overlay.root)
         keys = ControlKeys(self.gate, os.environ)
         for arm in _in_order(arms):
             if not (result := saved.get(keys.of_arm(arm))) or not self._still_serves(arm, result):
@@ -116,7 +116,7 @@ class Runner:
         if run.is_stopping:
             return  # what it saw last was our own clearing up
         past_failures.note(root, result)
-        Saved(root).put(key, result)
+        SavedArms(root).put(key, result)
         self.results[arm.name] = result
         if self.on_result:
             self.on_result(arm, result)

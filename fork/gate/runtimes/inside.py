@@ -22,7 +22,7 @@ from fork.gate.config.launch import Launch, fill
 from fork.gate.http.endpoint import LOOPBACK
 from fork.gate.images.release_files import installed_at
 from fork.gate.inside.box import FILES_SHOWN, Box, changes_to
-from fork.gate.inside.proof import Proof
+from fork.gate.inside.proof import BoxCheck
 from fork.gate.inside.record import RecordedTrees
 from fork.gate.inside.search_paths import USUAL_PATH
 from fork.gate.inside.swaps import Swaps
@@ -49,7 +49,7 @@ class InsideRuntime:
     """Runs one arm at a time. `own` is what the box's image was built from."""
 
     def __init__(
-        self, gate: GateConfig, run: GateRun, box: Box, own: BuildSpec, proof: Proof
+        self, gate: GateConfig, run: GateRun, box: Box, own: BuildSpec, proof: BoxCheck
     ) -> None:
         self._gate, self._run, self._box, self._own, self._proof = gate, run, box, own, proof
         self._arms_files, self._jobs_files = Swaps(layer=0), Swaps(layer=1)

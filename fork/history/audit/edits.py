@@ -7,7 +7,7 @@ from math import inf
 from fork.git.commits import Change, Commit, CommitChanges
 from fork.git.files import TreeEntry
 from fork.history.audit.cosmetic import Code, Replacement, is_cosmetic, swaps_names
-from fork.history.content.file_versions import Lines, LineSpan, Versions, differences, telling
+from fork.history.content.file_versions import LineSpan, SignedLines, Versions, differences, telling
 
 _MOST_FILES = 12  # a commit that changes the code of more sweeps the tree
 MOST_FILES_READ = 60  # of one commit, to learn that, or where its code and names went
@@ -77,9 +77,11 @@ class EditReader:
             for edit in self.real(path, changes)
         )
 
-    def lines(self, changes: CommitChanges) -> Lines:
+    def lines(self, changes: CommitChanges) -> SignedLines:
         """The telling lines that a commit adds and removes, in whichever file."""
-        return sum((telling(self.versions.changed_lines(c)) for c in changes.values()), Lines())
+        return sum(
+            (telling(self.versions.changed_lines(c)) for c in changes.values()), SignedLines()
+        )
 
     def _others_with(self, path: str, changes: CommitChanges, name: bytes) -> Iterator[Code]:
         for other, (old, _) in changes.items() if len(changes) <= MOST_FILES_READ else ():

@@ -7,7 +7,7 @@ from fork.git.commits import Commit, CommitChanges
 from fork.git.files import is_under
 from fork.history.audit.edits import EditReader
 from fork.history.audit.model import Backport
-from fork.history.content.file_versions import Lines, code_lines, signed, telling
+from fork.history.content.file_versions import SignedLines, code_lines, signed, telling
 from fork.history.content.fix import Fix, files_that_count, rank
 from fork.history.decide.state import fix_state_at
 from fork.history.index import messages
@@ -32,10 +32,10 @@ class Holdings:
         self._index, self._edits, self._pin, self._include = index, edits, pin, include
         self._mapped = list(mapped)
         self._mapped_ids = {oid for fix in self._mapped for oid in fix.names.ids}
-        self._patched: dict[str, Lines] = {}
+        self._patched: dict[str, SignedLines] = {}
         for backport in backports:
             for path in backport.edits:
-                self._patched.setdefault(path, Lines()).update(patch_lines(backport, [path]))
+                self._patched.setdefault(path, SignedLines()).update(patch_lines(backport, [path]))
 
     def concerning(self, commit: Commit, worst: int = 0) -> CommitChanges:
         """Its changes to the files that the fork ships; with `worst` 1, to tests and docs too."""
@@ -97,9 +97,9 @@ class Holdings:
         return share >= (_SAME_CHANGE if is_cited else _NEARLY_ALL)
 
 
-def patch_lines(backport: Backport, paths: Collection[str]) -> Lines:
+def patch_lines(backport: Backport, paths: Collection[str]) -> SignedLines:
     """The telling lines that a patch adds to and removes from these files, less those it moves."""
-    found = Lines()
+    found = SignedLines()
     for path in paths:
         added, removed = (Counter(code_lines(b"\n".join(side))) for side in backport.edits[path])
         found += telling(signed(added - removed, removed - added))

@@ -7,7 +7,7 @@ from fork.history.audit.edits import EditReader
 from fork.history.audit.followups import FollowUp
 from fork.history.audit.holdings import Holdings, patch_lines
 from fork.history.audit.model import AuditKind, Backport
-from fork.history.content.file_versions import Lines
+from fork.history.content.file_versions import SignedLines
 from fork.history.content.fix import rank
 from fork.history.index import messages
 from fork.history.index.commits import CommitIndex
@@ -82,6 +82,6 @@ def _is_as_it_was_cut(
     return then == now
 
 
-def _net(edits: EditReader, commits: list[CommitChanges]) -> Lines:
-    lines = sum(map(edits.lines, commits), Lines())
-    return lines - Lines({(not is_added, line): n for (is_added, line), n in lines.items()})
+def _net(edits: EditReader, commits: list[CommitChanges]) -> SignedLines:
+    lines = sum(map(edits.lines, commits), SignedLines())
+    return lines - SignedLines({(not is_added, line): n for (is_added, line), n in lines.items()})

@@ -28,7 +28,7 @@ _CONTEXT_BYTES = 2500  # on each side of a hunk: about the 55 lines that a marke
 _BINARY_TEST_BYTES = 8000  # git too looks this far for a NUL
 
 # Lines that a change adds (True) or removes (False), wherever in the file they are.
-Lines = Counter[tuple[bool, bytes]]
+SignedLines = Counter[tuple[bool, bytes]]
 
 
 def code_lines(data: bytes) -> list[bytes]:
@@ -59,7 +59,7 @@ def tokens_by_line(data: bytes) -> dict[bytes, frozenset[bytes]]:
     }
 
 
-def signed(added: Counter[bytes], removed: Counter[bytes]) -> Lines:
+def signed(added: Counter[bytes], removed: Counter[bytes]) -> SignedLines:
     """Added and removed lines in one count."""
     sides = ((True, added), (False, removed))
     return Counter({(side, line): n for side, lines in sides for line, n in lines.items()})
@@ -70,7 +70,7 @@ def is_telling(line: bytes) -> bool:
     return not _FILLER.fullmatch(line)
 
 
-def telling(lines: Lines) -> Lines:
+def telling(lines: SignedLines) -> SignedLines:
     return Counter({key: n for key, n in lines.items() if is_telling(key[1])})
 
 
@@ -178,7 +178,7 @@ class Versions:
     def of(self, change: Change) -> tuple[Version, Version]:
         return self[change.old], self[change.new]
 
-    def changed_lines(self, change: Change, *, exact: bool = False) -> Lines:
+    def changed_lines(self, change: Change, *, exact: bool = False) -> SignedLines:
         was, now = ((self[e].exact if exact else self[e].code).counts for e in change)
         return signed(now - was, was - now)
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from fork.git.commits import Change, Commit
 from fork.history.content.changes import MarkerShares, TrackedChange
-from fork.history.content.file_versions import Lines, Version, telling
+from fork.history.content.file_versions import SignedLines, Version, telling
 from fork.history.content.fix import is_same_kind
 from fork.history.content.reversal import is_reversed_in_place
 from fork.history.decide.moves import find_destination
@@ -276,7 +276,7 @@ class RevertFinder:
         """Whether all that a commit does to code like `path` is to reverse lines of the fix."""
         if commit.oid not in self._only_reverts_cache:
             paths = {path, *(hunk.path for hunk in self._all_hunks)}
-            changes, lines = self._index.changes[commit.oid], Lines()
+            changes, lines = self._index.changes[commit.oid], SignedLines()
             if not any(other not in paths and is_same_kind(other, path) for other in changes):
                 for ours in paths & changes.keys():
                     lines += telling(self._index.versions.changed_lines(changes[ours]))

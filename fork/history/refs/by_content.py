@@ -11,7 +11,7 @@ from fork.git.commits import Change, Commit, CommitChanges, read_commits, read_h
 from fork.git.objects import ObjectReader
 from fork.git.repository import Repository
 from fork.history.content.file_versions import (
-    Lines,
+    SignedLines,
     Versions,
     code_lines,
     exact_lines,
@@ -31,7 +31,7 @@ _ENOUGH_UNNAMED = 0.9
 _SQUASHED_SHARE = 0.75  # of a commit's own lines: a squashed patch holds nearly all of each commit
 _FEW_LINES = 3  # so few may be part of any large commit by chance
 # By change, and whether they were read exactly. Many patches ask about the same commits.
-_ChangedLines = dict[tuple[Change, bool], Lines]
+_LinesByChange = dict[tuple[Change, bool], SignedLines]
 
 
 class FileChange(NamedTuple):
@@ -94,7 +94,7 @@ def find_origins(
         index = CommitIndex(repository, graph, Versions(objects))
         index.load(graph.commits.values())
         main = until or repository.default_branch or pin
-        changed: _ChangedLines = {}
+        changed: _LinesByChange = {}
         searches = [_Search(index, clues, hinted, main, changed) for clues in patches]
         origins = [search.origin() for search in searches]
         if objects.missed and objects.fetch():
@@ -111,7 +111,7 @@ class _Search:
         clues: Clues,
         hinted: dict[str, str],
         main: str,
-        changed: _ChangedLines,
+        changed: _LinesByChange,
     ) -> None:
         self._changed = changed
         self._index = index
@@ -148,7 +148,7 @@ class _Search:
                 return Origin((commit.oid,), f"{lead}; it makes 100% of the patch's change")
         return None
 
-    def _squashed(self, made: dict[str, dict[str, Lines]]) -> Origin | None:
+    def _squashed(self, made: dict[str, dict[str, SignedLines]]) -> Origin | None:
         """The commits that a patch squashes, if together they make its change."""
         left, parts = dict(self._wanted), []
         for oid, lines in sorted(made.items(), key=lambda pair: -_size(pair[1])):
@@ -194,7 +194,7 @@ class _Search:
             "same title" if self._title and self._title == plain_title(title_of(commit)) else None
         )
 
-    def _made_by(self, commit: Commit) -> dict[str, Lines]:
+    def _made_by(self, commit: Commit) -> dict[str, SignedLines]:
         """The patch's lines that a commit changes too, by the patch's paths."""
         changes, made = self._index.changes[commit.oid], {}
         for path, wanted in self._wanted.items():
@@ -224,7 +224,7 @@ class _Search:
         paths = {other for path in self._wanted for other in _counterparts(path, changes)}
         return sum(telling(self._lines(changes, path)).total() for path in paths)
 
-    def _lines(self, changes: CommitChanges, path: str) -> Lines:
+    def _lines(self, changes: CommitChanges, path: str) -> SignedLines:
         versions, key = self._index.versions, (changes[path], self._is_exact)
         if key not in self._changed:
             misses = versions.misses
@@ -244,15 +244,15 @@ def _is_same_file(path: str, other: str) -> bool:
     return f"/{path}".endswith(f"/{other}") or f"/{other}".endswith(f"/{path}")
 
 
-def _code_of(edit: Edit) -> Lines:
+def _code_of(edit: Edit) -> SignedLines:
     added, removed = (Counter(code_lines(b"\n".join(side))) for side in edit)
     return telling(signed(added - removed, removed - added))
 
 
-def _text_of(edit: Edit) -> Lines:
+def _text_of(edit: Edit) -> SignedLines:
     added, removed = (Counter(exact_lines(b"".join(side))) for side in edit)
     return signed(added - removed, removed - added)
 
 
-def _size(lines: Mapping[str, Lines]) -> int:
+def _size(lines: Mapping[str, SignedLines]) -> int:
     return sum(each.total() for each in lines.values())

@@ -12,7 +12,7 @@ from fork.limits import PATCH_BYTES
 from fork.operations.adopt.find_upstream import Provenance, trace
 from fork.operations.adopt.read_folder import PatchFolder, read_folder
 from fork.operations.adopt.strip_levels import find_strip_levels
-from fork.operations.init import Start, starting
+from fork.operations.init import NewOverlay, starting
 from fork.overlay.config.model import Paths
 from fork.overlay.overlay import Overlay
 from fork.overlay.security_ids import declared_ids
@@ -21,14 +21,14 @@ from fork.overlay.upstream_map import parse_ref
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.header import subject_of
 from fork.patching.model import Patch, paths_of
-from fork.series.cautions import conversion_warnings, ignore_warnings, omission_warnings
 from fork.series.fixes import entry_for
 from fork.series.patches import patches_of
+from fork.series.shipping_warnings import conversion_warnings, ignore_warnings, omission_warnings
 
 
 @dataclass(frozen=True)
 class Adopted:
-    start: Start
+    start: NewOverlay
     source: PatchFolder
     in_place: bool
     provenance: dict[str, Provenance]  # for every patch, in order
@@ -55,23 +55,23 @@ def adopt(
         overlay, repository = start.overlay, start.repository
         find_strip_levels(overlay, repository, start.commit, source.stated_levels)
         patches, fits = _read(overlay)
-        misfits, warnings = check_series(start, patches)
+        not_applying, warnings = check_series(start, patches)
         unmapped = [patch for patch in patches if not overlay.map.refs(patch.name)]
         traced = trace(repository, unmapped, start.commit)
         provenance = record_provenance(start, traced, unmapped_are_own, patches)
-        return Adopted(start, source, in_place, provenance, fits | misfits, warnings)
+        return Adopted(start, source, in_place, provenance, fits | not_applying, warnings)
 
 
 def check_series(
-    start: Start, patches: list[Patch]
+    start: NewOverlay, patches: list[Patch]
 ) -> tuple[dict[str, tuple[str, ForkError]], list[Refused]]:
     """The patches that do not apply exactly, and the warnings."""
     tree = start.repository.read_files(start.commit, paths_of(patches))
-    misfits: dict[str, tuple[str, ForkError]] = {
+    not_applying: dict[str, tuple[str, ForkError]] = {
         patch.name: (kind, Refused(message, hint=hint, file=patch.file, line=line))
         for patch, kind, message, hint, line in round_trip(patches, tree)
     }
-    return misfits, [
+    return not_applying, [
         *omission_warnings(patches),
         *conversion_warnings(start.repository, start.commit, patches, tree),
         *ignore_warnings(start.overlay),
@@ -120,7 +120,7 @@ def _read(overlay: Overlay) -> tuple[list[Patch], dict[str, tuple[str, ForkError
 
 
 def record_provenance(
-    start: Start, traced: dict[str, Provenance], unmapped_are_own: bool, patches: list[Patch]
+    start: NewOverlay, traced: dict[str, Provenance], unmapped_are_own: bool, patches: list[Patch]
 ) -> dict[str, Provenance]:
     overlay, provenance = start.overlay, {}
     ledger, tag = Ledger(overlay), overlay.config.upstream.tag

@@ -23,7 +23,7 @@ from fork.patching.apply.in_memory import try_patch, update
 from fork.patching.header import versions_in
 from fork.patching.model import Patch
 from fork.series.branch.clone import MOST_CARRIED, ForkClone, listed
-from fork.series.branch.commits import Work, advance, new_patch
+from fork.series.branch.commits import CommitFiles, advance, new_patch
 from fork.series.patches import next_name
 
 
@@ -63,7 +63,7 @@ def adopt_branch(
             overlay.write(overlay.patch_path(".gitkeep"), None)
             start.written.pop(overlay.patch_path(".gitkeep"), None)
         patches = [patch for patch, _ in made]
-        fits, cautions = check_series(start, patches)
+        fits, series_warnings = check_series(start, patches)
         traced = _trace(clone, made, {commit.oid for commit in commits}, theirs)
         provenance = record_provenance(start, traced, unmapped_are_own, patches)
         # The ledger keeps each patch, so that the record holds even after an edit by hand.
@@ -71,7 +71,7 @@ def adopt_branch(
         taken = (TakenCommit(c.oid, c.subject, p.name, keep(p.data)) for p, c in made)
         record_branch(overlay, head, taken)
         source = PatchFolder(folder, overlay.series, f"the commits of {branch}")
-        adopted = Adopted(start, source, False, provenance, fits, warnings + cautions)
+        adopted = Adopted(start, source, False, provenance, fits, warnings + series_warnings)
         oids = {patch.name: commit.oid for patch, commit in made}
         used = set(oids.values())
         left_out = [c for c in commits if c.oid not in used and len(c.parents) < 2]
@@ -115,7 +115,7 @@ def _beyond_the_tag(merged: Sequence[Commit], branch: str, tag: str) -> Iterator
 
 
 def _patches(
-    overlay: Overlay, clone: ForkClone, pin_files: Tree, works: Sequence[Work]
+    overlay: Overlay, clone: ForkClone, pin_files: Tree, works: Sequence[CommitFiles]
 ) -> Iterator[tuple[Patch, Commit]]:
     """Each is read back and applied, so the series gives the branch's very tree."""
     files, wanted = dict(pin_files), dict(pin_files)

@@ -23,9 +23,9 @@ from fork.operations.bisect.images import CommitImages
 from fork.operations.bisect.releases import Landmarks
 from fork.operations.bisect.steps import End, Steps, graph_between
 from fork.operations.bisect.trials import SavedAnswers, Trials
+from fork.overlay.consistency import require_whole
 from fork.overlay.series import find_name
 from fork.overlay.upstream_map import parse_ref
-from fork.overlay.wholeness import require_whole
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.ledger.measurements import NO_REPLY, Difference
 from fork.ledger.receipts import ArmResult
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fork.context import Context
 from fork.errors import BadInput, Undetermined
 from fork.formats.report import count
-from fork.gate.plan.comparisons import RoundBudget
+from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.run.logs import log_path
 from fork.git.commits import common_ancestor, read_commits, read_history
 from fork.git.repository import Repository

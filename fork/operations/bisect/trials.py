@@ -13,8 +13,8 @@ from fork.errors import writing
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.probes import ReadyProbe
 from fork.gate.plan.arms import Arm
-from fork.gate.plan.comparisons import RoundBudget
 from fork.gate.plan.inputs import ControlKeys
+from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import ShuttingDown, WorkerPool
 from fork.gate.run.pair import compare_builds

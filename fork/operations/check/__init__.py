@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from fork.context import Context
 from fork.errors import BadInput, Exit, ForkError, Refused, Undetermined
-from fork.gate.config import foreseen
+from fork.gate.config import early_checks
 from fork.gate.config.gate import read_gate
 from fork.gate.config.problems import problems
 from fork.gate.plan.unused_lines import out_of_reach
@@ -15,18 +15,18 @@ from fork.history.model import History
 from fork.history.refs.resolve import Resolved, resolve_all
 from fork.ledger.ledger import Ledger
 from fork.operations.check.base import BaseOverlay, off_the_record
-from fork.overlay import pins, wholeness
+from fork.overlay import consistency, pins
 from fork.overlay.image_digests import digest_warnings
 from fork.overlay.overlay import Overlay
 from fork.patching.apply.round_trip import round_trip
 from fork.patching.model import Patch, paths_of
 from fork.series.alignment import check_alignment, read_alignment
 from fork.series.bump_plan import off_track
-from fork.series.cautions import conversion_warnings, ignore_warnings, omission_warnings
 from fork.series.fixes import regressions
 from fork.series.own_changes.mapped_commits import stray_refs
 from fork.series.patches import patches_of
 from fork.series.publish import has_section, page_faults
+from fork.series.shipping_warnings import conversion_warnings, ignore_warnings, omission_warnings
 from fork.series.workarounds import removed_workaround
 
 
@@ -73,17 +73,17 @@ def check(context: Context, *, base: str | None = None) -> CheckResults:
                 patches += patches_of(overlay, [entry])
             except BadInput as error:
                 files.problems.append(error)
-        files.problems += wholeness.problems(overlay)
+        files.problems += consistency.problems(overlay)
         files.warnings += [*omission_warnings(patches), *ignore_warnings(overlay)]
     with results.running("pins", f"every pin names {tag}") as pinned:
         for pin in overlay.config.pins:
             pinned.problems += pins.disagreements(pin, overlay.read(pin.file), [tag])
         pinned.problems += off_track(overlay, tag)
         pinned.warnings += digest_warnings(overlay)
-        pinned.warnings += foreseen.exposed_arguments(overlay)
+        pinned.warnings += early_checks.exposed_arguments(overlay)
     if overlay.config.gate:
         with results.running("gate", "the gate's probes, waivers and runtime are usable") as gate:
-            gate.problems += problems(overlay, ledger) or foreseen.refusals(
+            gate.problems += problems(overlay, ledger) or early_checks.refusals(
                 read_gate(overlay, ledger)
             )
             gate.warnings += () if gate.problems else _gate_warnings(overlay, ledger)
@@ -168,7 +168,7 @@ def _strays(context: Context, patches: list[Patch], check: Check) -> None:
 
 def _gate_warnings(overlay: Overlay, ledger: Ledger) -> Iterator[ForkError]:
     gate = read_gate(overlay, ledger)
-    yield from foreseen.missing_volumes(gate)
+    yield from early_checks.missing_volumes(gate)
     found = out_of_reach(gate) if overlay.config.workarounds else {}
     for name, why in found.items():
         hint = "give it lines that the build or the server uses; or else only `fork drop` ends it"

@@ -23,10 +23,10 @@ from fork.patching.header import versions_in
 from fork.patching.model import Patch, paths_of
 from fork.patching.parse.patch import reread
 from fork.series.branch.clone import MOST_CARRIED, ForkClone, built_on, listed
-from fork.series.branch.commits import Work, with_author
+from fork.series.branch.commits import CommitFiles, with_author
 from fork.series.branch.flatten import TreeChange, own_changes
 from fork.series.branch.rewrites import FormerCommit, rewritten_from
-from fork.series.branch.state import Known, known_as
+from fork.series.branch.state import KnownPatch, known_as
 from fork.series.branch.written import sealed_among, sealed_commits
 from fork.series.patches import patches_of
 from fork.series.publish import publish
@@ -113,7 +113,7 @@ class _SourceBranch:
             yield TakenCommit(*facts, is_revision=bool(old and old.data != patch.data))
 
     def _plan(
-        self, files: Tree, works: Sequence[Work], known: Sequence[Known]
+        self, files: Tree, works: Sequence[CommitFiles], known: Sequence[KnownPatch]
     ) -> tuple[list[ExportedPatch], Leaving]:
         repository = self.clone.repository
         entries, leaving = plan(
@@ -128,7 +128,7 @@ class _SourceBranch:
             return entry
         return entry._replace(patch=with_author(self.clone.repository, patch, commit))
 
-    def _continued(self) -> list[Known]:
+    def _continued(self) -> list[KnownPatch]:
         """Each patch, with the branch's commit for it if that has no trailer to say so."""
         commits = {each.patch: each.commit for each in self._taken if each.commit in self._oids}
         known = map(known_as, self._old.values(), self._series)

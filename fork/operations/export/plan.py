@@ -22,8 +22,8 @@ from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.series import steps_on
 from fork.patching.write import diff_trees
 from fork.series.branch.commits import (
+    CommitFiles,
     Footprint,
-    Work,
     advance,
     footprint,
     holds_all,
@@ -33,7 +33,7 @@ from fork.series.branch.commits import (
     squashed_into,
 )
 from fork.series.branch.state import (
-    Known,
+    KnownPatch,
 )
 from fork.series.fixes import entry_for
 from fork.series.patches import next_name, remove_patch
@@ -70,9 +70,9 @@ def plan(
     context: Context,
     repository: Repository,
     files: Tree,
-    works: Sequence[Work],
+    works: Sequence[CommitFiles],
     old: Mapping[str, Patch],
-    continued: Sequence[Known],
+    continued: Sequence[KnownPatch],
     stale: Callable[[list[str]], Refused],
 ) -> tuple[list[ExportedPatch], Leaving]:
     """The new series, and the patches that leave. `files` are the pin's, and `continued` the
@@ -198,7 +198,9 @@ def _revised_row(old: Patch, new: Patch, moved: bool) -> ExportRow:
     return ExportRow(new.name, "changed" if changes else "unchanged", changes or "the same bytes")
 
 
-def _footprints(old: Mapping[str, Patch], works: Sequence[Work]) -> Callable[[str], Footprint]:
+def _footprints(
+    old: Mapping[str, Patch], works: Sequence[CommitFiles]
+) -> Callable[[str], Footprint]:
     by_commit = {work.commit.oid: work for work in works}
 
     @cache

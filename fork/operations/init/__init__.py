@@ -33,7 +33,7 @@ _SERIES, _MAP = "the patches, in apply order", "each patch's upstream commits"
 
 
 @dataclass
-class Start:
+class NewOverlay:
     """An overlay that exists only in memory until the end of `starting`."""
 
     overlay: Overlay
@@ -46,7 +46,7 @@ class Start:
     older_workflows: list[str] = field(default_factory=list)  # they do not serve this overlay
 
 
-def init(context: Context, url: str, tag: str, *, library: bool = False) -> Start:
+def init(context: Context, url: str, tag: str, *, library: bool = False) -> NewOverlay:
     """`context.root` is where the overlay will be."""
     with starting(context, url, tag, Paths(), library=library) as start:
         return start
@@ -61,7 +61,7 @@ def starting(
     brought: Mapping[str, bytes] = {},
     *,
     library: bool = False,
-) -> Iterator[Start]:
+) -> Iterator[NewOverlay]:
     """Holds the write lock, and publishes at the end. `brought` files stand in for the starting
     ones. A file that is already there is never replaced."""
     root, progress = context.root, context.progress
@@ -91,7 +91,7 @@ def starting(
         written = {path: purpose for path, (_, purpose) in new.items() if purpose}
         _keep_bytes_exact(overlay, written)
         left_alone = [path for path in files if path not in new]
-        yield Start(overlay, repository, commit, runner, library, written, left_alone, older)
+        yield NewOverlay(overlay, repository, commit, runner, library, written, left_alone, older)
         for path in _publish(overlay, above):
             is_event = path.startswith(f"{EVENTS_FOLDER}/")
             left_alone[:] = [each for each in left_alone if each != path]

@@ -12,7 +12,7 @@ from fork.limits import CONFIG_BYTES, CONFIG_DEPTH
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TOO_DEEP = f"is over the limit of {CONFIG_DEPTH} levels of nesting"
-_Where = tuple[str | int, ...]
+_YamlPath = tuple[str | int, ...]
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
@@ -56,10 +56,10 @@ class Decoder:
 
     def __init__(self, label: str) -> None:
         self._label = label
-        self.nodes: dict[_Where, yaml.Node] = {}
-        self.keys: dict[_Where, yaml.Node] = {}
+        self.nodes: dict[_YamlPath, yaml.Node] = {}
+        self.keys: dict[_YamlPath, yaml.Node] = {}
 
-    def decode(self, node: yaml.Node, wanted: types.Type, where: _Where = ()) -> Any:
+    def decode(self, node: yaml.Node, wanted: types.Type, where: _YamlPath = ()) -> Any:
         self.nodes[where] = node
         while isinstance(wanted, types.Metadata):
             wanted = wanted.type
@@ -80,7 +80,7 @@ class Decoder:
                 return value
         raise self._error(f"{_name(where)} must be {_describe(wanted)}", "correct it", node)
 
-    def _one_of(self, node: yaml.Node, wanted: types.UnionType, where: _Where) -> Any:
+    def _one_of(self, node: yaml.Node, wanted: types.UnionType, where: _YamlPath) -> Any:
         if wanted.includes_none and _is_null(node):
             return None
         choices = [choice for choice in wanted.types if not isinstance(choice, types.NoneType)]
@@ -96,7 +96,7 @@ class Decoder:
         ]
         return self.decode(node, (fitting or choices)[0], where)
 
-    def _json(self, node: yaml.Node, where: _Where) -> Any:
+    def _json(self, node: yaml.Node, where: _YamlPath) -> Any:
         """JSON's own types only: `no` and `2026-01-02` stay text."""
         if isinstance(node, yaml.MappingNode):
             return self.decode(node, types.DictType(types.StrType(), types.AnyType()), where)
@@ -111,7 +111,7 @@ class Decoder:
             return msgspec.json.decode(node.value.lower())
         return node.value
 
-    def _struct(self, node: yaml.MappingNode, wanted: types.StructType, where: _Where) -> Any:
+    def _struct(self, node: yaml.MappingNode, wanted: types.StructType, where: _YamlPath) -> Any:
         fields = {field.encode_name: field for field in wanted.fields}
         values = {}
         for key, value in self._pairs(node, where).items():
@@ -133,7 +133,7 @@ class Decoder:
             message = f"{_name(at if path else where)}: {problem}"
             raise self._error(message, "correct it", self.keys.get(at, own_key)) from None
 
-    def _pairs(self, node: yaml.MappingNode, where: _Where) -> dict[str, yaml.Node]:
+    def _pairs(self, node: yaml.MappingNode, where: _YamlPath) -> dict[str, yaml.Node]:
         merged: dict[str, yaml.Node] = {}
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:
@@ -153,7 +153,7 @@ class Decoder:
         self.keys |= {(*where, name): key for name, (key, _) in own.items()}
         return merged | {name: value for name, (_, value) in own.items()}
 
-    def _unknown_key(self, key: str, valid: list[str], where: _Where) -> BadInput:
+    def _unknown_key(self, key: str, valid: list[str], where: _YamlPath) -> BadInput:
         import difflib
 
         nearest = difflib.get_close_matches(key.lower(), valid, n=1, cutoff=0)[0]
@@ -231,6 +231,6 @@ def _describe(wanted: types.Type) -> str:
     return _WANTED[type(wanted)]
 
 
-def _name(where: _Where) -> str:
+def _name(where: _YamlPath) -> str:
     path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in where)
     return f"`{path[1:]}`" if where else "the file"

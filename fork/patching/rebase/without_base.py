@@ -59,11 +59,11 @@ def _merge(patch: Patch, upstream: Tree) -> tuple[Merge, list[FuzzedHunk]]:
             update(merged.result, applied.changes)
             update(merged.cautious, applied.changes)
         elif not try_patch(alone, files, reverse=True):
-            fuzzed += _merge_misfit(merged, path, alone)
+            fuzzed += _merge_rejected(merged, path, alone)
     return merged, fuzzed
 
 
-def _merge_misfit(merged: Merge, path: str, patch: Patch) -> list[FuzzedHunk]:
+def _merge_rejected(merged: Merge, path: str, patch: Patch) -> list[FuzzedHunk]:
     """For a patch of one diff, which applies neither forward nor in reverse."""
     [diff], file = patch.diffs, merged.result.get(path)
     edits_in_place = diff.hunks and diff.new.path and not (diff.is_rename or diff.is_copy)

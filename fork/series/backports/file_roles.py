@@ -7,7 +7,7 @@ from typing import Literal
 from fork.history.content.fix import is_note
 from fork.series.guards.fix_tests import is_code, is_test_file
 
-Role = Literal["code", "test", "docs", "CI", "release notes"]
+FileRole = Literal["code", "test", "docs", "CI", "release notes"]
 
 _TESTS = r"(^|/)(tests|testsuite|__tests__|testdata)/|^(test|testing|t|regress)/|(^|/)src/test/"
 _TEST_SETTINGS = r"(^|/)(conftest\.py|pytest(\.\w+)?\.ini|\.coveragerc)$"
@@ -35,7 +35,7 @@ _CI = (
 )
 
 
-def role_of(path: str, data: bytes | None = None, test_paths: Sequence[str] = ()) -> Role:
+def role_of(path: str, data: bytes | None = None, test_paths: Sequence[str] = ()) -> FileRole:
     """`data` is the file, if at hand. `test_paths` is `gate.tests.paths`."""
     if re.search(_SHIPPED, path) and not re.search(r"/(tests|testdata)/", path):
         return "code"

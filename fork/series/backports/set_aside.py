@@ -7,10 +7,10 @@ from fork.git.files import Tree, is_under
 from fork.ledger.ledger import Ledger
 from fork.patching.model import Patch
 from fork.patching.rebase.series import PatchWithBase, rebase_series
-from fork.series.backports.file_roles import Role, role_of
+from fork.series.backports.file_roles import FileRole, role_of
 from fork.series.own_changes.mapped_commits import addition_of
 
-_RANKS: dict[Role, int] = {"code": 0, "test": 1, "docs": 1, "CI": 1, "release notes": 2}
+_RANKS: dict[FileRole, int] = {"code": 0, "test": 1, "docs": 1, "CI": 1, "release notes": 2}
 
 
 def files_to_set_aside(
@@ -21,7 +21,7 @@ def files_to_set_aside(
     *,
     asked_for: Sequence[str],
     test_paths: Sequence[str],
-) -> dict[str, Role]:
+) -> dict[str, FileRole]:
     """By upstream's names. `written` is the change's files as upstream left them. Nothing is set
     aside that is the point of the change, as a test is in a fix of a test, or was `asked_for`."""
     versions = (step.base or {}) | written

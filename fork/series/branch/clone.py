@@ -15,7 +15,7 @@ from fork.git.upstream import open_clone
 from fork.git.user.repo import DEEPEN
 from fork.git.user.runner import UserGit
 from fork.progress import Progress
-from fork.series.branch.commits import Work, read_work
+from fork.series.branch.commits import CommitFiles, read_work
 from fork.series.branch.flatten import TreeChange, flatten, own_changes
 from fork.series.branch.written import SEAL_DOMAIN, sealed_among
 
@@ -137,7 +137,7 @@ class ForkClone:
 
     def read_line(
         self, line: Sequence[TreeChange], paths: Collection[str] = ()
-    ) -> tuple[Tree, list[Work]]:
+    ) -> tuple[Tree, list[CommitFiles]]:
         """The pin's files, and the work of each commit that changes any. `line` starts at the
         pin, and `paths` are read as well."""
         stand_ins, originals = [], []
@@ -190,7 +190,7 @@ def _place(url: str) -> str:
     return bare.rstrip("/").removesuffix(".git").lower()
 
 
-def _without_submodules(works: Sequence[Work]) -> list[Work]:
+def _without_submodules(works: Sequence[CommitFiles]) -> list[CommitFiles]:
     """A patch cannot hold a submodule. One that ends as the pin has it needs none."""
     paths = {
         path

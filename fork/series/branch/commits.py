@@ -16,12 +16,12 @@ from fork.patching.model import Patch
 from fork.patching.parse.patch import read_patch, reread
 from fork.patching.rebase.series import PatchWithBase
 from fork.patching.write import diff_trees, regenerate, renumber, saved_as, suits_gnu_patch
-from fork.series.branch.state import Known, message_in
+from fork.series.branch.state import KnownPatch, message_in
 
 _NEW_HEADER = "--format=From: %an <%ae>%nDate: %aD%nSubject: [PATCH] %n%n---%n"
 
 
-class Work(NamedTuple):
+class CommitFiles(NamedTuple):
     """A commit, and the files that it changes."""
 
     commit: Commit
@@ -48,7 +48,7 @@ def read_series(repository: Repository, pin: str, head: str, shown: Path) -> lis
 
 def read_work(
     repository: Repository, pin: str, commits: list[Commit], paths: Collection[str]
-) -> tuple[Tree, list[Work]]:
+) -> tuple[Tree, list[CommitFiles]]:
     """The pin's files, and what each commit changes. `paths` are read as well."""
     changes = read_changes(repository, commits)
     touched = {path for change in changes.values() for path in change}
@@ -58,24 +58,24 @@ def read_work(
     )
     files, works = dict(pin_files), []
     for commit, after in zip(commits, results, strict=True):
-        works.append(Work(commit, part_of(files, changes[commit.oid]), after))
+        works.append(CommitFiles(commit, part_of(files, changes[commit.oid]), after))
         advance(files, works[-1])
     return pin_files, works
 
 
-def advance(files: Tree, work: Work) -> None:
+def advance(files: Tree, work: CommitFiles) -> None:
     """Apply the commit's change to `files`, in place."""
     update(files, {**dict.fromkeys(work.before), **work.after})
 
 
-def new_patch(repository: Repository, work: Work, name: str, file: str) -> Patch:
+def new_patch(repository: Repository, work: CommitFiles, name: str, file: str) -> Patch:
     _require_change(work)
     blank = repository.run("log", "-1", _NEW_HEADER, work.commit.oid).decode(errors="replace")
     header = reworded(blank, message_in(work.commit))
     return read_patch(header.encode() + diff_trees(work.before, work.after), name=name, file=file)
 
 
-def revised_patch(step: PatchWithBase, known: Known, work: Work, files: Tree) -> Patch:
+def revised_patch(step: PatchWithBase, known: KnownPatch, work: CommitFiles, files: Tree) -> Patch:
     """The patch as the commit now has it; `files` is the tree below that commit."""
     patch = step.patch
     before = part_of(files, patch.paths) | work.before
@@ -115,7 +115,7 @@ def _with_header(patch: Patch, rewrite: Callable[[str], str]) -> Patch:
     return reread(patch, saved_as(patch, text))
 
 
-def _require_change(work: Work) -> None:
+def _require_change(work: CommitFiles) -> None:
     if work.before == work.after:
         raise Refused(
             f"commit {work.commit.oid[:12]} ({work.commit.subject}) changes nothing",
@@ -136,15 +136,15 @@ def footprint(edits: Mapping[str, tuple[Sequence[bytes], Sequence[bytes]]]) -> F
 
 
 def match_commits(
-    commits: Sequence[Commit], known: Sequence[Known], marks: Callable[[str], Footprint]
+    commits: Sequence[Commit], known: Sequence[KnownPatch], marks: Callable[[str], Footprint]
 ) -> dict[str, str]:
     """For each commit that continues a patch, that patch's name. `marks` takes a commit's id or
     a patch's name. Surer clues are tried first, and each patch goes to its first claimant."""
 
-    def shares_a_file(commit: Commit, patch: Known) -> bool:
+    def shares_a_file(commit: Commit, patch: KnownPatch) -> bool:
         return bool(marks(commit.oid) & marks(patch.name))
 
-    clues: list[Callable[[Commit, Known], bool]] = [
+    clues: list[Callable[[Commit, KnownPatch], bool]] = [
         lambda c, patch: c.oid == patch.commit,
         lambda c, patch: patch.name in names_in(c.body),
         lambda c, patch: c.subject == patch.message.partition("\n")[0] and shares_a_file(c, patch),

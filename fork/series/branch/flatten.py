@@ -52,8 +52,8 @@ def flatten(merger: TreeMerger, changes: Sequence[TreeChange], start: str) -> li
         if number < len(tangled) - 1:
             merged = merger.merge(before, tree, after)
             unsettled |= merged.conflicts.keys()
-            final, entangled = settled[number]
-            ready = unsettled - entangled
+            final, not_undone = settled[number]
+            ready = unsettled - not_undone
             left = {path: stages for path, stages in merged.conflicts.items() if path not in ready}
             after = merger.replace(merged.tree, _commit_wins(merger, left))
             after = merger.take(after, final, ready)
@@ -83,10 +83,10 @@ def _settled(merger: TreeMerger, changes: Sequence[TreeChange]) -> list[tuple[st
         return []
     found = [(changes[-1].after, set[str]())]
     for change in changes[:0:-1]:
-        tree, entangled = found[-1]
+        tree, not_undone = found[-1]
         undone = merger.merge(change.after, tree, change.before)
         tree = merger.take(undone.tree, tree, undone.conflicts)
-        found.append((tree, entangled | undone.conflicts.keys()))
+        found.append((tree, not_undone | undone.conflicts.keys()))
     return found[::-1]
 
 

@@ -16,7 +16,7 @@ STATE_FILE = "fork-checkout.json"
 NEXT_STATE_FILE = "fork-checkout.next.json"
 
 
-class Known(NamedTuple):
+class KnownPatch(NamedTuple):
     """A patch, and the commit that stood for it."""
 
     name: str
@@ -33,16 +33,16 @@ class Known(NamedTuple):
 class CheckoutState(msgspec.Struct, frozen=True):
     tag: str
     pin: str
-    patches: list[Known]
+    patches: list[KnownPatch]
 
     @property
     def head(self) -> str:
         return self.patches[-1].commit if self.patches else self.pin
 
 
-def known_as(patch: Patch, commit: Commit) -> Known:
+def known_as(patch: Patch, commit: Commit) -> KnownPatch:
     facts = commit.oid, commit.author_time, message_in(commit)
-    return Known(patch.name, fingerprint(patch), *facts)
+    return KnownPatch(patch.name, fingerprint(patch), *facts)
 
 
 def fingerprint(patch: Patch) -> str:

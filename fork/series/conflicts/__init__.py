@@ -32,7 +32,7 @@ from fork.series.conflicts.state import (
     load_session,
     waiting_session,
 )
-from fork.series.conflicts.work_tree import Release, release_before, write_work_tree
+from fork.series.conflicts.work_tree import TargetTree, release_before, write_work_tree
 from fork.series.publish import publish
 
 WORK_FOLDER = f"{transaction.WORK}/conflict"
@@ -47,7 +47,7 @@ class _Stop(NamedTuple):
     conflicts: FileEdits
     sides: Mapping[str, Sides]
     deletable: Collection[str]
-    release: Release | None = None
+    release: TargetTree | None = None
     clean: FileEdits = {}  # noqa: RUF012  # what the patch does to its other files
 
 

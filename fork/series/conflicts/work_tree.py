@@ -27,7 +27,7 @@ _BRANCH = "conflict"
 _SETTINGS = "[core]\nautocrlf = false\n[gc]\nauto = 0\n[mergetool]\nkeepBackup = false\n"
 
 
-class Release(NamedTuple):
+class TargetTree(NamedTuple):
     """The whole tree that a patch is to go on."""
 
     repository: Repository
@@ -37,7 +37,7 @@ class Release(NamedTuple):
 
 def release_before(
     context: Context, commit: str, outcomes: Sequence[RebaseResult], name: str, without: str | None
-) -> Release | None:
+) -> TargetTree | None:
     """The tree before the patch `name`. None if upstream's files cannot all be had."""
     repository, rebased = context.upstream, {each.patch.name: each for each in outcomes}
     patches = []
@@ -60,11 +60,11 @@ def release_before(
     files = dict(stock)
     for patch in patches:
         update(files, applied.changes if (applied := try_patch(patch, files)) else {})
-    return Release(repository, commit, changes_between(stock, files))
+    return TargetTree(repository, commit, changes_between(stock, files))
 
 
 def write_work_tree(
-    folder: Path, release: Release | None, files: FileEdits, sides: Mapping[str, Sides]
+    folder: Path, release: TargetTree | None, files: FileEdits, sides: Mapping[str, Sides]
 ) -> None:
     """HEAD is the `release`, and `files` are its uncommitted changes. With no release, the folder
     holds `files` alone."""

@@ -11,7 +11,7 @@ from fork.errors import BadInput, ForkError, Refused, Undetermined
 from fork.history.audit.find import audit_fixes
 from fork.history.audit.holdings import patch_lines
 from fork.history.audit.model import Backport
-from fork.history.content.file_versions import Lines
+from fork.history.content.file_versions import SignedLines
 from fork.history.find import find_fixes
 from fork.history.model import History, Question
 from fork.history.refs.resolve import project_of
@@ -209,7 +209,7 @@ def _undone_by(fix: Backport, series: list[Backport]) -> str | None:
     """The later patch that takes out all of a fix's code, and puts nothing in its place."""
     paths = [path for path in fix.edits if is_shipped_code(path)] or list(fix.edits)
     ours, found = patch_lines(fix, paths), None
-    reverse = Lines({(not is_added, line): n for (is_added, line), n in ours.items()})
+    reverse = SignedLines({(not is_added, line): n for (is_added, line), n in ours.items()})
     for later in series[series.index(fix) + 1 :] if fix in series else series:
         theirs = patch_lines(later, later.edits.keys() & paths)
         if ours and reverse <= theirs and not any(is_added for is_added, _ in theirs - reverse):

@@ -14,7 +14,7 @@ from fork.errors import Refused
 from fork.git.files import File, Tree
 from fork.history.audit.cosmetic import Code
 from fork.history.content import file_versions
-from fork.history.content.file_versions import Lines, View, code_lines, signed
+from fork.history.content.file_versions import SignedLines, View, code_lines, signed
 from fork.history.model import short
 from fork.history.refs.resolve import Resolved, resolve
 from fork.history.refs.security import is_shipped_code
@@ -60,14 +60,18 @@ def omission(context: Context, patch: Patch, series: Sequence[Patch]) -> str | N
 
 
 def omissions(
-    fix: Sequence[FixedFile], patch: Patch, series: Sequence[Patch], built: Tree, adaptation: Lines
+    fix: Sequence[FixedFile],
+    patch: Patch,
+    series: Sequence[Patch],
+    built: Tree,
+    adaptation: SignedLines,
 ) -> Iterator[str]:
     """`built` is the pin with `series`. `adaptation` is the patch's own lines when it was cut."""
-    theirs: dict[str, Lines] = defaultdict(Lines)
+    theirs: dict[str, SignedLines] = defaultdict(SignedLines)
     for file in fix:
         theirs[file.path] += _lines_of(file.diff)
     own = {path: _lines(*edit) - theirs[path] for path, edit in patch.edits().items()}
-    all_own = sum((lines for path, lines in own.items() if is_shipped_code(path)), Lines())
+    all_own = sum((lines for path, lines in own.items() if is_shipped_code(path)), SignedLines())
     has_lost_its_own = all_own < adaptation
     for file in fix:
         if file.diff.new.path is None and file.path in built:
@@ -110,13 +114,15 @@ def _home(diff: FileDiff, patch: Patch, whole: Patch) -> str | None:
     return max(filter(shared.__getitem__, shared), key=shared.__getitem__, default=None)
 
 
-def _missing(file: FixedFile, fix: Sequence[FixedFile], series: Sequence[Patch]) -> Lines:
+def _missing(file: FixedFile, fix: Sequence[FixedFile], series: Sequence[Patch]) -> SignedLines:
     """Its lines of code that no patch has, and that no other commit of the fix takes back."""
     missing = _lines_of(file.diff)
     for patch in series:
         missing -= _lines(*patch.edits().get(file.path, ((), ())))
     for other in (each for each in fix if each.path == file.path and each is not file):
-        missing -= Lines({(not side, line): n for (side, line), n in _lines_of(other.diff).items()})
+        missing -= SignedLines(
+            {(not side, line): n for (side, line), n in _lines_of(other.diff).items()}
+        )
     code = _lines(*(_without_prose(file.path, data) for data in (file.after, file.before)))
     return missing & code
 
@@ -146,7 +152,7 @@ def _has_place(run: ChangedLines, now: View) -> bool:
     return all(neighbours or [False]) or any(line in now for line in lines + telling(run.new.lines))
 
 
-def _described(file: FixedFile, run: ChangedLines, lacked: Lines) -> str:
+def _described(file: FixedFile, run: ChangedLines, lacked: SignedLines) -> str:
     added = [line.strip() for line in run.new.lines if _lines([line], ()) & lacked]
     verb, line = "adds" if added else "removes", max(added or run.old.lines, key=len).strip()
     return f"{short(file.commit)} {verb} `{text_of(line)}` in {file.path}"
@@ -157,11 +163,11 @@ def _without_prose(path: str, data: bytes) -> list[bytes]:
     return [line for line, code in pairs if code.strip()]
 
 
-def _lines_of(diff: FileDiff) -> Lines:
-    return sum((_lines(hunk.added, hunk.removed) for hunk in diff.hunks), Lines())
+def _lines_of(diff: FileDiff) -> SignedLines:
+    return sum((_lines(hunk.added, hunk.removed) for hunk in diff.hunks), SignedLines())
 
 
-def _lines(added: Iterable[bytes], removed: Iterable[bytes]) -> Lines:
+def _lines(added: Iterable[bytes], removed: Iterable[bytes]) -> SignedLines:
     sides = (Counter(code_lines(b"\n".join(side))) for side in (added, removed))
     return file_versions.telling(signed(*sides))
 

@@ -86,7 +86,7 @@ def run(
         return plan_report(operation.plan_only(context, options).plan)
     if list_arms:
         needed = operation.plan_only(context, options)
-        return list_report(needed, None if runtime else operation.standing_receipt(context))
+        return list_report(needed, None if runtime else operation.covering_receipt(context))
     if arm:
         ran = operation.run_arms(context, arm, out, options)
         if junit:

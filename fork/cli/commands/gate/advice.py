@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fork.cli.commands.gate.to_bisect import bisect_notices
 from fork.cli.wording import pin_doubt_notice
 from fork.formats.report import Notice, count, error_notice
-from fork.gate.config.foreseen import exposed_arguments
+from fork.gate.config.early_checks import exposed_arguments
 from fork.gate.config.launch import until_entries
 from fork.gate.decide.verdicts import ALLOWS_RETIREMENT
 from fork.ledger.receipts import TESTS_PREFIX, Verdict

@@ -7,7 +7,7 @@ from fork.formats.report import Block, Notice, Report, Table, count
 from fork.gate.decide.retirement import CurrentReceipt
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned
-from fork.gate.plan.comparisons import Plan
+from fork.gate.plan.make_plan import Plan
 from fork.ledger.receipts import CANDIDATE
 
 _PROBES_NAMED = 3
@@ -41,7 +41,7 @@ def plan_report(plan: Plan) -> Report:
 def list_report(planned: Planned, receipt: CurrentReceipt | None) -> Report:
     names = list(planned.plan.arms)
     title = f"This gate needs {count(len(names), 'arm')}: {', '.join(names)}"
-    standing = receipt and {
+    covering = receipt and {
         "id": receipt.event.id,
         "passed": receipt.passed,
         "candidate_passed": not receipt.refusal,
@@ -49,7 +49,7 @@ def list_report(planned: Planned, receipt: CurrentReceipt | None) -> Report:
     data = {
         "arms": [_fields(arm) for arm in planned.plan.arms.values()],
         "has_image": planned.gate.image is not None,
-        "receipt": standing,
+        "receipt": covering,
     }
     return Report(title, data=data, document=json.dumps(names) + "\n")
 

@@ -14,7 +14,7 @@ from fork.gate.probes.protocol import Exchange
 from fork.ledger.measurements import Capture
 from fork.overlay.config.probes import Probe
 
-Boots = list[list[Exchange]]  # one step of one round, as each boot answered it
+RepliesByBoot = list[list[Exchange]]  # one step of one round, as each boot answered it
 
 
 def compare_captures(
@@ -32,7 +32,7 @@ def compare_captures(
     groups, uncompared = FindingGroups(), 0
     merged = heapq.merge(*streams, key=lambda each: each[0][:2])
     for _, steps in groupby(merged, lambda each: each[0].step):
-        earlier: Boots = []
+        earlier: RepliesByBoot = []
         for olds, news in _rounds(steps):
             for exchanges in news:
                 for replies in zip(exchanges, *olds, *earlier, strict=True):
@@ -53,9 +53,11 @@ def _marked(
     return ((step, is_new) for step in read_capture(store, capture.replies or ""))
 
 
-def _rounds(steps: Iterable[tuple[CapturedStep, bool]]) -> Iterator[tuple[Boots, Boots]]:
+def _rounds(
+    steps: Iterable[tuple[CapturedStep, bool]],
+) -> Iterator[tuple[RepliesByBoot, RepliesByBoot]]:
     for _, same_round in groupby(steps, lambda each: each[0].round):
-        sides: tuple[Boots, Boots] = [], []
+        sides: tuple[RepliesByBoot, RepliesByBoot] = [], []
         for step, is_new in same_round:
             sides[is_new].append(step.exchanges)
         yield sides

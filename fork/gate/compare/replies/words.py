@@ -32,7 +32,7 @@ WHOLE = Aspect("value")
 
 Tokens = list[str]
 # Tokens that must come in a row, where None is any word. Anything may come between two of these.
-Run = list[str | None]
+TokenRun = list[str | None]
 
 
 class TextComparer(NamedTuple):
@@ -80,8 +80,8 @@ class TextComparer(NamedTuple):
             is_partly = any(token and token.isalnum() for run in runs for token in run)
             self.found.has_substance |= is_partly
             self._vary(whole._replace(of="shape") if is_partly else whole, list(olds), is_partly)
-            if misfit := _misfit(runs, new_tokens):
-                self.found.deviations.append(Deviation(self.where, "changed", *misfit))
+            if mismatch := _first_mismatch(runs, new_tokens):
+                self.found.deviations.append(Deviation(self.where, "changed", *mismatch))
 
     def _word_by_word(self, olds: list[Tokens], new: Tokens, line: int | None) -> None:
         columns = list(zip(*olds, strict=True))
@@ -142,7 +142,7 @@ def _has_the_names(word: str, others: Sequence[str]) -> bool:
     return word.startswith(start[0] if start else "") and word.endswith(end[0] if end else "")
 
 
-def _runs(samples: list[Tokens], margin: int) -> list[Run]:
+def _runs(samples: list[Tokens], margin: int) -> list[TokenRun]:
     """What all the samples share. `margin` more tokens go on each side of what they do not."""
     first = samples[0]
     # Even places are the gaps between tokens, where another sample may have more.
@@ -156,7 +156,7 @@ def _runs(samples: list[Tokens], margin: int) -> list[Run]:
     # Words that vary side by side are prose, of which there may be more or less.
     for n in (n for n in varying if n + 2 in varying and first[n + 1] == " "):
         free.update(range(2 * n + 1, 2 * n + 6))
-    runs: list[Run] = [[]] if 0 in free else []
+    runs: list[TokenRun] = [[]] if 0 in free else []
     for is_free, places in groupby(range(2 * len(first) + 1), free.__contains__):
         if not is_free:
             runs.append([None if n // 2 in varying else first[n // 2] for n in places if n % 2])
@@ -185,7 +185,7 @@ def _gaps(first: Tokens, other: Tokens) -> Iterator[tuple[int, int, Tokens]]:
         here, there = at + size, other_at + size
 
 
-def _misfit(runs: list[Run], tokens: Tokens) -> tuple[str, str] | None:
+def _first_mismatch(runs: list[TokenRun], tokens: Tokens) -> tuple[str, str] | None:
     """The first place at which `tokens` lack what the baseline always has, in both texts."""
     position = 0
     for number, run in enumerate(runs):
@@ -206,7 +206,7 @@ def _misfit(runs: list[Run], tokens: Tokens) -> tuple[str, str] | None:
     return None
 
 
-def _fitting(run: Run, tokens: Tokens, start: int) -> int:
+def _fitting(run: TokenRun, tokens: Tokens, start: int) -> int:
     """How many tokens of the run are there, from its first on."""
     for size, wanted in enumerate(run):
         if start + size >= len(tokens):

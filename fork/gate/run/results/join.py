@@ -14,7 +14,7 @@ from fork.gate.run.results.result_files import ResultFile
 from fork.ledger.receipts import CANDIDATE, ArmResult, digest
 
 
-class Offered(NamedTuple):
+class OfferedResults(NamedTuple):
     files: dict[Path, ResultFile]
     unreadable: list[str]
 
@@ -26,8 +26,8 @@ class Offered(NamedTuple):
         )
 
 
-def read_results(places: Sequence[Path], replies: ReplyStore | None = None) -> Offered:
-    offered = Offered({}, [])
+def read_results(places: Sequence[Path], replies: ReplyStore | None = None) -> OfferedResults:
+    offered = OfferedResults({}, [])
     for path in result_files.files_in(places):
         try:
             offered.files[path] = result_files.read(path, replies)
@@ -37,7 +37,7 @@ def read_results(places: Sequence[Path], replies: ReplyStore | None = None) -> O
     return offered
 
 
-def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], list[str]]:
+def collect(planned: Planned, offered: OfferedResults) -> tuple[dict[str, ArmResult], list[str]]:
     """The results by arm, and why each of the others was left out."""
     usable: list[tuple[Path, ArmResult]] = []
     ignored = list(offered.unreadable)
@@ -67,7 +67,9 @@ def collect(planned: Planned, offered: Offered) -> tuple[dict[str, ArmResult], l
     return results, ignored
 
 
-def superseded(planned: Planned, offered: Offered, chosen: ArmResult | None) -> list[ArmResult]:
+def superseded(
+    planned: Planned, offered: OfferedResults, chosen: ArmResult | None
+) -> list[ArmResult]:
     """The other attempts at the candidate. A comparison may yet fail one of them."""
     return [
         arm

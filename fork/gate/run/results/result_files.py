@@ -108,7 +108,7 @@ def files_in(places: Iterable[Path]) -> Iterator[Path]:
         yield from sorted(place.rglob("*.json")) if place.is_dir() else [place]
 
 
-class Saved:
+class SavedArms:
     """Finished arms that no receipt holds yet."""
 
     def __init__(self, root: Path) -> None:

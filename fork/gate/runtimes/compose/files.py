@@ -30,7 +30,7 @@ _PLACES = {"PWD", "HOME"}  # they differ between machines that run the same stac
 _SECRET_LENGTH = 8  # a shorter value, such as a port, turns up in any log by chance
 
 
-class _Keys(dict[str, Any]):
+class _LocatedMapping(dict[str, Any]):
     """A YAML mapping that knows where each key stands."""
 
     def __init__(self) -> None:
@@ -102,7 +102,7 @@ class ComposeFile:
             self.services[name] = _merged(self.services.get(name, {}), own)
         self._open.pop()
 
-    def _service(self, path: Path, document: _Keys, name: str, folder: Path) -> Service:
+    def _service(self, path: Path, document: _LocatedMapping, name: str, folder: Path) -> Service:
         keys = _mapping(_mapping(document.get("services")).get(name))
         service: Service = {**keys, "places": keys.places}
         for entry in _items(keys.get("env_file")):
@@ -140,7 +140,7 @@ class ComposeFile:
             self._named.add(self._path(folder, str(mount.get("source"))))
         return mount
 
-    def _enter(self, path: Path, service: str | None) -> _Keys:
+    def _enter(self, path: Path, service: str | None) -> _LocatedMapping:
         label = self._label(path)
         if (path, service) in self._open:
             raise BadInput("includes or extends itself", hint="break the circle", file=label)
@@ -161,7 +161,7 @@ class ComposeFile:
             return node.value
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, label) for item in node.value]
-        keys = _Keys()
+        keys = _LocatedMapping()
         for key, value in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
             if key.value == "<<":
                 for base in map(_mapping, reversed(_items(self._plain(value, label)))):
@@ -205,8 +205,8 @@ def _merged(base: Service, own: Service) -> Service:
     return base | own | {"volumes": list(mounts.values()), "places": places}
 
 
-def _mapping(value: Any) -> _Keys:
-    return value if isinstance(value, _Keys) else _Keys()
+def _mapping(value: Any) -> _LocatedMapping:
+    return value if isinstance(value, _LocatedMapping) else _LocatedMapping()
 
 
 def _items(value: Any) -> list[Any]:

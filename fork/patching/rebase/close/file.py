@@ -17,11 +17,11 @@ from fork.patching.rebase.close.neighbours import (
 )
 from fork.patching.rebase.close.rivals import check_rivals
 from fork.patching.rebase.close.syntax import Source, grammar_for, loads
-from fork.patching.rebase.close.weave import Doubt, LineEdit, Meeting, Weave, weave
+from fork.patching.rebase.close.weave import Doubt, EditGroup, LineEdit, Weave, weave
 from fork.patching.rebase.merge import Texts
 
 # Of some names that a file needs: those that its release lacks. The second are known to be old.
-Lacking = Callable[[Collection[bytes], Collection[bytes]], set[bytes]]
+FindLostNames = Callable[[Collection[bytes], Collection[bytes]], set[bytes]]
 _USE = rb"\b(\w+)\(|[$.][({]?([A-Za-z_]\w+)"
 _CONTEXT = 2  # lines shown on each side of a merge
 
@@ -42,10 +42,12 @@ class LacksNames(Doubt):
         super().__init__(f"the result would use {listed}, which is not there")
 
 
-def merge_closely(path: str, sides: Texts, lacking: Lacking) -> tuple[bytes, list[CloseMerge]]:
+def merge_closely(
+    path: str, sides: Texts, lacking: FindLostNames
+) -> tuple[bytes, list[CloseMerge]]:
     """Raises `Doubt`."""
     woven = weave(*sides)
-    if not woven.meetings:
+    if not woven.groups:
         raise Doubt("its place is unclear")  # git's merge lines the files up differently
     check_rivals(woven)
     check_neighbours(woven)
@@ -66,7 +68,7 @@ def merge_closely(path: str, sides: Texts, lacking: Lacking) -> tuple[bytes, lis
             raise LacksNames(lost)
     except MissingObjects:
         raise Doubt("the files that would show whether its names exist here are missing") from None
-    return result, [_described(path, woven, meeting) for meeting in woven.meetings]
+    return result, [_described(path, woven, group) for group in woven.groups]
 
 
 def _check_syntax(woven: Weave, grammar: object) -> set[bytes]:
@@ -76,12 +78,12 @@ def _check_syntax(woven: Weave, grammar: object) -> set[bytes]:
     )
     if result.errors > max(upstream.errors, patched.errors):
         raise Doubt("the result would not parse")
-    for meeting in (meeting for meeting in woven.meetings if not meeting.is_imports):
-        if any(map(result.is_within_expression, seams_of(meeting))):
+    for group in (group for group in woven.groups if not group.is_imports):
+        if any(map(result.is_within_expression, seams_of(group))):
             raise Doubt(EXPRESSION)
-        for edit in meeting.edits:
+        for edit in group.edits:
             side = upstream if edit.is_upstreams else patched
-            _check_nesting(edit, side, result, b"".join(woven.result[i] for i in meeting.lines))
+            _check_nesting(edit, side, result, b"".join(woven.result[i] for i in group.lines))
     edits = [edit for edit in woven.edits if not edit.is_upstreams]
     # `self` is bound wherever it is used, and is the commonest word by far.
     names = shapes.words_in(line for edit in edits for line in edit.old + edit.new) - {b"self"}
@@ -94,11 +96,11 @@ def _check_syntax(woven: Weave, grammar: object) -> set[bytes]:
     return {name for name in new_here if patched.needs(name, added)}
 
 
-def _check_nesting(edit: LineEdit, side: Source, result: Source, meeting: bytes) -> None:
+def _check_nesting(edit: LineEdit, side: Source, result: Source, group: bytes) -> None:
     """An `#if` may have been reworded further up, as git allows; it may not be another one."""
 
     def is_same(old: bytes, new: bytes) -> bool:
-        return old == new or (old[:3] == new[:3] == b"#if" and new not in side.data + meeting)
+        return old == new or (old[:3] == new[:3] == b"#if" and new not in side.data + group)
 
     for number in [n for n, line in enumerate(edit.new) if shapes.words(line)][:1]:
         then, now = side.nesting(edit.at + number), result.nesting(edit.merged_at + number)
@@ -120,10 +122,10 @@ def _check_words(woven: Weave) -> set[bytes]:
     return used - shapes.words_in(woven.upstream) - shapes.set_by(added)
 
 
-def _described(path: str, woven: Weave, meeting: Meeting) -> CloseMerge:
-    start, stop = meeting.lines.start, meeting.lines.stop
-    old, new = meeting.upstreams, woven.result[start:stop]
-    upstreams = {line for edit in meeting.edits if edit.is_upstreams for line in edit.new}
+def _described(path: str, woven: Weave, group: EditGroup) -> CloseMerge:
+    start, stop = group.lines.start, group.lines.stop
+    old, new = group.upstreams, woven.result[start:stop]
+    upstreams = {line for edit in group.edits if edit.is_upstreams for line in edit.new}
     rows = [(" ", line) for line in woven.result[max(start - _CONTEXT, 0) : start]]
     for kind, *ends in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         before, after = old[ends[0] : ends[1]], new[ends[2] : ends[3]]
@@ -134,9 +136,9 @@ def _described(path: str, woven: Weave, meeting: Meeting) -> CloseMerge:
         else:
             rows += [*(("-", line) for line in before), *(("+", line) for line in after)]
     rows += [(" ", line) for line in woven.result[stop : stop + _CONTEXT]]
-    if meeting.is_imports:
+    if group.is_imports:
         why = "both changed the imports"
-    elif all(not edit.old for edit in meeting.edits):
+    elif all(not edit.old for edit in group.edits):
         why = "both added lines here"
     else:
         why = "upstream differs right beside it"

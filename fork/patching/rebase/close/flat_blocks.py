@@ -16,7 +16,7 @@ _DIVIDES = rb"\s*(else|elif|elseif)\b|FROM |\[|---$|\s*- [\w-]+:"
 
 def check_flat_blocks(woven: Weave) -> None:
     """An edit may not open, close or divide the block that the other side's lines are in."""
-    for upper, lower in (pair for m in woven.meetings for pair in combinations(m.in_order, 2)):
+    for upper, lower in (pair for g in woven.groups for pair in combinations(g.in_order, 2)):
         first = next(filter(None, map(shapes.code_of, lower.new)), b"")
         if upper.is_upstreams == lower.is_upstreams or not first:
             continue

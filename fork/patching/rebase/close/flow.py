@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import permutations
 
 from fork.patching.rebase.close import lines as shapes
-from fork.patching.rebase.close.weave import NEARBY, Doubt, LineEdit, Meeting, Weave
+from fork.patching.rebase.close.weave import NEARBY, Doubt, EditGroup, LineEdit, Weave
 
 _SUBJECT = rb"(?:[(.&]|->|, )([a-z_]\w*)\b(?![(=])|\b([a-z_]\w*)(?=\.|->|\[)"
 _LEAVES = rb"\b(return|raise|throw|break|continue|goto|assert)\b"
@@ -13,9 +13,9 @@ _HOLDS = rb"(?i)(?<![a-z])(?:r?(?:un)?lock|[a-z]?free|close|acquire|release|dest
 
 
 def check_flow(woven: Weave) -> None:
-    for meeting in (meeting for meeting in woven.meetings if not meeting.is_imports):
-        _check_subjects(woven, meeting)
-        for ours, theirs in permutations(meeting.edits, 2):
+    for group in (group for group in woven.groups if not group.is_imports):
+        _check_subjects(woven, group)
+        for ours, theirs in permutations(group.edits, 2):
             acts = shapes.kind_of(theirs.new) in ("statements", "settings")
             if ours.is_upstreams and not theirs.is_upstreams and acts:
                 _check_order(ours, theirs)
@@ -52,9 +52,9 @@ def _holds(lines: Iterable[bytes]) -> set[bytes]:
     return {call for line in lines for call in re.findall(_HOLDS, shapes.code_of(line))}
 
 
-def _check_subjects(woven: Weave, meeting: Meeting) -> None:
+def _check_subjects(woven: Weave, group: EditGroup) -> None:
     """One side's lines may not act on something that the other has done away with here."""
-    for user, remover in permutations(meeting.edits, 2):
+    for user, remover in permutations(group.edits, 2):
         if user.is_upstreams == remover.is_upstreams or shapes.kind_of(user.new) == "definitions":
             continue
         start, end = max(remover.at - NEARBY, 0), remover.at + len(remover.new) + NEARBY

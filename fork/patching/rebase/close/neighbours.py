@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from fork.patching.apply.placement import Text
 from fork.patching.rebase.close import lines as shapes
-from fork.patching.rebase.close.weave import NEARBY, Doubt, LineEdit, Meeting, Weave
+from fork.patching.rebase.close.weave import NEARBY, Doubt, EditGroup, LineEdit, Weave
 from fork.patching.rebase.copies import headings_above
 
 EXPRESSION = "both changed one expression"
@@ -26,10 +26,10 @@ _SENSE = rb"\b(?:not|unless)\b|!=?|==| [<>]"
 
 
 def check_neighbours(woven: Weave) -> None:
-    for meeting in (meeting for meeting in woven.meetings if not meeting.is_imports):
-        _check_seams(woven, meeting)
-        _check_what_follows(woven, meeting)
-        for edit in meeting.edits:
+    for group in (group for group in woven.groups if not group.is_imports):
+        _check_seams(woven, group)
+        _check_what_follows(woven, group)
+        for edit in group.edits:
             _check_block(woven, edit)
             _check_bonds(woven, edit)
             _check_arm(woven, edit)
@@ -38,13 +38,13 @@ def check_neighbours(woven: Weave) -> None:
                 _check_original(woven, edit)
 
 
-def seams_of(meeting: Meeting) -> list[int]:
+def seams_of(group: EditGroup) -> list[int]:
     """The lines of the result above which one side's edit gives way to the other's."""
-    return [edit.merged_at for edit in meeting.in_order[1:]]
+    return [edit.merged_at for edit in group.in_order[1:]]
 
 
-def _check_seams(woven: Weave, meeting: Meeting) -> None:
-    for at in seams_of(meeting):
+def _check_seams(woven: Weave, group: EditGroup) -> None:
+    for at in seams_of(group):
         above, below = _code_above(woven.result, at), _code_below(woven.result, at)
         if re.match(_ENDS_IN_OPERATOR, above) or re.match(_STARTS_WITH_OPERATOR, below):
             raise Doubt(EXPRESSION)
@@ -59,16 +59,16 @@ def _check_block(woven: Weave, edit: LineEdit) -> None:
             raise Doubt(OTHER_BLOCK)
 
 
-def _check_what_follows(woven: Weave, meeting: Meeting) -> None:
+def _check_what_follows(woven: Weave, group: EditGroup) -> None:
     """An edit can also take over the unchanged lines below it."""
-    rest = woven.result[meeting.lines.stop : meeting.lines.stop + NEARBY]
+    rest = woven.result[group.lines.stop : group.lines.stop + NEARBY]
     if (skip := next((n for n, line in enumerate(rest) if shapes.words(line)), None)) is None:
         return
-    sides = zip((woven.upstream, woven.patched), meeting.ends, strict=True)
+    sides = zip((woven.upstream, woven.patched), group.ends, strict=True)
     places = [
         (side, end + skip) for side, end in sides if side[end : end + skip + 1] == rest[: skip + 1]
     ]
-    at = meeting.lines.stop + skip
+    at = group.lines.stop + skip
     if places and not any(_is_in_same_block(woven, *place, at) for place in places):
         raise Doubt(OTHER_BLOCK)
 

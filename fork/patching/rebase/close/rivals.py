@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from fork.patching.rebase.close import lines as shapes
-from fork.patching.rebase.close.weave import NEARBY, Doubt, LineEdit, Meeting, Weave
+from fork.patching.rebase.close.weave import NEARBY, Doubt, EditGroup, LineEdit, Weave
 
 _RIVALS = "both added the same or nearly the same thing"
 _WORDS_OF_A_TELLING_LINE = 3
@@ -16,12 +16,10 @@ _STARTS_ANEW = rb"\s*- |\[|---"  # the next item, section or document has keys o
 
 
 def check_rivals(woven: Weave) -> None:
-    for meeting in woven.meetings:
-        _check_same_lines(woven, meeting)
+    for group in woven.groups:
+        _check_same_lines(woven, group)
     for edit in woven.edits:
-        if not edit.is_upstreams and not any(
-            edit in m.edits for m in woven.meetings if m.is_imports
-        ):
+        if not edit.is_upstreams and not any(edit in g.edits for g in woven.groups if g.is_imports):
             _check_keys(woven, edit)
 
 
@@ -55,14 +53,14 @@ def _siblings(lines: Sequence[bytes], at: int) -> Iterator[bytes]:
                 yield line
 
 
-def _check_same_lines(woven: Weave, meeting: Meeting) -> None:
+def _check_same_lines(woven: Weave, group: EditGroup) -> None:
     """Upstream may have made the same fix in its own way, and then only one of them should stay."""
-    for theirs in (edit for edit in meeting.edits if not edit.is_upstreams):
+    for theirs in (edit for edit in group.edits if not edit.is_upstreams):
         for ours in (edit for edit in woven.edits if edit.is_upstreams):
-            is_met = ours in meeting.edits
+            is_met = ours in group.edits
             is_near = ours.start - NEARBY <= theirs.end and theirs.start <= ours.end + NEARBY
             mine, others = _gained(theirs), _gained(ours)
-            if meeting.is_imports and is_met:  # the union holds such a line once
+            if group.is_imports and is_met:  # the union holds such a line once
                 mine, others = mine - others, others - mine
             if not is_met:  # far apart, only what a file has once can clash
                 mine, others = (

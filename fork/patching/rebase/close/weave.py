@@ -35,7 +35,7 @@ class LineEdit(Struct, eq=False):
         return self.start + len(self.old)
 
 
-class Meeting(Struct):
+class EditGroup(Struct):
     """Edits of both sides with no unchanged line between them."""
 
     edits: list[LineEdit]
@@ -58,7 +58,7 @@ class Weave(Struct):
     patched: list[bytes]
     edits: list[LineEdit]
     result: list[bytes] = field(default_factory=list)
-    meetings: list[Meeting] = field(default_factory=list)
+    groups: list[EditGroup] = field(default_factory=list)
 
     def side_of(self, edit: LineEdit) -> list[bytes]:
         return self.upstream if edit.is_upstreams else self.patched
@@ -93,7 +93,7 @@ def weave(upstream: bytes, base: bytes, patched: bytes) -> Weave:
                 _require_apart(*pair)
             result += _edited(woven.base, start, end, sorted(group, key=_order), first)
         lines = range(first, len(result))
-        woven.meetings.append(Meeting(group, lines, ours, (ends[True], ends[False]), is_imports))
+        woven.groups.append(EditGroup(group, lines, ours, (ends[True], ends[False]), is_imports))
     result += woven.base[done:]
     if not all(line.endswith(b"\n") for line in result[:-1]):
         raise Doubt(OVERLAP)  # both added to a last line that has no line end

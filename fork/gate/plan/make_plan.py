@@ -13,7 +13,7 @@ from fork.gate.plan.inputs import ControlKeys
 from fork.gate.plan.leaving_out import gate_for, leave_out
 from fork.gate.plan.unused_lines import out_of_reach
 from fork.gate.upstream_tests import cases
-from fork.gate.upstream_tests.laying import UpstreamTests
+from fork.gate.upstream_tests.arm_files import UpstreamTests
 from fork.gate.upstream_tests.probe import FixTests
 from fork.ledger.receipts import BASELINE, CANDIDATE, ArmResult, Control, digest
 
@@ -31,7 +31,7 @@ class RoundBudget(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class ArmPair:
     """For one patch: the build that has it, set against the one that lacks it."""
 
     keys: dict[str, str]  # for each probe that guards it, the key of its control
@@ -44,12 +44,12 @@ class Comparison:
 class Plan:
     tests: UpstreamTests
     arms: dict[str, Arm] = field(default_factory=dict)
-    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    pairs: dict[str, ArmPair] = field(default_factory=dict)
     no_control: dict[str, str] = field(default_factory=dict)  # why no arm can lack each of these
     unplanned: ArmResult | None = None  # the baseline, if there should be one and cannot
 
     def controls(self, patch: str, results: Mapping[str, ArmResult]) -> list[Control]:
-        if (comparison := self.comparisons.get(patch)) is None:
+        if (comparison := self.pairs.get(patch)) is None:
             return []
         having, lacking = (results.get(n or "") for n in (comparison.having, comparison.lacking))
         if having is None or lacking is None:
@@ -68,8 +68,8 @@ class Plan:
     def rounds(self, probe: ReadyProbe, results: Mapping[str, ArmResult]) -> RoundBudget:
         """For the candidate, given the arms that have finished."""
         least, boots, spare = probe.config.repeat, probe.config.boots, 0
-        comparisons = {p: self.comparisons[p] for p in probe.guards if p in self.comparisons}
-        for patch, comparison in comparisons.items():
+        pairs = {p: self.pairs[p] for p in probe.guards if p in self.pairs}
+        for patch, comparison in pairs.items():
             if comparison.having == CANDIDATE:
                 continue
             controls = [c for c in self.controls(patch, results) if c.probe == probe.name]
@@ -81,7 +81,7 @@ class Plan:
             needed = (by_boot := boot_rate_of(controls)) and rounds_needed(*by_boot)
             if needed and needed <= _MOST_BOOTS_FACTOR * probe.config.boots:
                 boots = max(boots, needed)
-        return RoundBudget(least, boots, max(spare - least, 0), bool(comparisons))
+        return RoundBudget(least, boots, max(spare - least, 0), bool(pairs))
 
     def add_without(self, having: Arm, patch: str, gate: GateConfig) -> str:
         """`gate` is the one that launches `having`."""
@@ -117,7 +117,7 @@ class Plan:
 
     def reused(self) -> list[Control]:
         """The stored controls that spare it an arm."""
-        return [c for each in self.comparisons.values() if not each.lacking for c in each.recorded]
+        return [c for each in self.pairs.values() if not each.lacking for c in each.recorded]
 
 
 def _setting_up(patch: str, guard: str, sent: Sequence[ReadyProbe]) -> list[str]:
@@ -155,7 +155,7 @@ def make_plan(
         own_keys = keys.of(spec, patch, gate, carried.get(patch))
         if own_keys and patch not in plan.no_control:
             lacking = plan.add_without(candidate, patch, gate)
-            plan.comparisons[patch] = Comparison(own_keys, having=CANDIDATE, lacking=lacking)
+            plan.pairs[patch] = ArmPair(own_keys, having=CANDIDATE, lacking=lacking)
     alike: dict[str, list[str]] = {}
     for patch, old in controls.items():
         alike.setdefault(digest(old.source, old.workarounds, old.edited), []).append(patch)
@@ -181,7 +181,7 @@ def _add_controls(
     for patch in patches:
         own_keys = keys.of(spec, patch, gate, tests.get(patch))
         known = [control for key in own_keys.values() for control in recorded.get(key, ())]
-        plan.comparisons[patch] = Comparison(own_keys, known)
+        plan.pairs[patch] = ArmPair(own_keys, known)
         if not all(key in recorded for key in own_keys.values()) or not rate_of(known):
             to_run.append(patch)
         # Machines differ on which controls they can reuse, yet must agree on what this arm is sent.
@@ -204,4 +204,4 @@ def _add_controls(
     )
     for patch in to_run:
         lacking = plan.add_without(having, patch, gate)
-        plan.comparisons[patch].having, plan.comparisons[patch].lacking = name, lacking
+        plan.pairs[patch].having, plan.pairs[patch].lacking = name, lacking

@@ -1,4 +1,4 @@
-"""How one of many overlays stands, going by a command's report on it."""
+"""For `--all`: a command's report on one overlay, summed up as a row of the overview."""
 
 import posixpath
 import re
@@ -18,7 +18,7 @@ _TONES: dict[str, Tone] = {
 _IN_THE_OVERLAY = r"`(?:fork (?!-C )|git (?=log |checkout |check-ignore ))"
 
 
-class Standing(NamedTuple):
+class OverlayReport(NamedTuple):
     path: str
     report: Report
 
