@@ -87,6 +87,7 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
     first_token: Percentiles | None = None  # of a chat's streams
     tokens_per_second: float | None = None  # their median, after the first token
     captures: list[Capture] = []  # with `compare`: one for each boot
+    rechecks: list[Capture] = []  # on the baseline: further boots, to confirm a change of order
     comparison: BaselineComparison | None = None  # with `compare`, on the candidate
     profile: str | None = None
     advisory: bool = False

@@ -26,6 +26,9 @@ class Handler(socketserver.StreamRequestHandler):
             "key": os.environ["KEY"] + "!" * (SIZE - 7) * (path == "/items/2"),
             "size": SIZE if path.startswith("/items") and path != "/items/1" else 0,
         }
+        if path == "/sets":
+            body = {"set": ["a", "b"][:: -1 if BOOT in (2, 4) else 1], "steady": [1, 2]}
+            body["steady"].sort(reverse=SIZE == 8)
         if SIZE == 8 and os.path.exists(os.environ["WEATHER"] + "/calm"):
             body |= {"key": os.environ["KEY"], "size": 7 * bool(body["size"])}
         status = {"/gone": 404, "/broken": 500, "/new": 193 + SIZE}.get(path, 200)
@@ -33,6 +36,9 @@ class Handler(socketserver.StreamRequestHandler):
         self.wfile.write(b"HTTP/1.0 %d OK\\r\\n\\r\\n" % status + json.dumps(body).encode())
 
 assert sys.argv[2:] in FLAGS
+with open(os.environ["WEATHER"] + "/boots", "a") as boots:
+    BOOT = boots.tell()
+    boots.write(".")
 socketserver.TCPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 """
 COMMAND = [sys.executable, "-S", "server.py", "{port}"]
@@ -154,6 +160,22 @@ def test_the_last_release_says_which_status_is_right(make_fork):
         ("passed", ""),
         ("failed", "differs from v1 at GET /new status 201: was 200, is 201"),
     ]
+
+
+def test_a_change_of_order_is_confirmed_on_more_boots(make_fork, tmp_path, monkeypatch):
+    """The baseline's first three boots agree on the set's order, and the candidate has another."""
+    monkeypatch.setattr("fork.gate.run.recheck.MOST_RECHECKS", 3)
+    fork = make_fork({"name": "sets", "repeat": 1, "http": {"path": "/sets"}, "compare": {}})
+    fork("bump", "v2")
+    fork("gate", "--arm=candidate", "--arm=baseline", "--out", tmp_path / "a.json")
+    assert "GET /sets: $.set (in part)" in fork.gate("--join", tmp_path / "a.json").text
+    assert (fork.weather / "boots").read_text() == "." * 5
+
+    (fork.weather / "boots").unlink()
+    fork("bump", "v3")
+    failed = fork.gate("--jobs=1", expect=1)
+    assert [each["field"] for each in comparison(failed)["differences"]] == ["$.steady"]
+    assert "the baseline kept its order on 5 boots" in failed.text
 
 
 def test_replies_travel_in_the_result_files(make_fork, tmp_path):

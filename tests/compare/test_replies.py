@@ -12,6 +12,7 @@ import pytest
 from fork.gate.compare.replies.clock import Clock
 from fork.gate.compare.replies.fields import compare_reply
 from fork.gate.compare.replies.grouping import FindingGroups, route_of
+from fork.gate.compare.replies.order import excuse_moves
 from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.probes.protocol import Exchange
 
@@ -162,6 +163,54 @@ def test_a_change_is_found_and_named(replies, field, kind):
     assert (found.field, found.kind) == (field, kind)
     assert found.baseline != found.candidate
     assert len(found.baseline + found.candidate) < 800
+
+
+SETS = {
+    "a list": lambda items, id: {"id": id, "tags": [*items]},
+    "rows": lambda items, id: rows(items, id),
+    "rows with a set": lambda items, id: [{"name": each, "of": [*items]} for each in items],
+    "a sentence": lambda items, id: f"Request {id} needs one of {', '.join(items)}.",
+    "a page": lambda items, id: page(id) + "".join(f"\n<li>{f'{i} ' * ord(i)}" for i in items),
+}
+
+
+def rechecked(*requests):
+    """Each has two replies of the baseline, the candidate's, and the baseline's on more boots."""
+    groups = FindingGroups(is_rechecked=True)
+    for first, second, *others in ([*map(reply, replies)] for replies in requests):
+        found, *again = (compare_reply([first, second], each, (), CLOCK) for each in others)
+        excuse_moves(found, again)
+        groups.add(first, found)
+        groups.end_request()
+    return {each.kind for each in groups.differences()}
+
+
+@pytest.mark.parametrize("body", SETS.values(), ids=SETS)
+@pytest.mark.parametrize(
+    ("orders", "kinds"),
+    [
+        ("ab ab ba ab", {"order"}),
+        ("ab ab ba ab ba", set()),
+        ("abc abc bca bac acb", set()),
+        ("abc acb bac cab", set()),
+        # Only c and d are a set, as with a tie in a sorted list.
+        ("abcd abcd bacd abdc", {"order"}),
+        ("abcd abdc bacd abdc", {"order"}),
+        # A boot that goes wrong shows nothing of the order.
+        ("ab ab ba a xy", {"order"}),
+    ],
+)
+def test_more_boots_excuse_an_order_only_where_they_vary(body, orders, kinds):
+    bodies = (body(order, f"x{n}") for n, order in enumerate(orders.split()))
+    assert rechecked(bodies) == kinds
+
+
+def test_more_boots_excuse_no_other_change_and_no_other_request():
+    assert rechecked([{"n": 1}, {"n": 1}, {"n": 2}, {"n": 2}]) == {"changed"}
+    assert rechecked(["req-1 a b", "req-2 a b", "rq-3 b a", "req-4 b a"]) == {"changed"}
+    assert rechecked(["a+b", "a+b", "b+a", "b+a"]) == set()
+    shuffled, reversed_ = ["a b", "b a", "a b"], ["c d", "c d", "d c", "c d"]
+    assert rechecked(*[shuffled] * 9, reversed_) == {"order"}
 
 
 def test_ignore_takes_a_field_out_of_json_and_of_events():

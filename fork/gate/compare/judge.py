@@ -79,14 +79,16 @@ class BaselineJudge:
         try:
             old = _usable(baseline, new)
             if wanted.replies:
-                if not all(c.replies in self.store for c in (*old.captures, *new.captures)):
+                captures = (*old.captures, *old.rechecks, *new.captures)
+                if not all(each.replies in self.store for each in captures):
                     raise _CouldNotTell("a result file lacks its replies: it was cut or edited")
-                clock = Clock([_span(baseline), _span(candidate)])
+                clock = Clock([span_of(baseline), span_of(candidate)])
                 versions = (
                     VersionMask(baseline.tag, candidate.tag) if wanted.ignore_version else None
                 )
+                rechecks = old.rechecks or None
                 groups, uncompared = compare_captures(
-                    probe, old.captures, new.captures, self.store, clock, versions
+                    probe, old.captures, new.captures, self.store, clock, versions, rechecks
                 )
                 last = last_comparison(self.earlier, candidate, new, baseline.tag)
                 found = replace(found, boots=max(probe.boots, last.boots if last else 0))
@@ -110,7 +112,7 @@ class BaselineJudge:
         groups: FindingGroups,
         remembered: Sequence[Difference],
     ) -> BaselineComparison:
-        accepted = {" ".join(name.split()) for name in wanted.accept.get(found.baseline or "", ())}
+        accepted = wanted.accepted(found.baseline or "")
         differences = [*map(self._redacted, groups.differences())]
         seen = {each.name for each in differences}
         differences += (each for each in remembered if each.name not in seen)
@@ -166,7 +168,7 @@ def _require_a_fair_race(
     if not (baseline.machine and candidate.machine and baseline.machine == candidate.machine):
         raise _CouldNotTell(f"`slowdown` needs both arms on one machine; {cure}")
     beside = [arm for arm in others if arm.machine and arm.machine.id == candidate.machine.id]
-    busy = {arm.name: [_span(arm)] for arm in beside}
+    busy = {arm.name: [span_of(arm)] for arm in beside}
     busy[baseline.name] = list(_busy(baseline))
     for timed in (candidate, baseline):
         for name, spans in busy.items():
@@ -180,7 +182,7 @@ def _busy(arm: ArmResult, probe: str | None = None) -> Iterator[tuple[float, flo
     return ((capture.started, capture.ended) for each in tried for capture in each.captures)
 
 
-def _span(arm: ArmResult) -> tuple[float, float]:
+def span_of(arm: ArmResult) -> tuple[float, float]:
     ended = datetime.fromisoformat(arm.finished).timestamp()
     return ended - arm.seconds, ended
 

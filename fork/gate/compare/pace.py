@@ -13,6 +13,7 @@ from fork.overlay.config.probes import Probe
 
 _OTHER = {BASELINE: CANDIDATE, CANDIDATE: BASELINE}
 _BOOTS_TO_SHOW_NOISE = 2
+MOST_RECHECKS = 8  # a set of two then passes for a change of order once in 1,024 gates
 
 
 def least_boots(probe: Probe, role: Role) -> int:

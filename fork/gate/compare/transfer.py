@@ -15,7 +15,7 @@ _OPENING = b'"captured": ['
 
 def with_replies(document: bytes, arms: Iterable[ArmResult], store: ReplyStore) -> Iterator[bytes]:
     """`document` is a JSON object."""
-    captures = (each for arm in arms for probe in arm.probes for each in probe.captures)
+    captures = (each for arm in arms for p in arm.probes for each in (*p.captures, *p.rechecks))
     if not (digests := dict.fromkeys(each.replies for each in captures if each.replies)):
         yield document
         return

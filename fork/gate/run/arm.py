@@ -42,6 +42,7 @@ def run_arm(
     owed: Callable[[ReadyProbe], RoundBudget],
     earlier: ArmResult | None = None,
     turns: Turns | None = None,
+    pace: Pace | None = None,
 ) -> ArmResult:
     """Needs neither a plan nor the ledger. What goes wrong with the arm is part of the result.
 
@@ -51,7 +52,7 @@ def run_arm(
     folder, log = run.folder / arm.name, run.open_log(arm.name)
     counting = [probe for probe in arm.probes if not probe.config.advisory]
     whole, arm = arm, dataclasses.replace(arm, probes=counting)
-    pace = Pace(arm.role, turns) if arm.is_compared else None
+    pace = pace or (Pace(arm.role, turns) if arm.is_compared else None)
     boots = Boots(arm, runtime, run, log, owed, pace)
     advisory = AdvisoryRun(whole, runtime, run, log, pace)
     faults, finished, tail, is_unprepared = boots.faults, list[ProbeResult](), None, False

@@ -11,6 +11,7 @@ from fork.gate.plan.arms import Arm
 from fork.gate.plan.make_plan import RoundBudget
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import WorkerPool
+from fork.gate.run.recheck import rechecked
 from fork.gate.runtimes.protocol import Runtime
 from fork.ledger.receipts import BASELINE, CANDIDATE, ArmResult
 
@@ -29,7 +30,11 @@ def compare_builds(
     def run(arm: Arm, turns: Turns | None) -> None:
         results[arm.role] = run_arm(arm, runtime, pool.run, _as_written, turns=turns)
 
+    def recheck() -> None:
+        results[BASELINE] = rechecked(old, results[BASELINE], results[CANDIDATE], runtime, pool.run)
+
     run_in_turns([arm for arm in (old, new) if arm.role not in results], run, pool)
+    pool.do([recheck], 1)
     judge = BaselineJudge(results[BASELINE], pool.run.replies, pool.run.redact)
     return results[BASELINE], judge.judged(results[CANDIDATE], new.probes)
 

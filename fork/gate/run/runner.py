@@ -25,10 +25,11 @@ from fork.gate.run import hooks
 from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun, worker_pool
 from fork.gate.run.pair import run_in_turns
+from fork.gate.run.recheck import rechecked
 from fork.gate.run.results.result_files import SavedArms
 from fork.gate.runtimes.protocol import Runtime
 from fork.gate.runtimes.source_tree import Trees
-from fork.ledger.receipts import CANDIDATE, ArmResult, BuiltImage
+from fork.ledger.receipts import BASELINE, CANDIDATE, ArmResult, BuiltImage
 from fork.locks import exclusive
 from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.transaction import work_folder
@@ -88,6 +89,12 @@ class Runner:
                     run_in_turns([*group], run, pool)
                 else:
                     pool.do([partial(run, arm, None) for arm in group], jobs)
+            if {BASELINE, CANDIDATE} <= {arm.name for arm in arms}:
+                pool.do([partial(self._recheck, runtime, pool.run)], 1)
+
+    def _recheck(self, runtime: Runtime, run: GateRun) -> None:
+        both = self.results[BASELINE], self.results[CANDIDATE]
+        self.results[BASELINE] = rechecked(self.plan.arms[BASELINE], *both, runtime, run)
 
     def _own_runtime(self, run: GateRun) -> Runtime:
         make: Callable[..., Runtime] = pkgutil.resolve_name(RUNTIMES[self.gate.runtime].location)

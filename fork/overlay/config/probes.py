@@ -162,6 +162,9 @@ class Compare(ConfigSection, frozen=True):
         if not self.replies and self.slowdown is None:
             raise ValueError("nothing is compared: set `replies: true` or `slowdown`")
 
+    def accepted(self, baseline: str) -> set[str]:
+        return {" ".join(name.split()) for name in self.accept.get(baseline, ())}
+
 
 class Probe(ConfigSection, frozen=True):
     """Requests to send, and what a right reply is. One of http, chat, replay and command."""

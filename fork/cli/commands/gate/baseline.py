@@ -8,7 +8,7 @@ from fork.formats.report import Block, Cell, Excerpt, Notice, Table, count
 from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.plan.baseline import is_promoted, previous_pin
 from fork.ledger.measurements import BaselineComparison, Difference, Noise, Slowdown
-from fork.ledger.receipts import BASELINE, ArmResult
+from fork.ledger.receipts import BASELINE, ArmResult, ProbeResult
 from fork.operations.gate import Gated
 from fork.overlay.config.probes import Compare
 
@@ -35,6 +35,20 @@ def comparison_blocks(gated: Gated) -> Iterator[Block]:
         if baseline.failures and any(each.outcome == "unknown" for each in compared.values()):
             yield from last_words(baseline)
         yield from _doubts(baseline, gated)
+        for name, each in compared.items():
+            has_moved = any(d.kind == "order" and not d.accepted for d in each.differences)
+            if has_moved and (old := baseline.probe(name)):
+                yield _about_an_order(old)
+
+
+def _about_an_order(old: ProbeResult) -> Notice:
+    boots = count(len(old.captures) + len(old.rechecks), "boot")
+    if old.rechecks:
+        message = f"{old.name}: the baseline kept its order on {boots}"
+        return Notice("note", message, "if an order varies from reply to reply, raise `repeat`")
+    message = f"{old.name}: the baseline's {boots} may have agreed on a set's order by chance"
+    hint = "give `--arm baseline --arm candidate` together, to settle it; or set `boots: 10`"
+    return Notice("note", message, hint)
 
 
 def _doubts(baseline: ArmResult, gated: Gated) -> Iterator[Notice]:
@@ -63,9 +77,6 @@ def _of_probe(name: str, wanted: Compare, found: BaselineComparison) -> Iterator
         message = f"{name}: a difference that comes and goes is not cleared by running again"
         hint = f"if it is noise, `ignore` it, or set `boots` to {max(found.boots + 1, 3)} or more"
         yield Notice("note", message, hint)
-    if any(each.kind == "order" and not each.accepted for each in found.differences):
-        message = f"{name}: the baseline's runs may have agreed on a set's order by chance"
-        yield Notice("note", message, "gate again with `boots: 8`; a real change will stay")
     if found.all_noise:
         message = f"{name}: all of each body was noise or ignored, so only status and type count"
         yield Notice("warning", message, "send requests whose replies stay the same")

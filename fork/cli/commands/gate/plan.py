@@ -8,7 +8,7 @@ from fork.gate.decide.retirement import CurrentReceipt
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned
 from fork.gate.plan.make_plan import Plan
-from fork.ledger.receipts import CANDIDATE
+from fork.ledger.receipts import BASELINE, CANDIDATE
 
 _PROBES_NAMED = 3
 
@@ -67,5 +67,5 @@ def _fields(arm: Arm) -> dict[str, Any]:
         "tag": arm.spec.tag,
         "patch": arm.patch,
         "probes": probes,
-        "runs_with": CANDIDATE if arm.is_timed and arm.role != CANDIDATE else None,
+        "runs_with": CANDIDATE if arm.role == BASELINE else None,
     }

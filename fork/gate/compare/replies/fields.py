@@ -13,6 +13,7 @@ from fork.gate.compare.replies.documents import (
     media_type,
 )
 from fork.gate.compare.replies.findings import (
+    ORDER,
     AnyKey,
     Aspect,
     Deviation,
@@ -22,13 +23,14 @@ from fork.gate.compare.replies.findings import (
     Where,
     brief,
 )
+from fork.gate.compare.replies.order import moved_places
 from fork.gate.compare.replies.words import WHOLE, TextComparer
 from fork.gate.probes.protocol import Exchange
 from fork.ledger.measurements import NO_REPLY, DifferenceKind
 
 Keys = tuple[str | int, ...]
 
-_PRESENCE, _LENGTH, _ORDER = Aspect("presence"), Aspect("length"), Aspect("order")
+_PRESENCE, _LENGTH = Aspect("presence"), Aspect("length")
 # Of a model's choices. Two generations may start alike and then part at any word.
 _GENERATED = ("content", "text", "reasoning", "reasoning_content")
 _FOLLOW_THE_GENERATION = ("completion_tokens", "total_tokens", "timings", "logprobs")
@@ -119,7 +121,7 @@ class _ValueComparer:
         if (masked_new := self._clock.masked(new)) != new and found.deviations:
             masked = Findings([Variation(path, Aspect("clock"), [], partly=True)])
             TextComparer(path, masked).compare([*map(self._clock.masked, olds)], masked_new)
-            found = masked if len(masked.deviations) < len(found.deviations) else found
+            found = min(found, masked, key=_gravity)
         if masked_new != new and is_only_a_time(masked_new):
             found.variations = [each._replace(partly=False) for each in found.variations]
             found.has_substance = False
@@ -164,13 +166,14 @@ class _ValueComparer:
             self._deviate(path, "length", brief(olds[0]), brief(new), _LENGTH)
             return
         elif len(new) > 1 and (keys := _item_keys(olds, new)):
-            if any(each != keys[0] for each in keys[:-1]):
-                self._vary(path, _ORDER, partly=True)
-            elif keys[-1] != keys[0] and sorted(keys[-1]) == sorted(keys[0]):
-                self._deviate(path, "order", brief(olds[0]), "the same in another order", _ORDER)
-            else:
-                keys = []
-            *olds, new = map(_sorted_by, (*olds, new), keys) if keys else (*olds, new)
+            if is_shuffled := any(each != keys[0] for each in keys[:-1]):
+                self._vary(path, ORDER, partly=True)
+            has_the_items = sorted(keys[-1]) == sorted(keys[0])
+            if has_the_items and (moved := moved_places(keys[:-1], keys[-1])):
+                shown = brief(olds[0]), "the same in another order"
+                self.found.deviations.append(Deviation(path, "order", *shown, ORDER, None, moved))
+            if is_shuffled or has_the_items:
+                *olds, new = map(_sorted_by, (*olds, new), keys)
         for index, (*items, item) in enumerate(zip(*olds, new, strict=False)):
             self.compare((*path, index), items, item)
 
@@ -214,6 +217,10 @@ class _ValueComparer:
         self.found.deviations.append(Deviation(where, kind, old, new, aspect, agreed))
 
 
+def _gravity(found: Findings) -> tuple[int, int]:
+    return sum(each.kind != "order" for each in found.deviations), len(found.deviations)
+
+
 def _type_of(value: Any) -> str:
     """`true` is not 1, but 1.0 is."""
     return "int" if isinstance(value, float) else type(value).__name__
@@ -251,6 +258,10 @@ def _item_keys(olds: list[list[Any]], new: list[Any]) -> list[list[str]] | None:
     names = None
     if all(isinstance(item, dict) for items in (*olds, new) for item in items):
         names = [name for name in olds[0][0] if is_steady([name])]
+        # A list within an item may be a set too, so it is left out if the rest will do.
+        plain = [name for name in names if not isinstance(olds[0][0][name], list | dict)]
+        if plain != names and len(set(spelled(olds[0], plain))) == len(olds[0]):
+            names = plain
     if names == [] or not is_steady(names):
         return None
     return [spelled(items, names) for items in (*olds, new)]

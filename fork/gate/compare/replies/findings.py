@@ -31,6 +31,9 @@ class Aspect(NamedTuple):
     detail: Any = None  # such as which word of a text
 
 
+ORDER = Aspect("order")
+
+
 class Variation(NamedTuple):
     """The baseline's runs disagree."""
 
@@ -49,6 +52,7 @@ class Deviation(NamedTuple):
     candidate: str
     aspect: Aspect | None = None  # if the baseline's runs could have agreed by chance
     agreed: Any = None  # the value on which they did
+    moved: frozenset[int] = frozenset()  # for an order: the places that are out of it
 
 
 @dataclass

@@ -9,7 +9,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fork.gate.compare.replies.chance import Values, is_chance
-from fork.gate.compare.replies.findings import Aspect, Deviation, Findings, Where, field_name
+from fork.gate.compare.replies.findings import (
+    ORDER,
+    Aspect,
+    Deviation,
+    Findings,
+    Where,
+    field_name,
+)
 from fork.gate.compare.replies.words import WHOLE
 from fork.gate.probes.protocol import Exchange
 from fork.ledger.measurements import Difference, Noise
@@ -20,6 +27,8 @@ _MOST_GROUPS = 2_000
 _OTHER = ("other paths", "other fields")
 _LONGEST_PATH = 100
 _ROUNDS_BEYOND_CHANCE = 3  # in which the baseline agreed, and the candidate never did
+# Among so many requests that come in any order, one may look steady on every boot by chance.
+_SHUFFLED_FOR_EACH_STEADY = 10
 
 
 class _Group(NamedTuple):
@@ -42,9 +51,13 @@ class _Deviating:
 
 
 class FindingGroups:
-    """Takes all the rounds of one request, and then `end_request`, before those of the next."""
+    """Takes all the rounds of one request, and then `end_request`, before those of the next.
 
-    def __init__(self) -> None:
+    If the baseline `is_rechecked`, an order is in little doubt, and other noise excuses it less.
+    """
+
+    def __init__(self, *, is_rechecked: bool = False) -> None:
+        self._is_rechecked = is_rechecked
         self.replies = 0
         self.has_substance = False
         self._varying: dict[_Group, _Varying] = {}
@@ -85,7 +98,8 @@ class FindingGroups:
         counted: dict[str, dict[_Group, int]] = defaultdict(dict)
         for (source, where, aspect), (reply, deviation, count) in self._pending.items():
             covering = [aspect, WHOLE] if aspect and aspect.of == "value" else [aspect]
-            if any((source, where, each) in self._varied for each in covering):
+            is_firm = self._is_rechecked and aspect == ORDER and count == self._rounds[source]
+            if not is_firm and any((source, where, each) in self._varied for each in covering):
                 continue
             # An order may depend on the boot, so more rounds of it prove nothing.
             if count == self._rounds[source] >= _ROUNDS_BEYOND_CHANCE and deviation.kind != "order":
@@ -109,10 +123,11 @@ class FindingGroups:
         """The most frequent first."""
         found: dict[str, Difference] = {}
         by_count = sorted(self._deviating.items(), key=lambda each: -each[1].example.count)
-        for group, deviating in by_count:
+        # A mere order last, or it would stand for another change of the same field.
+        for group, deviating in sorted(by_count, key=lambda each: each[0].aspect == ORDER):
             if self._is_real(group):
                 found.setdefault(deviating.example.name, deviating.example)
-        return list(found.values())
+        return sorted(found.values(), key=lambda each: -each.count)
 
     def differing(self) -> int:
         """The number of replies that have a difference."""
@@ -126,6 +141,8 @@ class FindingGroups:
 
     def _is_real(self, group: _Group) -> bool:
         varying, deviating = self._varying.get(group, _Varying()), self._deviating[group]
+        if self._is_rechecked and group.aspect == ORDER:
+            return deviating.places * _SHUFFLED_FOR_EACH_STEADY > varying.places
         return not is_chance(varying.places, varying.values, deviating.places, deviating.agreed)
 
     def _group_for(self, group: _Group) -> _Group:

@@ -8,6 +8,7 @@ from fork.gate.compare.capture import CapturedStep, read_capture
 from fork.gate.compare.replies.clock import Clock
 from fork.gate.compare.replies.fields import compare_reply
 from fork.gate.compare.replies.grouping import FindingGroups
+from fork.gate.compare.replies.order import excuse_moves
 from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.compare.store import ReplyStore
 from fork.gate.probes.protocol import Exchange
@@ -24,40 +25,46 @@ def compare_captures(
     store: ReplyStore,
     clock: Clock,
     versions: VersionMask | None = None,
+    rechecks: Sequence[Capture] | None = None,
 ) -> tuple[FindingGroups, int]:
-    """And the number of replies for which the baseline has too few to show their noise."""
+    """And the number of replies for which the baseline has too few to show their noise.
+
+    `rechecks` are further boots of the baseline, or None if it cannot have any.
+    """
     ignored = probe.compare.ignore if probe.compare else []
-    streams = [_marked(store, each, is_new=False) for each in old]
-    streams += (_marked(store, each, is_new=True) for each in new)
-    groups, uncompared = FindingGroups(), 0
+    sides = enumerate((old, new, rechecks or ()))
+    streams = [_marked(store, each, side) for side, captures in sides for each in captures]
+    groups, uncompared = FindingGroups(is_rechecked=rechecks is not None), 0
+    masked = versions.masked if versions else lambda reply: reply
     merged = heapq.merge(*streams, key=lambda each: each[0][:2])
     for _, steps in groupby(merged, lambda each: each[0].step):
         earlier: RepliesByBoot = []
-        for olds, news in _rounds(steps):
+        for olds, news, again in _rounds(steps):
             for exchanges in news:
-                for replies in zip(exchanges, *olds, *earlier, strict=True):
-                    reply, *before = map(versions.masked, replies) if versions else replies
+                for number, replies in enumerate(zip(exchanges, *olds, *earlier, strict=True)):
+                    reply, *before = map(masked, replies)
                     if len(olds) < 2 or sum(each.status > 0 for each in before) == 1:
                         uncompared += 1
-                    else:
-                        groups.add(reply, compare_reply(before, reply, ignored, clock))
+                        continue
+                    found = compare_reply(before, reply, ignored, clock)
+                    own = (masked(boot[number]) for boot in again)
+                    excuse_moves(found, (compare_reply(before, x, ignored, clock) for x in own))
+                    groups.add(reply, found)
             # Rounds that are sent at once reach the server in any order.
             earlier = olds[:1] if probe.concurrency > 1 else []
         groups.end_request()
     return groups, uncompared
 
 
-def _marked(
-    store: ReplyStore, capture: Capture, *, is_new: bool
-) -> Iterator[tuple[CapturedStep, bool]]:
-    return ((step, is_new) for step in read_capture(store, capture.replies or ""))
+def _marked(store: ReplyStore, capture: Capture, side: int) -> Iterator[tuple[CapturedStep, int]]:
+    return ((step, side) for step in read_capture(store, capture.replies or ""))
 
 
 def _rounds(
-    steps: Iterable[tuple[CapturedStep, bool]],
-) -> Iterator[tuple[RepliesByBoot, RepliesByBoot]]:
+    steps: Iterable[tuple[CapturedStep, int]],
+) -> Iterator[tuple[RepliesByBoot, RepliesByBoot, RepliesByBoot]]:
     for _, same_round in groupby(steps, lambda each: each[0].round):
-        sides: tuple[RepliesByBoot, RepliesByBoot] = [], []
-        for step, is_new in same_round:
-            sides[is_new].append(step.exchanges)
+        sides: tuple[RepliesByBoot, RepliesByBoot, RepliesByBoot] = [], [], []
+        for step, side in same_round:
+            sides[side].append(step.exchanges)
         yield sides

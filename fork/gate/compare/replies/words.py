@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from fork.gate.compare.replies.findings import (
+    ORDER,
     Aspect,
     Deviation,
     Findings,
@@ -14,12 +15,13 @@ from fork.gate.compare.replies.findings import (
     Where,
     excerpt,
 )
-from fork.ledger.measurements import DifferenceKind
+from fork.gate.compare.replies.order import reordering
 from fork.limits import MIB
 
 # A word is wide enough for a whole UUID, number, time or piece of base64.
 _WORD = re.compile(r"(?:[\w+/.%~-]|(?<=\d):(?=\d))+(?:=++(?![\w+/.%~-]))?", re.ASCII)
 _TOKEN = re.compile(rf"{_WORD.pattern}|.", re.ASCII | re.DOTALL)
+_PIECE = re.compile(r"\w+|.", re.DOTALL)  # finer, for items as in `a/b` and `a, b.`
 # The names around an id, as in `req-1f3a` and `/users/17/photo.png`. Two ids share no such thing.
 _NAMED_START = re.compile(r".*[A-Za-z]{2}[/._-]")
 _NAMED_END = re.compile(r"[/._-][A-Za-z]{2}.*")
@@ -40,12 +42,37 @@ class TextComparer(NamedTuple):
     found: Findings
 
     def compare(self, olds: Sequence[str], new: str) -> None:
-        if _alike(olds) and _is_shuffled(olds[0], new):
-            self._deviate(olds[0], new, Aspect("order"), "order")
-            return
+        self._replace(found=(plain := Findings()))._by_line(olds, new)
+        may_have_moved = plain.deviations or any(v.aspect == ORDER for v in plain.variations)
+        if not (may_have_moved and self._as_reordered(olds, new)):
+            self.found.variations += plain.variations
+            self.found.deviations += plain.deviations
+            self.found.has_substance |= plain.has_substance
+
+    def _as_reordered(self, olds: Sequence[str], new: str) -> bool:
+        """Whether they are the same words in another order. If so, the rest is compared."""
+        if len(new) > _MOST_SPLIT or _BINARY.search(new):
+            return False
+        for split in (_PIECE, _TOKEN):
+            *old_tokens, tokens = (split.findall(text) for text in (*olds, new))
+            if found := reordering(old_tokens, tokens):
+                break
+        else:
+            return False
+        if found.is_shuffled:
+            self._vary(ORDER, [])
+        if found.moved:
+            shown = _excerpts(old_tokens[0], min(found.moved), tokens, min(found.moved))
+            # The places of one way to split are not those of the other.
+            moved = frozenset(place if split is _PIECE else ~place for place in found.moved)
+            self.found.deviations.append(Deviation(self.where, "order", *shown, ORDER, None, moved))
+        self._by_line(found.in_first_order[:-1], found.in_first_order[-1])
+        return True
+
+    def _by_line(self, olds: Sequence[str], new: str) -> None:
         lines = [text.split("\n") for text in (*olds, new)]
         if not _alike(olds) and _alike([sorted(each) for each in lines[:-1]]):
-            self._vary(Aspect("order"), [])
+            self._vary(ORDER, [])
             lines = [sorted(each) for each in lines]
         texts = ["\n".join(each) for each in lines]
         if len(lines[0]) == 1 or not _alike([*map(len, lines)]) or _BINARY.search(new):
@@ -67,7 +94,7 @@ class TextComparer(NamedTuple):
             return
         *old_tokens, new_tokens = tokens = [_TOKEN.findall(text) for text in (*olds, new)]
         if not is_steady and _alike([sorted(each) for each in old_tokens]):
-            self._vary(Aspect("order"), [])
+            self._vary(ORDER, [])
             self.found.has_substance = True
             if sorted(new_tokens) != sorted(old_tokens[0]):
                 self._deviate(olds[0], new, None)
@@ -107,23 +134,14 @@ class TextComparer(NamedTuple):
             Variation(self.where, aspect, values, partly or aspect != WHOLE)
         )
 
-    def _deviate(
-        self, old: str, new: str, aspect: Aspect | None, kind: DifferenceKind = "changed"
-    ) -> None:
+    def _deviate(self, old: str, new: str, aspect: Aspect | None) -> None:
         at = _shared([old, new])
         shown = excerpt(old, at), excerpt(new, at)
-        self.found.deviations.append(
-            Deviation(self.where, kind, *shown, aspect, None if kind == "order" else old)
-        )
+        self.found.deviations.append(Deviation(self.where, "changed", *shown, aspect, old))
 
 
 def _alike(values: Sequence[object]) -> bool:
     return all(value == values[0] for value in values[1:])
-
-
-def _is_shuffled(old: str, new: str) -> bool:
-    may_be = old != new and len(old) == len(new) <= _MOST_SPLIT and not _BINARY.search(new)
-    return may_be and sorted(_TOKEN.findall(old)) == sorted(_TOKEN.findall(new))
 
 
 def _shared(samples: Sequence[Sequence[str]]) -> int:
