@@ -27,7 +27,7 @@ _RESULTS = {
 
 
 def run(
-    probe: Annotated[str, typer.Argument(metavar="PROBE", help="A probe's name in fork.yaml.")],
+    probe: Annotated[str, typer.Argument(metavar="PROBE", help="A probe's name, or tests:PATCH.")],
     old: Annotated[str, typer.Argument(metavar="OLD", help="A release tag, or any commit.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="One at which the result differs.")],
     without: Annotated[
@@ -117,7 +117,8 @@ def _doubts(done: Bisection, culprit: Culprit) -> Iterator[Notice]:
     for name in sorted(set(at.carried) ^ set(before.carried)):
         side = "on this commit, but not before" if name in at.carried else "only before this commit"
         yield Notice("warning", f"{name} was carried {side}, which may be the cause")
-    launch = partial(launch_of, done.gate.settings, done.probe.config.profile)
+    profile = done.probe.config.profile if done.probe.config else None
+    launch = partial(launch_of, done.gate.settings, profile)
     is_other_image = done.gate.image and at.release != before.release
     if is_other_image or launch(at.release) != launch(before.release):
         what = "image" if done.gate.image else "launch"
@@ -149,7 +150,8 @@ def _agreeing(done: Bisection, options: BisectOptions) -> Report:
         command = _command(done, done.old.name, done.new.name, options, *options.without, *guarded)
         step = f"`{command}`, to find upstream's fix: the series hides the bug"
     else:
-        step = "name a release at which it fails; if it fails only at times, raise `--rounds`"
+        step = "name a release at which it fails"
+        step += "; if it fails only at times, raise `--rounds`" if done.probe.config else ""
     result = _result(done, ends[0])
     title = f"{done.probe.name} {result} at both {done.old.name} and {done.new.name}"
     return Report(title, next=step, exit=Exit.NO)
@@ -175,7 +177,10 @@ def _table(done: Bisection) -> Table:
 
 def _why(answer: CommitAnswer) -> str:
     parts = ["from an earlier run"] * answer.is_resumed
-    if answer.passes and not answer.reason:
+    if answer.passes and answer.cases:
+        passed = sum(each.outcome == "passed" for each in answer.cases.values())
+        parts.append(count(passed, "case"))
+    elif answer.passes and not answer.reason:
         parts.append(count(answer.rounds, "round"))
     elif 0 < answer.failed_rounds < answer.rounds:
         parts.append(f"{answer.failed_rounds:,} of {answer.rounds:,} rounds")

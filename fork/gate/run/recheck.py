@@ -18,13 +18,13 @@ from fork.gate.run.arm import run_arm
 from fork.gate.run.cleanup import GateRun
 from fork.gate.runtimes.protocol import Runtime
 from fork.ledger.measurements import Capture
-from fork.ledger.receipts import BASELINE, ArmResult
+from fork.ledger.receipts import ArmResult
 from fork.overlay.config.probes import Probe
 
 
 class _WhileInDoubt(Pace):
     def __init__(self, baseline: ArmResult, candidate: ArmResult, run: GateRun) -> None:
-        super().__init__(BASELINE)
+        super().__init__("baseline")
         self._baseline, self._candidate, self._run = baseline, candidate, run
 
     def wants_boot(self, probe: Probe, captures: Sequence[Capture]) -> bool:

@@ -8,7 +8,7 @@ from fork.context import Context, find_tag
 from fork.errors import BadInput
 from fork.gate.config import secrets
 from fork.gate.config.gate import GateConfig, read_gate
-from fork.gate.config.probes import ReadyProbe, with_preceding
+from fork.gate.config.probes import with_preceding
 from fork.gate.run.cleanup import worker_pool
 from fork.gate.runtimes.source_tree import Trees
 from fork.git.commits import Commit, read_commits
@@ -17,11 +17,13 @@ from fork.history.find import find_fixes
 from fork.history.index.graph import Graph
 from fork.history.index.messages import own_number
 from fork.history.model import Question
+from fork.ledger.receipts import TESTS_PREFIX
 from fork.operations.bisect.answers import CommitAnswer
 from fork.operations.bisect.arms import CommitArms
+from fork.operations.bisect.fix_tests import PatchTests
 from fork.operations.bisect.images import CommitImages
 from fork.operations.bisect.releases import Landmarks
-from fork.operations.bisect.steps import End, Steps, graph_between
+from fork.operations.bisect.steps import Bisected, End, Steps, graph_between
 from fork.operations.bisect.trials import SavedAnswers, Trials
 from fork.overlay.consistency import require_whole
 from fork.overlay.series import find_name
@@ -51,7 +53,7 @@ class Culprit:
 @dataclass(frozen=True)
 class Bisection:
     gate: GateConfig
-    probe: ReadyProbe
+    probe: Bisected
     old: End
     new: End
     answers: dict[str, CommitAnswer]  # by commit, in the order in which they were tried
@@ -66,8 +68,11 @@ class Bisection:
 def bisect(context: Context, name: str, old: str, new: str, options: BisectOptions) -> Bisection:
     require_whole(context.overlay)
     gate = read_gate(context.overlay, context.ledger, options.runtime)
-    probe = _probe(gate, name)
-    if options.baseline and not probe.config.compare:
+    tests = PatchTests(context, gate, name) if name.startswith(TESTS_PREFIX) else None
+    probe = _probe(gate, name, tests)
+    if tests and options.rounds:
+        raise BadInput(f"{name} has no rounds: it runs twice on a commit", hint="omit --rounds")
+    if options.baseline and not (probe.config and probe.config.compare):
         raise BadInput(f"--baseline needs `compare`, and {name} has none", hint="leave it out")
     without = [find_name(text, context.overlay.inventory) for text in options.without]
     repository, trees = context.upstream, Trees(context.upstream)
@@ -79,9 +84,9 @@ def bisect(context: Context, name: str, old: str, new: str, options: BisectOptio
     with worker_pool(context) as pool:
         if images := CommitImages(gate, pool.run, trees) if gate.image else None:
             pool.on_stop.append(images.close)
-        arms = CommitArms(context, gate, name, without, landmarks, images)
+        arms = CommitArms(context, gate, tests or name, without, landmarks, images)
         trials = Trials(gate, arms, saved, pool, trees, images.built if images else None)
-        steps = Steps(context, trials, probe.config, options.rounds)
+        steps = Steps(context, trials, probe, options.rounds)
         pool.do([partial(steps.take_all, graph, *ends, baseline)], 1)
     saved.forget()
     found, culprit = steps.found, None
@@ -105,20 +110,28 @@ def bisect(context: Context, name: str, old: str, new: str, options: BisectOptio
     )
 
 
-def _probe(gate: GateConfig, name: str) -> ReadyProbe:
+def _probe(gate: GateConfig, name: str, tests: PatchTests | None) -> Bisected:
     """Checks, before an hour of building, that it can be sent."""
     file = gate.overlay.config_file
-    if (probe := next((each for each in gate.probes if each.name == name), None)) is None:
-        hint = f"name one of its probes: {', '.join(each.name for each in gate.probes)}"
+    needed: list[object] = [gate.image]
+    if tests:
+        found = Bisected(tests.name, [tests.patch.name], None)
+        needed += [gate.settings.env, gate.settings.tests]
+    elif probe := next((each for each in gate.probes if each.name == name), None):
+        found = Bisected(name, probe.guards, probe.config)
+        needed += ((p.launch, p.config) for p in with_preceding([probe], gate.probes))
+    else:
+        names = [each.name for each in gate.probes]
+        names += [f"{TESTS_PREFIX}PATCH"] if gate.settings.tests else []
+        hint = f"name one of its probes: {', '.join(names)}"
         raise file.error(f"the gate runs no probe {name}", "gate", "probes", hint=hint)
     if gate.image and not gate.image.installed:
         problem = "a bisect needs `image.installed`, to lay a commit's files over an image"
         hint = "say there where the image has upstream's files, or use `--runtime process`"
         raise file.error(problem, "image", hint=hint)
-    sent = with_preceding([probe], gate.probes)
-    for variable in secrets.named_in([gate.image, *((p.launch, p.config) for p in sent)]):
+    for variable in secrets.named_in(needed):
         secrets.expand(f"${{{variable}}}")
-    return probe
+    return found
 
 
 def _end(repository: Repository, word: str) -> End:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.plan.make_plan import RoundBudget
 from fork.ledger.measurements import NO_REPLY, Difference
-from fork.ledger.receipts import ArmResult
+from fork.ledger.receipts import ArmResult, CaseOutcome
 
 SLOWDOWN = "slowdown"  # a symptom's name, unlike any difference's
 _MOST_BOOTS_FACTOR = 4  # as in the gate: a boot can take minutes
@@ -21,6 +21,11 @@ class Symptom(NamedTuple):
     replies: int
     example: str
     hides: str | None = None  # symptoms whose names start so cannot show beside it
+
+
+class CaseResult(NamedTuple):
+    outcome: CaseOutcome
+    fate: str  # in words, unless it passed
 
 
 class CommitAnswer(NamedTuple):
@@ -38,6 +43,7 @@ class CommitAnswer(NamedTuple):
     hint: str | None = None  # the way out of a skip
     symptoms: Sequence[Symptom] = ()
     is_resumed: bool = False
+    cases: Mapping[str, CaseResult] = {}  # of a fix's tests
 
     @property
     def passes(self) -> bool | None:

@@ -15,6 +15,7 @@ from fork.gate.plan.builds import spec_on
 from fork.gate.runtimes.protocol import Unbuilt
 from fork.git.repository import blob_ids
 from fork.history.model import Finding, short
+from fork.operations.bisect.fix_tests import PatchTests
 from fork.operations.bisect.images import CommitImages
 from fork.operations.bisect.releases import Landmarks, NearRelease
 from fork.overlay import workaround_lines
@@ -41,7 +42,7 @@ class CommitArms:
         self,
         context: Context,
         gate: GateConfig,
-        probe: str,
+        probe: str | PatchTests,
         without: Collection[str],
         landmarks: Landmarks,
         images: CommitImages | None,
@@ -63,22 +64,30 @@ class CommitArms:
         given: dict[bool, Arm] = {}
         errors: list[Unbuilt] = []
         for release in self._landmarks.near(commit):
-            probes = self._probes(gate.on_pin(release.tag))
-            is_same = any(arm.probes[-1].launch == probes[-1].launch for arm in given.values())
-            if release.is_later in given or (is_same and not self._images):
+            if release.is_later in given:
                 continue
             spec = spec_on(gate, self._repository, (release.tag, commit), patches)
             spec = replace(spec, release_files=ReleaseFiles())  # it need not hold that release
+            arm = self._arm(gate, spec)
+            launches = [each.everything[-1].launch for each in given.values()]
+            if arm.everything[-1].launch in launches and not self._images:
+                continue
             try:
                 if self._images:
                     self._images.lay(spec, self._spec_of(release, gate))
             except Unbuilt as error:  # that release has no image; another may
                 errors.append(error)
                 continue
-            arm = Arm(arm_name(commit), "candidate", spec, probes, has_server=gate.settings.server)
             yield given.setdefault(release.is_later, arm)
         if not given:
             raise errors[0]
+
+    def _arm(self, gate: GateConfig, spec: BuildSpec) -> Arm:
+        arm = Arm(arm_name(spec.commit), "candidate", spec, [], has_server=False)
+        if isinstance(self._probe, PatchTests):
+            return replace(arm, tests=[self._probe.on(gate, spec)])
+        probes = self._probes(gate.on_pin(spec.tag))
+        return replace(arm, probes=probes, has_server=gate.settings.server)
 
     def _series_on(self, commit: str) -> tuple[list[Patch], Mapping[str, Finding]]:
         inventory = self._context.overlay.inventory

@@ -1,6 +1,6 @@
 """Takes the steps of one bisect: its two ends, and then each commit that the search asks for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from fork.operations.bisect.answers import (
     with_rate,
 )
 from fork.operations.bisect.arms import arm_name
+from fork.operations.bisect.fix_tests import cases_between, judged_on
 from fork.operations.bisect.search import Suspects, Try, search
 from fork.operations.bisect.trials import Trials
 from fork.overlay.config.probes import Probe
@@ -35,6 +36,14 @@ _LAST_WORDS = 12
 class End(NamedTuple):
     name: str  # as the user wrote it
     commit: str
+
+
+class Bisected(NamedTuple):
+    """The probe, which is one in fork.yaml or else a patch's tests."""
+
+    name: str
+    guards: Collection[str]
+    config: Probe | None
 
 
 def graph_between(repository: Repository, old: End, new: End) -> Graph:
@@ -56,9 +65,12 @@ def _as_it_is(answer: CommitAnswer) -> CommitAnswer:
 
 
 class Steps:
-    def __init__(self, context: Context, trials: Trials, probe: Probe, rounds: int | None) -> None:
+    def __init__(
+        self, context: Context, trials: Trials, probe: Bisected, rounds: int | None
+    ) -> None:
         self._context, self._trials, self._probe = context, trials, probe
-        self._budget = RoundBudget(max(probe.repeat, rounds or 0), probe.boots)
+        repeat, boots = (probe.config.repeat, probe.config.boots) if probe.config else (1, 1)
+        self._budget = RoundBudget(max(repeat, rounds or 0), boots)
         # What an answer means depends on how the ends differ.
         self._read: Callable[[CommitAnswer], CommitAnswer] = _as_it_is
         self.baseline: End | None = None  # if commits are compared with one
@@ -68,8 +80,13 @@ class Steps:
 
     def take_all(self, graph: Graph, old: End, new: End, baseline: End | None) -> None:
         """What the probe itself expects comes first, unless the user named a `baseline`."""
-        do_differ = baseline is None and self._results_differ(old, new)
-        if not do_differ and not self._comparisons_differ(old, new, baseline or old):
+        if (config := self._probe.config) is None:
+            do_differ = self._cases_differ(old, new)
+        else:
+            do_differ = baseline is None and self._results_differ(old, new)
+            if config.compare and not do_differ:
+                do_differ = self._comparisons_differ(old, new, baseline or old)
+        if not do_differ:
             return
         found = self._search(graph, old.commit, new.commit)
         # A change on OLD's release branch explains nothing if NEW got the same change from main.
@@ -78,6 +95,20 @@ class Steps:
             if self.answers[twin].passes == self.answers[old.commit].passes:
                 found = self._search(graph, twin, new.commit)
         self.found = found
+
+    def _cases_differ(self, old: End, new: End) -> bool:
+        cases, failing_end = cases_between(*(ends := [self._try_end(old), self._try_end(new)]))
+        if cases:
+            self._read = partial(judged_on, cases=cases, failing_end=failing_end)
+            self.answers = {commit: self._read(each) for commit, each in self.answers.items()}
+        elif ends[0].passes != ends[1].passes:
+            reason = ends[0].reason or ends[1].reason
+            raise Undetermined(
+                f"{self._probe.name} fails at one end only, in a case that the other does not run",
+                details=[reason],
+                hint="name two releases that both run it",
+            )
+        return bool(cases)
 
     def _results_differ(self, old: End, new: End) -> bool:
         failing = [end for end in (old, new) if not self._try_end(end).passes]
@@ -90,8 +121,6 @@ class Steps:
         return self._budget == usual or bool(self._try_end(new if failing == [old] else old).passes)
 
     def _comparisons_differ(self, old: End, new: End, baseline: End) -> bool:
-        if self._probe.compare is None:
-            return False
         self.baseline, self._read = baseline, _as_it_is
         if limits := self._compare_ends(baseline, old, new):
             usual, failing_end = self._budget, self._ends_by_result(old, new, limits)[0]

@@ -23,6 +23,7 @@ from fork.gate.runtimes.source_tree import Trees
 from fork.ledger.receipts import ArmResult, BuiltImage, digest
 from fork.operations.bisect.answers import CommitAnswer, answer_of, compared_answer_of
 from fork.operations.bisect.arms import CommitArms, with_settings
+from fork.operations.bisect.fix_tests import tested_answer_of
 from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.transaction import work_folder
 
@@ -108,12 +109,14 @@ class Trials:
         return answer
 
     def _send(self, arm: Arm, budget: RoundBudget) -> CommitAnswer:
-        own = arm.probes[-1]
+        own = arm.everything[-1]
 
         def owed(probe: ReadyProbe) -> RoundBudget:
             return budget if probe.name == own.name else RoundBudget(0, 1)
 
         result = run_arm(arm, self._runtime, self._pool.run, owed)
+        if arm.tests:
+            return tested_answer_of(arm.spec.commit, result, arm.tests[0])
         return answer_of(arm.spec.commit, result, own.name)
 
     def _compare(self, baseline: Arm, arm: Arm, budget: RoundBudget) -> CommitAnswer:

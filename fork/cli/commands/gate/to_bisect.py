@@ -11,12 +11,12 @@ _MOST_NAMED = 3  # probes that fail together mostly have one cause
 
 
 def bisect_notices(gated: Gated) -> Iterator[Notice]:
-    receipt, names = gated.judged.receipt, {probe.name for probe in gated.gate.probes}
+    receipt = gated.judged.receipt
     newly = {each.probe for each in receipt.advisories if each.change == "started"}
     failing = [
         probe
         for probe in receipt.candidate.probes
-        if probe.name in names and (probe.failed or probe.name in newly)
+        if probe.failed or probe.name in newly
         if not probe.cut_off_by and (probe.booted or probe.outcome == "bug")
     ]
     for probe in failing[:_MOST_NAMED]:
