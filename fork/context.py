@@ -73,7 +73,7 @@ class Context:
 def find_tag(
     repository: Repository, tag: str, file: str | None = None, line: int | None = None
 ) -> str:
-    """A pin must stand still, so a branch will not do; a commit id will."""
+    """The commit of a tag or a commit id. A branch is refused, since a pin must not move."""
     if commit := repository.tags.get(tag) or repository.find_commits([tag]).get(tag):
         return commit
     if repository.is_shallow:

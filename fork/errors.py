@@ -18,7 +18,7 @@ class Exit(IntEnum):
 
     @classmethod
     def worst(cls, codes: Iterable["Exit"]) -> "Exit":
-        """A no outranks all else: what could not be found out would not turn it into a yes."""
+        """The code of several results. 1 outranks 3: the unknown could not turn a no into a yes."""
         return max(codes, key=lambda code: (code is cls.NO, code), default=cls.OK)
 
 
@@ -74,7 +74,7 @@ class Conflict(ForkError):
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Around the writing of a result that was asked for: without it, nobody can tell."""
+    """Turns a failure to write the output file `path` into exit 3."""
     try:
         yield
     except OSError as error:

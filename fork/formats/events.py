@@ -25,7 +25,7 @@ def toned(word: str) -> Cell:
 
 
 def labelled(name: str, kind: ItemKind) -> str:
-    """For a column of patches."""
+    """The name for a table's PATCH column, marked if it is a workaround."""
     return name if kind == "patch" else f"{name} ({kind})"
 
 

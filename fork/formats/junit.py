@@ -58,7 +58,7 @@ def _add_verdicts(suite: Element, receipt: Receipt, patches: Sequence[PatchEntry
 
 
 def _add_arm(suite: Element, arm: ArmResult, *, is_alone: bool) -> None:
-    """Other arms than the candidate are meant to fail, and count through the verdicts."""
+    """Adds an arm's suite. Only the candidate can fail there: other arms are meant to."""
     is_candidate = arm.role == CANDIDATE
     for probe in arm.probes:
         mark = {"xfailed": "skipped", "unclear": "skipped", "passed": None}.get(

@@ -139,7 +139,7 @@ def decode(data: bytes, file_name: str, label: str) -> Event:
 
 
 def _seal_of(stem: str, fields: dict[str, Any]) -> str:
-    """Over the values, not the bytes, so line ends and indentation may change."""
+    """A digest of the values, not the bytes, so that line ends and indentation may change."""
     values = msgspec.json.encode(fields | {"id": stem}, order="sorted")
     return hashlib.sha256(values).hexdigest()[:12]
 

@@ -111,6 +111,6 @@ class Ledger:
 
 
 def _read(path: str) -> bytes:
-    """Over thousands of small files, pathlib and a buffer double the time."""
+    """Reads unbuffered: over thousands of small files, pathlib and a buffer double the time."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         return file.readall()

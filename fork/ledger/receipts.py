@@ -29,6 +29,8 @@ ProbeState = Literal["passing", "failing", "unknown"]
 
 
 class Verdict(StrEnum):
+    """What the gate found for one patch. docs/gate.md defines each value."""
+
     RETIRABLE = "retirable"
     WAIVED = "waived"
     STILL_BROKEN = "still-broken"
@@ -99,7 +101,7 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
 
     @property
     def failed(self) -> bool:
-        """In a way that fails its arm."""
+        """Whether it fails its arm, as an advisory probe never does."""
         return self.state == "failing" and not self.advisory
 
     @property
@@ -108,6 +110,8 @@ class ProbeResult(Record, frozen=True, omit_defaults=False):
 
 
 class ArmResult(Record, frozen=True):
+    """All that was seen of one arm: its build, and each probe's result."""
+
     name: str
     role: Role
     tag: str
@@ -202,7 +206,7 @@ class Advisory(Record, frozen=True):
 
     @property
     def change(self) -> Literal["started", "stopped"] | None:
-        """Of failing."""
+        """Whether the probe has started or stopped failing since the last gate."""
         if self.was in (None, self.state) or self.state == "unknown":
             return None
         return "started" if self.state == "failing" else "stopped"
@@ -293,7 +297,7 @@ def in_profile(name: str, profile: str | None) -> str:
 
 
 def receipts_in(ledger: Ledger) -> Receipts:
-    """Newest first."""
+    """Each `gated` event with its receipt, newest first."""
     return list(details(ledger, "gated", Receipt))
 
 
@@ -311,7 +315,7 @@ def detail_of(event: Event, shape: type[Detail]) -> Detail:
 
 
 def digest(*values: Any) -> str:
-    """Of plain data and structs. A field at its default counts for nothing, so more can come."""
+    """A digest of plain data and structs. Default values are left out, so fields can be added."""
     return digest_of(msgspec.json.encode(_encodable(msgspec.to_builtins(values)), order="sorted"))
 
 

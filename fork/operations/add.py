@@ -165,7 +165,7 @@ def _code_left_out(context: Context, options: AddOptions, commits: list[Commit])
 
 
 def _followups(context: Context, patches: list[str], paths: Sequence[str]) -> list[str]:
-    """Those with a file under `paths`. None of a patch that should be dropped or cut again."""
+    """The follow-ups that touch `paths`, unless their patch should be dropped or cut again."""
     findings = audit_series(context, only=patches, security=False).findings
     moot = {each.patch for each in findings if each.remedy != "add"}
     oids = [each.commit for each in findings if each.patch not in moot]
@@ -274,7 +274,7 @@ def add(context: Context, options: AddOptions, *, resume: bool = False) -> Added
 
 
 def _as_before(context: Context, options: AddOptions, old: Patch) -> AddOptions:
-    """What is not given anew stays as it was when the patch was cut."""
+    """The options for --update: what is not given anew stays as when the patch was cut."""
     is_chosen = options.paths or options.exclude
     left_out = [] if is_chosen else left_out_of(old, context.ledger, context.upstream)
     if context.overlay.map.fixes(old.name):  # a security fix gets back the code that it has lost
@@ -299,7 +299,7 @@ def _list(overlay: Overlay, name: str, ref: Ref, fixes: Sequence[str]) -> None:
 
 
 def _ids_fixed(repository: Repository, change: Resolved, part: Extract) -> list[str]:
-    """What upstream says of the whole change need not hold for a part of its code."""
+    """The security ids that upstream says the change fixes; none if code was left out."""
     is_whole = not any(map(is_shipped_code, part.left_out))
     return ids_fixed_by(repository, change.commits) if is_whole else []
 
@@ -316,7 +316,7 @@ def _explain(
     set_aside: Collection[str],
     conflict: RebaseResult,
 ) -> list[str]:
-    """Only a commit that wrote what the fix's code changes or uses is one that it needs."""
+    """Lines for a conflict's error: the files set aside, and the commits that the fix needs."""
     overlay, repository, pin = context.overlay, context.upstream, context.pin
     lines = [f"set aside, since it conflicts too: {path}" for path in set_aside]
     earlier = needed_by_conflict(repository, conflict, pin, base, renames)

@@ -146,7 +146,7 @@ def _would_lose(ref: str, folder: Path, lost: list[Commit]) -> Refused:
 
 
 def _move(git: UserGit, ref: str, new: str, old: str | None, kept: str | None, why: str) -> None:
-    """Only if the branch is still where we saw it."""
+    """Moves the branch from `old` to `new`, unless someone has moved it meanwhile."""
     updates = f"update {ref} {new} {old}\n" if old else f"create {ref} {new}\n"
     updates += f"update {kept} {old}\n" if kept else ""
     command = ("update-ref", "--no-deref", "-m", why, "--stdin")
@@ -158,7 +158,7 @@ def _move(git: UserGit, ref: str, new: str, old: str | None, kept: str | None, w
 def _push_target(
     clone: ForkClone, name: str, head: str, tracking: dict[str, str], branches: dict[str, str]
 ) -> PushTarget | None:
-    """Never a remote that is upstream itself."""
+    """The remote to suggest pushing to, which is never upstream itself."""
     chosen = [clone.git.text("config", f"branch.{name}.remote"), "origin", *tracking.values()]
     for remote in (remote for remote in chosen if remote in tracking.values()):
         if not clone.is_upstreams(remote):

@@ -95,7 +95,7 @@ def plan_only(context: Context, options: GateOptions) -> Planned:
 
 
 def covering_receipt(context: Context) -> CurrentReceipt | None:
-    """That of a gate which ran in full, on the overlay as it is now."""
+    """The receipt of a complete gate on the overlay as it is now, if there is one."""
     gate, pin = read_gate(context.overlay, context.ledger), context.pin
     try:
         receipt = CurrentReceipt(gate, pin)

@@ -49,7 +49,7 @@ def map_patch(context: Context, patch: str, words: Sequence[str]) -> Mapped:
 
 
 def _ids_in_header(overlay: Overlay, name: str) -> list[str]:
-    """What `adopt` could not write for a patch that had no line."""
+    """The security ids in a patch's header, which `adopt` could not write while it was unmapped."""
     with suppress(BadInput):
         [patch] = patches_of(overlay, [overlay.series.entries[name]])
         return declared_ids(patch.subject, patch.header)

@@ -49,7 +49,7 @@ def list_overlays(
 
 
 def _choose(paths: Sequence[str], known: Iterable[ListedOverlay], branch: str) -> str:
-    """Never another than the branch's own, whose pull request would get the other's verdict."""
+    """The branch's own overlay, or else the only one. Another's would get the wrong verdict."""
     owner = next((each.path for each in known if each.bump_branch == branch), None)
     if owner and owner not in paths:
         problem = f"{branch} is the branch of {owner}, which was not named"

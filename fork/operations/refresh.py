@@ -56,7 +56,7 @@ def refresh(context: Context, *, fuzz: bool = False, resume: bool = False) -> Re
 
 
 def _allowing_fuzz(step: PatchWithBase) -> PatchWithBase:
-    """Where the base is known, a merge tells more than fuzz could."""
+    """Allows fuzz only if the patch's base is unknown: otherwise a merge does better."""
     return step._replace(patch=replace(step.patch, allows_fuzz=step.base is None))
 
 

@@ -43,7 +43,7 @@ class Retirement:
 
 
 def retire(context: Context, names: Sequence[str] = ()) -> Retirement:
-    """Without `names`, every proposal. Those that are refused stay proposed."""
+    """Retires the proposals in `names`, or all. Those that are refused stay proposed."""
     with context.editing() as context:
         overlay, tag = context.overlay, context.overlay.config.upstream.tag
         wanted = [find_name(text, overlay.inventory) for text in names]

@@ -94,7 +94,7 @@ def sync(context: Context, *, resume: bool = False) -> Sync:
 
 @contextmanager
 def _scratch(root: Path) -> Iterator[Path]:
-    """Beside the work tree, so that a file can be renamed into it."""
+    """A temporary folder beside the work tree, so that its files can be renamed into that."""
     folder = transaction.work_folder(root).absolute() / "sync"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -123,7 +123,7 @@ def _settle(
 
 
 def _edited_overlay_files(overlay: Overlay, user_repo: UserRepo) -> list[str]:
-    """What a bump writes goes into the merge, so that the commit names the pin that it holds."""
+    """The overlay's uncommitted files. They join the merge, so that it names its own pin."""
     config, paths = overlay.config, overlay.paths
     names = [CONFIG_NAME, PAGE_NAME, EVENTS_FOLDER, paths.series, paths.map, config.alignment]
     names += [*(pin.file for pin in config.pins), *map(overlay.patch_path, overlay.series.entries)]

@@ -121,7 +121,7 @@ def _may_be_about(line: str, name: str) -> bool:
 
 
 def _names(line: str, name: str) -> bool:
-    """By its file's name, or at the start of the comment by its stem or number."""
+    """Whether a comment names the patch: in full, or at its start by stem or number."""
     stem = PurePosixPath(name).stem
     short = "|".join(map(re.escape, [stem, *re.findall(r"^\d{2,}", stem)]))
     return bool(re.search(rf"(?<![\w.-]){re.escape(name)}\b|^\s*#+\s*(?:{short})(?::|\s|$)", line))

@@ -49,7 +49,7 @@ def digest_warnings(overlay: Overlay) -> Iterator[Refused]:
 
 
 def _lines(overlay: Overlay, path: str) -> list[str]:
-    """Without comments. A file that cannot be read is for the check of the pins to report."""
+    """A file's lines without comments. Empty if it is unreadable, which another check reports."""
     try:
         data = overlay.config_file.render() if path == CONFIG_NAME else overlay.read(path)
         return [split_comment(line)[0] for line in TextFile(data or b"", path).lines]

@@ -141,7 +141,7 @@ class Overlay:
         return list(changes)
 
     def _has_only_workarounds(self) -> bool:
-        """Then it needs no series. Beside patch files, a missing series was lost."""
+        """Whether it may lack a series. Beside patch files, a missing series was lost."""
         has_key = self._config_file is not None and self._config_file.line("workarounds")
         files = (self.root / self.paths.patches).rglob("[!.]*")
         return bool(has_key) and next(files, None) is None
@@ -206,7 +206,7 @@ def write_lock(root: Path, progress: Progress = nullcontext) -> Iterator[None]:
 
 
 def _within_its_repository(overlay: Overlay) -> Overlay:
-    """What lies beyond is not in a clone, and is not ours to change."""
+    """Refuses paths outside the overlay's git repository, which a clone would lack."""
     above = overlay.config.paths_above() if overlay.read(CONFIG_NAME) is not None else {}
     top = top_folder(overlay.root.resolve()) if above else None
     for where, path in above.items():

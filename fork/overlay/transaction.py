@@ -90,7 +90,7 @@ def _journal(root: Path) -> Path:
 
 
 def _read_journal(root: Path) -> list[_JournalEntry]:
-    """Without it nobody can tell how much of the change was made, so a person has to look."""
+    """Refuses a damaged journal: only a person can then tell how far the change got."""
     journal = _journal(root)
     with suppress(ValueError, RecursionError, msgspec.ValidationError):
         steps = msgspec.convert(json.loads(journal.read_bytes()), list[_JournalEntry])

@@ -1,4 +1,4 @@
-"""Why a patch that is in order here may still not be what ships."""
+"""Warnings that what ships may differ from what was checked: converted or git-ignored files."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence

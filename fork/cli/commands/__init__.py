@@ -1,1 +1,1 @@
-"""One module a command, or a pair of them. Each is found by being here."""
+"""One module for each command, under its name. `COMMANDS` in `cli/main.py` lists them."""

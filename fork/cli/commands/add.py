@@ -75,7 +75,7 @@ def run(
 
 
 def _joined(reports: list[Report], ref: str) -> Report:
-    """The first patch's fields stay on top, and `added` has those of each."""
+    """One report for several added patches: the first one's fields, and all under `added`."""
     if not reports:
         return Report(f"Nothing to add: the fork has {ref} already", data={"added": []})
     first, *others = reports

@@ -51,7 +51,7 @@ def _report(context: Context, base: str | None) -> Report:
 
 
 def _audited(report: Report, context: Context) -> str:
-    """What upstream does must not fail a pull request that did nothing, so this only warns."""
+    """Adds the audit as warnings, since what upstream does must not fail our pull request."""
     audit = add_audit(report, context, security=False)
     if patches := by_patch(audit):
         return f"no problems, but `fork audit` has findings for {count(len(patches), 'patch')}"

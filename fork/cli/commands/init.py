@@ -27,7 +27,7 @@ def run(
 
 
 def files_table(start: NewOverlay) -> Table:
-    """Patches and events are many, and the report lists the patches anyway."""
+    """The files written, but for patches and events: the report lists the patches anyway."""
     overlay = start.overlay
     patches = {overlay.patch_path(name) for name in overlay.series.entries}
     rows = [(path, "written", purpose) for path, purpose in start.written.items()]

@@ -36,7 +36,7 @@ def add_audit(
 
 
 def patch_notices(audit: Audit, overlay: Overlay) -> Iterator[Notice]:
-    """One for each patch, with the commands that settle it."""
+    """A warning for each patch that has findings, with the commands that settle them."""
     for name, findings in by_patch(audit).items():
         kinds = {finding.kind for finding in findings}
         if AuditKind.REVERTED in kinds:

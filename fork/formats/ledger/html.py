@@ -89,7 +89,7 @@ def page_of_many(overview: Report, overlays: Sequence[OverlayReport]) -> str:
 
 
 def _anchor(path: str) -> str:
-    """By its path, so that a link to an overlay outlasts a change of order."""
+    """An overlay's anchor: its path, so that a link outlasts a change of order."""
     return quote(os.fsencode(path))
 
 
@@ -170,7 +170,7 @@ def _link(upstream: str, word: str) -> str | None:
 
 
 def _receipts(view: LedgerView) -> Iterator[tuple[str, Receipt]]:
-    """By event. One that cannot be read still shows as an event."""
+    """Each event's id and receipt. One that cannot be read still shows as an event."""
     for event in (event for event in view.events if event.kind == "gated"):
         with suppress(BadInput):
             receipt = detail_of(event, Receipt)
@@ -179,7 +179,7 @@ def _receipts(view: LedgerView) -> Iterator[tuple[str, Receipt]]:
 
 
 def _comparisons(gates: Receipts) -> list[tuple[Event, list[tuple[str, BaselineComparison]]]]:
-    """Of each release's newest gate that made any, by probe. The newest comes first."""
+    """Each release's newest comparison with its baseline, by probe; newest release first."""
     by_tag: dict[str, tuple[Event, list[tuple[str, BaselineComparison]]]] = {}
     for event, receipt in reversed(gates):
         if made := [(p.name, p.comparison) for p in receipt.candidate.probes if p.comparison]:

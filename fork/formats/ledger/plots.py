@@ -88,7 +88,7 @@ def machine_changes(receipts: Receipts) -> Iterator[tuple[str, str]]:
 
 
 def _machine(receipt: Receipt) -> str:
-    """Not its id or its kernel: CI has another machine of the same kind for each run."""
+    """The kind of machine, without its id or kernel: CI uses another for each run."""
     if (machine := receipt.machine) is None:
         return "an unknown machine"
     gpus = (f"{len(list(same))} x {name}" for name, same in groupby(machine.gpus))
@@ -116,7 +116,7 @@ def _plot(name: str, measure: _Measure, runs: Sequence[tuple[Event, Receipt, Pro
 
 
 def _round_up(value: float) -> float:
-    """To a number whose half is round too."""
+    """The top of an axis: a round number whose half is round too."""
     unit: float = 10 ** math.floor(math.log10(value)) if value > 0 else 1
     return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10) if step * unit >= value)
 

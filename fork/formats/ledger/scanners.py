@@ -11,8 +11,8 @@ from fork.ledger.vex import Vex
 
 
 def image_url(repository: str, digest: str) -> str:
-    """Without `repository_url`: Trivy and Grype spell it differently, and each then passes over
-    a statement with the other's. The digest alone names the image."""
+    """The image's package URL. It has no `repository_url`: Trivy and Grype spell that differently,
+    and each passes over a statement with the other's. The digest is enough."""
     from packageurl import PackageURL
 
     return PackageURL("oci", name=repository.rpartition("/")[2], version=digest).to_string()

@@ -33,7 +33,7 @@ def refusals(gate: GateConfig) -> Iterator[BadInput]:
 
 
 def missing_volumes(gate: GateConfig) -> Iterator[BadInput]:
-    """No refusal is sure: `before` may make one, or the gate's own machine may have it."""
+    """Only warnings: `before` may make a volume, or the gate's own machine may have it."""
     overlay = gate.overlay
     launches = all_launches(gate.settings, overlay.config.upstream.tag) if gate.image else ()
     sources = {volume.partition(":")[0] for _, launch in launches for volume in launch.volumes}
@@ -75,7 +75,8 @@ def _uncopiable(overlay: Overlay, dockerfile: str) -> Iterator[BadInput]:
 
 
 def _lacking(overlay: Overlay, paths: list[str]) -> list[str]:
-    """What git ignores may be made before the build, and the gate writes each arm's series."""
+    """The paths that a build would miss. Not counted: the series and patches, which the gate
+    writes, and what git ignores, which may be made before the build."""
     root = overlay.root.resolve()
     top = top_folder(root) or root
     ours = {*map(posixpath.normpath, (overlay.paths.patches, overlay.paths.series))}

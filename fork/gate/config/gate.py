@@ -37,7 +37,7 @@ class GateConfig:
     def carrying(
         self, workarounds: Mapping[str, Workaround], edited: Mapping[str, bytes]
     ) -> "GateConfig":
-        """With other workarounds, and other contents in their files."""
+        """This gate with other workarounds, and other contents in their files."""
         if (workarounds, edited) == (self.workarounds, self.edited):
             return self
         config = self.overlay.config
@@ -50,7 +50,7 @@ class GateConfig:
         ).on_pin(config.upstream.tag)
 
     def as_written(self) -> "GateConfig":
-        """With the proposed workarounds too."""
+        """This gate as fork.yaml has it: with the proposed workarounds too."""
         files = {path: self.overlay.published(path) or b"" for path in self.edited}
         return self.carrying(self.overlay.config.workarounds, files)
 
@@ -58,11 +58,11 @@ class GateConfig:
         return [probe for probe in self.probes if patch in probe.guards]
 
     def sent_for(self, patches: Iterable[str]) -> list[ReadyProbe]:
-        """Their guards, with the probes that come before those."""
+        """The probes that guard these patches, and those that are listed before them."""
         return with_preceding((p for patch in patches for p in self.guarding(patch)), self.probes)
 
     def on_pin(self, tag: str) -> "GateConfig":
-        """With the probes launched as `until` and `{tag}` have it for that pin."""
+        """This gate for an arm on the pin `tag`, with `until` and `{tag}` applied."""
         return replace(
             self, probes=[c.on_pin(self.overlay, self.settings, tag) for c in self.probes]
         )
@@ -81,7 +81,7 @@ class GateConfig:
 
     @cached_property
     def stack_variables(self) -> list[str]:
-        """Those that the Compose file reads. Unlike a `${NAME}` of fork.yaml, they may be unset."""
+        """The variables that the Compose file reads. Unlike fork.yaml's, they may be unset."""
         return sorted(stack.variables) if (stack := compose_file(self.overlay)) else []
 
     @property

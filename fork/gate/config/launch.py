@@ -67,7 +67,7 @@ class Launch(ConfigSection, frozen=True):
 
 
 def launch_of(gate: Gate, profile_name: str | None, tag: str) -> Launch:
-    """For an arm on the pin `tag`."""
+    """How to start the server for a profile, in an arm on the pin `tag`."""
     profile = Profile() if profile_name is None else gate.profiles[profile_name]
     of_gate, of_profile = (until_entries(each, tag).values() for each in (gate, profile))
     layers: list[LaunchKeys] = [gate, *of_gate, profile, *of_profile]
@@ -114,14 +114,14 @@ def all_launches(gate: Gate, pin: str) -> Iterator[tuple[str | None, Launch]]:
 
 
 def launches_with_hooks(gate: Gate, pin: str) -> list[Launch]:
-    """The gate's own launch too, in which upstream's tests run."""
+    """The launches that have hooks, the gate's own included: upstream's tests run in it."""
     own = (launch_of(gate, None, tag) for tag in (pin, *gate.until))
     every = (*own, *(launch for _, launch in all_launches(gate, pin)))
     return [launch for launch in every if launch.has_hooks]
 
 
 def until_entries(holder: LaunchByPin, tag: str) -> dict[str, Until]:
-    """Those of its `until` that hold on the pin `tag`. The nearest comes last, and so wins."""
+    """The `until` entries that cover the pin `tag`. The nearest comes last, and so wins."""
     pin = read_tag(tag)
     versions = {name: read_tag(name) for name in holder.until if name != tag}
     later = {name: v.order for name, v in versions.items() if pin and v and v.order >= pin.order}
@@ -149,7 +149,7 @@ def _log_rules(holder: LaunchByPin, tag: str) -> LogRules:
 
 
 def _ready(general: Ready, own: Ready | None) -> Ready:
-    """A profile that only waits longer still waits for the same path."""
+    """The `ready` settings. A profile that sets only a timeout inherits the path."""
     return general if own is None else Ready(own.path or general.path, own.timeout)
 
 

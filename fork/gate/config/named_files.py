@@ -44,7 +44,7 @@ class NamedFiles:
         return data
 
     def find(self, name: str) -> Path:
-        """For a file that may be too large for memory."""
+        """Like `read`, but gives the path: the file may be too large for memory."""
         self.note(inside := self._existing(name))
         return self.root / inside
 
@@ -71,7 +71,7 @@ class NamedFiles:
                 self.digests[inside] = hashlib.file_digest(file, "sha256").hexdigest()
 
     def note_folder(self, word: str) -> None:
-        """The same for each file in a folder, as in `pytest tests/`, but for tools' litter."""
+        """Like `note`, for each file in a folder, as in `pytest tests/`. Caches are left out."""
         inside = self._inside(word)
         if inside is None or inside == "." or inside.split("/")[0] in (".fork", ".git", "ledger"):
             return
@@ -81,7 +81,7 @@ class NamedFiles:
                 self.note(f"{folder}/{name}")
 
     def forget_ignored(self) -> None:
-        """What git ignores, such as a virtual environment or a report, is one machine's own."""
+        """Drops the files that git ignores, such as a report: other machines lack them."""
         for path in ignored(self.root, self.digests):
             del self.digests[path]
 

@@ -54,7 +54,7 @@ class ReadyProbe:
 
     @property
     def identity_by_path(self) -> str:
-        """As receipts of release 0.1 have it."""
+        """`identity`, as receipts of release 0.1 spell it."""
         return digest(*self._essentials)
 
     @property
@@ -68,7 +68,7 @@ class ReadyProbe:
         return self.config.kind == "command" or self.launch.reaches_overlay
 
     def on_pin(self, overlay: Overlay, gate: Gate, tag: str) -> "ReadyProbe":
-        """As an arm on another pin runs it."""
+        """This probe, launched as on the pin `tag`."""
         return _launched(overlay, gate, self.prepared, self.named, tag)
 
     @property
@@ -120,8 +120,8 @@ def _launched(
 
 
 def with_preceding(wanted: Iterable[ReadyProbe], probes: Sequence[ReadyProbe]) -> list[ReadyProbe]:
-    """What an arm must send for `wanted` to meet its server in the state that it meets the
-    candidate's: in each profile, all of `probes` that count, up to the last one that is wanted."""
+    """`wanted`, and the probes before them in their profile, less advisory ones. Sent these, an
+    arm's server is in the same state as the candidate's when a wanted probe meets it."""
     wanted = list(wanted)
     names = {probe.name for probe in wanted}
     probes = [probe for probe in probes if probe.name in names or not probe.config.advisory]

@@ -27,7 +27,7 @@ def problems(overlay: Overlay, ledger: Ledger) -> list[BadInput]:
 
 
 def obstacles(overlay: Overlay, ledger: Ledger, gate: Gate, runtime: str) -> list[BadInput]:
-    """Those that keep the gate from starting."""
+    """The problems that keep the gate from starting."""
     of_runtime = pkgutil.resolve_name(RUNTIMES[runtime].location).problems
     found = [
         *_name_problems(overlay, ledger, gate),

@@ -70,7 +70,8 @@ class Redactor:
         return _BESIDE_DOTS.sub(self._shortened, text) if "..." in text else text
 
     def of_long_values(self, text: str) -> str:
-        """For a reply that has yet to be parsed."""
+        """Redacts only long values: in a reply that has yet to be parsed, a short one may match by
+        chance."""
 
         def marker(found: re.Match[str]) -> str:
             is_long = len(found[0]) >= _TELLING_VALUE
@@ -97,7 +98,7 @@ def _pieces(value: str) -> set[str]:
 
 
 def _spellings(character: str) -> str:
-    """One character: as it is, URL-encoded, or JSON-escaped up to three times over."""
+    """A pattern for one character: plain, URL-encoded, or JSON-escaped up to three times."""
     utf8 = character.encode(errors="surrogateescape")
     utf16 = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
     ways = [

@@ -101,7 +101,7 @@ def _other_setters(overlay: Overlay, gate: Gate, name: str) -> Iterator[_Setter]
 
 
 def _own_and_rest(overlay: Overlay, workaround: Workaround) -> tuple[_Setter, list[_Setter]]:
-    """What it sets, by its lines too; and what the Dockerfile and Compose's files set without."""
+    """What the workaround sets, and what the Dockerfile and Compose set without its lines."""
     env, words, others = dict(workaround.env), list(workaround.args), []
     for path, read in _files_that_set(overlay).items():
         rest = whole = overlay.read(path) or b""

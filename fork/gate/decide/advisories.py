@@ -1,4 +1,4 @@
-"""Advisory probes: how they fare, how they fared before, and the one thing that they hold up."""
+"""Advisory probes: how they fare, how they fared before, and when one blocks a retirement."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -47,7 +47,7 @@ def advisory_refusal(
 
 
 def _former_guards(patch: str, receipts: Receipts) -> Iterator[str]:
-    """Their names, and the identities by which they are known under another."""
+    """The probes that have guarded the patch: by name and, in case of a rename, by identity."""
     for _, receipt in receipts:
         for name in (control.probe for control in receipt.controls if control.patch == patch):
             yield name

@@ -60,7 +60,7 @@ def recorded(receipts: Iterable[tuple[Event, Receipt]]) -> dict[str, list[Contro
 
 
 def rate_of(controls: Sequence[Control]) -> Rate | None:
-    """Over every run of one probe, so that a lucky one does not make the bug look common."""
+    """How often the bug showed in rounds, over all runs: one lucky run must not inflate it."""
     runs = {control.run: control for control in controls}.values()
     if all(control.sight != "seen" for control in runs):
         return None
@@ -68,7 +68,7 @@ def rate_of(controls: Sequence[Control]) -> Rate | None:
 
 
 def boot_rate_of(controls: Sequence[Control]) -> Rate | None:
-    """For a bug that strikes some boots and spares others. Then rounds prove little."""
+    """How often the bug showed in boots, if it spares some. Then rounds prove little."""
     runs = [run for run in {c.run: c for c in controls}.values() if run.sight != "inconclusive"]
     struck = sum(max(run.bug_boots, run.sight == "seen") for run in runs)
     boots, rounds = sum(run.boots for run in runs), rate_of(controls)

@@ -144,7 +144,7 @@ def failures_that_stick(
 
 
 def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
-    """What does not stick is still said: the probe has changed, or it was not shown to be a bug."""
+    """An earlier failure of this build, to warn of though it is not held against the build."""
     for _, receipt in receipts if not candidate.failures else ():
         earlier = receipt.candidate
         has_failed = earlier.probes and earlier.failures and not earlier.unprepared
@@ -154,7 +154,8 @@ def earlier_failure(candidate: ArmResult, receipts: Receipts) -> str | None:
 
 
 def against_waiver(receipts: Receipts, patch: str, commit: str) -> str | None:
-    """Nobody chose upstream's tests, so it is not held against a waiver that they were blind."""
+    """The verdict at this pin that rules a waiver out, if any. Upstream's tests being `blind` does
+    not, since the user did not choose them."""
     for event, receipt in receipts:
         if event.commit == commit and (entry := event.entry_for(patch)):
             probes = {control.probe for control in receipt.controls if control.patch == patch}
@@ -214,7 +215,7 @@ def _with_cases_judged(
 def _with_old_mismatches(
     gate: GateConfig, candidate: ArmResult, binding: Binding, receipts: Receipts
 ) -> ArmResult:
-    """Taking a file out of `image.installed` does not make the same build right."""
+    """Keeps this build's earlier mismatches, or editing `image.installed` would clear them."""
     if (image := gate.image) is None:
         return candidate
     build = (binding.commit, binding.carried, binding.files)

@@ -38,7 +38,7 @@ def score(probe: Probe, seen: Observed, *, only_signature: bool = False) -> Scor
 
 
 def captures_of(boots: Iterable[Observed]) -> list[Capture]:
-    """One for each boot. Further rounds on a server meet it in another state."""
+    """The first captured replies of each boot. Later ones met the server in another state."""
     return [capture for boot in boots for capture in boot.tally.captures[:1]]
 
 

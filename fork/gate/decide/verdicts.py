@@ -30,7 +30,7 @@ class Judgement(NamedTuple):
 
 @dataclass(frozen=True)
 class PatchResults:
-    """All that bears on one patch."""
+    """The probes, results and controls on which one patch's verdict rests."""
 
     patch: str
     probes: Sequence[str]  # that guard it

@@ -36,7 +36,7 @@ class StreamError(NamedTuple):
     finish_reason: str | None = None  # if nothing else marks it as an error
 
     def contains(self, text: str) -> bool:
-        """In the data as it was sent, or as it reads without JSON's escapes."""
+        """Whether the data holds `text`, as sent or without JSON's escapes."""
         plain = _JSON_STRING.sub(lambda quoted: f'"{_decoded(quoted[0])}"', self.data)
         return bool(text) and (text in self.data or text in plain)
 
@@ -109,7 +109,7 @@ def _is_error(fields: dict[str, Any]) -> bool:
 
 
 def _finish_reasons(fields: dict[str, Any]) -> Iterator[Any]:
-    """Of each choice, or of the event itself. SGLang's own API has it in `meta_info`."""
+    """Each `finish_reason` in an event or its choices. SGLang has it in `meta_info`."""
     choices = fields["choices"] if isinstance(fields.get("choices"), list) else []
     for holder in (*choices, fields, fields.get("meta_info")):
         match holder:

@@ -105,7 +105,7 @@ class Images:
         return self._stamped_before(arm, image) or image
 
     def stamped(self, arm: Arm, image: BuiltImage, folder: Path, output: IO[bytes]) -> BuiltImage:
-        """With one more layer, by which a box can tell that it is this image."""
+        """The image with its stamp as one more layer, by which `gate --inside` recognises it."""
         facts = self._engine.image(image.artifact) or {}
         if image.stamp:
             return image
@@ -123,7 +123,7 @@ class Images:
         return self._as_stamped(arm, image, self._engine.image_id(name) or "", digest_of(stamp))
 
     def _stamped_before(self, arm: Arm, image: BuiltImage) -> BuiltImage | None:
-        """So the same build stays one image, whether `fork build` or `fork gate` makes it."""
+        """The stamped image that `fork build` made of this one, so that a build stays one image."""
         for _, build in details(self._gate.ledger, "built", Build):
             for each in (each for each in build.images if each.unstamped == image.artifact):
                 if self._engine.image_id(each.artifact):
@@ -174,7 +174,8 @@ class Images:
         return Verified(comparable, [path for path in spec.paths if path not in found], doubt)
 
     def content_of(self, spec: BuildSpec, image: BuiltImage, trees: Trees) -> str:
-        """Not moved by a cold cache, a comment, a label, a patch's header or the base's name."""
+        """The digest under which a build's failures are remembered. A cold cache, a comment, a
+        label, a patch's header or the base's name does not change it."""
         tree, path = trees.id_of(spec), self._dockerfile
 
         def content(instructions: object, base: str | None, context: str = spec.context) -> str:

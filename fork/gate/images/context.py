@@ -89,7 +89,7 @@ def share_file(source: str, target: str) -> None:
 
 
 def replace_file(folder: Path, path: str, data: bytes | None, original: Path) -> None:
-    """Never in place: the file may be the user's own, under a second name."""
+    """Unlinks the file before writing, since it may be a hard link to the user's own."""
     if link := obstacle_above(folder, path):
         hint = "make it a real folder: a build context cannot follow links"
         raise BadInput("is not a folder", hint=hint, file=link)

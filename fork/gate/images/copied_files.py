@@ -47,7 +47,7 @@ def found_by(overlay: Overlay, pattern: str) -> list[str]:
 
 
 def patterns(overlay: Overlay, data: bytes, *, only_certain: bool = False) -> list[str]:
-    """Its sources from the top of the context, with a wildcard for what cannot be worked out."""
+    """What a Dockerfile copies, as globs in the context. `*` stands for what is unknown."""
     args = overlay.config.image.args if overlay.config.image else {}
     # These differ from one arm or machine to the next.
     steady = {n: re.sub(r"\{(tag|version)\}|\$\{\w+\}", UNKNOWN, v) for n, v in args.items()}

@@ -43,7 +43,7 @@ class Instruction(NamedTuple):
 
     @property
     def trigger(self) -> "Instruction":
-        """What an ONBUILD will run. Any other instruction is its own."""
+        """The instruction that an ONBUILD will run; for any other, itself."""
         if self.keyword != "ONBUILD":
             return self
         return _instruction(self.rest, self.escape)._replace(heredocs=self.heredocs)
@@ -248,7 +248,7 @@ class _Stage:
 
 
 def _built(parsed: Sequence[Instruction]) -> list[Instruction]:
-    """Less the stages that no later one names, which BuildKit skips."""
+    """The instructions that BuildKit runs: it skips the stages that no later one names."""
     kept: list[Instruction] = []
     stage: list[Instruction] = []
     for instruction in reversed(parsed):

@@ -34,7 +34,7 @@ _NO_SUCH_IMAGE = re.compile(
 def asking(
     doing: str, hint: str = "check that `docker info` works", *, is_polling: bool = False
 ) -> Iterator[None]:
-    """Around a call of the engine."""
+    """Logs a call of the engine for --verbose, and turns its failure into exit 3."""
     if not is_polling:
         log_command(f"docker: {doing}")
     try:
@@ -55,7 +55,7 @@ class Engine:
             self.api: Any = docker.from_env(timeout=_PATIENCE_SECONDS, max_pool_size=64).api
 
     def require_local(self) -> None:
-        """Otherwise its ports are on another machine, and ours would be answered by who knows."""
+        """Refuses a remote engine: probes go to 127.0.0.1, where anything else might answer."""
         host = urlsplit(self.api.base_url).hostname
         if host not in ("localhost", "127.0.0.1", "::1"):
             hint = "run the gate on that machine; `fork build --push` can stay here"
@@ -82,7 +82,7 @@ class Engine:
             self.api.remove_image(name, noprune=True)
 
     def fetch(self, image: BuiltImage) -> str:
-        """Its id here, which another kind of image store may spell differently."""
+        """The image's local id, after a pull if needed. Image stores may spell ids differently."""
         if found := self.image_id(image.artifact):
             return found
         if image.reference is None:
@@ -138,7 +138,7 @@ class Engine:
 
     @contextmanager
     def container(self, run: GateRun, image: str, **options: Any) -> Iterator[str]:
-        """Created, not started."""
+        """Creates a container without starting it, and removes it afterwards."""
         with run.starting(), asking("create a container", "check `gate` in fork.yaml"):
             created = self.api.create_container(
                 image, labels={RUN_LABEL: run.id}, use_config_proxy=False, **options

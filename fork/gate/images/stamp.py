@@ -35,7 +35,7 @@ class Stamp(msgspec.Struct, frozen=True):
 
 
 def make_stamp(facts: Mapping[str, Any], exported: Iterator[bytes]) -> bytes:
-    """From what `docker inspect` and `docker export` give."""
+    """The stamp's bytes, from the output of `docker inspect` and `docker export`."""
     config = facts.get("Config") or {}
     try:
         files = _files_in(io.BufferedReader(_Chunks(exported)))

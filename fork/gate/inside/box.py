@@ -140,7 +140,7 @@ def sources_of_boxes(plan: Plan) -> set[str]:
 
 
 def changes_to(spec: BuildSpec, own: BuildSpec) -> dict[Path, File | None] | None:
-    """What makes `spec` of the image of `own`. None if that takes a build."""
+    """The file changes that turn the image of `own` into `spec`. None if that takes a build."""
     if (spec.files, spec.context, spec.copied) != (own.files, own.context, own.copied):
         return None
     changes: dict[Path, File | None] = {}
@@ -156,7 +156,7 @@ def changes_to(spec: BuildSpec, own: BuildSpec) -> dict[Path, File | None] | Non
 
 
 def require_changeable(arms: Sequence[Arm]) -> None:
-    """Before any arm runs: a candidate that passed alone would look like a whole result."""
+    """Refuses before any arm runs, since a candidate that passed alone would look complete."""
     for arm in arms:
         laid = (installed_at(p, arm.spec.installed) for tests in arm.tests for p in tests.laid)
         paths = [*(changes_to(arm.spec, arms[0].spec) or ()), *map(Path, filter(None, laid))]

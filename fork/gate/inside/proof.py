@@ -53,7 +53,7 @@ class BoxCheck:
         return found | dict.fromkeys(self._added(), "is not in the image")
 
     def changed_code(self) -> list[str]:
-        """For a look between two launches, since a server may well write to its data."""
+        """The code that differs from the image's. Data is left out: a server may write to it."""
         code = (path for path in self._counted if _is_loaded(path) or path in self._patched)
         return [*filter(self._difference, code), *self._added()]
 

@@ -52,7 +52,7 @@ class SearchPaths:
         return found
 
     def shadowing_programs(self) -> Iterator[str]:
-        """Those that PATH finds ahead of one of the image's."""
+        """The programs that PATH finds ahead of the image's own of the same name."""
         for place, folder in enumerate(self._path):
             for path in self._files_in(folder, "*"):
                 later = (f"{each}/{posixpath.basename(path)}" for each in self._path[place + 1 :])

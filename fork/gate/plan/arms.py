@@ -70,6 +70,8 @@ class BuildSpec:
 
 @dataclass(frozen=True)
 class Arm:
+    """One build that the gate tests, and the probes that it is sent."""
+
     name: str
     role: Role
     spec: BuildSpec
@@ -98,7 +100,7 @@ class Arm:
 
     @property
     def is_timed(self) -> bool:
-        """Then no other arm may run beside it."""
+        """Whether a probe times it, so that no other arm may run beside it."""
         return self.is_compared and any(probe.config.is_timed for probe in self.probes)
 
     @cached_property

@@ -145,7 +145,7 @@ def _repinned(gate: GateConfig, path: str, data: bytes, tag: str) -> bytes:
 
 
 def _require_pins_to_agree(gate: GateConfig) -> None:
-    """Or the candidate would be built on another release than the one that it is judged for."""
+    """Refuses if a pinned file names another tag: the candidate would be built on that one."""
     overlay = gate.overlay
     for pin in overlay.config.pins:
         for error in pins.disagreements(pin, overlay.read(pin.file), [overlay.config.upstream.tag]):

@@ -36,7 +36,7 @@ def binding_of(gate: GateConfig, commit: str) -> Binding:
         ]
 
     def effects(*, retiring: bool) -> list[StoredPatch]:
-        """Not a workaround's `reason`, nor its `until`: `retire` asks history afresh."""
+        """A digest of what each workaround does. `until` is left out: `retire` asks afresh."""
         found = config.workarounds.items()
         return [StoredPatch(name, digest(w.effect)) for name, w in found if w.retiring == retiring]
 
@@ -129,8 +129,8 @@ class ControlKeys:
     def of(
         self, with_patch: BuildSpec, patch: str, gate: GateConfig, tests: FixTests | None
     ) -> dict[str, str]:
-        """For each probe that guards it. The same for a carried patch now as for its control at
-        the next bump."""
+        """The control's key for each probe that guards it. A carried patch has the same keys now as
+        its control will have at the next bump."""
         sent: dict[str, Sequence[ReadyProbe | FixTests]] = {
             guard.name: with_preceding([guard], gate.probes) for guard in gate.guarding(patch)
         }
@@ -169,8 +169,8 @@ class ControlKeys:
 
 
 def _subject(gate: GateConfig, name: str) -> object:
-    """What the other arm lacks. The build that has a workaround does not tell which of its lines
-    and settings are the workaround's, nor which values those override."""
+    """What a control's other arm lacks: a patch's name, or all that a workaround sets and
+    overrides, which cannot be told from the build that has it."""
     if (workaround := gate.workarounds.get(name)) is None:
         return name
     usual = gate.overlay.config.gate.env if gate.overlay.config.gate else {}

@@ -32,7 +32,7 @@ class Lacking(NamedTuple):
 
 
 def gate_for(gate: GateConfig, spec: BuildSpec) -> GateConfig:
-    """With the launches of that build: on its pin, and with its workarounds."""
+    """The gate as it launches that build: on its pin, and with its workarounds."""
     return gate.carrying(spec.workarounds, spec.edited).on_pin(spec.tag)
 
 

@@ -86,7 +86,7 @@ def _walk(gate: GateConfig, top: str) -> Iterator[str]:
 
 
 def _is_input(overlay: Overlay, name: str) -> bool:
-    """Not our own output, nor the log or empty file into which the shell may be sending it."""
+    """False for our own output, and for a log or empty file that may be receiving it."""
     path = overlay.root / name
     if not path.is_file() or path.suffix == ".log":
         return False

@@ -62,7 +62,7 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
 
 
 def _shared_mount(gate: GateConfig, path: str) -> str | None:
-    """One that holds the file, and that an arm cannot take from its own copy of the overlay."""
+    """A mount that holds the file, and that an arm cannot replace with its own copy."""
     is_above, stack = path.startswith("../"), compose_file(gate.overlay)
     for volume in (volume for probe in gate.probes for volume in probe.launch.volumes):
         source = volume.partition(":")[0].replace("{overlay}", ".", 1)

@@ -136,4 +136,4 @@ class Sender(Protocol):
         """The request paths, where they are known beforehand."""
 
     def steps(self, target: Target) -> RoundSteps:
-        """With concurrency, they run side by side."""
+        """The steps of one round. With `concurrency`, they run side by side."""

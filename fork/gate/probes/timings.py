@@ -24,7 +24,7 @@ class Histogram:
         return self._percentile(50) if self._counts else None
 
     def trimmed_mean(self) -> float:
-        """Without the lowest fifth and the highest. It is steadier than the median."""
+        """The mean without the lowest and the highest fifth, which is steadier than the median."""
         cut = (total := self._counts.total()) // 5
         weighted, below = 0.0, 0
         for bucket, count in sorted(self._counts.items()):

@@ -173,7 +173,7 @@ class Boots:
         return self._is_baseline or (probe.config.is_timed and is_extra)
 
     def _counts_hits(self, probe: ReadyProbe) -> bool:
-        """Only in an arm that should show the bug does it matter which probe set a line off."""
+        """Whether to count the signature for each probe: only where the bug should show."""
         return probe.config.signature is not None and self._arm.patch in probe.guards
 
     def _hits(self, probe: ReadyProbe, server: Server, output: IO[bytes]) -> int:

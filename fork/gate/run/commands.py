@@ -59,7 +59,8 @@ def run_in_arm(
 
 
 def _job(probe: ReadyProbe, tag: str) -> Job:
-    """It starts in the arm's tree, but may name a file of the overlay as a server's probe does."""
+    """The probe's command as a job in the arm's tree. A word that names an overlay file means
+    it."""
     words = [
         f"{{overlay}}/{word}" if word.removeprefix("./") in probe.files else with_tag(word, tag)
         for word in probe.config.command or ()

@@ -42,12 +42,12 @@ def wait_until_up(server: Server, ready: Ready) -> str | None:
 
 
 def is_alive(server: Server) -> bool:
-    """For after a request broke: a crash closes its sockets a moment before it can be seen."""
+    """Waits a moment before it answers: a crash closes its sockets before its exit shows."""
     return _ending(server, within=_SETTLE_SECONDS) is None
 
 
 def afterwards(server: Server, ready: Ready, *, speaks_http: bool, settle: bool) -> str | None:
-    """After a probe. `settle` gives a crash that its traffic set off a moment to happen."""
+    """What is wrong with the server after a probe. `settle` gives a crash time to happen."""
     ending = _ending(server, within=_SETTLE_SECONDS if settle else 0)
     obstacle = None if ending else _silence(server, ready, speaks_http)
     if ending := ending or (obstacle and _ending(server, within=1)):
@@ -56,7 +56,7 @@ def afterwards(server: Server, ready: Ready, *, speaks_http: bool, settle: bool)
 
 
 def _cause(server: Server, obstacle: str) -> str:
-    """With the likely mistake, from where the server does listen."""
+    """Why the server is not ready, with the likely mistake, going by where it does listen."""
     if obstacle.endswith(_NO_SUCH_PATH):
         return f"{obstacle}; check `ready.path`"
     if not obstacle.endswith(_CLOSED):

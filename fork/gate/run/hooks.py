@@ -28,7 +28,7 @@ _OF_THIS_MACHINE = ("PATH", "HOME")
 
 
 class HookedLaunch(msgspec.Struct, frozen=True):
-    """Which launch it is. A later gate needs no more to run its `after`."""
+    """Which launch the hooks are for: all that a later gate needs to run its `after`."""
 
     profile: str | None
     tag: str
@@ -41,7 +41,7 @@ class HookedLaunch(msgspec.Struct, frozen=True):
 
 @contextmanager
 def around(run: GateRun, log: ArmLog, launch: Launch, occasion: HookedLaunch) -> Iterator[None]:
-    """What `before` starts in the background lives until `after` has run."""
+    """Runs `before`, the body, then `after`. What `before` starts lives until the end."""
     if not launch.has_hooks:
         yield
         return
@@ -103,7 +103,7 @@ class _Hooks:
             self._execute("before", command)
 
     def after(self) -> None:
-        """Once, by the launch's own thread or by the one that winds the run up."""
+        """Runs `after` once, whether the launch's thread or the run's clean-up calls first."""
         with self._once:
             for command in () if self._is_done else self._launch.after:
                 try:

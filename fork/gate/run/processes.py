@@ -50,7 +50,7 @@ def listening() -> dict[str, Endpoint]:
 
 
 def listening_in(tables: str) -> dict[str, Endpoint]:
-    """By socket, from the text of /proc/net/tcp and tcp6."""
+    """The listening sockets in the text of /proc/net/tcp and tcp6."""
     found = {}
     for row in map(str.split, tables.splitlines()):
         if row[3:4] == [_LISTENING]:
@@ -71,7 +71,7 @@ def open_files(pid: int) -> Iterator[str]:
 
 
 def namespace() -> str:
-    """The same for two processes only if each can see the other's id."""
+    """Names this machine, boot and PID namespace: within one, process ids mean the same."""
     facts = [os.uname().nodename, _read(_PROC / "sys/kernel/random/boot_id").decode()]
     with suppress(OSError):
         facts.append(str((_PROC / "self/ns/pid").readlink()))

@@ -148,7 +148,7 @@ class Runner:
         )
 
     def _require_secrets(self, arms: Sequence[Arm]) -> None:
-        """Before an hour of building, not after it."""
+        """Refuses a missing `${NAME}` now, and not after an hour of building."""
         needed: list[object] = [(c.launch, c.config) for arm in arms for c in arm.everything]
         if self.prebuilt is None:
             needed += [self.gate.image, self.gate.image and self.gate.image.secret_sources]

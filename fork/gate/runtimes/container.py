@@ -37,7 +37,7 @@ class ContainerServer:
         return False
 
     def listening(self) -> list[Endpoint]:
-        """Nothing, in an image without `cat`."""
+        """Where the server listens. Empty if the image has no `cat`."""
         api, tables = self._engine.api, b""
         with suppress(Undetermined), asking("read a container's sockets"):
             reading = api.exec_create(self._container, ["cat", "/proc/net/tcp", "/proc/net/tcp6"])

@@ -42,7 +42,7 @@ def archive(spec: BuildSpec, job: Job, trees: TreeFiles, test_paths: Sequence[st
 def files_for(
     spec: BuildSpec, job: Job, trees: TreeFiles, test_paths: Sequence[str], folder: str
 ) -> Tree:
-    """By absolute path."""
+    """The files that a job needs in the container, by absolute path."""
     top, is_wanted = top_of(spec, folder), partial(is_needed, spec, job.tests, test_paths)
     files: Tree = {
         installed_at(path, spec.installed) or posixpath.join(top, path): file

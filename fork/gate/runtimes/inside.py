@@ -155,7 +155,7 @@ class InsideRuntime:
         return self._run.child(command, Path(folder), whole, output, os.environ, account=account)
 
     def _require_unchanged(self) -> None:
-        """In a container of its own, each launch would have started from the image."""
+        """Refuses if the image's code has changed: under Docker each launch would start afresh."""
         if changed := [path for path in self._proof.changed_code() if path not in self._changed]:
             raise Undetermined(
                 "a hook, a probe or an earlier launch changed the image's code",
@@ -205,7 +205,7 @@ def _when_free(port: int) -> int:
 
 
 def _account_of(user: str) -> SystemUser | None:
-    """From a Dockerfile's USER. Our own groups stay, since they may be what opens a device."""
+    """The account that a Dockerfile's USER names. Our groups stay: one may open a device."""
     name, _, group = user.partition(":")
     if name in ("", "0", "root") and not group:
         return None

@@ -67,7 +67,7 @@ class ProcessServer:
         return []
 
     def flush_log(self) -> None:
-        """It writes to the file itself."""
+        """Nothing to do: the process writes to the log file itself."""
 
 
 class ProcessRuntime:
@@ -121,7 +121,7 @@ class ProcessRuntime:
 
     @property
     def _copy(self) -> Path:
-        """Of the candidate's tree as it was built, before any probe."""
+        """Where a copy of the candidate's tree is kept as it was built, before any probe."""
         return self._run.folder / ".built"
 
     def _built_candidate(self, spec: BuildSpec, output: IO[bytes]) -> Built:

@@ -22,7 +22,7 @@ def forget(tree: Path) -> None:
 
 
 def unread(spec: BuildSpec, tree: Path) -> Unread:
-    """Nothing, on a file system that keeps no access times."""
+    """The patched files that were never read. Empty if access times are not kept."""
     if not _keeps_access_times(tree.parent):
         return Unread()
     touched = [path for path in spec.paths if (tree / path).is_file()]
@@ -67,7 +67,7 @@ def none_read(tree: Path, files: Sequence[Path]) -> bool:
 
 
 def _reached(tree: Path, paths: frozenset[str]) -> bool:
-    """By top folder, not by file: upstream may have moved the code that a patch changed."""
+    """Whether any file in these paths' top folders was read: upstream may have moved the code."""
     tops = [tree / path.partition("/")[0] for path in paths]
     folders = {top if top.is_dir() else tree for top in tops}
     return any(_was_read(path) for folder in folders for path in _files(folder))

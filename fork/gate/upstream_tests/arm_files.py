@@ -68,7 +68,7 @@ class UpstreamTests:
         return patch in self._changes
 
     def carried(self, spec: BuildSpec, name: str) -> FixTests:
-        """For a build that has the patch, and for the same without it."""
+        """The tests of a carried patch, for the build that has it and the one that lacks it."""
         patch, files = next(p for p in spec.watched if p.name == name), self._changes[name]
         at_pin = self._repository.read_entries([self._repository.list_tree(spec.commit, files)])[0]
         adapted = {path: spec.patched[path] for path in patch.paths if path in spec.patched}

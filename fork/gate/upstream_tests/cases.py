@@ -94,7 +94,8 @@ def on_carried(
 
 
 def for_receipt(arm: ArmResult, controls: Sequence[Control]) -> ArmResult:
-    """With only the first few of the cases that did not pass, and `bug` where they count."""
+    """The arm's result cut down for storing: the first few cases that did not pass, and the outcome
+    `bug` where they count."""
     seen = {c.probe: c.reason for c in controls if c.run == arm.run and c.cases}
     probes = []
     for tried in arm.probes:

@@ -101,7 +101,7 @@ def _run(probe: FixTests, job: Job, run_job: Callable[[Job], JobResult], log: Ar
 
 
 def _both(first: _Run, second: _Run, *, is_candidate: bool) -> _Run:
-    """Where two runs differ, the case is taken in the way that retires less."""
+    """Joins two runs. A case on which they differ is read in the way that retires less."""
     if second.trouble:
         return second
     cases = dict(first.cases)

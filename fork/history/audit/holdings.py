@@ -18,7 +18,7 @@ _NEARLY_ALL = 0.9  # for one that does not say so
 
 
 class Holdings:
-    """`mapped` are the commits of the patches; `include` is as in fork.yaml."""
+    """What the fork has. `mapped` are the patches' commits; `include` is as in fork.yaml."""
 
     def __init__(
         self,

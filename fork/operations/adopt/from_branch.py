@@ -117,7 +117,7 @@ def _beyond_the_tag(merged: Sequence[Commit], branch: str, tag: str) -> Iterator
 def _patches(
     overlay: Overlay, clone: ForkClone, pin_files: Tree, works: Sequence[CommitFiles]
 ) -> Iterator[tuple[Patch, Commit]]:
-    """Each is read back and applied, so the series gives the branch's very tree."""
+    """A patch for each commit. Each is applied, to check that it gives the branch's tree."""
     files, wanted = dict(pin_files), dict(pin_files)
     for work in works:
         name = _name(overlay, work.commit)

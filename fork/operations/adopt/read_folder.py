@@ -198,7 +198,7 @@ def _patch_files(folder: Path) -> list[str]:
 
 
 def _account_for_the_rest(found: PatchFolder, start: Path) -> None:
-    """Where `start` is a whole source tree, only its patch folder is of interest."""
+    """Notes why each unused file is left out. In a source tree, only the patch folder counts."""
     used = {found.series_file, found.map_file, *(found.folder / n for n in found.series.entries)}
     is_source_tree = found.folder in (start / usual for usual in _USUAL_PLACES)
     for path in _files_under(found.folder if is_source_tree else start):

@@ -79,7 +79,7 @@ def _sources_in(patch: Patch, files: set[str]) -> bool:
 def _likelihood(
     patch: Patch, readings: list[Patch], folders: set[str], usual: Counter[int]
 ) -> tuple[bool, int, int, bool]:
-    """For a patch none of whose levels was settled by its files."""
+    """A sort key for a patch's -pN readings, where no existing file settles the level."""
     tops = {path.partition("/")[0] for path in readings[0].paths}
     has_git_prefix = readings[0].strip == 0 and tops <= {"a", "b"} and not tops & folders
     known = sum(folder in folders for path in patch.paths for folder in parents(path))

@@ -129,7 +129,7 @@ def _since(overlay: Overlay, ledger: Ledger, revision: str) -> Check:
 
 
 def _strays(context: Context, patches: list[Patch], check: Check) -> None:
-    """Beside a true fix, a stray ref only makes the patch wait for it too: that is a warning."""
+    """Reports refs unrelated to their patch. Beside a related one, that is only a warning."""
     overlay, repository = context.overlay, context.upstream
     refs = {
         patch: [ref for ref in overlay.map.refs(patch.name) if ref.kind != "none" and not ref.watch]

@@ -86,7 +86,7 @@ def off_the_record(overlay: Overlay, ledger: Ledger, base: BaseOverlay) -> Itera
 def _lost_workarounds(
     overlay: Overlay, removals: dict[str, Event], base: BaseOverlay
 ) -> Iterator[ForkError]:
-    """One that has a new name, and does the same, has not left."""
+    """An error for each workaround that left without an event. A rename does not count."""
     removed = {name: removed_workaround(event) for name, event in removals.items()}
     now = overlay.config.workarounds | {name: each.entry for name, each in removed.items() if each}
     arrivals = [each.effect for name, each in now.items() if name not in base.workarounds]

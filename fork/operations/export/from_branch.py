@@ -122,7 +122,7 @@ class _SourceBranch:
         return [self._credited(entry) for entry in entries], leaving
 
     def _credited(self, entry: ExportedPatch) -> ExportedPatch:
-        """With the commit's author, if someone corrected that."""
+        """The patch with its commit's author, if someone corrected that."""
         patch, commit = entry.patch, entry.commit
         if not entry.old or commit not in self.new or patch.name not in self._versions(commit):
             return entry
@@ -173,7 +173,7 @@ class _SourceBranch:
         return found
 
     def _stated_versions(self, commit: Commit) -> dict[str, set[str]]:
-        """Those that the ledger or the commit's own trailers name."""
+        """The patches and digests that the ledger or the commit's own trailers name for it."""
         if taken := [each for each in self._taken if each.commit == commit.oid]:
             return {t.patch: {e.digest for e in taken if e.patch == t.patch} for t in taken}
         # A pick from another overlay's branch names a patch that this one never had.
@@ -214,7 +214,7 @@ class _SourceBranch:
         return rewritten_from(repository, new, unclaimed, {oid for oid in stated if stated[oid]})
 
     def _was_squashed(self, name: str) -> bool:
-        """Then the commit that took it in may still name it."""
+        """Whether the patch was squashed into another, whose commit may then still name it."""
         event = self._removed.get(name)
         return bool(event and (event.reason or "").startswith("squashed into "))
 
@@ -277,6 +277,6 @@ class _SourceBranch:
 
 
 def _meaning(patch: Patch) -> object:
-    """Only a text file's blob ids follow its context."""
+    """What a patch does, less its line numbers, context and text files' blob ids."""
     facts = [(d.paths, d.old.mode != d.new.mode and d.new.mode, d.new.binary) for d in patch.diffs]
     return patch.header, patch.edits(), facts

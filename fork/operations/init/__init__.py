@@ -127,7 +127,7 @@ def _workflows(root: Path) -> tuple[Files, list[str]]:
 
 
 def _gate_values(runner: SuiteRunner | None, library: bool) -> dict[str, object]:
-    """Only the user can say that there is no server, since that lifts the need for traffic."""
+    """For fork.yaml's template. `library` is never guessed: it lifts the need for traffic."""
     return {
         "library": library,
         "has_runner": runner is not None,

@@ -75,7 +75,7 @@ def _names(text: bytes, folder: Path) -> bool:
 
 
 def _pin(path: str, text: bytes, tag: str) -> Pin | None:
-    """From the first ARG or FROM that names the tag."""
+    """A `pins` entry for the first ARG or FROM that names the tag."""
     for placeholder, value in (("{tag}", tag), ("{version}", version_of(tag))):
         line = rf"(?im)^\ufeff?[ \t]*(ARG[ \t]+\w+=\S*?|FROM[ \t].*?:){re.escape(value)}(?![\w.])"
         if found := re.search(line, text.decode(errors="replace")):

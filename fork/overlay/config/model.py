@@ -187,7 +187,7 @@ class Gate(LaunchByPin, frozen=True):
 
     @property
     def all_probes(self) -> list[Probe]:
-        """With one for each advisory profile that has none: it asks only that the server boots."""
+        """`probes`, and for each advisory profile that has none, one that only boots it."""
         used, any_reply = {probe.profile for probe in self.probes}, HttpExpect([*range(100, 600)])
         boots = []
         for name, profile in self.profiles.items():

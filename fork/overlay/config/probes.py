@@ -226,7 +226,7 @@ class Probe(ConfigSection, frozen=True):
 
     @property
     def compares_statuses(self) -> bool:
-        """Then the last release says which status is right, as long as it looks for no one bug."""
+        """Whether the baseline decides which status is right: not if it looks for one bug."""
         return bool(self.compare and self.compare.replies and not (self.guarded or self.signature))
 
     @property

@@ -42,7 +42,7 @@ def set_retiring(data: bytes, name: str, retiring: bool) -> bytes:
 
 
 def written(data: bytes, name: str) -> WrittenEntry:
-    """As it stood before it was proposed."""
+    """A workaround's entry as it was typed, without `retiring`."""
     section = _Section(set_retiring(data, name, False))
     if section.is_flow(_KEY):
         return WrittenEntry()
@@ -58,7 +58,7 @@ def remove(data: bytes, name: str) -> bytes:
 
 
 def put_back(data: bytes, name: str, workaround: Workaround, was: WrittenEntry) -> bytes:
-    """In its old words and place if they still fit, or else on one line."""
+    """Restores an entry: as it was typed if that still fits, or else on one line."""
     section, plain = _Section(data), _Section(data)
     wanted = section.entries | {name: workaround}
     with suppress(BadInput):
@@ -88,7 +88,7 @@ class _Section:
         return bool(getattr(self.file.value(*where), "flow_style", False))
 
     def rows(self) -> range:
-        """From the line `workarounds:` to the file's next key."""
+        """The rows from `workarounds:` up to the file's next key."""
         start = self._row(_KEY)
         later = (key.start_mark.line for key in self._keys() if key.start_mark.line > start)
         return range(start, next(later, len(self.text.lines)))

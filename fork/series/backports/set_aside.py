@@ -40,7 +40,7 @@ def files_to_set_aside(
 
 
 def set_aside_detail(paths: Iterable[str]) -> dict[str, Any]:
-    """For an `added` event."""
+    """The `set_aside` entry in an `added` event's `detail`."""
     return {"set_aside": listed} if (listed := list(paths)) else {}
 
 

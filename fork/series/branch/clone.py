@@ -185,7 +185,7 @@ def built_on(commits: Sequence[Commit], bases: Collection[str]) -> set[str]:
 
 
 def _place(url: str) -> str:
-    """The same for a repository's addresses over HTTPS and SSH."""
+    """A repository's address, in one spelling for HTTPS and SSH."""
     bare = re.sub(r"^(\w+://)?([^/@]*@)?", "", url).replace(":", "/")
     return bare.rstrip("/").removesuffix(".git").lower()
 

@@ -93,7 +93,7 @@ def _settled(merger: TreeMerger, changes: Sequence[TreeChange]) -> list[tuple[st
 def _commit_wins(
     merger: TreeMerger, conflicts: Mapping[str, Stages]
 ) -> dict[str, TreeEntry | None]:
-    """So that the later commit which reworks these lines finds them."""
+    """Settles conflicts in the commit's favour, so that a later commit finds its lines."""
     edits: dict[str, TreeEntry | None] = {}
     for path, stages in conflicts.items():
         if not all(entry.is_blob for entry in stages if entry):

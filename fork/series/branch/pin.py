@@ -37,6 +37,6 @@ def fetch_pin(context: Context, git: UserGit) -> None:
 
 
 def _is_whole(git: UserGit, commit: str) -> bool:
-    """What a partial clone's own server has promised counts as there."""
+    """Whether the repository has all of the commit. A partial clone's promised objects count."""
     walk = ("rev-list", "--quiet", "--objects", "--missing=allow-promisor")
     return git.run(*walk, f"{commit}^{{commit}}", "--not", "--all", ok=None).status == 0

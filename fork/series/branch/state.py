@@ -61,7 +61,7 @@ def read_state(checkout: PatchBranch, name: str = STATE_FILE) -> CheckoutState |
 
 
 def require_readable(checkout: PatchBranch) -> None:
-    """For a folder with no state: refuses one that is a checkout after all."""
+    """Refuses a checkout whose state file exists but could not be read."""
     if (checkout.git_dir / STATE_FILE).exists():
         raise BadInput(
             "is damaged", hint=rescue(checkout.folder), file=checkout.git_dir / STATE_FILE

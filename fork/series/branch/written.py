@@ -60,7 +60,7 @@ def sealed_commits(patches: Sequence[Patch], upstream: Repository, pin: str) -> 
 
 
 def sealed_among(repository: Repository, oids: Collection[str]) -> set[str]:
-    """Those that are just as `fork branch` made them."""
+    """The commits among `oids` that are just as `fork branch` made them."""
     return {oid for oid, committer, seal in _seals(repository, oids) if committer == seal}
 
 

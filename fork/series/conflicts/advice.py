@@ -17,7 +17,7 @@ _MOST_FILES = 200  # of the commits to blame, so that a sweeping one costs no mo
 def advice_for(
     repository: Repository, conflict: RebaseResult, causes: Sequence[BlamedCommit], commit: str
 ) -> list[str]:
-    """For a patch whose fix has not landed in `commit`. `causes` come oldest first."""
+    """Advice for a conflicting patch whose fix has not landed. `causes` come oldest first."""
     if not causes:
         return []
     name, cause = shlex.quote(conflict.patch.name), short(causes[-1].commit)

@@ -94,7 +94,7 @@ class ConflictFolder:
         return self._aside(digests, lambda draft: write_files(draft, files))
 
     def _aside(self, digests: dict[str, str], write: Callable[[Path], None]) -> Path:
-        """Beside the folder, under a name made from the files, so that none replaces another."""
+        """Keeps files in a folder beside this one, named by content so that none is replaced."""
         name = hashlib.sha256(ascii(sorted(digests.items())).encode()).hexdigest()[:8]
         aside = self.path.with_name(f"{self.path.name}-{name}")
         if not aside.exists():
@@ -139,7 +139,7 @@ def _read(path: Path) -> File | None:
 
 
 def _digests_in(folder: Path, ours: Collection[str] | None) -> dict[str, str]:
-    """Without caches, unless they are among `ours`, the files laid out. None: all of them are."""
+    """Each file's digest. Caches are left out, unless they are in `ours` or that is None."""
     is_cache = re.compile(_CACHE).search
     paths = (p for p in _paths_in(folder, "") if ours is None or p in ours or not is_cache(p))
     return {path: digest for path in paths if (digest := digest_of(_read(folder / path)))}

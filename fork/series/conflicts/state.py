@@ -53,6 +53,6 @@ def waiting_session(root: Path, command: str) -> SavedSession:
 
 
 def hide_conflict(root: Path, state: SavedSession) -> None:
-    """With no conflict on show, a kill from here on makes --continue open it again."""
+    """Records that no conflict is open, so that after a kill --continue opens it again."""
     state.shown, state.markers = "", {}
     transaction.publish(root, {STATE_FILE: msgspec.json.encode(state)})

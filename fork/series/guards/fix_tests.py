@@ -38,7 +38,7 @@ def root_of(test_file: str) -> str:
 
 
 def runnable(test_files: Iterable[str]) -> list[str]:
-    """Those that hold cases, as against their data and helpers."""
+    """The test files that hold cases, as against their data and helpers."""
     files = sorted(test_files)
     code = [path for path in files if is_code(path) and not _SUPPORT.search(path)]
     is_data = re.compile(r"/(fixtures?|(test)?data)/").search

@@ -110,7 +110,7 @@ def part_lines(parts: Sequence[Part]) -> list[str]:
 
 
 def bare(lines: Sequence[bytes]) -> list[bytes]:
-    """Without line ends and blank lines, which differ between copies of one change."""
+    """The lines without their ends and without blank ones, in which copies may differ."""
     return [line.rstrip(b"\r\n") for line in lines if line.strip()]
 
 

@@ -99,7 +99,7 @@ def run(
 
 
 def _require_replaceable(path: Path | None, mark: bytes, kind: str) -> None:
-    """Only an empty file or an earlier one of its kind, which has `mark` near its start."""
+    """Refuses to overwrite a file, unless it is empty or has `mark` near its start."""
     if path and path.is_dir():
         raise BadInput("is a folder", hint="name a file to write", file=path)
     if path and path.is_file() and not str(path).startswith(_STREAMS):

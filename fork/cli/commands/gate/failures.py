@@ -22,7 +22,7 @@ def failure_blocks(arm: ArmResult) -> Iterator[Block]:
 
 
 def grouped(arm: ArmResult) -> list[str]:
-    """A line for each cause, with the probes that it cost."""
+    """A line for each cause of failure, with the probes that failed of it."""
     names: dict[tuple[str | None, str], list[str]] = defaultdict(list)
     for probe in (probe for probe in arm.probes if probe.failed):
         names[probe.profile, probe.reason].append(probe.name)

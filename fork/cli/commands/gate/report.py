@@ -185,7 +185,7 @@ def _fields(arm: ArmResult) -> dict[str, Any]:
 
 
 def _whole(value: Any) -> Any:
-    """With the fields that the ledger leaves out for being at their defaults."""
+    """A record as plain data, with the default values that the ledger leaves out."""
     if isinstance(value, Record):
         return {name: _whole(each) for name, each in asdict(value).items()}
     return [*map(_whole, value)] if isinstance(value, list) else value

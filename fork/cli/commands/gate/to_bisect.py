@@ -27,7 +27,7 @@ def bisect_notices(gated: Gated) -> Iterator[Notice]:
 
 
 def _earlier_pin(gated: Gated, probe: ProbeResult) -> str | None:
-    """What it was compared with; else the last pin at which it passed; else the previous pin."""
+    """The tag to bisect from: the baseline, the last pin that passed, or the previous pin."""
     if probe.comparison and probe.comparison.baseline:
         return probe.comparison.baseline
     ledger, commit = gated.gate.ledger, gated.event.commit

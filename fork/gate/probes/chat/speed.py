@@ -27,7 +27,7 @@ def generation_of(reply: Reply, tokens: int | None) -> Generation | None:
 
 
 def tokens_of(reply: Reply) -> int | None:
-    """Of an unstreamed reply."""
+    """The number of tokens that an unstreamed reply reports."""
     return tokens_in(_json(reply.body))
 
 

@@ -88,7 +88,7 @@ def _headings(lines: list[bytes], at: int, depth: int) -> list[bytes]:
 
 
 def _is_heir(old: bytes, new: bytes, side: list[bytes], result: list[bytes]) -> bool:
-    """Is the heading `new` what became of `old`? Not if either side has both."""
+    """Is the heading `new` a rewording of `old`? Not if either side has both."""
     name = shapes.defined_by(old)
     if name:
         return name == shapes.defined_by(new) and (b"async " in old) == (b"async " in new)

@@ -76,7 +76,7 @@ def _check_same_lines(woven: Weave, group: EditGroup) -> None:
 
 
 def _is_telling(line: bytes, is_met: bool) -> bool:
-    """Right beside each other, even `free(p);` twice is no chance."""
+    """Whether a line that both sides add is no coincidence. Side by side, even `free(p);` is."""
     is_call = is_met and bool(re.search(rb"\w\(", line))
     return is_call or len(shapes.words(line)) >= _WORDS_OF_A_TELLING_LINE
 
