@@ -53,7 +53,9 @@ def test_a_guard_passes_with_its_patch_and_finds_upstreams_fix_without(make_fork
     agreeing = fork("bisect", "name", "v2", "v3", "--json", expect=1)
     assert [each["carried"] for each in agreeing.json["tried"]] == [[NAME], []]
     assert (agreeing.json["commit"], agreeing.json["steps"]) == (None, 0)
-    assert fork(*advised(agreeing), "--json").json["commit"] == history.spelling
+    found = fork(*advised(agreeing), "--json")
+    assert found.json["commit"] == history.spelling
+    assert f"nothing to add: {NAME}" in found.err
 
 
 def test_commits_that_a_proposed_patch_does_not_fit_are_skipped_and_listed(make_fork, history):

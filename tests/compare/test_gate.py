@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from fork.gate.runtimes.reads import _keeps_access_times
 from tests.gate.shop import Fork
 from tests.support.repo import Repo, contents
 
@@ -211,6 +212,19 @@ def test_a_baseline_that_does_not_boot_is_no_pass_and_until_starts_it(make_fork)
     assert "could not be compared with v1: baseline: the server exited" in unknown.text
     assert "AssertionError" in unknown.text
     fork.configure(until={"v1": {"command": COMMAND}})
+    assert comparison(fork.gate())["outcome"] == "same"
+
+
+def test_an_installed_copy_is_not_compared_with_itself(make_fork, releases, tmp_path):
+    if not _keeps_access_times(tmp_path):
+        pytest.skip("this file system keeps no access times")
+    for tag in ("v1", "v2"):
+        releases.git("clone", "-q", f"--branch={tag}", ".", str(tmp_path / tag))
+    fork = make_fork(REPLAY, command=[*COMMAND[:2], f"{tmp_path}/v1/server.py", "{port}"])
+    fork("bump", "v2")
+    assert "both ran the same code" in fork.gate(expect=3).text
+    fork.refuses("bisect", "yesterday", "v1", "v2", saying="from `{tree}`", expect=3)
+    fork.edit("fork.yaml", "/v1/server.py", "/{tag}/server.py")
     assert comparison(fork.gate())["outcome"] == "same"
 
 

@@ -76,12 +76,14 @@ def _found(done: Bisection, culprit: Culprit, options: BisectOptions) -> Report:
         step = _repair(done, options)
     elif culprit.is_in_pin and culprit.is_in_new:
         step = f"nothing to add: your pin, {pin}, has this fix"
+    elif culprit.patch:
+        step = f"nothing to add: {culprit.patch} is mapped to this fix"
     else:
         step = f"`fork add {commit.oid[:12]}`"
         step += f", once you have bumped to {done.new.name}" * culprit.is_in_pin
     blocks: list[Block] = [where, *_doubts(done, culprit)]
     has_other_replies = any(each.name != SLOWDOWN for each in culprit.answer.symptoms)
-    if has_other_replies and not is_fix and not culprit.is_in_pin:
+    if has_other_replies and not is_fix and not (culprit.is_in_pin or culprit.patch):
         hint = f"if it is the one that you want, `fork add {commit.oid[:12]}`"
         blocks.append(Notice("note", "a comparison cannot tell which behaviour is right", hint))
     return Report(f"{title}: {commit.subject}", blocks, next=step)

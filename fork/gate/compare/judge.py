@@ -17,10 +17,11 @@ from fork.gate.compare.store import ReplyStore
 from fork.gate.config.probes import ReadyProbe
 from fork.ledger.measurements import BaselineComparison, Difference, Noise
 from fork.ledger.receipts import ArmResult, ProbeResult
-from fork.overlay.config.probes import Compare, Probe
+from fork.overlay.config.probes import Compare
 
 _LISTED = 50  # differences, and fields of noise: a receipt stays small
 _ROUNDING_SECONDS = 0.05  # of an arm's `seconds`
+USE_THE_TREE = 'start the server from `{tree}`, as with `env: {PYTHONPATH: "{tree}"}`'
 _REPAIR = "read the baseline's log; `gate.until` can build and start the old pin its own way"
 
 
@@ -37,6 +38,7 @@ class BaselineJudge:
     redact: Callable[[str], str]
     others: Sequence[ArmResult] = ()  # arms that must not have run while these two were timed
     earlier: Sequence[ArmResult] = ()  # the candidates of past gates, newest first
+    sent_to_baseline: Sequence[ReadyProbe] = ()  # each with its launch there
 
     def judged(self, candidate: ArmResult, probes: Sequence[ReadyProbe]) -> ArmResult:
         """The candidate, with each comparison and what follows from it.
@@ -47,7 +49,7 @@ class BaselineJudge:
         for probe in probes:
             if probe.config.compare is None or (tried := results.get(probe.name)) is None:
                 continue
-            found = self._compare(probe.config, candidate, tried)
+            found = self._compare(probe, candidate, tried)
             results[probe.name] = replace(tried, comparison=found)
             if not tried.passed or found.outcome in ("same", "no-baseline"):
                 continue
@@ -64,15 +66,17 @@ class BaselineJudge:
                 faults.append(f"{probe.name}: {found.reason}")
         judged = replace(candidate, probes=[*results.values()], faults=candidate.faults + faults)
         if doubts and not judged.failures:
-            hint = None
+            hint = USE_THE_TREE if candidate.tree_unused else None
             if self.baseline and self.baseline.failures:
                 hint = (self.baseline.state != "unbuilt" and self.baseline.hint) or _REPAIR
             judged = replace(judged, state="undetermined", faults=doubts, hint=hint)
         # The log of a server that answered all its requests does not explain a difference.
         return replace(judged, log=[]) if judged.failures and not candidate.failures else judged
 
-    def _compare(self, probe: Probe, candidate: ArmResult, new: ProbeResult) -> BaselineComparison:
-        wanted = probe.compare or Compare()
+    def _compare(
+        self, sent: ReadyProbe, candidate: ArmResult, new: ProbeResult
+    ) -> BaselineComparison:
+        probe, wanted = sent.config, sent.config.compare or Compare()
         if (baseline := self.baseline) is None:
             return BaselineComparison("no-baseline", "there is no previous pin to compare with")
         found = BaselineComparison("same", baseline=baseline.tag, boots=probe.boots)
@@ -96,6 +100,8 @@ class BaselineJudge:
                 if uncompared:
                     unsent = f"the baseline did not answer {count(uncompared, 'request')} twice"
                     raise _CouldNotTell(f"{unsent}: {old.reason}")
+            if baseline.tree_unused and candidate.tree_unused and self._starts_alike(sent):
+                raise _CouldNotTell("neither server read its own tree, so both ran the same code")
             if wanted.slowdown is not None:
                 _require_a_fair_race(baseline, candidate, new.name, self.others)
                 found = _with_speed(found, wanted.slowdown, old, new)
@@ -104,6 +110,10 @@ class BaselineJudge:
                 reason = f"could not be compared with {baseline.tag}: {doubt}"
                 return replace(found, outcome="unknown", reason=reason)
         return found
+
+    def _starts_alike(self, sent: ReadyProbe) -> bool:
+        """Otherwise the launch may itself pick the release, as with `{tag}`."""
+        return all(p.launch == sent.launch for p in self.sent_to_baseline if p.name == sent.name)
 
     def _with_replies(
         self,

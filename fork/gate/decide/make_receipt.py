@@ -82,8 +82,9 @@ def make_receipt(
     others = [arm for name, arm in results.items() if name not in (BASELINE, CANDIDATE)]
     baseline, redact = results.get(BASELINE, plan.unplanned), Redactor(gate.overlay.config)
     earlier = [receipt.candidate for _, receipt in receipts]
+    sent = plan.arms[BASELINE].probes if BASELINE in plan.arms else ()
     for run in (*superseded, results[CANDIDATE]):
-        judge = BaselineJudge(baseline, replies, redact, others, earlier)
+        judge = BaselineJudge(baseline, replies, redact, others, earlier, sent)
         earlier.insert(0, judge.judged(run, gate.probes))
     results[CANDIDATE] = earlier[0]
     tests = {each.patch: [each.name] for each in plan.arms[CANDIDATE].tests}

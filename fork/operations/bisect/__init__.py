@@ -28,6 +28,8 @@ from fork.operations.bisect.trials import SavedAnswers, Trials
 from fork.overlay.consistency import require_whole
 from fork.overlay.series import find_name
 from fork.overlay.upstream_map import parse_ref
+from fork.series.fixes import find_patch_fixes
+from fork.series.patches import patches_of
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Culprit:
     pull_request: str | None
     is_in_new: bool  # otherwise only OLD has it
     is_in_pin: bool
+    patch: str | None  # of the series, if one is mapped to it
 
 
 @dataclass(frozen=True)
@@ -155,4 +158,8 @@ def _culprit(
     number = next(filter(None, (own_number(graph.commits[first]) for first, _ in route)), None)
     question = Question([parse_ref(commit)])
     [finding] = find_fixes(context.upstream, [question], context.pin, brief=True)
-    return Culprit(answer, before, number, is_in_new, finding.history.landed)
+    overlay = context.overlay
+    patches = patches_of(overlay, overlay.series.entries.values())
+    fixes = find_patch_fixes(overlay, context.upstream, patches, context.pin, brief=True)
+    patch = next((name for name, fix in fixes.items() if commit in fix.commits), None)
+    return Culprit(answer, before, number, is_in_new, finding.history.landed, patch)

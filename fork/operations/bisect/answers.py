@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from fork.gate.compare.judge import USE_THE_TREE
 from fork.gate.decide.sampling import MOST_ROUNDS, rounds_needed
 from fork.gate.plan.make_plan import RoundBudget
 from fork.ledger.measurements import NO_REPLY, Difference
@@ -54,6 +55,8 @@ def answer_of(commit: str, arm: ArmResult, probe: str) -> CommitAnswer:
     skipped = CommitAnswer(commit, "skipped", release=arm.tag, log=arm.log, hint=arm.hint)
     if arm.state != "ran" or (tried := arm.probe(probe)) is None:
         return skipped._replace(reason=next(iter(arm.failures), "the probe was not sent"))
+    if arm.tree_unused and tried.completed:
+        return skipped._replace(reason="its server read none of its files", hint=USE_THE_TREE)
     if tried.cut_off_by:
         return skipped._replace(reason=f"it did not get through {tried.cut_off_by}, sent before")
     if tried.outcome not in ("passed", "bug") and not (tried.requests or tried.rounds):
@@ -70,7 +73,7 @@ def answer_of(commit: str, arm: ArmResult, probe: str) -> CommitAnswer:
 def compared_answer_of(commit: str, arm: ArmResult, probe: str) -> CommitAnswer:
     """Only the comparison counts, and not what the probe itself expects."""
     tried = arm.probe(probe)
-    if not (tried and tried.booted and tried.comparison) or tried.cut_off_by:
+    if not (tried and tried.booted and tried.comparison) or tried.cut_off_by or arm.tree_unused:
         return answer_of(commit, arm, probe)._replace(outcome="skipped")
     found = tried.comparison
     answer = CommitAnswer(commit, "passed", release=arm.tag, rounds=tried.rounds)

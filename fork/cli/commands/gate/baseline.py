@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from fork.cli.commands.gate.failures import last_words
 from fork.formats.report import Block, Cell, Excerpt, Notice, Table, count
+from fork.gate.compare.judge import USE_THE_TREE
 from fork.gate.compare.replies.versions import VersionMask
 from fork.gate.plan.baseline import is_promoted, previous_pin
 from fork.ledger.measurements import BaselineComparison, Difference, Noise, Slowdown
@@ -58,9 +59,9 @@ def _doubts(baseline: ArmResult, gated: Gated) -> Iterator[Notice]:
     if image and baseline.artifact and not is_promoted(baseline.artifact, image, ledger):
         message = f"the baseline was built anew, since {image.reference} could not be pulled"
         yield Notice("warning", message, "check the registry, and `docker login`")
-    if baseline.tree_unused:
+    if baseline.tree_unused and gated.judged.receipt.candidate.hint != USE_THE_TREE:
         message = "the baseline never read its own tree, so both arms may have run the same code"
-        yield Notice("warning", message, 'set `env: {PYTHONPATH: "{tree}"}` or the like')
+        yield Notice("warning", message, USE_THE_TREE)
 
 
 def _of_probe(name: str, wanted: Compare, found: BaselineComparison) -> Iterator[Block]:
