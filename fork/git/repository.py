@@ -119,6 +119,10 @@ class Repository:
         pairs = zip(asked, answers.splitlines(), strict=True)
         return {text: answer for text, answer in pairs if " " not in answer}
 
+    def reaches(self, commit: str, ancestor: str) -> bool:
+        question = ("merge-base", "--is-ancestor", ancestor, commit)
+        return self.sandbox.run(*question, ok=None).status == 0
+
     def is_full_id(self, text: str) -> bool:
         """A server hands out a commit only by its whole id."""
         length = 64 if self.object_format == "sha256" else 40

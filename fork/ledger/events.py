@@ -148,10 +148,14 @@ def _plain(event: Event) -> dict[str, Any]:
     return {key: _valid_text(value) for key, value in msgspec.to_builtins(event).items()}
 
 
+def as_unicode(text: str) -> str:
+    """JSON holds only Unicode, while logs, messages and files' names may hold any bytes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _valid_text(value: Any) -> Any:
-    """JSON holds only Unicode, while logs and commit messages may hold any bytes."""
     if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
+        return as_unicode(value)
     if isinstance(value, dict):
         return {_valid_text(key): _valid_text(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -329,7 +329,7 @@ def _explain(
 
 def _ref(word: str) -> Ref:
     ref = parse_ref(word)
-    if ref.watch or ref.kind == "none":
+    if not ref.must_land:
         hint = "give a commit id, pr:123, a URL or a CVE id; `fork checkout` is for your own patch"
         raise BadInput(f"'{word}' is no change to backport", hint=hint)
     return ref

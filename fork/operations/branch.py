@@ -163,5 +163,7 @@ def _push_target(
     for remote in (remote for remote in chosen if remote in tracking.values()):
         if not clone.is_upstreams(remote):
             there = branches.get(f"refs/remotes/{remote}/{name}")
-            return PushTarget(remote, there, bool(there and not clone.reaches(head, there)))
+            return PushTarget(
+                remote, there, bool(there and not clone.repository.reaches(head, there))
+            )
     return None

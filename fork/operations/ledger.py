@@ -6,6 +6,7 @@ from functools import partial
 
 from fork.context import Context
 from fork.errors import BadInput, Refused
+from fork.formats.fork_md import END, PAGE_NAME, START, read_page
 from fork.git.runner import without_credentials
 from fork.ledger.events import Event
 from fork.ledger.ledger import Ledger
@@ -14,6 +15,7 @@ from fork.ledger.receipts import Build, Promotion, Receipt, detail_of, details
 from fork.ledger.search import search
 from fork.overlay.config.runtimes import RUNTIMES
 from fork.overlay.overlay import Overlay
+from fork.series.publish import stage_page
 
 
 def read_ledger(context: Context, text: str | None = None) -> LedgerView:
@@ -30,6 +32,18 @@ def read_ledger(context: Context, text: str | None = None) -> LedgerView:
     url = without_credentials(pin.url)
     news = bad_news(logs.values(), ledger.events)
     return LedgerView(url, pin.tag, events, chosen, text is None, ledger.damage, news)
+
+
+def update_page(context: Context) -> bool:
+    """`fork ledger --update`. Returns whether the page changed."""
+    with context.editing() as locked:
+        overlay = locked.overlay
+        page = read_page(overlay)
+        if page.line is None:
+            hint = f"put the two lines {START} and {END} where the table belongs"
+            raise BadInput("has no section for the ledger", hint=hint, file=PAGE_NAME)
+        stage_page(overlay, page)
+        return PAGE_NAME in overlay.publish()
 
 
 def read_attested(context: Context, receipt_id: str | None = None) -> LedgerView:

@@ -66,7 +66,7 @@ def sync(context: Context, *, resume: bool = False) -> Sync:
         ]
         files = merged.files | _settle(session, user_repo, staging, sides)
         incoming = edits_between(committed, files)
-        parents = [head] if user_repo.reaches(head, pin) else [head, pin]
+        parents = [head] if user_repo.repository.reaches(head, pin) else [head, pin]
         commit, own = None, dict[str, TreeEntry | None]()
         if incoming or pin in parents:
             # What the merge also changes is not taken, so `move_branch` refuses to overwrite it.
@@ -185,7 +185,7 @@ def _former_pin(context: Context, user_repo: UserRepo, alignment: Alignment) -> 
     fork, ranking = repository.list_tree(head), []
     for commit in dict.fromkeys(candidates):
         distance = len(undeclared(alignment, repository.list_tree(commit), fork))
-        is_merged = user_repo.reaches(head, commit)
+        is_merged = user_repo.repository.reaches(head, commit)
         if is_merged and not distance:
             return commit
         if is_merged or not distance:  # a squashed sync leaves the files, but no parent

@@ -42,6 +42,10 @@ class Ref(NamedTuple):
     watch: bool = False
     project: str | None = None  # from a URL: "github.com/acme/server"
 
+    @property
+    def must_land(self) -> bool:
+        return self.kind != "none" and not self.watch
+
     def __str__(self) -> str:
         return f"watch={self.text}" if self.watch else self.text
 

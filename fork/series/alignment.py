@@ -35,7 +35,7 @@ def check_alignment(
     user_repo = UserRepo(overlay.root)
     head, tag = user_repo.head(), overlay.config.upstream.tag
     problems: list[ForkError] = []
-    if not user_repo.reaches(head, pin):
+    if not user_repo.repository.reaches(head, pin):
         if not user_repo.repository.is_shallow:
             hint = f"run `fork sync`, which merges {tag}"
             line = overlay.config_file.line("upstream", "tag")

@@ -5,12 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from fork.context import Context
 from fork.errors import BadInput, ForkError, Refused
 from fork.formats.fork_md import (
-    END,
     PAGE_NAME,
-    START,
     Page,
     marked_page,
     read_page,
@@ -29,20 +26,8 @@ def publish(overlay: Overlay) -> list[str]:
     that changed."""
     if page := marked_page(overlay):
         with suppress(BadInput):  # a damaged ledger must not stop a command that does not need it
-            _stage(overlay, page)
+            stage_page(overlay, page)
     return overlay.publish()
-
-
-def update_page(context: Context) -> bool:
-    """`fork ledger --update`. Returns whether the page changed."""
-    with context.editing() as locked:
-        overlay = locked.overlay
-        page = read_page(overlay)
-        if page.line is None:
-            hint = f"put the two lines {START} and {END} where the table belongs"
-            raise BadInput("has no section for the ledger", hint=hint, file=PAGE_NAME)
-        _stage(overlay, page)
-        return PAGE_NAME in overlay.publish()
 
 
 def has_section(overlay: Overlay) -> bool:
@@ -79,7 +64,7 @@ def page_faults(overlay: Overlay, ledger: Ledger) -> tuple[list[ForkError], list
     return [], []
 
 
-def _stage(overlay: Overlay, page: Page) -> None:
+def stage_page(overlay: Overlay, page: Page) -> None:
     events = Ledger(overlay).events
     logs = list(patch_logs(overlay, events).values())
     lines = section_lines(logs, overlay.config.upstream.tag, bad_news(logs, events))

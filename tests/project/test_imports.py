@@ -125,6 +125,18 @@ def test_no_class_name_is_defined_twice():
     assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
 
 
+def test_no_type_alias_has_the_name_of_another_type():
+    homes = defaultdict(list)
+    for path, tree in MODULES.items():
+        for node in tree.body:
+            named = node.targets[0] if isinstance(node, ast.Assign) else node
+            name = getattr(named, "id", getattr(named, "name", "")).lstrip("_")
+            if name[:1].isupper() and not name.isupper():
+                homes[name].append(str(path))
+    assert "Role" in homes
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
 def test_a_command_is_found_under_its_own_name():
     def entries(*folder):
         below = (path.parts[len(folder)] for path in MODULES if path.parts[: len(folder)] == folder)

@@ -14,8 +14,7 @@ from fork.formats import markdown
 from fork.formats.events import notices
 from fork.formats.ledger import FORMATS, html, text
 from fork.formats.report import Report
-from fork.operations.ledger import read_attested, read_ledger
-from fork.series.publish import update_page
+from fork.operations.ledger import read_attested, read_ledger, update_page
 
 Which = Annotated[
     str | None,

@@ -15,6 +15,7 @@ from fork.gate.compare.store import ReplyStore
 from fork.gate.config.secrets import Redactor
 from fork.gate.probes.protocol import Exchange, StepResult, Tally, Target
 from fork.gate.probes.timings import Histogram
+from fork.ledger.events import as_unicode
 from fork.ledger.measurements import Capture
 from fork.limits import MIB
 from fork.overlay.config.probes import Probe
@@ -67,8 +68,8 @@ class Capturer:
         for place, name in self._places.items():
             text = text.replace(place, name)
         return exchange._replace(
-            request=_valid(self._redact(exchange.request)),
-            source=_valid(exchange.source),
+            request=as_unicode(self._redact(exchange.request)),
+            source=as_unicode(exchange.source),
             content_type=self._redact(exchange.content_type),
             body=self._redact(text).encode(errors="surrogateescape"),
             seconds=0.0,  # so that the same replies have the same digest
@@ -138,7 +139,3 @@ def _decompressed(blocks: Iterable[bytes]) -> Iterator[bytes]:
             yield inflater.decompress(block, MIB)
             block = inflater.unconsumed_tail
     yield inflater.flush()
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

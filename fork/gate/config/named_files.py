@@ -20,7 +20,8 @@ from fork.overlay.textfile import read_limited
 _LITTER = re.compile(r"\..*|__pycache__|node_modules")
 # These change when a patch retires, so a receipt is bound to what they mean, not to their bytes.
 OWN_FILES = (CONFIG_NAME, EVENTS_FOLDER, "FORK.md")
-_WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
+# A file may be named inside a word: `--data=@body.json`, `test.py::case`, `sh -c "./a.sh {url}"`.
+WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
 # What a hook clears or fills is the state that it resets, and no part of the question.
 _WRITTEN = re.compile(
     r"(?<![\w.-])(?:rm|rmdir|mkdir|touch|truncate|tee|find)\s[^;|&\n]*|>\s*\S+|"
@@ -118,9 +119,9 @@ def of_hooks(overlay: Overlay, launch: Launch) -> dict[str, str]:
     """The files and folders that `before` and `after` name, less those that get written."""
     commands = [[w.replace("{overlay}", ".") for w in c] for c in (*launch.before, *launch.after)]
     text = "\n".join(map(" ".join, commands))
-    words = [*_WITHIN_A_WORD.findall(text), *(word for each in commands for word in each)]
+    words = [*WITHIN_A_WORD.findall(text), *(word for each in commands for word in each)]
     writing = (found["target"] or found[0].lstrip(">") for found in _WRITTEN.finditer(text))
-    written = _WITHIN_A_WORD.findall(" ".join(writing))
+    written = WITHIN_A_WORD.findall(" ".join(writing))
     mounts = (volume.replace("{overlay}", ".").split(":") for volume in launch.volumes)
     written += (source for source, _, *options in mounts if "ro" not in "".join(options))
     changing = [posixpath.normpath(path.rstrip("*")) for path in written]

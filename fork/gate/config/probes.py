@@ -65,7 +65,7 @@ class ReadyProbe:
     @property
     def reaches_overlay(self) -> bool:
         """Whether it runs a program that could read files of the overlay which nothing names."""
-        return self.config.kind == "command" or self.launch.reaches_overlay
+        return self.config.runs_a_program or self.launch.reaches_overlay
 
     def on_pin(self, overlay: Overlay, gate: Gate, tag: str) -> "ReadyProbe":
         """This probe, launched as on the pin `tag`."""

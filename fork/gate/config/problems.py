@@ -89,7 +89,7 @@ def _name_problems(overlay: Overlay, ledger: Ledger, gate: Gate) -> Iterator[Bad
 
 def _mode_problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
     error = overlay.config_file.error
-    if gate.incremental and not (gate.runtime == "process" and gate.build):
+    if gate.incremental and not (RUNTIMES[gate.runtime].takes_incremental and gate.build):
         hint = "give the gate `runtime: process` and `build`; Docker has its own cache"
         yield error("`incremental` has no build to speed up", "gate", "incremental", hint=hint)
     for index, probe in enumerate(gate.probes):

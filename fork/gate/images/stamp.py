@@ -15,6 +15,7 @@ from typing import IO, Any
 import msgspec
 
 from fork.errors import Undetermined
+from fork.ledger.events import as_unicode
 from fork.limits import MIB
 
 STAMP_PATH = "/.forkgate-stamp"
@@ -76,12 +77,7 @@ def fingerprint(file: IO[bytes], size: int, mode: int) -> str:
 
 
 def link_to(target: str) -> str:
-    return f"-> {as_text(target)}"
-
-
-def as_text(path: str) -> str:
-    """JSON holds only Unicode, while a file's name may hold any bytes."""
-    return path.encode(errors="backslashreplace").decode()
+    return f"-> {as_unicode(target)}"
 
 
 class _Chunks(io.RawIOBase):
@@ -117,4 +113,4 @@ def _files_in(exported: IO[bytes]) -> dict[str, str]:
 
 
 def _absolute(name: str) -> str:
-    return as_text(posixpath.normpath(f"/{name.lstrip('/')}"))
+    return as_unicode(posixpath.normpath(f"/{name.lstrip('/')}"))

@@ -11,9 +11,10 @@ import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fork.gate.images.stamp import Stamp, as_text, fingerprint, link_to
+from fork.gate.images.stamp import Stamp, fingerprint, link_to
 from fork.gate.inside.search_paths import PACKAGES, SearchPaths
 from fork.git.files import is_under
+from fork.ledger.events import as_unicode
 from fork.series.guards.fix_tests import is_code
 
 # What an engine, a scheduler, a GPU's driver or a login changes.
@@ -86,7 +87,7 @@ class BoxCheck:
         return _is_in(path, self._installed) or path in self._patched or bool(PACKAGES.match(path))
 
     def _is_new(self, path: str) -> bool:
-        return as_text(path) not in self._files
+        return as_unicode(path) not in self._files
 
     def _added(self) -> list[str]:
         code = filter(_is_loaded, filter(self._is_new, self._searched.loadable()))

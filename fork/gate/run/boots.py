@@ -152,7 +152,7 @@ class Boots:
                 trouble = health.afterwards(
                     server,
                     launch.ready,
-                    speaks_http=probe.config.kind != "command",
+                    speaks_http=not probe.config.runs_a_program,
                     settle=may_follow or tally.completed < tally.requests,
                 )
                 hits = self._hits(probe, server, output) - by_others

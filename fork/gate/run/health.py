@@ -14,6 +14,7 @@ from fork.overlay.config.model import Ready
 _CLOSED = "could not be reached"
 _NO_SUCH_PATH = "answered 404"
 _MOST_SOCKETS = 4
+_POLL_SECONDS = 0.02
 _LONGEST_PAUSE = 0.5
 _LONGEST_ANSWER = 30
 _BRIEF_ANSWER = 1
@@ -22,7 +23,7 @@ _PROXY_SECONDS = 1
 
 
 def wait_until_up(server: Server, ready: Ready) -> str | None:
-    deadline, pause = time.monotonic() + ready.timeout, 0.02
+    deadline, pause = time.monotonic() + ready.timeout, _POLL_SECONDS
     while (ending := _ending(server)) is None:
         patience = min(max(deadline - time.monotonic(), _SETTLE_SECONDS), _LONGEST_ANSWER)
         if server.port_taken_by_other():
@@ -105,7 +106,7 @@ def _ending(server: Server, within: float = 0) -> str | None:
     while (status := server.exit_status()) is None:
         if time.monotonic() >= deadline:
             return None
-        time.sleep(0.02)
+        time.sleep(_POLL_SECONDS)
     if -status in set(signal.Signals):
         return f"was killed by {signal.Signals(-status).name}"
     return f"exited with status {status}"

@@ -41,10 +41,6 @@ class UserRepo:
             return commit
         raise BadInput(f"{self.top} has no commit yet", hint="check out the fork's branch")
 
-    def reaches(self, commit: str, ancestor: str) -> bool:
-        question = ("merge-base", "--is-ancestor", ancestor, commit)
-        return self.repository.sandbox.run(*question, ok=None).status == 0
-
     def run(self, *arguments: str) -> Result:
         """For a look at the work tree, which is not worth loading GitPython for."""
         return run_git(*arguments, cwd=self.top, user_config=True)

@@ -40,7 +40,7 @@ class Provenance(NamedTuple):
 
     @property
     def has_fix(self) -> bool:
-        return any(ref.kind != "none" and not ref.watch for ref in self.refs)
+        return any(ref.must_land for ref in self.refs)
 
 
 class Claims(NamedTuple):

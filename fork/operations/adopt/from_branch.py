@@ -83,7 +83,7 @@ def _require_base(
 ) -> None:
     """`commits` are the branch's that the tag lacks, and `merged` are upstream's among them."""
     later = clone.newest_release(commits, tag)
-    holds_tag = clone.reaches(head, clone.pin)
+    holds_tag = clone.repository.reaches(head, clone.pin)
     if holds_tag and not later and len(merged) <= MOST_CARRIED:
         return
     if not (shared := common_ancestor(clone.repository, [head, clone.pin])):

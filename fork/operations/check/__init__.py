@@ -132,14 +132,13 @@ def _strays(context: Context, patches: list[Patch], check: Check) -> None:
     """Reports refs unrelated to their patch. Beside a related one, that is only a warning."""
     overlay, repository = context.overlay, context.upstream
     refs = {
-        patch: [ref for ref in overlay.map.refs(patch.name) if ref.kind != "none" and not ref.watch]
-        for patch in patches
+        patch: [ref for ref in overlay.map.refs(patch.name) if ref.must_land] for patch in patches
     }
     waits = [
         (item, ref)
         for item in map(overlay.inventory.__getitem__, overlay.config.workarounds)
         for ref in item.refs
-        if ref.kind != "none" and not ref.watch
+        if ref.must_land
     ]
     wanted = [ref for each in refs.values() for ref in each] + [ref for _, ref in waits]
     found = resolve_all(repository, wanted)

@@ -148,7 +148,7 @@ class _SourceBranch:
 
     def _pin_changes(self) -> Iterator[str]:
         is_later = any(commit.oid in self._pins for commit in self._commits)  # after a rollback
-        if is_later or not self.clone.reaches(self.head, self.clone.pin):
+        if is_later or not self.clone.repository.reaches(self.head, self.clone.pin):
             yield f"the pin is now {self._tag}"
 
     def _series_changes(self, commits: Sequence[Commit]) -> Iterator[str]:

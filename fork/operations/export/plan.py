@@ -181,7 +181,7 @@ def _add(
 def _inherit(overlay: Overlay, host: str, refs: list[Ref]) -> None:
     """A backport that took in another may go only when upstream has both."""
     own = overlay.map.refs(host)
-    if any(ref.kind != "none" and not ref.watch for ref in own):
+    if any(ref.must_land for ref in own):
         more = [ref for ref in refs if ref.kind != "none" and ref not in own]
         overlay.map.set(host, own + more)
 

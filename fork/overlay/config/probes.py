@@ -230,5 +230,10 @@ class Probe(ConfigSection, frozen=True):
         return bool(self.compare and self.compare.replies and not (self.guarded or self.signature))
 
     @property
+    def runs_a_program(self) -> bool:
+        """The user's own, which may speak any protocol and read any file."""
+        return self.command is not None
+
+    @property
     def kind(self) -> str:
         return next(kind for kind in _KINDS if getattr(self, kind) is not None)

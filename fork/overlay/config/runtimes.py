@@ -9,11 +9,14 @@ class RuntimeKind(NamedTuple):
     makes_images: bool  # from `image` in fork.yaml, which can then be pushed and promoted
     # Then fork.yaml cannot name it: it runs the other's builds, and its results count as those.
     stands_in_for: str | None = None
+    takes_incremental: bool = False
 
 
 RUNTIMES = {
     "docker": RuntimeKind("fork.gate.runtimes.docker:DockerRuntime", makes_images=True),
-    "process": RuntimeKind("fork.gate.runtimes.process:ProcessRuntime", makes_images=False),
+    "process": RuntimeKind(
+        "fork.gate.runtimes.process:ProcessRuntime", makes_images=False, takes_incremental=True
+    ),
     "inside": RuntimeKind(
         "fork.gate.runtimes.inside:InsideRuntime", makes_images=True, stands_in_for="docker"
     ),

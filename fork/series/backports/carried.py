@@ -60,4 +60,4 @@ def closest_patch(series: Sequence[Patch], cut: Patch) -> str | None:
 
 
 def own_refs(overlay: Overlay, name: str) -> list[Ref]:
-    return [ref for ref in overlay.map.refs(name) if ref.kind != "none" and not ref.watch]
+    return [ref for ref in overlay.map.refs(name) if ref.must_land]

@@ -83,7 +83,7 @@ class ForkClone:
         """A warning for each remote that has more of the branch than `head` does."""
         branches, warnings = self.git.branches(), []
         for ref in (ref for ref in self.git.tracking(branch) if ref in branches):
-            if branches[ref] != head and self.reaches(branches[ref], head):
+            if branches[ref] != head and self.repository.reaches(branches[ref], head):
                 name = ref.removeprefix("refs/remotes/")
                 hint = f"to take them too, use `--branch {name}`"
                 warnings.append(Refused(f"{name} has commits that {branch} lacks", hint=hint))
@@ -95,10 +95,6 @@ class ForkClone:
 
     def is_related(self, commit: str) -> bool:
         return common_ancestor(self.repository, [commit, self.pin]) is not None
-
-    def reaches(self, commit: str, ancestor: str) -> bool:
-        question = ("merge-base", "--is-ancestor", ancestor, commit)
-        return self.repository.sandbox.run(*question, ok=None).status == 0
 
     def releases(self, tag: str) -> dict[str, str]:
         """Upstream's tags. The fork's own repository may stand in for upstream; its tags are
@@ -125,7 +121,7 @@ class ForkClone:
             return set()
         tips = [*upstream.find_commits(self.releases(tag).values()).values()]
         main = upstream.default_branch
-        if main and not (self.may_be_upstream and self.reaches(main, head)):
+        if main and not (self.may_be_upstream and self.repository.reaches(main, head)):
             unreleased = [commit.oid for commit in read_history(upstream, [main], tips)]
             tips += [] if sealed_among(upstream, unreleased) else [main]
         return there - {commit.oid for commit in read_history(upstream, there, tips)}

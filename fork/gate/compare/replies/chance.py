@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-_LEAST_WITNESSES = 3  # requests at which the field varied
-_MOST_SUSPECTS = 3  # for each witness. Requests race for a counter more in some boots than others.
+_LEAST_VARYING = 3  # requests at which the field varied
+_MOST_DEVIATING = 3  # for each of those: requests race for a counter more in some boots
 _MOST_VALUES = 64  # remembered; with more, a chance agreement on a text is unlikely
 _LONGEST_VALUE = 80
 _PLAUSIBLE = 0.01  # chance agreements to expect among all the requests
@@ -39,10 +39,10 @@ class Values:
             self.all_numbers &= number is not None
 
 
-def is_chance(witnesses: int, varied: Values, suspects: int, agreed: Values) -> bool:
-    """The field varied at `witnesses` places. At `suspects` others the baseline agreed on a value
+def is_chance(varying: int, varied: Values, deviating: int, agreed: Values) -> bool:
+    """The field varied at `varying` places. At `deviating` others the baseline agreed on a value
     and the candidate had another. If all are draws of one die, that is rarer than the first."""
-    if witnesses < _LEAST_WITNESSES or suspects > _MOST_SUSPECTS * witnesses:
+    if varying < _LEAST_VARYING or deviating > _MOST_DEVIATING * varying:
         return False
     if agreed.is_complete and agreed.texts <= varied.texts:
         return True
@@ -50,6 +50,6 @@ def is_chance(witnesses: int, varied: Values, suspects: int, agreed: Values) -> 
         return False
     width = varied.high - varied.low
     unit = 10.0**-varied.decimals
-    margin = 2 * width / witnesses + unit
+    margin = 2 * width / varying + unit
     is_within = varied.low - margin <= agreed.low and agreed.high <= varied.high + margin
-    return is_within and witnesses >= _PLAUSIBLE * width / unit
+    return is_within and varying >= _PLAUSIBLE * width / unit

@@ -24,6 +24,7 @@ from fork.ledger.measurements import Difference, Noise
 # A part of a path that names one thing among many: any with a digit, but for `v2` and `oauth2`.
 _ID = re.compile(r"(?<=/)(?![A-Za-z]+\d(?:/|$))[^/]*[\d@][^/]*")
 _MOST_GROUPS = 2_000
+_MOST_VARIED = 10 * _MOST_GROUPS  # noisy places remembered for one request
 _OTHER = ("other paths", "other fields")
 _LONGEST_PATH = 100
 _ROUNDS_BEYOND_CHANCE = 3  # in which the baseline agreed, and the candidate never did
@@ -84,7 +85,7 @@ class FindingGroups:
                 varying = self._varying.setdefault(group, _Varying())
                 varying.places += (reply.source, where, aspect) not in self._varied
                 varying.values.add(values)
-            if len(self._varied) < _MOST_GROUPS * 10:
+            if len(self._varied) < _MOST_VARIED:
                 self._varied.add((reply.source, where, aspect))
         self._noise.update(sorted(noisy))
         for key, each in {(reply.source, d.where, d.aspect): d for d in found.deviations}.items():

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 from fork.errors import BadInput
 from fork.gate.config.launch import fill
-from fork.gate.config.named_files import NamedFiles
+from fork.gate.config.named_files import WITHIN_A_WORD, NamedFiles
 from fork.gate.http.endpoint import LOOPBACK
 from fork.gate.probes.command.proxy import CountingProxy, Counts
 from fork.gate.probes.protocol import Fault, ProbeStep, StepResult, Target
@@ -28,8 +28,6 @@ _GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -9 0"]
 _POLL_SECONDS = 0.01
 _ALIVE_SECONDS = 1.0  # asking whether the server lives may be a call to the engine
 _SHELL_FAILURES = 126  # from here up, a shell reports a program that could not run or was killed
-# A file may be named inside a word: `--data=@body.json`, `test.py::case`, `sh -c "./a.sh {url}"`.
-_WITHIN_A_WORD = re.compile(r"""[^\s=@:;|&<()'"]+""")
 _REDIRECTED_OUTPUT = re.compile(r">\s*\S+")
 
 
@@ -42,7 +40,7 @@ class CommandSender:
         self.paths: list[str] = []
         for word in self._words:
             files.note_folder(word.replace("{overlay}", str(files.root)))
-            for name in (word, *_WITHIN_A_WORD.findall(_REDIRECTED_OUTPUT.sub("", word))):
+            for name in (word, *WITHIN_A_WORD.findall(_REDIRECTED_OUTPUT.sub("", word))):
                 files.note(name.replace("{overlay}", str(files.root)))
         files.forget_ignored()
 

@@ -14,7 +14,7 @@ from typing import IO, Any
 from fork.errors import Undetermined
 from fork.gate.images.engine import RUN_LABEL, Engine, asking
 from fork.gate.run.cleanup import GateRun
-from fork.gate.run.logs import last_lines
+from fork.gate.run.logs import last_lines, log_command
 from fork.gate.runtimes.compose import isolation, rules
 from fork.gate.runtimes.compose.files import ComposeFile
 from fork.gate.runtimes.container import ContainerServer
@@ -35,7 +35,8 @@ _LATE = "did not become healthy in time"
 
 def find_program() -> list[str]:
     for words in (words for words in _PROGRAMS if shutil.which(words[0])):
-        asked = subprocess.run([*words, "version", "--short"], capture_output=True, check=False)
+        log_command("docker", question := [*words, "version", "--short"])
+        asked = subprocess.run(question, capture_output=True, check=False)
         if asked.returncode == 0 and not asked.stdout.startswith(b"1."):
             return list(words)
     hint = "install the `docker compose` plugin, or put a `docker-compose` on the PATH"

@@ -96,11 +96,11 @@ def _check_syntax(woven: Weave, grammar: object) -> set[bytes]:
     return {name for name in new_here if patched.needs(name, added)}
 
 
-def _check_nesting(edit: LineEdit, side: Source, result: Source, group: bytes) -> None:
+def _check_nesting(edit: LineEdit, side: Source, result: Source, merged: bytes) -> None:
     """An `#if` may have been reworded further up, as git allows; it may not be another one."""
 
     def is_same(old: bytes, new: bytes) -> bool:
-        return old == new or (old[:3] == new[:3] == b"#if" and new not in side.data + group)
+        return old == new or (old[:3] == new[:3] == b"#if" and new not in side.data + merged)
 
     for number in [n for n, line in enumerate(edit.new) if shapes.words(line)][:1]:
         then, now = side.nesting(edit.at + number), result.nesting(edit.merged_at + number)
