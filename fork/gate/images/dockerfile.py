@@ -118,6 +118,18 @@ def essentials(data: bytes) -> list[tuple[str, str]]:
     return [text for instruction in instructions(data) if (text := _essence(instruction))]
 
 
+def built_stages(data: bytes) -> bytes:
+    """Its instructions, one a line, less the stages that surely do not reach the image."""
+    parsed = instructions(data)
+    sources = [" ".join(e.arguments[:1] if e.keyword == "FROM" else e.flags) for e in parsed]
+    is_unsure = any(
+        re.search(r"^[^:/]*\$[^:/]*$|from=([\"']?\d|[^, ]*\$)", each) for each in sources
+    )
+    kept = parsed if is_unsure else _built(parsed)
+    lines = (line for each in kept for line in (f"{each.keyword} {each.rest}", *each.heredocs))
+    return "\n".join([f"# escape={_escape_of(_lines(data))}", *lines]).encode()
+
+
 def essentials_above_base(data: bytes, build_args: Mapping[str, str]) -> list[tuple[str, str]]:
     """Like `essentials`, without the base's name and the ARGs that only spell that name."""
     parsed, base = instructions(data), base_of(data, build_args)

@@ -1,6 +1,8 @@
 """Finds the workarounds whose lines an arm never meets, or cannot be without."""
 
 import posixpath
+import re
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -15,6 +17,9 @@ from fork.overlay.config.model import Gate
 from fork.overlay.config.workarounds import Lines
 
 _NO_LAUNCH = launch_of(Gate(), None, "")
+_COMMENT = re.compile(
+    r"\s*(?:$|//|#(?![!\[]|\s*(?:define|undef|include|pragma|ifn?def|endif)\b|if |el))"
+)
 
 
 def out_of_reach(gate: GateConfig) -> dict[str, str]:
@@ -35,12 +40,13 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
         # The gate never asks for a health check, and its `command` replaces the image's.
         idle = ["HEALTHCHECK"] + ["CMD"] * all(probe.launch.command for probe in probes)
         having, lacking = (
-            [each for each in dockerfile.essentials(data) if each[0] not in idle]
-            for data in (text, workaround_lines.cut(text, lines))
+            _effect(data, idle) for data in (text, workaround_lines.cut(text, lines))
         )
         return (
             f"its lines of {lines.file} change nothing that is run" if having == lacking else None
         )
+    if all(map(_COMMENT.match, lines.text.split("\n"))):
+        return f"its lines of {lines.file} are only a comment"
     if lines.path in _named_by(gate, "before", "after"):
         return f"a hook reads {lines.file} from the overlay itself, for every arm alike"
     if gate.image and (source := _shared_mount(gate, lines.path)):
@@ -52,13 +58,25 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
         return None
     if gate.image is None:
         return f"no image is built, and no command or variable names {{overlay}}/{lines.path}"
-    is_copied = any(_holds(gate, top, lines.path) for top in copied_files.paths(overlay, text))
+    copied = copied_files.paths(overlay, dockerfile.built_stages(text))
+    is_copied = any(_holds(gate, top, lines.path) for top in copied)
     is_kept_out = copied_files.excluded(overlay, [lines.path]) or ignored(
         overlay.root, [lines.path]
     )
     if (is_copied and not is_kept_out) or lines.path == copied_files.ignore_file(overlay):
         return None
     return f"the Dockerfile does not copy {lines.file}, and no volume mounts it"
+
+
+def _effect(data: bytes, idle: Collection[str]) -> object:
+    """Equal for Dockerfiles that give the same image. After the last step that could read a
+    setting, only its final value counts."""
+    built = dockerfile.built_stages(data)
+    steps = [step for step in dockerfile.essentials(built) if step[0] not in idle]
+    last: dict[str, str] = {}
+    while steps and steps[-1][0] in ("ENV", "ARG", "CMD", "ENTRYPOINT") and "$" not in steps[-1][1]:
+        last.setdefault(*steps.pop())
+    return steps, dockerfile.variables(built), last.get("CMD"), last.get("ENTRYPOINT")
 
 
 def _shared_mount(gate: GateConfig, path: str) -> str | None:

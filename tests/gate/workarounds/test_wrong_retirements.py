@@ -5,7 +5,10 @@ import subprocess
 import pytest
 
 from fork.gate.config.arguments import with_arguments
+from fork.gate.config.gate import read_gate
 from fork.gate.config.named_files import of_compose
+from fork.gate.plan.unused_lines import out_of_reach
+from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from fork.overlay.workaround_lines import as_proposed
 from tests.gate.shop import NAME, PRICE, general_probe
@@ -215,3 +218,31 @@ def test_a_control_of_one_variable_is_not_taken_for_anothers(make_fork, shop):
 )
 def test_arguments_reach_the_server_or_are_refused(command, wanted):
     assert with_arguments(command, ["-a", "b c"]) == wanted
+
+
+@pytest.mark.parametrize(
+    ("dockerfile", "file", "text", "is_idle"),
+    [
+        ("FROM a AS gpu\nRUN hold\nFROM a", "Dockerfile", "RUN hold", True),
+        ("FROM a AS gpu\nRUN hold\nFROM gpu", "Dockerfile", "RUN hold", False),
+        ("FROM a\nRUN hold\nFROM a\nCOPY --from=0 /x /x", "Dockerfile", "RUN hold", False),
+        ("ARG S=gpu\nFROM a AS gpu\nRUN hold\nFROM $S", "Dockerfile", "RUN hold", False),
+        ("FROM a\nENV X=off\nENV X=on", "Dockerfile", "ENV X=off", True),
+        ("FROM a\nENV X=off\nRUN make\nENV X=on", "Dockerfile", "ENV X=off", False),
+        ("FROM a\nENV X=off\nWORKDIR /$X\nENV X=on", "Dockerfile", "ENV X=off", False),
+        ("FROM a\nRUN make\nARG X=1", "Dockerfile", "ARG X=1", True),
+        ("FROM a\nENTRYPOINT b\nENTRYPOINT c", "Dockerfile", "ENTRYPOINT b", True),
+        ("FROM a\nENTRYPOINT b\nENTRYPOINT c", "Dockerfile", "ENTRYPOINT c", False),
+        ("FROM a AS gpu\nCOPY held /\nFROM a", "held", "x==1", True),
+        ("FROM a\nCOPY held /", "held", "# x==1", True),
+        ("FROM a\nCOPY held /", "held", "# why\nx==1", False),
+        ("FROM a\nCOPY held /", "held", "#define X 1", False),
+    ],
+)
+def test_lines_that_leave_the_same_build(make_fork, shop, dockerfile, file, text, is_idle):
+    lines = {"lines": {"file": file, "text": text}}
+    fork = with_workaround(make_fork, shop, lines, runtime="docker", command=["shop"])
+    fork.edit("fork.yaml", "gate:", "image: {name: shop, args: {TAG: '{tag}'}}\ngate:")
+    write_files(fork.root, {"Dockerfile": f"{dockerfile}\n", "held": f"{text}\n"})
+    overlay = Overlay(fork.root)
+    assert bool(out_of_reach(read_gate(overlay, Ledger(overlay)))) == is_idle
