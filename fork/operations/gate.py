@@ -62,7 +62,11 @@ class ArmsRun:
 
 def gate(context: Context, options: GateOptions) -> Gated:
     offered = read_results(options.join, replies := ReplyStore(context.root))
-    planned = _plan(context, options, os.environ if offered.ran_with(os.environ) else {})
+    # A Compose file's variables may be unset, so for it an empty environment is an answer too.
+    unknown = (
+        None if (settings := context.overlay.config.gate) and settings.compose else dict[str, str]()
+    )
+    planned = _plan(context, options, os.environ if offered.ran_with(os.environ) else unknown)
     gate, plan, commit = planned.gate, planned.plan, planned.binding.commit
     patches = plan.arms[CANDIDATE].spec.watched
     findings = find_patch_fixes(

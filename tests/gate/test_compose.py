@@ -139,7 +139,9 @@ def plugin(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
 
 
-def test_no_arm_meets_what_another_left_in_the_cache(stack, base_name, plugin, monkeypatch):
+def test_no_arm_meets_what_another_left_in_the_cache(
+    stack, base_name, redis_image, plugin, monkeypatch
+):
     stack("check")
     gated = stack.gate("--jobs=1")
     assert gated.verdicts == {PRICE: "required"}
@@ -152,6 +154,13 @@ def test_no_arm_meets_what_another_left_in_the_cache(stack, base_name, plugin, m
     assert len(stack("gate", "--plan", "--json").json["reused"]) == 1
     monkeypatch.setenv("MIGRATE", "true")
     assert stack("gate", "--plan", "--json").json["reused"] == []
+    monkeypatch.delenv("MIGRATE")
+    docker("tag", redis_image, kept := f"{base_name}:kept")
+    docker("tag", f"{base_name}:v1", redis_image)
+    moved = stack("gate", "--plan", "--json").json["reused"]
+    docker("tag", kept, redis_image)
+    assert moved == []
+    assert len(stack("gate", "--plan", "--json").json["reused"]) == 1
 
 
 def test_a_failing_service_cannot_tell_and_a_failing_worker_fails(

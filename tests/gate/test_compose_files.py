@@ -106,3 +106,22 @@ def test_files_variables_secrets_and_workers_are_found_through_include_and_exten
     assert {"hunter2hunter2", "a-long-token"} <= {*stack.secrets().values()} - {"1"}
     own = arm_services(stack.services, "app", overlay.config.image, tmp_path)
     assert own == ["app", "same-build", "same-image", "published"]
+
+
+@pytest.mark.parametrize(
+    ("image", "environment", "name"),
+    [
+        ("db:${TAG}", {}, "db:7"),
+        ("db:$TAG", {"TAG": "8"}, "db:8"),
+        ("db:${TAG:-6}", {"TAG": ""}, "db:6"),
+        ("db:${OWN-6}", {}, "db:6"),
+        ("db:${TAG:?needed}", {}, "db:7"),
+        ("db:${TAG:+7}", {}, "db:${TAG:+7}"),
+    ],
+)
+def test_an_images_name_is_filled_in_as_compose_does_or_not_at_all(
+    tmp_path, image, environment, name
+):
+    files = {".env": "TAG=7\n", "db.env": "OWN=5\n"}
+    overlay = overlay_with(tmp_path, "services: {app: {build: ., env_file: db.env}}", files)
+    assert compose_file(overlay).filled(image, environment) == name

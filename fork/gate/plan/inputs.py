@@ -16,6 +16,7 @@ from fork.gate.config.probes import ReadyProbe, with_preceding
 from fork.gate.images import copied_files
 from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm, BuildSpec
+from fork.gate.plan.side_images import side_images
 from fork.gate.upstream_tests.probe import FixTests
 from fork.ledger.events import StoredPatch
 from fork.ledger.ledger import digest_of
@@ -24,6 +25,7 @@ from fork.overlay.series import SeriesEntry
 from fork.overlay.transaction import work_folder
 
 _KEY_BYTES = 32
+UNSET = "unset"  # in place of a fingerprint
 
 
 def binding_of(gate: GateConfig, commit: str) -> Binding:
@@ -151,13 +153,22 @@ class ControlKeys:
         if not self.is_local(spec, sent):
             return digest(spec.source, questions)
         required = set(names).difference(self._gate.stack_variables)
-        if self._environment is None or not all(name in self._environment for name in required):
+        if (
+            self._environment is None
+            or not required.issubset(self._environment)
+            or None in self._side_images.values()
+        ):
             return uuid.uuid4().hex  # matches nothing
         reads = any(probe.reaches_overlay for probe in sent)
         shared, private = self._readable if reads else ({}, {})
-        values = {name: self._environment[name] for name in names if name in self._environment}
+        values = {name: value for name, value in self._environment.items() if name in names}
         secret = values, private, spec.copied.private
-        return digest(spec.source, questions, shared, self._keyed(*secret) if any(secret) else "")
+        keyed = self._keyed(*secret) if any(secret) else ""
+        return digest(spec.source, questions, shared, keyed, *self._side_images.values())
+
+    @cached_property
+    def _side_images(self) -> dict[str, str | None]:
+        return side_images(self._gate, self._environment or {})
 
     @cached_property
     def _readable(self) -> overlay_files.Digests:
@@ -184,9 +195,12 @@ def variables(gate: GateConfig, sent: Iterable[ReadyProbe | FixTests]) -> list[s
     return sorted({*named, *gate.stack_variables})
 
 
-def fingerprints(names: Iterable[str], environment: Mapping[str, str], salt: str) -> dict[str, str]:
-    """For result files only, so that `--join` can tell that machines had the same values."""
-    return {
+def fingerprints(
+    names: Iterable[str], environment: Mapping[str, str], salt: str, optional: Iterable[str] = ()
+) -> dict[str, str]:
+    """For result files only, so that `--join` can tell that machines had the same values.
+    To be without one of `optional` is a value too."""
+    return dict.fromkeys(optional, UNSET) | {
         name: _slow_hash(environment[name], salt + name) for name in names if name in environment
     }
 

@@ -8,7 +8,8 @@ from fork.errors import BadInput
 from fork.gate.compare.store import ReplyStore
 from fork.gate.decide import past_failures
 from fork.gate.plan.builds import Planned
-from fork.gate.plan.inputs import fingerprints
+from fork.gate.plan.inputs import UNSET, fingerprints
+from fork.gate.plan.side_images import contents_of
 from fork.gate.run.results import result_files
 from fork.gate.run.results.result_files import ResultFile
 from fork.ledger.receipts import CANDIDATE, ArmResult, digest
@@ -19,11 +20,15 @@ class OfferedResults(NamedTuple):
     unreadable: list[str]
 
     def ran_with(self, environment: Mapping[str, str]) -> bool:
-        """Whether every arm had the values that `environment` has."""
-        return all(
-            (had := record.inputs.variables) == fingerprints(had, environment, record.binding)
-            for record in self.files.values()
-        )
+        """Whether every arm had the values that `environment` has, and this machine's images."""
+        for record in self.files.values():
+            had, images = record.inputs.variables, record.inputs.images
+            unset = [name for name in had if had[name] == UNSET]
+            if had != fingerprints(had, environment, record.binding, unset):
+                return False
+            if images != contents_of(images):
+                return False
+        return True
 
 
 def read_results(places: Sequence[Path], replies: ReplyStore | None = None) -> OfferedResults:

@@ -15,6 +15,7 @@ from fork.gate.plan import overlay_files
 from fork.gate.plan.arms import Arm
 from fork.gate.plan.builds import Planned
 from fork.gate.plan.inputs import fingerprints, variables
+from fork.gate.plan.side_images import side_images
 from fork.ledger.events import Record
 from fork.ledger.receipts import ArmResult, digest
 from fork.limits import REPLY_BYTES
@@ -29,9 +30,14 @@ class Inputs(Record, frozen=True):
 
     variables: dict[str, str]  # see `inputs.fingerprints`
     files: dict[str, str]  # the digests of those that a command could read
+    images: dict[str, str] = {}  # noqa: RUF012  # see `side_images`
 
     def difference(self, other: "Inputs") -> str | None:
-        pairs = (("${{{}}}", self.variables, other.variables), ("{}", self.files, other.files))
+        pairs = (
+            ("${{{}}}", self.variables, other.variables),
+            ("{}", self.files, other.files),
+            ("image as {}", self.images, other.images),
+        )
         found = (form.format(k) for form, a, b in pairs for k in a if b.get(k, a[k]) != a[k])
         return next(found, None)
 
@@ -56,7 +62,9 @@ class ResultWriter:
     ) -> None:
         names = variables(self._gate, (probe for arm in arms for probe in arm.everything))
         unwritten = dict(self._before.items() & self._readable().items())
-        inputs = Inputs(fingerprints(names, os.environ, self._binding), unwritten)
+        values = fingerprints(names, os.environ, self._binding, self._gate.stack_variables)
+        images = side_images(self._gate, os.environ)  # an arm that ran only tests pulled none
+        inputs = Inputs(values, unwritten, {name: id_ for name, id_ in images.items() if id_})
         write(path, self._binding, results, inputs, replies)
 
     def _readable(self) -> dict[str, str]:

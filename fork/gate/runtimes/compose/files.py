@@ -6,6 +6,7 @@ This finds the files and variables that shape the stack, and spells its services
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ Service = dict[str, Any]
 
 _VARIABLE = re.compile(r"\$\$|\$\{?([A-Za-z_]\w*)")
 _WITH_DEFAULT = re.compile(r"\$\{\w+:?-([^{}]*)\}")
+_USE = re.compile(r"\$\{(\w+)(?:(:?[-?])([^{}$]*))?\}|\$(\w+)")
 _WORKING_FOLDER = re.compile(r"^\$(PWD\b|\{PWD\})")
 _ASSIGNMENT = re.compile(r"""(?m)^\s*(?:export\s+)?(\w+)\s*=\s*(?:"(.*)"|'(.*)'|(\S*))""")
 _PLACES = {"PWD", "HOME"}  # they differ between machines that run the same stack
@@ -45,8 +47,10 @@ class ComposeFile:
         self.variables = {"COMPOSE_PROFILES"}
         self._named: set[Path] = set()
         self._env_files: set[Path] = set()
+        self._dotenvs: set[Path] = set()  # those of them that fill in Compose's own variables
         self._open: list[tuple[Path, str | None]] = []
         self._include(self._root / settings.file, None)
+        self._env_files |= self._dotenvs
         for text in self._env_texts().values():
             self.variables.update(_VARIABLE.findall(text))
         self.variables -= {"", *_PLACES}
@@ -77,6 +81,23 @@ class ComposeFile:
         values |= {name: os.environ[name] for name in self.variables if name in os.environ}
         return {name: value for name, value in values.items() if len(value) >= _SECRET_LENGTH}
 
+    def filled(self, text: str, environment: Mapping[str, str]) -> str:
+        """With its variables filled in. One that only Compose could work out keeps its `$`."""
+        texts = self._env_texts()
+        dotenvs = "\n".join(texts.get(self._label(path), "") for path in self._dotenvs)
+        assigned = [(name, "".join(value)) for name, *value in _ASSIGNMENT.findall(dotenvs)]
+
+        def value_of(use: re.Match[str]) -> str:
+            name, form, default = use[1] or use[4], use[2], use[3]
+            values = {value for each, value in assigned if each == name}
+            values = {environment[name]} if name in environment else values
+            if len(values) > 1:
+                return use[0]
+            is_unset = not values or (form == ":-" and values == {""})
+            return (default if form in ("-", ":-") else "") if is_unset else values.pop()
+
+        return _USE.sub(value_of, text)
+
     def place(self, name: str, key: str) -> tuple[str, int]:
         """The file and line of a service's key."""
         places: dict[str, tuple[str, int]] = self.services[name]["places"]
@@ -85,12 +106,12 @@ class ComposeFile:
     def _include(self, path: Path, folder: Path | None) -> None:
         folder = folder or path.parent
         document = self._enter(path, None)
-        self._env_files.add(folder / ".env")
+        self._dotenvs.add(folder / ".env")
         for entry in _items(document.get("include")):
             keys = entry if isinstance(entry, dict) else {"path": entry}
             files = [self._path(folder, text) for text in _texts(keys.get("path"))]
             given = [self._path(folder, text) for text in _texts(keys.get("project_directory"))]
-            self._env_files.update(self._path(folder, f) for f in _texts(keys.get("env_file")))
+            self._dotenvs.update(self._path(folder, f) for f in _texts(keys.get("env_file")))
             for file in files:
                 self._include(file, given[0] if given else files[0].parent)
         for kind in ("configs", "secrets"):
