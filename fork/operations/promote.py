@@ -28,6 +28,7 @@ _TARGET = re.compile(REPOSITORY + r":\w[\w.-]{0,127}", re.ASCII)
 class Promoted(NamedTuple):
     event: Event
     passed_over: Event | None  # a gate newer than the receipt, which could send no request
+    unjudged: dict[str, str]
 
 
 def promote(
@@ -63,7 +64,7 @@ def promote(
     finally:
         if published:
             event = _record(context, receipt, published)
-    return Promoted(event, current.passed_over)
+    return Promoted(event, current.passed_over, current.unjudged)
 
 
 def _passing_receipt(context: Context) -> CurrentReceipt:

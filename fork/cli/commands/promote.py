@@ -6,7 +6,7 @@ import typer
 
 from fork.cli.options import Offline, overlay_context
 from fork.cli.wording import passed_over_notices
-from fork.formats.report import Report, Table
+from fork.formats.report import Block, Notice, Report, Table
 from fork.ledger.receipts import Promotion, detail_of
 from fork.operations.promote import promote
 
@@ -27,17 +27,25 @@ def run(
 ) -> Report:
     targets = [*to, *(more or ())]
     context = overlay_context(offline)
-    event, passed_over = promote(context, targets, replace=replace, own_version=own_version)
+    event, passed_over, unjudged = promote(
+        context, targets, replace=replace, own_version=own_version
+    )
     promotion = detail_of(event, Promotion)
     table = Table(("image", "digest"), [[each.name, each.digest] for each in promotion.targets])
+    blocks: list[Block] = [table, *passed_over_notices(passed_over)]
+    if unjudged:
+        message = "the image carries patches that the gate could not judge"
+        details = [f"{name}: {reason}" for name, reason in unjudged.items()]
+        blocks.append(Notice("warning", message, "make their tests or probes run", details=details))
     return Report(
         f"Promoted the image that passed at {event.tag}, and read it back from the registry",
-        [table, *passed_over_notices(passed_over)],
+        blocks,
         {
             "tag": event.tag,
             "artifact": event.artifact,
             "receipt": promotion.receipt,
             "event": event.id,
+            "unjudged": list(unjudged),
             "targets": [{"name": each.name, "digest": each.digest} for each in promotion.targets],
         },
         next="commit the ledger",

@@ -79,6 +79,12 @@ class CurrentReceipt:
     def passed(self) -> bool:
         return self._receipt.passed and not self.refusal
 
+    @property
+    def unjudged(self) -> dict[str, str]:
+        """The carried patches that it could not judge, and why. They ship, as unprobed ones do."""
+        entries = (each for each in self.event.patches if each.action == "keep")
+        return {e.name: e.reason or "" for e in entries if e.verdict == Verdict.INCONCLUSIVE}
+
     def traffic(self, patch: str) -> GateAnswer:
         entry = self.event.entry_for(patch)
         assert entry and entry.verdict, "a receipt that is not stale judged every proposal"

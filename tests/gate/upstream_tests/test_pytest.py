@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from fork.context import Context
+from fork.operations.gate import standing_receipt
 from tests.gate.shop import MAIN, general_probe
 from tests.gate.upstream_tests.library import (
     BUG_IS_BACK,
@@ -254,6 +256,22 @@ def test_a_carried_patch_that_fails_its_tests(tmp_path, leave_out, verdict):
     assert fork.verdict()[0] == {"all": "required", "proposed": "passes"}[leave_out]
     fork.edit(f"patches/{PATCH}", "+    return n / 2", "+    return n / 3")
     assert fork.verdict(expect=1)[0] == verdict
+
+
+@pytest.mark.parametrize("leave_out", ["all", "proposed"])
+def test_a_carried_patch_whose_cases_are_skipped_ships_unjudged_on_another_pass(
+    tmp_path, leave_out
+):
+    skipped = FIX[FILE] + "\n\npytestmark = pytest.mark.skip\n"
+    fork = Library(tmp_path, fix=FIX | {FILE: skipped}, leave_out=leave_out, env=ENV)
+    assert fork.verdict(expect=3)[0] == "inconclusive"
+    assert standing_receipt(Context(fork.root)).refusal
+    fork.configure(
+        probes=[{"name": "runs", "repeat": 1, "command": [sys.executable, "-Sc", "import calc"]}]
+    )
+    fork.gate()
+    receipt = standing_receipt(Context(fork.root))
+    assert receipt.passed and "was skipped" in receipt.unjudged[PATCH]
 
 
 def test_a_case_that_once_counted_is_not_ignored_when_it_fails_both_ways(tmp_path):
