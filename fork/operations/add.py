@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fork.context import Context
-from fork.errors import BadInput, ForkError, Refused
+from fork.errors import BadInput, Conflict, ForkError, Refused
 from fork.git.commits import Commit, read_changes, read_commits
 from fork.git.files import Tree, is_under
 from fork.git.objects import ObjectReader
@@ -126,6 +126,10 @@ def add_all(context: Context, options: AddOptions, *, resume: bool = False) -> A
                 raise
         except ForkError as error:
             error.details += tuple(f"added before it: {each.event.patch}" for each in done.added)
+            if done.patches and isinstance(error, Conflict):
+                error.details += (
+                    f"{done.patches[0]} stays even after --abort, and is incomplete without this",
+                )
             raise
         resume, options = False, replace(options, name=None, update=None)
         if not options.then and options.with_followups:
@@ -322,7 +326,10 @@ def _explain(
     earlier = needed_by_conflict(repository, conflict, pin, base, renames)
     if needed := _not_carried(overlay, earlier):
         lines += blame_lines("it needs the earlier commit", needed)
-        return [*lines, "to take those first: `fork add --abort`, then add each"]
+        return [
+            *lines,
+            "resolve it here, or run `fork add --abort`, add those, and repeat this `add`",
+        ]
     [causes] = blame_conflicts(repository, [conflict], f"{pin}..{base}", exact=True).values()
     return lines + blame_lines("the lines there differ since", _not_carried(overlay, causes))
 

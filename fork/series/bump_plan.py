@@ -13,7 +13,7 @@ from fork.context import Context, find_tag
 from fork.errors import Refused
 from fork.git.commits import expect_changes
 from fork.git.repository import MissingObjects
-from fork.history.model import Finding
+from fork.history.model import Finding, History
 from fork.history.refs.by_content import Clues, find_origins
 from fork.history.tag_names import is_on_track
 from fork.overlay.consistency import line_problems
@@ -234,9 +234,11 @@ class BumpPlanner:
         return PatchPlan(name, finding, None, action, fault=fault)
 
     def _advice(self, outcome: RebaseResult, causes: Sequence[BlamedCommit]) -> list[str]:
-        if outcome.how != "conflict" or self.findings[outcome.patch.name].history.landed:
+        finding = self.findings[outcome.patch.name]
+        if outcome.how != "conflict" or finding.history.landed:
             return []
-        return advice_for(self._repository, outcome, causes, self.commit)
+        fix = finding.commit if finding.history is History.ABSENT else None
+        return advice_for(self._repository, outcome, causes, self.commit, fix)
 
     def _caused_by(self, outcomes: Sequence[RebaseResult]) -> dict[str, list[BlamedCommit]]:
         # Both sides, since the target may be older than the pin or on another release branch.

@@ -4,7 +4,7 @@ import pytest
 
 from fork.overlay.security_ids import claimed_ids
 from tests.audit.conftest import PATCH
-from tests.history.story import GUARD, LIMIT, SOURCE, made_by, switch
+from tests.history.story import GUARD, LIMIT, SOURCE, back, made_by, switch
 from tests.support.cli import fork
 from tests.support.repo import write_files
 
@@ -30,11 +30,36 @@ def test_add_warns_says_what_is_carried_and_takes_follow_ups_past_a_conflict(our
         and "already in the series" in again["error"]["message"]
     )
 
-    assert "added before it: 0002" in ours.run("add", ours.fix, "--with-followups", expect=4).err
+    stop = ours.run("add", ours.fix, "--with-followups", expect=4).err
+    assert "added before it: 0002" in stop and f"{added['patch']} stays even after --abort" in stop
     write_files(ours.folder / ".fork/conflict", {"server/util.py": "LIMIT = 6\n"})
     ours.run("add", "--continue")
     assert mapped(ours) == [[ours.fix], [first], [second], [third]]
     assert ours.findings() == []
+
+
+def test_a_bump_leads_out_when_a_follow_up_rewrote_the_fix(ours):
+    fix = ours.change("Limits", LIMIT, ("queue.flush()", "queue.flush(force=True)"))
+    ours.change("Tidy", ("limit = 4096", "limit = 0x1000"))
+    ours.upstream.git("tag", "v1.1.0")
+    repair = ours.change("Ask the reply", ("limit = 0x1000", "limit = 10\n    limit += reply.room"))
+    ours.upstream.git("tag", "v1.2.0")
+    ours.start()
+    ours.run("add", fix, "--name", PATCH)
+    ours.run("add", repair, expect=4)
+    text = (ours.upstream.path / SOURCE).read_text()
+    write_files(ours.folder / ".fork/conflict", {SOURCE: text.replace(*back(GUARD))})
+    ours.run("add", "--continue")
+    assert "`fork audit` tells" in ours.run("bump", "v1.0.0").out
+
+    stop = ours.run("status", "v1.1.0").out
+    assert f"resolve it as {repair[:9]} does" in stop and "fork map" not in stop
+    assert f"`fork map {PATCH} {fix[:9]} {repair[:9]}`" in ours.run("bump", "v1.2.0", expect=1).out
+    ours.run("map", PATCH, fix, repair)
+    assert f"`fork map {PATCH} {repair[:9]}`" in ours.run("bump", "v1.2.0", expect=1).out
+    ours.run("map", PATCH, repair)
+    rows = ours.run("bump", "v1.2.0", "--propose", PATCH, "--json").json["patches"]
+    assert [row["action"] for row in rows] == ["propose", "propose"]
 
 
 def test_update_cuts_a_patch_again_in_its_place(ours):

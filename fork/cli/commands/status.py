@@ -76,7 +76,8 @@ def _report(context: Context, tag: str | None, form: Format = "text") -> Report:
 
 def audited(report: Report, context: Context, plan: BumpPlan) -> Report:
     """With the audit's warnings. A plain bump imports this module, and never loads the audit."""
-    load("audit warnings").add_audit(report, context, at=plan.commit)
+    carried = [row.name for row in plan.rows if not row.stops_bump]  # the others have their advice
+    load("audit warnings").add_audit(report, context, at=plan.commit, only=carried)
     return report
 
 
@@ -159,6 +160,17 @@ def _notices(row: PatchPlan, tag: str, stop: Literal["error", "warning"]) -> Ite
         lost = ["that gives up these changes, which are not upstream's:", *own] if own else []
         message = f"nothing is left of it to carry on {tag}"
         yield Notice(stop, message, f"run {propose}", file, details=lost)
+    elif row.stops_bump and row.finding.is_ancestor and (via := row.finding.via):
+        # If the two do not land together, as when a third commit came between, the later must do.
+        commits = " ".join(
+            map(short, [*(() if via in row.finding.commits else row.finding.commits), via])
+        )
+        message = f"nothing is left of it to carry on {tag}, but {row.finding.evidence[0]}"
+        hint = (
+            f"if {short(via)} repairs the fix, run `fork map {shlex.quote(name)} {commits}` "
+            "and bump again; else `fork drop` it"
+        )
+        yield Notice(stop, message, hint, file)
     elif row.stops_bump:
         commits = " ".join(row.suggested) or "COMMIT"
         yield Notice(

@@ -34,7 +34,7 @@ def contents_of(names: Iterable[str]) -> dict[str, str | None]:
     with suppress(docker.errors.DockerException, OSError), closing(docker.from_env()) as client:
         for name in (name for name in found if "$" not in name):
             with suppress(docker.errors.NotFound):
-                image = client.api.inspect_image(name)
+                image = client.images.get(name).attrs
                 config = image.get("Config") or {}
                 start = [config.get(key) or None for key in ("Entrypoint", "Cmd", "Env")]
                 found[name] = digest(image["RootFS"].get("Layers"), start)

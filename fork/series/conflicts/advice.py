@@ -15,9 +15,13 @@ _MOST_FILES = 200  # of the commits to blame, so that a sweeping one costs no mo
 
 
 def advice_for(
-    repository: Repository, conflict: RebaseResult, causes: Sequence[BlamedCommit], commit: str
+    repository: Repository,
+    conflict: RebaseResult,
+    causes: Sequence[BlamedCommit],
+    commit: str,
+    fix: str | None,
 ) -> list[str]:
-    """Advice for a conflicting patch whose fix has not landed. `causes` come oldest first."""
+    """Advice for a conflicting patch whose `fix` has not landed. `causes` come oldest first."""
     if not causes:
         return []
     name, cause = shlex.quote(conflict.patch.name), short(causes[-1].commit)
@@ -33,6 +37,8 @@ def advice_for(
             f"upstream deleted the code that it changes in {', '.join(conflict.conflicts)}",
             f"if nothing else of the patch is needed, run {drop}",
         ]
+    if fix and not repository.run("rev-list", "-1", causes[-1].commit, f"^{fix}"):
+        return [f"its fix came after these, and is still needed: resolve it as {short(fix)} does"]
     if any(_is_replaced(conflict, path) for path in conflict.conflicts):
         return [
             f"upstream changed this very code, and may have replaced the fix with its own, {cause}",

@@ -22,7 +22,7 @@ from fork.errors import Conflict, Exit
 from fork.formats.report import Notice, Report, error_notice, error_report
 from fork.operations.bump import Bump, BumpOptions, bump
 from fork.operations.status import status
-from fork.series.bump_plan import Action
+from fork.series.bump_plan import Action, PatchPlan
 
 
 @resumable("bump")
@@ -64,6 +64,10 @@ def run(
             report.next = ", then ".join(filter(None, (_sync_step(result), report.next)))
     if form != "text":
         audited(report, context, result.plan)
+    elif not result.is_stopped and any(map(_is_a_backport, result.plan.rows)):
+        # An audit reads all of main, which a bump has no time for.
+        note = "`fork audit` tells whether upstream has since reverted or repaired a carried fix"
+        report.blocks.append(Notice("note", note))
     return formatted(report, result.plan, form)
 
 
@@ -94,6 +98,10 @@ def bump_report(bump: Bump) -> Report:
     return Report(
         title, blocks, data, f"{_sync_step(bump)}, then {after}" if bump.needs_sync else after
     )
+
+
+def _is_a_backport(row: PatchPlan) -> bool:
+    return row.kind == "patch" and row.action is Action.KEEP and bool(row.finding.commits)
 
 
 def _sync_step(bump: Bump) -> str:
