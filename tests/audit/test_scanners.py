@@ -164,6 +164,12 @@ def test_a_fix_that_another_patch_undoes_is_not_fixed(ours):
     ours.carry(f"{ours.fix} fixes={CVE}", more=undoing, tag="v1.1.0")
     write_files(ours.folder, {"series": f"0002.patch\n# retiring: {PATCH}\n"})
     assert statuses(ours) == {CVE: "affected"}
+    two_hunks = (
+        ours.read(f"patches/{PATCH}")
+        + upstream.patch(upstream.commit("More", {"server/util.py": "LIMIT = 2\n"})).decode()
+    )
+    ours.carry(more=undoing | {PATCH: (two_hunks.encode(), f"none fixes={CVE}")})
+    assert statuses(ours) == {CVE: "affected"}
 
 
 def test_a_follow_up_for_the_cve_puts_its_ghsa_in_doubt(ours):

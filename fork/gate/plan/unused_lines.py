@@ -2,21 +2,23 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
+from fork.errors import BadInput
 from fork.gate.config import named_files
 from fork.gate.config.gate import GateConfig
 from fork.gate.config.launch import launch_of
 from fork.gate.images import copied_files, dockerfile
-from fork.gate.runtimes.compose.files import compose_file
+from fork.gate.runtimes.compose.files import Service, compose_file
 from fork.git.user.repo import ignored
 from fork.overlay import workaround_lines
 from fork.overlay.config.model import Gate
 from fork.overlay.config.workarounds import Lines
 
 _NO_LAUNCH = launch_of(Gate(), None, "")
+_NOT_LAUNCHED = ("restart", "ports", "logging", "pull_policy", "develop")  # see `isolation`
 _COMMENT = re.compile(
     r"\s*(?:$|//|#(?![!\[]|\s*(?:define|undef|include|pragma|ifn?def|endif)\b|if |el))"
 )
@@ -47,6 +49,8 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
         )
     if all(map(_COMMENT.match, lines.text.split("\n"))):
         return f"its lines of {lines.file} are only a comment"
+    if gate.image and _is_not_launched(gate, lines):
+        return f"the gate ignores those lines of {lines.file}, or does not start their service"
     if lines.path in _named_by(gate, "before", "after"):
         return f"a hook reads {lines.file} from the overlay itself, for every arm alike"
     if gate.image and (source := _shared_mount(gate, lines.path)):
@@ -77,6 +81,27 @@ def _effect(data: bytes, idle: Collection[str]) -> object:
     while steps and steps[-1][0] in ("ENV", "ARG", "CMD", "ENTRYPOINT") and "$" not in steps[-1][1]:
         last.setdefault(*steps.pop())
     return steps, dockerfile.variables(built), last.get("CMD"), last.get("ENTRYPOINT")
+
+
+def _is_not_launched(gate: GateConfig, lines: Lines) -> bool:
+    """Whether they change Compose's services, but only in what no arm's stack has."""
+    cut = workaround_lines.cut(gate.overlay.read(lines.path) or b"", lines)
+    having = compose_file(gate.overlay)
+    if having is None or lines.path not in having.paths:
+        return False
+    try:
+        lacking = compose_file(gate.overlay.with_files({lines.path: cut})) or having
+    except BadInput:  # the arm's launch says what is wrong
+        return False
+
+    def without(services: Mapping[str, Service], *keys: str) -> dict[str, Service]:
+        return {
+            name: {key: value for key, value in service.items() if key not in ("places", *keys)}
+            for name, service in services.items()
+        }
+
+    is_same = without(having.active, *_NOT_LAUNCHED) == without(lacking.active, *_NOT_LAUNCHED)
+    return is_same and without(having.services) != without(lacking.services)
 
 
 def _shared_mount(gate: GateConfig, path: str) -> str | None:

@@ -13,7 +13,7 @@ from fork.history.audit.holdings import patch_lines
 from fork.history.audit.model import Backport
 from fork.history.content.file_versions import SignedLines
 from fork.history.find import find_fixes
-from fork.history.model import History, Question
+from fork.history.model import Edit, History, Question
 from fork.history.refs.resolve import project_of
 from fork.history.refs.security import is_shipped_code
 from fork.history.tag_names import read_tag
@@ -197,7 +197,9 @@ def _ask_upstream(
         name: known[name]._replace(
             history=history.get(name),
             findings=[finding for finding in audit.found if finding.patch == name],
-            undone_by=_undone_by(backports[name], [backports[each] for each in built]),
+            undone_by=_undone_by(
+                backports[name], built.get(name, latest[name]), [backports[each] for each in built]
+            ),
             omission=omissions.get(name),
             doubt=doubts.get(name) or doubts.get(None),
         )
@@ -205,15 +207,29 @@ def _ask_upstream(
     }
 
 
-def _undone_by(fix: Backport, series: list[Backport]) -> str | None:
-    """The later patch that takes out all of a fix's code, and puts nothing in its place."""
+def _undone_by(fix: Backport, patch: Patch, series: list[Backport]) -> str | None:
+    """The later patch that takes out a fix's code, and puts nothing in its place: all of it, or
+    one hunk if it is the fork's own. Upstream may know that a hunk was wrong."""
     paths = [path for path in fix.edits if is_shipped_code(path)] or list(fix.edits)
-    ours, found = patch_lines(fix, paths), None
+    later = series[series.index(fix) + 1 :] if fix in series else series
+    own = [each for each in later if all(ref.kind == "none" or ref.watch for ref in each.refs)]
+    hunks = (
+        replace(fix, edits={diff.paths[0]: Edit(hunk.added, hunk.removed)})
+        for diff in patch.diffs
+        for hunk in diff.hunks
+        if diff.paths[0] in paths
+    )
+    found = [_reverser(fix, paths, later), *(_reverser(h, list(h.edits), own) for h in hunks)]
+    return next(filter(None, found), None)
+
+
+def _reverser(change: Backport, paths: list[str], later: list[Backport]) -> str | None:
+    ours, found = patch_lines(change, paths), None
     reverse = SignedLines({(not is_added, line): n for (is_added, line), n in ours.items()})
-    for later in series[series.index(fix) + 1 :] if fix in series else series:
-        theirs = patch_lines(later, later.edits.keys() & paths)
+    for each in later:
+        theirs = patch_lines(each, each.edits.keys() & paths)
         if ours and reverse <= theirs and not any(is_added for is_added, _ in theirs - reverse):
-            found = later.name
+            found = each.name
         elif ours <= theirs:
             found = None
     return found

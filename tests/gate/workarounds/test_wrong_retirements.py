@@ -77,6 +77,24 @@ def test_what_compose_sets_counts_too(make_fork, shop, form, service, gate_env, 
     assert (clash or "minus-spare") in ran.text
 
 
+@pytest.mark.parametrize(
+    ("text", "is_idle"), [("restart: always", True), ("user: gpu", True), ("user: app", False)]
+)
+def test_lines_of_a_compose_file_that_no_launch_has(make_fork, shop, text, is_idle):
+    stack, lines = (
+        {"file": "compose.yaml", "service": "app"},
+        {"file": "compose.yaml", "text": text},
+    )
+    fork = with_workaround(make_fork, shop, {"lines": lines}, runtime="docker", compose=stack)
+    fork.edit("fork.yaml", "gate:", "image: {name: shop, args: {TAG: '{tag}'}}\ngate:")
+    app = "  app:\n    build: .\n    restart: always\n    user: app\n"
+    other = "  big:\n    image: big\n    profiles: [gpu]\n    user: gpu\n"
+    write_files(
+        fork.root, {"Dockerfile": "FROM shop\n", "compose.yaml": f"services:\n{app}{other}"}
+    )
+    assert ("minus-spare" not in fork("gate", "--list-arms").text) == is_idle
+
+
 def test_what_a_proposals_lines_mount_is_no_part_of_the_receipt(make_fork, shop):
     """Or the receipt would go stale as they retire, and nothing could be promoted."""
     mount, stack = "- ./shop.conf:/c:ro", {"file": "compose.yaml", "service": "app"}
