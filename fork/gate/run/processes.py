@@ -1,5 +1,6 @@
 """What Linux's /proc tells of other processes. Elsewhere these find nothing."""
 
+import io
 import ipaddress
 import os
 import struct
@@ -12,13 +13,14 @@ from fork.gate.http.endpoint import Endpoint
 MARKER = "FORKGATE_RUN"
 _PROC = Path("/proc")
 _LISTENING = "0A"
+_NO_INODE = "0"  # no process holds the socket
 
 
 def started_at(pid: int) -> str | None:
     """Tells a process from a later one with its id. None if it has ended."""
     if not (_PROC / "self").exists():
         return "0" if _exists(pid) else None
-    fields = _read(_PROC / str(pid) / "stat").rpartition(b")")[2].split()
+    fields = _read(f"{pid}/stat").rpartition(b")")[2].split()
     if not fields:
         return "0" if _exists(pid) else None  # another user's may be hidden
     return None if fields[0] == b"Z" else fields[19].decode()
@@ -26,11 +28,11 @@ def started_at(pid: int) -> str | None:
 
 def marked() -> Iterator[tuple[int, str]]:
     """Each process that a gate started, however far it has strayed, with its marker."""
-    prefix = f"{MARKER}=".encode()
+    prefix = f"\0{MARKER}=".encode()
     for pid in _pids():
-        for entry in _read(_PROC / str(pid) / "environ").split(b"\0"):
-            if entry.startswith(prefix) and pid != os.getpid():
-                yield pid, os.fsdecode(entry.removeprefix(prefix))
+        _, found, rest = (b"\0" + _read(f"{pid}/environ")).partition(prefix)
+        if found and pid != os.getpid():
+            yield pid, os.fsdecode(rest.partition(b"\0")[0])
 
 
 def in_session(leader: int) -> Iterator[int]:
@@ -46,7 +48,7 @@ def listeners(port: int) -> set[str]:
 
 
 def listening() -> dict[str, Endpoint]:
-    return listening_in("".join(_read(_PROC / "net" / name).decode() for name in ("tcp", "tcp6")))
+    return listening_in("".join([*_first_rows("tcp"), *_first_rows("tcp6")]))
 
 
 def listening_in(tables: str) -> dict[str, Endpoint]:
@@ -72,19 +74,32 @@ def open_files(pid: int) -> Iterator[str]:
 
 def namespace() -> str:
     """Names this machine, boot and PID namespace: within one, process ids mean the same."""
-    facts = [os.uname().nodename, _read(_PROC / "sys/kernel/random/boot_id").decode()]
+    facts = [os.uname().nodename, _read("sys/kernel/random/boot_id").decode()]
     with suppress(OSError):
         facts.append(str((_PROC / "self/ns/pid").readlink()))
     return " ".join(facts)
 
 
+def _first_rows(table: str) -> Iterator[str]:
+    """Linux lists listeners before closed connections, of which probes leave thousands."""
+    with suppress(OSError), (_PROC / "net" / table).open("rb", buffering=1024) as rows:
+        for row in map(bytes.decode, rows):
+            if row.split()[9:10] == [_NO_INODE]:
+                return
+            yield row
+
+
 def _pids() -> list[int]:
-    return [int(path.name) for path in _PROC.glob("[0-9]*")]
+    with suppress(OSError), os.scandir(_PROC) as entries:
+        return [int(entry.name) for entry in entries if entry.name.isdecimal()]
+    return []
 
 
-def _read(path: Path) -> bytes:
+def _read(name: str) -> bytes:
+    """Without pathlib, which would take most of the time of a look at every process."""
     try:
-        return path.read_bytes()
+        with io.FileIO(f"{_PROC}/{name}") as file:
+            return file.readall()
     except OSError:
         return b""
 
