@@ -7,12 +7,14 @@ from tests.support.repo import contents, write_files
 from tests.support.story import source
 
 SERVER = """\
-import http.server, socketserver, sys
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200 if "fixed" in open("a.py").read() else 500)
-        self.end_headers()
-socketserver.TCPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+import socket, sys
+server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    with server.accept()[0] as client, client.makefile("rb") as request:
+        while request.readline().strip():
+            pass
+        status = 200 if "fixed" in open("a.py").read() else 500
+        client.send(b"HTTP/1.0 %d Status\\r\\n\\r\\n" % status)
 """
 GATE = {
     "runtime": "process",

@@ -1,13 +1,13 @@
 """Each writing command is stopped at its writes, one after another."""
 
-import itertools
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.safety.faults import FINISHED_FIRST, disk_full, kill, run_with_fault
+from tests.safety.faults import after_each_fault, after_each_kill, disk_full, kill
 from tests.safety.scenes import prepare, state
 from tests.support.cli import FORK, fork
 from tests.support.repo import Repo, write_files
@@ -27,72 +27,69 @@ SCENES = [
     "gate",
     "retire",
 ]
-# The others write only through the transaction, whose answer to a full disk `bump` shows.
-OWN_WRITES = ["init", "bump", "continue", "export", "gate"]
-STRIDES = {"init": 3, "adopt": 3, "continue": 2}  # these write many files, all alike
 
 
-def copies(story):
-    for number in itertools.count(1):
-        copy = story.folder.with_name(f"copy-{number}")
-        shutil.copytree(story.folder, copy, symlinks=True)
-        yield copy
-        shutil.rmtree(copy)
+def copy_of(folder, name):
+    return shutil.copytree(folder, folder.with_name(name), symlinks=True)
 
 
-@pytest.mark.parametrize(
-    ("scene", "fault", "code"),
-    [(scene, kill, -9) for scene in SCENES] + [(scene, disk_full, 3) for scene in OWN_WRITES],
-)
-def test_the_overlay_is_as_it_was_or_as_it_should_become(story, scene, fault, code):
+@pytest.mark.parametrize("scene", SCENES)
+def test_the_overlay_is_as_it_was_or_as_it_should_become(story, scene):
     arguments = prepare(story, scene)
-    fresh = copies(story)
-    whole = next(fresh)
-    fork(whole, *arguments)
+    fork(whole := copy_of(story.folder, "whole"), *arguments)
     before, after = state(story.folder), state(whole)
     assert before != after
 
-    seen = []
-    for nth, folder in zip(itertools.count(1, STRIDES.get(scene, 1)), fresh, strict=False):
-        ended = run_with_fault(folder, arguments, fault, nth)
-        if ended == FINISHED_FIRST:
-            break
-        assert ended in (code, 0), f"write {nth}"
-        fork(folder, "ledger", expect=None)  # any command finishes what was committed
-        seen.append(state(folder) == after)
-        if not seen[-1]:
-            assert ended != 0
-            assert state(folder) == before, f"write {nth}"
-            last_undone = shutil.copytree(folder, folder.with_name(f"undone-{nth}"), symlinks=True)
-    assert seen == sorted(seen)
-    assert set(seen) == {False, True}
-    fork(last_undone, *arguments)
-    assert state(last_undone) == after
+    killed, full = copy_of(story.folder, "killed"), copy_of(story.folder, "full")
+    for folder, endings, codes in (
+        (killed, after_each_kill(killed, arguments), {-9}),
+        (full, after_each_fault(full, arguments, disk_full), {0, 3}),
+    ):
+        seen = []
+        for nth, ended in enumerate(endings, 1):
+            where = f"{folder.name} at write {nth}"
+            assert ended in codes, where
+            fork(folder, "ledger", expect=None)  # any command finishes what was committed
+            seen.append(state(folder) == after)
+            if not seen[-1]:
+                assert ended != 0 and state(folder) == before, where
+                last_undone = copy_of(folder, where)
+        assert seen == sorted(seen)
+        assert set(seen) == {False, True}
+        fork(last_undone, *arguments)
+        assert state(last_undone) == after
+
+
+def test_one_run_shows_what_each_real_kill_leaves(story):
+    def listing(folder):
+        names = (str(path.relative_to(folder)) for path in folder.rglob("*"))
+        return sorted(re.sub(r"ledger/.*", "an event", name) for name in names), state(folder)
+
+    real, copied = copy_of(story.folder, "real"), copy_of(story.folder, "copied")
+    left = [(code, listing(real)) for code in after_each_fault(real, ["bump", "v2"], kill)]
+    assert left == [(code, listing(copied)) for code in after_each_kill(copied, ["bump", "v2"])]
+    assert len(left) > 10
 
 
 def test_a_bump_killed_while_opening_a_conflict_can_go_on(story):
-    for nth, folder in enumerate(copies(story), 1):
-        if run_with_fault(folder, ["bump", "v3"], kill, nth) == FINISHED_FIRST:
-            break
-        assert state(folder) == state(story.folder)
-        if fork(folder, "bump", "--continue", expect=None).code == 2:
-            fork(folder, "bump", "v3", expect=4)
-        assert "<<<<<<<" in (folder / ".fork/conflict/b.py").read_text()
-    assert nth > 5
+    before = state(story.folder)
+    for nth, _ in enumerate(after_each_kill(story.folder, ["bump", "v3"], expect=4), 1):
+        assert state(story.folder) == before, f"write {nth}"
+        if story.fork("bump", "--continue", expect=None).code == 2:
+            story.fork("bump", "v3", expect=4)
+        assert "<<<<<<<" in story.read(".fork/conflict/b.py")
+    assert nth >= 5
 
 
 def test_a_killed_init_in_a_subfolder_still_gets_its_workflows(story, tmp_path):
     arguments = ["-C", "fork", "init", story.upstream.path, "v1"]
-    story.folder = Repo(tmp_path / "top").path
-    (story.folder / "fork").mkdir()
-    fresh = copies(story)
-    fork(whole := next(fresh), *arguments)
+    top = Repo(tmp_path / "top").path
+    (top / "fork").mkdir()
+    fork(whole := copy_of(top, "whole"), *arguments)
     after = state(whole)
-    for nth in itertools.count(1, 4):
-        if run_with_fault(folder := next(fresh), arguments, kill, nth) == FINISHED_FIRST:
-            break
-        fork(folder, *arguments, expect=None)
-        assert state(folder) == after, f"write {nth}"
+    for nth, _ in enumerate(after_each_kill(top, arguments), 1):
+        fork(top, *arguments, expect=None)
+        assert state(top) == after, f"write {nth}"
     assert nth > 20
 
 
@@ -101,18 +98,16 @@ def test_a_killed_checkout_can_be_run_again(story, is_repeat):
     if is_repeat:
         story.fork("checkout", "work")
     story.fork("drop", "0001", "--reason", "x")
-    for nth, folder in enumerate(copies(story), 1):
-        if run_with_fault(folder, ["checkout", "work"], kill, nth) == FINISHED_FIRST:
-            break
-        fork(folder, "checkout", "work")
-        assert {path.name for path in folder.glob("work/*")} == {".git", "a.py", "b.py", "c.py"}
-        assert "nothing changed" in fork(folder, "export", "work").out, f"write {nth}"
-    assert nth > 2
+    for nth, _ in enumerate(after_each_kill(story.folder, ["checkout", "work"]), 1):
+        story.fork("checkout", "work")
+        names = {path.name for path in story.folder.glob("work/*")}
+        assert names == {".git", "a.py", "b.py", "c.py"}
+        assert "nothing changed" in story.fork("export", "work").out, f"write {nth}"
+    assert nth >= 2
 
 
 def test_an_edit_made_after_a_kill_is_not_overwritten(story):
-    for nth, folder in enumerate(copies(story), 1):
-        run_with_fault(folder, ["bump", "v2"], kill, nth)
+    for _ in after_each_kill(folder := story.folder, ["bump", "v2"]):
         if (folder / ".fork/staging/journal").exists():
             break
     write_files(folder, {"Dockerfile": "mine\n"})
