@@ -1,17 +1,28 @@
 """Every test runs sealed off from the user's git configuration, cache and CI."""
 
+import contextlib
 import functools
+import gc
 import os
 import subprocess
+import sys
+import tempfile
 
 import pytest
 from hypothesis import settings
 
+from tests.support import preloaded
 from tests.support.repo import Repo
 from tests.support.story import Story
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # as `fork` does for itself
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays, so no search for cycles need visit it."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,6 +41,32 @@ def sealed_session(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("FORK_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def socket_of(sealed_session):
+    @functools.cache
+    def start(program):
+        address = f"{stack.enter_context(tempfile.TemporaryDirectory())}/socket"  # must be short
+        serve = [sys.executable, "-P", preloaded.__file__, "serve", program, address]
+        server = stack.enter_context(subprocess.Popen(serve, stdout=subprocess.PIPE))
+        stack.callback(server.terminate)
+        assert server.stdout.readline()
+        return address
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def preload(socket_of, monkeypatch):
+    """Given "fork" or "pytest", gives a command line that starts it quickly."""
+
+    def use(program):
+        monkeypatch.setenv(f"PRELOADED_{program}", socket_of(program))
+        return preloaded.command(program)
+
+    return use
 
 
 @pytest.fixture

@@ -1,28 +1,12 @@
-import subprocess
-import sys
-import tempfile
-
 import pytest
 
-from tests.actions import preloaded
 from tests.actions.hub import Hub
 from tests.actions.protocol import read_outputs
 
 
-@pytest.fixture(scope="session")
-def fork_command():
-    # A socket's path must be short.
-    with tempfile.TemporaryDirectory() as folder:
-        script = [preloaded.__file__, f"{folder}/socket"]
-        with subprocess.Popen([sys.executable, "-P", *script], stdout=subprocess.PIPE) as server:
-            assert server.stdout.readline()
-            yield [sys.executable, "-IS", *script]
-            server.terminate()
-
-
 @pytest.fixture
-def hub(tmp_path, fork_command):
-    return Hub(tmp_path / "hub", fork_command)
+def hub(tmp_path, preload):
+    return Hub(tmp_path / "hub", preload("fork"))
 
 
 class Step:

@@ -4,7 +4,7 @@ import shlex
 
 from tests.audit.conftest import PATCH
 from tests.history.story import BUGGY, GUARD, LIMIT, SOURCE, back, made_by, merge, revert, switch
-from tests.project.test_imports import loaded_by
+from tests.support.cli import loaded_by
 
 REPAIR = ("if not body:", "if not body.strip():")
 CVE = "CVE-2026-1234"

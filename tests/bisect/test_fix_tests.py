@@ -9,7 +9,8 @@ from tests.gate.upstream_tests.library import BUG_IS_BACK, FIX, OLD_TESTS, PATCH
 FILE = "tests/test_half.py"
 
 
-def test_from_a_failed_gate_to_the_commit_that_undid_the_fix_and_its_test(tmp_path):
+def test_from_a_failed_gate_to_the_commit_that_undid_the_fix_and_its_test(tmp_path, preload):
+    preload("pytest")
     never = "\n\ndef test_never():\n    assert half(0)\n"
     later = BUG_IS_BACK | {FILE: OLD_TESTS}
     fork = Library(

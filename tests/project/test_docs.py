@@ -16,7 +16,7 @@ from fork.ledger.ledger import Ledger
 from fork.overlay.overlay import Overlay
 from tests.gate.upstream_tests.library import FIRST, FIX
 from tests.support.cli import fork
-from tests.support.repo import Repo
+from tests.support.repo import Repo, write_files
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
@@ -43,7 +43,7 @@ def pattern_of(shown):
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if blocks(text, "console")])
-def test_a_transcript_is_what_the_commands_print(page, tmp_path):
+def test_a_transcript_is_what_the_commands_print(page, tmp_path, preload):
     """Each page runs beside the sample upstream, in the sample overlay unless it starts its own."""
     folder, upstream = tmp_path / "fork", tmp_path / "parrot.git"
     subprocess.run([sys.executable, ROOT / "tools/sample-upstream", upstream], check=True)
@@ -54,7 +54,11 @@ def test_a_transcript_is_what_the_commands_print(page, tmp_path):
         subprocess.run(["cp", "-r", *(ROOT / name for name in names), folder], check=True)
         config = (ROOT / "fork.yaml").read_text().replace("runtime: docker", "runtime: process")
         (folder / "fork.yaml").write_text(config.replace(".sample/upstream.git", str(upstream)))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    write_files(tmp_path, {"bin/fork": f'#!/bin/sh\nexec {shlex.join(preload("fork"))} "$@"\n'})
+    (tmp_path / "bin/fork").chmod(0o755)
+    path = os.pathsep.join(
+        [f"{tmp_path}/bin", str(Path(sys.executable).parent), os.environ["PATH"]]
+    )
     env = os.environ | READER | {"PATH": path}
     for typed, shown in re.findall(r"(?m)^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", transcript):
         command = typed.replace("\n> ", "\n")

@@ -1,13 +1,15 @@
 """Imports point one way, names mean one thing, and a run loads only what it needs."""
 
 import ast
-import subprocess
-import sys
 from collections import defaultdict
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 from fork.cli.main import COMMANDS
+from tests.support.cli import loaded_by
 
 PACKAGE = Path(__file__).parents[2] / "fork"
 LAYERS = [
@@ -25,7 +27,6 @@ LAYERS = [
     {"errors", "limits", "progress", "__version__", "__init__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
-MODULES = {path.relative_to(PACKAGE): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
 TABLES = {"cli/main.py"}
 HEAVY = {
     "git",
@@ -40,6 +41,13 @@ HEAVY = {
 }
 
 
+@pytest.fixture(scope="module")
+def modules():
+    return {
+        path.relative_to(PACKAGE): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")
+    }
+
+
 def module_name(path):
     return ".".join(["fork", *path.with_suffix("").parts]).removesuffix(".__init__")
 
@@ -48,18 +56,26 @@ def part(path):
     return path.parts[0].removesuffix(".py")
 
 
+@cache
+def code_of(tree):
+    return ast.unparse(tree)
+
+
+@cache
 def imports(tree):
+    names = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            names += (f"{node.module}.{alias.name}" for alias in node.names)
+    return names
 
 
-def test_no_module_imports_from_above_or_beside_it():
+def test_no_module_imports_from_above_or_beside_it(modules):
     wrong = [
         f"{path} imports {name}"
-        for path, tree in MODULES.items()
+        for path, tree in modules.items()
         for name in imports(tree)
         if name.startswith("fork.")
         and (other := name.split(".")[1]) != part(path)
@@ -68,32 +84,32 @@ def test_no_module_imports_from_above_or_beside_it():
     assert wrong == []
 
 
-def test_only_cli_and_formats_reach_the_terminal():
+def test_only_cli_and_formats_reach_the_terminal(modules):
     printing = {
         part(path)
-        for path, tree in MODULES.items()
+        for path, tree in modules.items()
         if any(name.startswith(("rich", "typer")) for name in imports(tree))
-        or any(word in ast.unparse(tree) for word in ("sys.stdout", "sys.stderr"))
+        or any(word in code_of(tree) for word in ("sys.stdout", "sys.stderr"))
     }
     assert printing == {"cli", "formats"}
 
 
-def test_only_the_runner_starts_git():
-    starting = [str(path) for path, tree in MODULES.items() if "['git'," in ast.unparse(tree)]
+def test_only_the_runner_starts_git(modules):
+    starting = [str(path) for path, tree in modules.items() if "['git'," in code_of(tree)]
     assert starting == ["git/runner.py"]
 
 
-def test_gitpython_is_loaded_in_one_place_and_only_once_it_is_used():
+def test_gitpython_is_loaded_in_one_place_and_only_once_it_is_used(modules):
     def using(nodes):
         return any(name.partition(".")[0] == "git" for node in nodes for name in imports(node))
 
-    assert [str(path) for path, tree in MODULES.items() if using([tree])] == ["git/user/runner.py"]
-    body = MODULES[Path("git/user/runner.py")].body
+    assert [str(path) for path, tree in modules.items() if using([tree])] == ["git/user/runner.py"]
+    body = modules[Path("git/user/runner.py")].body
     assert not using(node for node in body if not isinstance(node, ast.FunctionDef))
 
 
-def test_no_modules_import_each_other():
-    names = {module_name(path): tree for path, tree in MODULES.items()}
+def test_no_modules_import_each_other(modules):
+    names = {module_name(path): tree for path, tree in modules.items()}
     graph = {
         name: {each if each in names else each.rpartition(".")[0] for each in imports(tree)}
         for name, tree in names.items()
@@ -102,32 +118,32 @@ def test_no_modules_import_each_other():
     TopologicalSorter(graph).prepare()  # raises CycleError, which lists the cycle
 
 
-def test_our_own_code_is_loaded_late_only_through_a_table():
+def test_our_own_code_is_loaded_late_only_through_a_table(modules):
     late = [
         f"{path} imports {name}"
-        for path, tree in MODULES.items()
+        for path, tree in modules.items()
         for node in tree.body
         if not isinstance(node, ast.Import | ast.ImportFrom)
         for name in imports(node)
         if name.partition(".")[0] == "fork"
     ]
     assert late == []
-    by_name = {str(path) for path, tree in MODULES.items() if "import_module" in ast.unparse(tree)}
+    by_name = {str(path) for path, tree in modules.items() if "import_module" in code_of(tree)}
     assert by_name <= TABLES
 
 
-def test_no_class_name_is_defined_twice():
+def test_no_class_name_is_defined_twice(modules):
     homes = defaultdict(list)
-    for path, tree in MODULES.items():
+    for path, tree in modules.items():
         for node in ast.walk(tree):
             if isinstance(node, ast.ClassDef):
                 homes[node.name.lstrip("_")].append(str(path))
     assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
 
 
-def test_no_type_alias_has_the_name_of_another_type():
+def test_no_type_alias_has_the_name_of_another_type(modules):
     homes = defaultdict(list)
-    for path, tree in MODULES.items():
+    for path, tree in modules.items():
         for node in tree.body:
             named = node.targets[0] if isinstance(node, ast.Assign) else node
             name = getattr(named, "id", getattr(named, "name", "")).lstrip("_")
@@ -137,22 +153,13 @@ def test_no_type_alias_has_the_name_of_another_type():
     assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
 
 
-def test_a_command_is_found_under_its_own_name():
+def test_a_command_is_found_under_its_own_name(modules):
     def entries(*folder):
-        below = (path.parts[len(folder)] for path in MODULES if path.parts[: len(folder)] == folder)
+        below = (path.parts[len(folder)] for path in modules if path.parts[: len(folder)] == folder)
         return {name.removesuffix(".py") for name in below} - {"__init__"}
 
     assert entries("cli", "commands") == COMMANDS.keys()
     assert entries("operations") <= COMMANDS.keys()
-
-
-def loaded_by(folder, *arguments):
-    script = (
-        "import sys; from fork.cli.main import run; code = run(sys.argv[1:]); "
-        "print('\\n', *sys.modules); sys.exit(code)"
-    )
-    output = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=folder)
-    return set(output.decode().splitlines()[-1].split())
 
 
 def test_a_bump_loads_no_heavy_library(story):

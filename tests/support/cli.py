@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import subprocess
 import sys
 from dataclasses import dataclass
 
@@ -39,6 +40,16 @@ def fork(folder, *arguments, expect=0):
         )
     assert expect is None or ran.code == expect, f"exit {ran.code}\n{ran.text}"
     return ran
+
+
+def loaded_by(folder, *arguments):
+    """The modules that a command imports, in a process of its own."""
+    script = (
+        "import sys; from fork.cli.main import run; code = run(sys.argv[1:]); "
+        "print('\\n', *sys.modules); sys.exit(code)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=folder)
+    return set(output.decode().splitlines()[-1].split())
 
 
 def write_overlay(folder, url, tag, patches=None, **config):

@@ -52,9 +52,9 @@ class Repo:
             env[f"GIT_{role}_NAME"] = "Test"
             env[f"GIT_{role}_EMAIL"] = "test@example.com"
             env[f"GIT_{role}_DATE"] = f"{self.clock} +0000"
-        done = subprocess.run(
-            ["git", *arguments], cwd=self.path, env=env, input=stdin, capture_output=True
-        )
+        # Or each commit, merge and fetch starts two more processes.
+        command = ["git", "-c", "maintenance.auto=false", *arguments]
+        done = subprocess.run(command, cwd=self.path, env=env, input=stdin, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout
 

@@ -1,8 +1,7 @@
 """A small library whose fix brings its test, and a fork of it that carries the fix."""
 
-import sys
-
 from tests.gate.shop import Fork
+from tests.support import preloaded
 from tests.support.cli import write_overlay
 from tests.support.repo import Repo
 
@@ -29,7 +28,8 @@ FIRST = {
 FIX = {"src/calc/halves.py": FIXED, "tests/test_half.py": OLD_TESTS + ODD}
 # History cannot see this: the fix's own lines stay as they are.
 BUG_IS_BACK = {"src/calc/__init__.py": "def half(n):\n    return n // 2\n"}
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--junitxml={junit}"]
+OPTIONS = ["-q", "-p", "no:cacheprovider", "--junitxml={junit}"]
+PYTEST = [*preloaded.command("pytest"), *OPTIONS]
 ENV = {"PYTHONPATH": "{tree}/src", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 TESTS = {"command": [*PYTEST, "{tests}"], "env": ENV}
 

@@ -9,7 +9,7 @@ import yaml
 
 from tests.gate.box import Box, images_of
 from tests.gate.engine import LABEL, docker
-from tests.gate.upstream_tests.library import BUG_IS_BACK, PATCH, PYTEST, Library
+from tests.gate.upstream_tests.library import BUG_IS_BACK, OPTIONS, PATCH, Library
 from tests.support.repo import write_files
 from tools import base_image
 
@@ -30,7 +30,7 @@ def make(tmp_path):
 
     def make(installed, pythonpath, **story):
         env = {"PYTHONPATH": f"{pythonpath}:/site", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        tests = {"command": ["python3", *PYTEST[1:], "{tests}"], "env": env}
+        tests = {"command": ["python3", "-m", "pytest", *OPTIONS, "{tests}"], "env": env}
         volumes = [f"{Path(pytest.__file__).parents[1]}:/site:ro"]
         fork = Library(
             tmp_path, add=("--path", "src"), runtime="docker", tests=tests, volumes=volumes, **story

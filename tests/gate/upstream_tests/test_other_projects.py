@@ -1,5 +1,6 @@
 """Projects that have no server: in Python with a command probe, in JavaScript, and in C."""
 
+import functools
 import shutil
 import subprocess
 import sys
@@ -40,6 +41,7 @@ def test_a_command_is_judged_by_exit_code_and_signature(
     fork("retire", expect=0 if verdict == "retirable" else 1)
 
 
+@functools.cache
 def has_junit_reporter():
     ask = ["node", "-e", 'process.exit(+!require("node:test/reporters").junit)']
     return shutil.which("node") and subprocess.run(ask, capture_output=True).returncode == 0
@@ -56,7 +58,7 @@ JS_FIX = "exports.half = (n) => (globalThis.round ?? Number)(n / 2);\n"
 JS_BUG = "exports.half = (n) => Math.floor(n / 2);\n"
 
 
-@pytest.mark.skipif(not has_junit_reporter(), reason="needs node 20.8 or later")
+@pytest.mark.skipif("not has_junit_reporter()", reason="needs node 20.8 or later")
 @pytest.mark.parametrize("is_back", [False, True])
 def test_nodes_own_runner(tmp_path, is_back):
     reporter = ["--test-reporter=junit", "--test-reporter-destination={junit}"]
@@ -80,7 +82,7 @@ def test_nodes_own_runner(tmp_path, is_back):
     assert row["cases"] == ["odd::test::halves"]
 
 
-@pytest.mark.skipif(not has_junit_reporter(), reason="needs node 20.8 or later")
+@pytest.mark.skipif("not has_junit_reporter()", reason="needs node 20.8 or later")
 def test_a_case_of_the_same_name_in_another_file_does_not_stand_in(tmp_path):
     case = JS_TESTS.partition("describe(")[0] + 'it("halves", () => assert.equal(%s));\n'
     seeing = 'require("../lib/old.js");\n' + case % "half(3), 1.5"

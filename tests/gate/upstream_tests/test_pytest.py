@@ -15,6 +15,7 @@ from tests.gate.upstream_tests.library import (
     FIXED,
     ODD,
     OLD_TESTS,
+    OPTIONS,
     PATCH,
     PYTEST,
     TESTS,
@@ -38,7 +39,8 @@ def proposed(tmp_path):
 @pytest.mark.libraries
 @pytest.mark.parametrize("add", [(), ("--path", "src")])
 def test_from_add_to_retired_with_no_probe_written(tmp_path, add):
-    fork = Library(tmp_path, add=add)
+    tests = TESTS | {"command": [sys.executable, "-m", "pytest", *OPTIONS, "{tests}"]}
+    fork = Library(tmp_path, add=add, tests=tests)
     first = fork.gate()
     assert (first.verdicts, first.json["patches"][0]["cases"]) == ({PATCH: "required"}, [CASE])
     assert list(first.requests("candidate")) == [f"tests:{PATCH}"]
@@ -296,7 +298,7 @@ def test_a_servers_candidate_still_needs_traffic(proposed):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"tests": {"command": PYTEST[:3]}}, "must write JUnit XML to {junit}"),
+        ({"tests": {"command": ["pytest"]}}, "must write JUnit XML to {junit}"),
         ({"probes": [general_probe()]}, "general needs a server"),
         ({"probes": [{"name": "tests:x", "command": ["true"]}]}, "are for upstream's tests"),
         ({"incremental": True}, "has no build to speed up"),

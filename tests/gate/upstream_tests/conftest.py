@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def quick_pytest(preload):
+    preload("pytest")
