@@ -45,7 +45,7 @@ _PANELS = {
     "Bump": {
         "bump": "Move the pins, refresh what is carried, and propose retirements.",
         "gate": "Test builds with and without each patch, and write a receipt.",
-        "retire": "Remove the proposals that both history and the gate release.",
+        "retire": "Remove the proposals that both history and the gate let go.",
         "promote": "Publish the very image that passed the gate.",
         "restore": (
             "Cancel a proposal, or bring back a retired or dropped patch, merged onto the pin."

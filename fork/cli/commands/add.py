@@ -45,7 +45,7 @@ def run(
     ] = False,
     update: Annotated[
         str | None,
-        typer.Option(metavar="PATCH", help="Cut this patch again, from its own ref or REF."),
+        typer.Option(metavar="PATCH", help="Make this patch again, from its own ref or REF."),
     ] = None,
     discard_edits: Annotated[
         bool, typer.Option("--discard-edits", help="With --update: give up your own changes to it.")

@@ -50,7 +50,7 @@ def run(
         ),
     ] = None,
     join: Annotated[
-        bool, typer.Option("--join", help="Make one receipt of the results in `--out`.")
+        bool, typer.Option("--join", help="Make one receipt from what `--out` wrote.")
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run again the arms that an interrupted gate finished.")
