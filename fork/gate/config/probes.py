@@ -20,6 +20,8 @@ from fork.overlay.overlay import Overlay
 
 @dataclass(frozen=True)
 class ReadyProbe:
+    """A probe of fork.yaml with its files read and its launch worked out."""
+
     prepared: Prepared
     launch: Launch
     named: list[str]  # the patches in its `guards`

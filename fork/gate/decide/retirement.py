@@ -33,6 +33,8 @@ class GateAnswer(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """The three facts of the rule, for one patch. `exit` applies it."""
+
     name: str
     finding: Finding
     traffic: GateAnswer

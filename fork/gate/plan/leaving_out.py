@@ -26,6 +26,8 @@ from fork.overlay.config.workarounds import Workaround
 
 
 class Lacking(NamedTuple):
+    """A build without one patch or workaround, and the gate that launches it."""
+
     gate: GateConfig
     spec: BuildSpec
     dependents: list[str]  # the later patches that cannot apply without it, and so go too

@@ -42,6 +42,8 @@ class ArmPair:
 
 @dataclass
 class Plan:
+    """The arms that a gate runs, and for each patch the pair of them that judges it."""
+
     tests: UpstreamTests
     arms: dict[str, Arm] = field(default_factory=dict)
     pairs: dict[str, ArmPair] = field(default_factory=dict)

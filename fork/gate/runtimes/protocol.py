@@ -34,6 +34,8 @@ class Unprepared(ForkError):
 
 
 class Built(NamedTuple):
+    """An arm's finished build, and what was verified of it."""
+
     artifact: str  # an image's id, or a tree's
     content: str  # the same for every rebuild from the same sources
     tree: Path | None = None
@@ -44,6 +46,8 @@ class Built(NamedTuple):
 
 
 class Unread(NamedTuple):
+    """What a server never loaded of its arm's tree, so that a pass says nothing of it."""
+
     paths: Sequence[str] = ()
     patches: Sequence[str] = ()
     whole_tree: bool = False
@@ -78,6 +82,8 @@ class JobResult(NamedTuple):
 
 
 class Server(Protocol):
+    """A started server of one arm."""
+
     is_proxied: bool  # then its port takes connections before the server itself does
     own_port: int  # the one that it should listen on, behind any proxy
 
@@ -112,7 +118,7 @@ class Launcher(Protocol):
         """A fresh server, which is gone afterwards."""
 
     def run(self, arm: Arm, built: Built, job: Job, output: IO[bytes]) -> JobResult:
-        """The build is afterwards without the job's files, and nothing of the job is running."""
+        """Runs a job to its end. Afterwards its files are gone, and nothing of it is running."""
 
 
 class Runtime(Builder, Launcher, Protocol):
@@ -120,7 +126,7 @@ class Runtime(Builder, Launcher, Protocol):
 
     @staticmethod
     def problems(overlay: Overlay, gate: Gate) -> Iterator[BadInput]:
-        """What in fork.yaml keeps it from working. Needs no engine and no secret."""
+        """What in fork.yaml keeps this runtime from working. Needs no engine and no secret."""
 
     def close(self) -> None:
         """Remove whatever of this run is left. Servers may still be in use by other threads."""
