@@ -14,6 +14,7 @@ from fork.git.user.patch_branch import import_commits
 from fork.git.user.repo import DEEPEN
 from fork.git.user.runner import UserGit
 from fork.ledger.branches import taken_branches
+from fork.ledger.patch_log import patch_logs
 from fork.patching.header import names_in
 from fork.patching.model import Patch
 from fork.series.branch.clone import ForkClone, built_on, listed
@@ -40,6 +41,7 @@ class WrittenBranch(NamedTuple):
     kept: str | None  # a ref to the replaced commits, unless the overlay can write them again
     strangers: list[str]  # patches that the branch had, and this overlay never did
     push: PushTarget | None
+    regressed: list[str]  # retired patches that the ledger knows to be needed again
 
 
 def write_branch(context: Context, name: str, folder: Path) -> WrittenBranch:
@@ -79,7 +81,11 @@ def write_branch(context: Context, name: str, folder: Path) -> WrittenBranch:
     retiring = [entry.name for entry in overlay.series.retiring]
     push = _push_target(clone, name, head, tracking, branches)
     pairs = list(zip(patches, oids, strict=True))
-    return WrittenBranch(tag, pin, head, previous, pairs, retiring, kept, strangers, push)
+    logs = patch_logs(overlay, context.ledger.events).values()
+    regressed = [log.name for log in logs if log.regression and log.kind == "patch"]
+    return WrittenBranch(
+        tag, pin, head, previous, pairs, retiring, kept, strangers, push, regressed
+    )
 
 
 def _require_free_name(git: UserGit, name: str, branches: dict[str, str]) -> None:

@@ -56,6 +56,13 @@ def test_what_a_bump_found_comes_first(undone):
     assert "regressed at v3, retired at v2" in rows[0]
 
 
+def test_a_branch_that_lacks_its_fix_says_so(undone, upstream):
+    upstream.commit("Start", {"a.py": "a\n"}, tag="v3")
+    write_overlay(undone, upstream.path, "v3")
+    ran = fork(undone, "branch", "ours", "--repo", upstream.path, "--json")
+    assert ran.json["regressed"] == [OLD] and "before you push" in ran.err
+
+
 @pytest.mark.parametrize(
     ("event", "stays"),
     [

@@ -22,6 +22,10 @@ def run(
     rows = [(patch.name, oid[:12], patch.subject) for patch, oid in done.commits]
     blocks: list[Block] = [Table(("patch", "commit", "title"), rows)] if rows else []
     blocks += [Notice("note", f"{each} is retiring, so it has no commit") for each in done.retiring]
+    if done.regressed:
+        message = f"{name} lacks the fix of a retired patch, which has regressed in {done.tag}"
+        hint = "before you push, `fork restore` or `fork drop` it, and write the branch again"
+        blocks.append(Notice("warning", message, hint, details=done.regressed))
     if done.strangers:
         message = f"{name} had patches that this overlay never had, and a push would remove them"
         hint = "if a colleague added them, pull the overlay and write the branch again"
@@ -42,6 +46,7 @@ def run(
             "changed": changed,
             "kept": done.kept,
             "strangers": done.strangers,
+            "regressed": done.regressed,
             "patches": [{"name": patch.name, "commit": oid} for patch, oid in done.commits],
         },
         next=_push(done, name, repo),
