@@ -20,6 +20,12 @@ settings.load_profile("seeded")
 gc.set_threshold(200_000)  # as `fork` does for itself
 
 
+def pytest_collection_modifyitems(items):
+    """Docker's tests go first, from the longest. So one worker takes most of them, and builds each
+    layer once, and none of them is left to run alone at the end."""
+    items.sort(key=lambda item: (not item.get_closest_marker("docker"), "demo" not in item.name))
+
+
 def pytest_collection_finish():
     """What is loaded by now stays, so no search for cycles need visit it."""
     gc.freeze()
