@@ -12,9 +12,11 @@ from tests.support.repo import contents, write_files
 CONTROLS = ["control-v1", "control-v1-minus-0001-price"]
 SHOP = [sys.executable, "-S", "-m", "shop", "{port}"]
 ASK = """\
-import sys, urllib.request as r
+import socket, sys
 from helper import PATH
-sys.exit(r.build_opener(r.ProxyHandler({})).open(sys.argv[1] + PATH).read() not in (b"3", b"ok"))
+server = socket.create_connection(("127.0.0.1", int(sys.argv[1].rpartition(":")[2])))
+server.sendall(f"GET {PATH} HTTP/1.0\\r\\n\\r\\n".encode())
+sys.exit(server.makefile().read().split()[-1] not in ("3", "ok"))
 """
 
 

@@ -21,7 +21,7 @@ OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_a_bump(story, tmp_path, origin):
     project = Repo(tmp_path / "project")
-    shutil.copytree(ROOT / "fork", project.path / "fork")
+    shutil.copytree(ROOT / "fork", project.path / "fork", ignore=shutil.ignore_patterns("*.pyc"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, project.path)
     project.commit("The project")
@@ -31,8 +31,8 @@ def test_an_installed_copy_runs_a_bump(story, tmp_path, origin):
 
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
-    install = ["--python", home / "bin/python", "install", *OFFLINE, *(tmp_path / "dist").iterdir()]
-    subprocess.run([*PIP, *install], check=True)
+    install = ["--python", home / "bin/python", "install", "--no-compile", *OFFLINE]
+    subprocess.run([*PIP, *install, *(tmp_path / "dist").iterdir()], check=True)
     # The libraries come from our environment. Its link to the checkout is a .pth, and does not.
     [packages] = home.glob("lib/*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))

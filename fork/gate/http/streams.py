@@ -19,7 +19,7 @@ _OBJECT_LINE = re.compile(r"(?<![^\r\n\0\ufeff])[\x1e \t]*(error: ?)?(\{[^\r\n\0
 _JSON_STRING = re.compile(r'"(?:\\.|[^"\\])*+"')
 # As an event's name, `type` or `object`. The dotted ones are OpenAI's Responses and Assistants.
 _ERROR_NAMES = ("error", "response.error", "response.failed", "thread.run.failed")
-_MAY_HOLD_AN_ERROR = re.compile("error|failed|abort", re.IGNORECASE)  # saves parsing most streams
+_ERROR_WORDS = ("error", "failed", "abort")  # a stream without them need not be parsed
 GAVE_UP = ("error", "abort")  # as a finish_reason
 
 
@@ -69,8 +69,9 @@ def require_no_error(
 def stream_errors(text: str, content_type: str | None) -> Iterator[StreamError]:
     """The errors in server-sent events or JSON Lines. Any other body has none."""
     label, text = (content_type or "").lower(), text.removeprefix("\ufeff")
+    lowered = text.lower()
     # YAML too may start with `data:`.
-    if "yaml" in label or not _MAY_HOLD_AN_ERROR.search(text):
+    if "yaml" in label or not any(word in lowered for word in _ERROR_WORDS):
         return
     if "text/event-stream" in label or _STARTS_WITH_AN_EVENT.match(text):
         for event in read_events(text):
