@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from fork.context import Context
-from fork.operations.gate import standing_receipt
+from fork.operations.gate import covering_receipt
 from tests.gate.shop import MAIN, general_probe
 from tests.gate.upstream_tests.library import (
     BUG_IS_BACK,
@@ -267,12 +267,12 @@ def test_a_carried_patch_whose_cases_are_skipped_ships_unjudged_on_another_pass(
     skipped = FIX[FILE] + "\n\npytestmark = pytest.mark.skip\n"
     fork = Library(tmp_path, fix=FIX | {FILE: skipped}, leave_out=leave_out, env=ENV)
     assert fork.verdict(expect=3)[0] == "inconclusive"
-    assert standing_receipt(Context(fork.root)).refusal
+    assert covering_receipt(Context(fork.root)).refusal
     fork.configure(
         probes=[{"name": "runs", "repeat": 1, "command": [sys.executable, "-Sc", "import calc"]}]
     )
     fork.gate()
-    receipt = standing_receipt(Context(fork.root))
+    receipt = covering_receipt(Context(fork.root))
     assert receipt.passed and "was skipped" in receipt.unjudged[PATCH]
 
 
