@@ -62,5 +62,10 @@ def test_a_commit_that_only_deletes_a_file_is_found_and_nothing_is_left(history,
     assert {(each["release"], *each["carried"]) for each in ran.json["tried"]} == {("v1", NAME)}
     assert leftovers(release) == before
 
+    fork.edit("Dockerfile", 'ENTRYPOINT ["python3", "-S", "-m", "shop"]', 'CMD ["sh"]')
+    fork.configure(command=["python3", "-S", "-m", "shop", "{port}"])
+    ends = f"{history.rounding}^", history.rounding
+    assert fork("bisect", "price", *ends, "--json").json["commit"] == history.rounding
+
     fork.edit("fork.yaml", "installed:\n    shop/: /app/shop/", "installed: {}")
     fork.refuses("bisect", "price", "v1", "v2", saying="needs `image.installed`", expect=2)

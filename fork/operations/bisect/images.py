@@ -86,9 +86,12 @@ class CommitImages:
 
     def _commit(self, image: str, gone: list[str], archive: bytes, name: str) -> str:
         api, config = self._engine.api, (self._engine.image(image) or {})["Config"]
-        remove = ["rm", "-rf", "--", *gone]
+        # A commit can replace the container's entrypoint, but cannot take it away.
+        start = {
+            "entrypoint" if config.get("Entrypoint") else "command": ["rm", "-rf", "--", *gone]
+        }
         with (
-            self._engine.container(self._run, image, entrypoint=remove, user="0") as container,
+            self._engine.container(self._run, image, user="0", **start) as container,
             asking("lay the commit's files over the image"),
         ):
             if gone:
