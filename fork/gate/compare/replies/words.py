@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from fork.gate.compare.replies.findings import (
@@ -53,10 +53,14 @@ class TextComparer(NamedTuple):
         """Whether they are the same words in another order. If so, the rest is compared."""
         if len(new) > _MOST_SPLIT or _BINARY.search(new):
             return False
-        for split in (_PIECE, _TOKEN):
-            *old_tokens, tokens = (split.findall(text) for text in (*olds, new))
-            if found := reordering(old_tokens, tokens):
-                break
+        # The lines that differ are tried first, since splitting a whole page is slow.
+        rows = zip_longest(*(text.split("\n") for text in (*olds, new)), fillvalue="")
+        parts = [*map("\n".join, zip(*(row for row in rows if not _alike(row)), strict=True))]
+        for split in (_PIECE, _TOKEN) if parts else ():
+            if reordering([*map(split.findall, parts[:-1])], split.findall(parts[-1])):
+                *old_tokens, tokens = (split.findall(text) for text in (*olds, new))
+                if found := reordering(old_tokens, tokens):
+                    break
         else:
             return False
         if found.is_shuffled:
