@@ -23,12 +23,20 @@ OFFLINE = (
     *("--artifact-server-addr=127.0.0.1", "--cache-server-addr=127.0.0.1"),
     *(f"--local-repository={action}={folder}" for action, folder in STAND_INS.items()),
 )
+# act may drop the last output of a step that fails, so a copy of that is kept.
+_BASH = """#!/bin/sh
+output=$({bash} "$@" 2>&1)
+code=$?
+[ -z "$output" ] || printf '%s\\n' "$output"
+[ $code = 0 ] || printf '%s\\n' "$output" >>"$FAILED_STEPS"
+exit $code
+"""
 
 
 class Run:
     """`results` has each job that was not skipped."""
 
-    def __init__(self, done):
+    def __init__(self, done, failed_steps):
         self.failed, self.results, self.log = done.returncode != 0, {}, ""
         for line in done.stdout.splitlines():
             entry = json.loads(line) if line.startswith("{") else {"msg": line}
@@ -36,6 +44,7 @@ class Run:
                 self.log += entry["msg"].rstrip("\n") + "\n"
             if entry.get("jobResult") not in (None, "skipped"):
                 self.results[entry["jobID"]] = entry["jobResult"]
+        self.log += failed_steps
 
 
 def act(text, folder, event, *, env, github, inputs, settings, job=None):
@@ -47,8 +56,11 @@ def act(text, folder, event, *, env, github, inputs, settings, job=None):
     files = {
         "workflow.yml": yaml.safe_dump(workflow, sort_keys=False, width=1000),
         "event.json": json.dumps({"inputs": inputs}),
+        "bin/bash": _BASH.format(bash=shutil.which("bash")),
+        "failed-steps": "",
     }
     write_files(folder, files)
+    (folder / "bin/bash").chmod(0o755)
     command = ["act", event, "--json", "--workflows=workflow.yml", "--eventpath=event.json"]
     command += [*OFFLINE, "--concurrent-jobs=1", *([f"--job={job}"] if job else [])]
     secrets = {"GITHUB_TOKEN": "the-run's-own"} | settings["secrets"]  # or act would ask `gh`
@@ -57,10 +69,10 @@ def act(text, folder, event, *, env, github, inputs, settings, job=None):
     own = dict.fromkeys(("XDG_CACHE_HOME", "XDG_CONFIG_HOME"), folder / "act")
     own |= {"ACT_DISABLE_VERSION_CHECK": "1", "ARTIFACTS": folder / "artifacts"}
     own |= {"GOGC": "off", "GOMAXPROCS": "1"}  # a run is short, and mostly waits
+    own |= {"PATH": f"{folder}/bin:{env['PATH']}", "FAILED_STEPS": folder / "failed-steps"}
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return Run(
-        subprocess.run(command, cwd=folder, env=os.environ | env | own, text=True, **streams)
-    )
+    done = subprocess.run(command, cwd=folder, env=os.environ | env | own, text=True, **streams)
+    return Run(done, (folder / "failed-steps").read_text())
 
 
 def _with_what_act_lacks(text):
