@@ -272,3 +272,16 @@ def test_a_patch_to_a_file_of_an_older_name_is_not_judged_by_its_tests(project):
         "assert works()\n", path="tests/test_app.py"
     )
     assert state(project, commit, carried=carried) == ("reverted", undo)
+
+
+def test_a_reland_does_not_outlast_the_merge_that_drops_it(project):
+    commit = fix(project)
+    project.git("switch", "-qc", "topic")
+    undo = change(project, "Tidy the handlers", back(GUARD), back(LIMIT))
+    change(project, "Guard them again", GUARD, LIMIT)
+    switch(project, "main")
+    project.git("merge", "-q", "--no-ff", "--no-commit", "topic")
+    project.commit("Merge", {SOURCE: BUGGY})
+    assert state(project, commit) == ("reverted", undo)
+    again = change(project, "Once more", GUARD, LIMIT)
+    assert state(project, commit) == ("relanded", again)

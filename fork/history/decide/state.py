@@ -97,14 +97,15 @@ def _follow_reverts(
 ) -> FixState:
     """Update `state` with the reverts after `landing`, their relands, and the reverts of those."""
     state.weight = sum(hunk.weight for hunk in hunks)
-    waiting = RevertFinder(index, names, hunks, tip).reverts(hunks, landing.oid)
+    first = RevertFinder(index, names, hunks, tip).reverts(hunks, landing.oid)
+    waiting = [(revert, [landing.oid]) for revert in first]
     lasting = []
     partial_relands: list[Pick] = []
     while waiting:
-        revert = waiting.pop(0)
+        revert, landings = waiting.pop(0)
         state.reverts.append(revert)
         names_now = names | names_of([revert.commit])
-        reland = _reland(index, revert, names_now, tip)
+        reland = _reland(index, revert, landings, names_now, tip)
         if not (reland and reland.is_whole):
             lasting.append(revert)
             partial_relands += [reland] if reland else []
@@ -112,7 +113,8 @@ def _follow_reverts(
         state.relands.append(reland)
         names |= names_of([reland.commit])
         again = RevertFinder(index, names, hunks, tip)
-        waiting += again.reverts(_as_landed(index, reland), reland.commit.oid)
+        later = again.reverts(_as_landed(index, reland), reland.commit.oid)
+        waiting += [(each, [*landings, reland.commit.oid]) for each in later]
     if lasting:
         state.relands += partial_relands
         is_all = not partial_relands and _is_all_undone(index, hunks, lasting)
@@ -136,15 +138,23 @@ def _is_all_undone(index: CommitIndex, hunks: list[TrackedChange], reverts: list
     return undone >= _FULL_REVERT_SHARE * (undone + left)
 
 
-def _reland(index: CommitIndex, revert: Revert, names: CommitNames, tip: str) -> Pick | None:
+def _reland(
+    index: CommitIndex, revert: Revert, landings: list[str], names: CommitNames, tip: str
+) -> Pick | None:
     """The commit that restores what a revert took out. Failing that, one that cites the fix and
-    restores a part which `tip` still has."""
+    restores a part which `tip` still has.
+
+    The fix was lost after each of `landings`, so nothing that they hold restores it. Behind a merge
+    the commit that is blamed may be older than they are.
+    """
     paths = {hunk.path for hunk in revert.hunks}
     paths |= {index.locate(tip, path) for path in paths}
     later = [
         commit
         for commit in candidates(index, paths, names, tip)
-        if commit != revert.commit and index.graph.contains(commit.oid, revert.commit.oid)
+        if commit != revert.commit
+        and index.graph.contains(commit.oid, revert.commit.oid)
+        and not any(index.graph.contains(landing, commit.oid) for landing in landings)
     ]
     part = None
     for pick in find_picks(index, revert.hunks, names, later):
