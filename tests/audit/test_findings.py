@@ -57,6 +57,16 @@ def test_the_fix_is_followed_through_upkeep_which_is_no_finding(ours):
     assert ours.findings() == [("followup", repair)]
 
 
+def test_in_a_list_of_dependencies_only_the_fixs_own_line_counts(ours):
+    path = "requirements/base.txt"
+    ours.upstream.commit("Pin", {path: "anyio==1.0\nidna==2.0\nyarl==3.0\n"}, tag="v1.1.0")
+    ours.fix = ours.change("Bump idna", ("idna==2.0", "idna==2.1"), path=path)
+    ours.change("Bump yarl", ("yarl==3.0", "yarl==3.1"), path=path)
+    again = ours.change("Take idna's repair", ("idna==2.1", "idna==2.1.1"), path=path)
+    ours.carry(tag="v1.1.0")
+    assert ours.findings() == [("followup", again)]
+
+
 def test_a_follow_up_is_found_behind_merges_and_not_once_it_is_taken_back(ours):
     upstream = ours.upstream
     mistake = ours.change("Be stricter", ("not body:", "len(body) < 9:"))

@@ -15,6 +15,15 @@ _UPKEEP = re.compile(
     re.IGNORECASE,
 )
 _REPAIR = re.compile(r"fix|bug|regress|crash|leak|overflow|\bcorrect|secur|\bCVE-", re.IGNORECASE)
+_DEPENDENCY_LIST = re.compile(
+    r"(?:^|/)(?:(?:requirements|constraints)[^/]*(?:/[^/]+)?\.(?:txt|in)|go\.(?:mod|sum)"
+    r"|[^/]+[.-]lock(?:\.json|\.yaml)?)$"
+)
+
+
+def has_unrelated_neighbours(path: str) -> bool:
+    """Whether it lists dependencies, where the line beside one is about another."""
+    return bool(_DEPENDENCY_LIST.search(path))
 
 
 def most_lines(subject: str, distance: int, days: float, depth: int) -> int:

@@ -12,6 +12,7 @@ from fork.git.commits import Change, Commit, CommitChanges
 from fork.git.files import TreeEntry
 from fork.history.audit.cosmetic import Code, Replacement
 from fork.history.audit.edits import MOST_FILES_READ, EditReader
+from fork.history.audit.limits import has_unrelated_neighbours
 from fork.history.content.file_versions import is_telling
 from fork.history.content.fix import rank, rename_candidates
 from fork.history.index.commits import CommitIndex
@@ -55,6 +56,8 @@ class Trail:
         found: dict[str, LineTouch] = {}
         while waiting:
             for touch in self._follow(waiting.pop(), waiting):
+                if touch.distance and has_unrelated_neighbours(touch.path):
+                    continue
                 if touch.distance <= found.get(touch.commit.oid, touch).distance:
                     found[touch.commit.oid] = touch
         return [found[commit.oid] for commit in self._index.graph.in_order(found)]
