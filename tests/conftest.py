@@ -21,9 +21,14 @@ gc.set_threshold(200_000)  # as `fork` does for itself
 
 
 def pytest_collection_modifyitems(items):
-    """Docker's tests go first, from the longest. So one worker takes most of them, and builds each
-    layer once, and none of them is left to run alone at the end."""
-    items.sort(key=lambda item: (not item.get_closest_marker("docker"), "demo" not in item.name))
+    """Docker's tests go first, so that one worker takes most of them and builds each layer once.
+    The two longest lead, or they might be left to run alone at the end."""
+
+    def place(item):
+        is_long = item.path.name in ("test_demo.py", "test_inside.py")
+        return (0 if is_long else 1) if item.get_closest_marker("docker") else 2
+
+    items.sort(key=place)
 
 
 def pytest_collection_finish():

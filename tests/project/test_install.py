@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.repo import Repo
+from tests.support.repo import Repo, contents
 from tests.support.story import source
 
 ROOT = Path(__file__).parents[2]
@@ -18,15 +18,15 @@ OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 
 
 @pytest.mark.libraries
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_a_bump(story, tmp_path, origin):
+def test_an_installed_copy_runs_a_bump(story, tmp_path):
     project = Repo(tmp_path / "project")
     shutil.copytree(ROOT / "fork", project.path / "fork", ignore=shutil.ignore_patterns("*.pyc"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, project.path)
     project.commit("The project")
-    built_from = project.path if origin == "wheel" else f"git+{project.url}"
-    subprocess.run([*PIP, "wheel", *OFFLINE, "-w", tmp_path / "dist", built_from], check=True)
+    for name, origin in {"dist": project.path, "git": f"git+{project.url}"}.items():
+        subprocess.run([*PIP, "wheel", *OFFLINE, "-w", tmp_path / name, origin], check=True)
+    assert contents(tmp_path / "dist") == contents(tmp_path / "git")
     shutil.rmtree(project.path)
 
     home = tmp_path / "venv"

@@ -34,6 +34,8 @@ def load_fork():
     for module in pkgutil.walk_packages(fork.__path__, "fork."):
         if module.name != "fork.__main__":
             __import__(module.name)
+    for name in ("jinja2", "rich.console", "rich.table"):  # fork loads these on first use
+        __import__(name)
     return fork.cli.main.main
 
 

@@ -37,10 +37,12 @@ def proposed(tmp_path):
 
 
 @pytest.mark.libraries
-@pytest.mark.parametrize("add", [(), ("--path", "src")])
-def test_from_add_to_retired_with_no_probe_written(tmp_path, add):
-    tests = TESTS | {"command": [sys.executable, "-m", "pytest", *OPTIONS, "{tests}"]}
-    fork = Library(tmp_path, add=add, tests=tests)
+@pytest.mark.parametrize(
+    ("add", "runner"),
+    [((), [sys.executable, "-m", "pytest", *OPTIONS]), (("--path", "src"), PYTEST)],
+)
+def test_from_add_to_retired_with_no_probe_written(tmp_path, add, runner):
+    fork = Library(tmp_path, add=add, tests=TESTS | {"command": [*runner, "{tests}"]})
     first = fork.gate()
     assert (first.verdicts, first.json["patches"][0]["cases"]) == ({PATCH: "required"}, [CASE])
     assert list(first.requests("candidate")) == [f"tests:{PATCH}"]
