@@ -31,11 +31,6 @@ def pytest_collection_modifyitems(items):
     items.sort(key=place)
 
 
-def pytest_collection_finish():
-    """What is loaded by now stays, so no search for cycles need visit it."""
-    gc.freeze()
-
-
 @pytest.fixture(scope="session", autouse=True)
 def sealed_session(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
