@@ -196,6 +196,8 @@ def rechecked(*requests):
         # Only c and d are a set, as with a tie in a sorted list.
         ("abcd abcd bacd abdc", {"order"}),
         ("abcd abdc bacd abdc", {"order"}),
+        # Two ties, which change places with each other.
+        ("abcd abcd cdab bacd abdc", {"order"}),
         # A boot that goes wrong shows nothing of the order.
         ("ab ab ba a xy", {"order"}),
     ],
@@ -211,6 +213,17 @@ def test_more_boots_excuse_no_other_change_and_no_other_request():
     assert rechecked(["a+b", "a+b", "b+a", "b+a"]) == set()
     shuffled, reversed_ = ["a b", "b a", "a b"], ["c d", "c d", "d c", "c d"]
     assert rechecked(*[shuffled] * 9, reversed_) == {"order"}
+
+
+def test_items_in_any_order_must_keep_their_values():
+    one, other, swapped = "ann 1\nbob 2", "bob 2\nann 1", "ann 2\nbob 1"
+    assert fields([[one, other, swapped]]) == {"body": "order"}
+    assert rechecked([one, other, swapped, other]) == {"order"}
+    assert rechecked([one, one, swapped, other]) == {"order"}
+    # Only the last line lacks a comma, and the first two boots happen to agree on which it is.
+    assert rechecked(["a,\nb,\nc", "b,\na,\nc", "c,\nb,\na", "b,\nc,\na"]) == set()
+    assert rechecked(["1.5, 2.7", "2.7, 1.5", "1.7, 2.5"]) == {"changed"}
+    assert rechecked(["2020-01-02", "2020-01-02", "2020-02-01"]) == {"changed"}
 
 
 def test_ignore_takes_a_field_out_of_json_and_of_events():

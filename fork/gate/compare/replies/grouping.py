@@ -125,7 +125,7 @@ class FindingGroups:
         found: dict[str, Difference] = {}
         by_count = sorted(self._deviating.items(), key=lambda each: -each[1].example.count)
         # A mere order last, or it would stand for another change of the same field.
-        for group, deviating in sorted(by_count, key=lambda each: each[0].aspect == ORDER):
+        for group, deviating in sorted(by_count, key=lambda each: each[1].example.kind == "order"):
             if self._is_real(group):
                 found.setdefault(deviating.example.name, deviating.example)
         return sorted(found.values(), key=lambda each: -each.count)

@@ -17,6 +17,7 @@ class Reordering(NamedTuple):
     in_first_order: list[str]
     is_shuffled: bool  # the baseline's own differ in order
     moved: frozenset[int]
+    tears_lines: bool  # the candidate moves words within or between lines, as the baseline does not
 
 
 def moved_places(olds: Sequence[Sequence[str]], new: Sequence[str]) -> frozenset[int]:
@@ -26,15 +27,16 @@ def moved_places(olds: Sequence[Sequence[str]], new: Sequence[str]) -> frozenset
 
 
 def _stirred(first: Sequence[str], other: Sequence[str]) -> Iterator[int]:
-    """Each place from the first that differs, until both have had the same items again."""
+    """Each place past which some item has moved. Two ties side by side thus stay apart."""
     owed: Counter[str] = Counter()
     for place, (mine, theirs) in enumerate(zip(first, other, strict=True)):
-        if owed or mine != theirs:
-            yield place
+        if mine != theirs:
             for item, step in ((mine, 1), (theirs, -1)):
                 owed[item] += step
                 if not owed[item]:
                     del owed[item]
+        if owed:
+            yield place
 
 
 def reordering(olds: Sequence[Sequence[str]], new: Sequence[str]) -> Reordering | None:
@@ -49,8 +51,12 @@ def reordering(olds: Sequence[Sequence[str]], new: Sequence[str]) -> Reordering 
     if len({tuple(sorted(each)) for each in kept}) > 1:
         return None
     is_shuffled, moved = len(ids) < len(varying), moved_places(kept[:-1], kept[-1])
+    *old_lines, lines = (sorted("".join(each).split("\n")) for each in kept)
+    if tears_lines := lines != old_lines[0] and all(each == old_lines[0] for each in old_lines):
+        # One place past the end, which a boot that moves only whole lines cannot excuse.
+        moved = frozenset((*_stirred(kept[0], kept[-1]), len(first)))
     texts = ["".join((each if n in ids else first)[n] for n in range(len(first))) for each in every]
-    return Reordering(texts, is_shuffled, moved) if is_shuffled or moved else None
+    return Reordering(texts, is_shuffled, moved, tears_lines) if is_shuffled or moved else None
 
 
 def excuse_moves(found: Findings, rechecks: Iterable[Findings]) -> None:

@@ -21,7 +21,8 @@ from fork.limits import MIB
 # A word is wide enough for a whole UUID, number, time or piece of base64.
 _WORD = re.compile(r"(?:[\w+/.%~-]|(?<=\d):(?=\d))+(?:=++(?![\w+/.%~-]))?", re.ASCII)
 _TOKEN = re.compile(rf"{_WORD.pattern}|.", re.ASCII | re.DOTALL)
-_PIECE = re.compile(r"\w+|.", re.DOTALL)  # finer, for items as in `a/b` and `a, b.`
+# Finer, for items as in `a/b` and `a, b.`; but a number, a date or a time stays whole.
+_PIECE = re.compile(r"\w+(?:(?<=\d)[.:/-]\d\w*)*|.", re.DOTALL)
 # The names around an id, as in `req-1f3a` and `/users/17/photo.png`. Two ids share no such thing.
 _NAMED_START = re.compile(r".*[A-Za-z]{2}[/._-]")
 _NAMED_END = re.compile(r"[/._-][A-Za-z]{2}.*")
@@ -31,6 +32,7 @@ _BYTES_BY_CHANCE = 4  # at the edge of some random bytes
 _MOST_ALIGNED = 20_000  # tokens: aligning them takes quadratic time
 _MOST_SPLIT = 4 * MIB
 WHOLE = Aspect("value")
+_WORDS_AMONG_LINES = Aspect("order", "words")  # lines that come in any order do not excuse it
 
 Tokens = list[str]
 # Tokens that must come in a row, where None is any word. Anything may come between two of these.
@@ -69,7 +71,10 @@ class TextComparer(NamedTuple):
             shown = _excerpts(old_tokens[0], min(found.moved), tokens, min(found.moved))
             # The places of one way to split are not those of the other.
             moved = frozenset(place if split is _PIECE else ~place for place in found.moved)
-            self.found.deviations.append(Deviation(self.where, "order", *shown, ORDER, None, moved))
+            aspect = _WORDS_AMONG_LINES if found.tears_lines and found.is_shuffled else ORDER
+            self.found.deviations.append(
+                Deviation(self.where, "order", *shown, aspect, None, moved)
+            )
         self._by_line(found.in_first_order[:-1], found.in_first_order[-1])
         return True
 
