@@ -19,9 +19,9 @@ from fork.overlay.config.workarounds import Lines
 
 _NO_LAUNCH = launch_of(Gate(), None, "")
 _NOT_LAUNCHED = ("restart", "ports", "logging", "pull_policy", "develop")  # see `isolation`
-_COMMENT = re.compile(
-    r"\s*(?:$|//|#(?![!\[]|\s*(?:define|undef|include|pragma|ifn?def|endif)\b|if |el))"
-)
+# With no space after the mark it may be a setting, as `#define`, `#SBATCH` and npm's `//host/` are.
+_COMMENT = re.compile(r"\s*(?:$|(?://|#)+(?:$|\s)(?!\s*(?:define|undef|include|pragma|ifn?def)\b))")
+_TEXT_FILE = re.compile(r"(?i).*\.(?:j2|jinja2?|tmpl|tpl|md|html?)")  # where `# Tools` is content
 
 
 def out_of_reach(gate: GateConfig) -> dict[str, str]:
@@ -47,7 +47,7 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
         return (
             f"its lines of {lines.file} change nothing that is run" if having == lacking else None
         )
-    if all(map(_COMMENT.match, lines.text.split("\n"))):
+    if _is_a_comment(lines):
         return f"its lines of {lines.file} are only a comment"
     if gate.image and _is_not_launched(gate, lines):
         return f"the gate ignores those lines of {lines.file}, or does not start their service"
@@ -72,6 +72,10 @@ def _why_unused(gate: GateConfig, lines: Lines) -> str | None:
     return f"the Dockerfile does not copy {lines.file}, and no volume mounts it"
 
 
+def _is_a_comment(lines: Lines) -> bool:
+    return not _TEXT_FILE.fullmatch(lines.path) and all(map(_COMMENT.match, lines.text.split("\n")))
+
+
 def _effect(data: bytes, idle: Collection[str]) -> object:
     """Equal for Dockerfiles that give the same image. After the last step that could read a
     setting, only its final value counts."""
@@ -80,7 +84,8 @@ def _effect(data: bytes, idle: Collection[str]) -> object:
     last: dict[str, str] = {}
     while steps and steps[-1][0] in ("ENV", "ARG", "CMD", "ENTRYPOINT") and "$" not in steps[-1][1]:
         last.setdefault(*steps.pop())
-    return steps, dockerfile.variables(built), last.get("CMD"), last.get("ENTRYPOINT")
+    last_stage = built[built.rfind(b"\nFROM ") + 1 :]  # another's variables may not reach it
+    return steps, dockerfile.variables(last_stage), last.get("CMD"), last.get("ENTRYPOINT")
 
 
 def _is_not_launched(gate: GateConfig, lines: Lines) -> bool:

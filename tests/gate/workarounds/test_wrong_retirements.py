@@ -248,6 +248,12 @@ def test_arguments_reach_the_server_or_are_refused(command, wanted):
         ("FROM a\nENV X=off\nENV X=on", "Dockerfile", "ENV X=off", True),
         ("FROM a\nENV X=off\nRUN make\nENV X=on", "Dockerfile", "ENV X=off", False),
         ("FROM a\nENV X=off\nWORKDIR /$X\nENV X=on", "Dockerfile", "ENV X=off", False),
+        (
+            "FROM a AS b\nENV X=on Y=1\nFROM a\nCOPY --from=b / /\nENV X=on",
+            "Dockerfile",
+            "ENV X=on",
+            False,
+        ),
         ("FROM a\nRUN make\nARG X=1", "Dockerfile", "ARG X=1", True),
         ("FROM a\nENTRYPOINT b\nENTRYPOINT c", "Dockerfile", "ENTRYPOINT b", True),
         ("FROM a\nENTRYPOINT b\nENTRYPOINT c", "Dockerfile", "ENTRYPOINT c", False),
@@ -255,12 +261,14 @@ def test_arguments_reach_the_server_or_are_refused(command, wanted):
         ("FROM a\nCOPY held /", "held", "# x==1", True),
         ("FROM a\nCOPY held /", "held", "# why\nx==1", False),
         ("FROM a\nCOPY held /", "held", "#define X 1", False),
+        ("FROM a\nCOPY held /", "held", "//npm.example/:always-auth=true", False),
+        ("FROM a\nCOPY chat.jinja /", "chat.jinja", "# Tools", False),
     ],
 )
 def test_lines_that_leave_the_same_build(make_fork, shop, dockerfile, file, text, is_idle):
     lines = {"lines": {"file": file, "text": text}}
     fork = with_workaround(make_fork, shop, lines, runtime="docker", command=["shop"])
     fork.edit("fork.yaml", "gate:", "image: {name: shop, args: {TAG: '{tag}'}}\ngate:")
-    write_files(fork.root, {"Dockerfile": f"{dockerfile}\n", "held": f"{text}\n"})
+    write_files(fork.root, {file: f"{text}\n"} | {"Dockerfile": f"{dockerfile}\n"})
     overlay = Overlay(fork.root)
     assert bool(out_of_reach(read_gate(overlay, Ledger(overlay)))) == is_idle
