@@ -166,11 +166,16 @@ def find_root(start: Path, *, config_optional: bool = False) -> Path:
 
 
 def has_lost_config(folder: Path) -> bool:
-    """Whether a folder without a fork.yaml still has an overlay's ledger, or a map of its own."""
+    """Whether a folder without a fork.yaml still has an overlay's ledger, or a map of its own.
+
+    A map counts only beside a series or patches, since other programs have files of that name.
+    """
     if next(folder.glob(EVENT_FILES), None):
         return True
-    file = folder / Paths().map
-    return os.path.lexists(file) and not any(_may_name(above, file) for above in folder.parents)
+    file, usual = folder / Paths().map, (Paths().series, "patches")
+    if not (os.path.lexists(file) and any(os.path.lexists(folder / name) for name in usual)):
+        return False
+    return not any(_may_name(above, file) for above in folder.parents)
 
 
 def _may_name(root: Path, map_file: Path) -> bool:

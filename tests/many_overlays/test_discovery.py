@@ -47,6 +47,7 @@ def test_an_overlay_that_lost_its_fork_yaml_is_damaged_and_not_the_one_above(tmp
     config = "upstream: {url: /none, tag: v1}\npaths: {map: ours/upstream.map}\n"
     files = {"fork.yaml": config, "ours/upstream.map": "", "bank/ledger/2026.json": ""}
     files |= {"new/fork.yml": "", "new/upstream.map": "", "new/series": "", "quilt/series": ""}
+    files |= {"ours/series": "", "nginx/upstream.map": ""}
     write_files(tmp_path, files | {"old/ledger/20260101T000000.000000Z-added-0.json": ""})
     if is_in_git:
         Repo(tmp_path).commit("All")
