@@ -194,6 +194,22 @@ def test_a_patch_that_was_cut_down_by_hand_is_not_fixed(ours):
     assert statuses(ours) == {CVE: "fixed"}
 
 
+def test_a_cut_down_patch_stays_in_the_image_after_the_pin_gets_the_whole_fix(ours):
+    both = ours.change(f"Lift the limits ({CVE})", LIMIT, files={"server/util.py": "LIMIT = 2\n"})
+    ours.upstream.git("tag", "v1.1.0")
+    ours.start()
+    ours.run("add", both, "--name", PATCH)
+    file = ours.folder / "patches" / PATCH
+    file.write_text(file.read_text().rpartition("diff --git")[0])
+    promote(ours)
+    ours.run("bump", "v1.1.0")
+    [statement] = statements(ours).values()
+    assert statement["status"] == "under_investigation"
+    assert "in the image promoted" in statement["status_notes"]
+    promote(ours)
+    assert statuses(ours) == {CVE: "fixed"}
+
+
 def edited(text, edits):
     for old, new in edits:
         assert old in text

@@ -141,7 +141,9 @@ def _facts(
     """For each patch that names an id."""
     names = [name for name, log in logs.items() if log.fixes]
     known = {
-        name: FixInBuild(build.label, name in build.patches, catch_up=build.catch_up)
+        name: FixInBuild(
+            build.label, name in build.patches, catch_up=build.catch_up, is_image=bool(build.images)
+        )
         for name in names
     }
     latest = {name: patch for name in names if (patch := _latest(context, logs[name]))}
@@ -180,19 +182,16 @@ def _ask_upstream(
     include = context.overlay.config.include
     audit = audit_fixes(repository, held, commit, include=include, only=latest, security=False)
     doubts = {doubt.patch: doubt.reason for doubt in audit.doubts}
+    series = list(built.values())
     try:
-        if not build.images:
-            apply_series(
-                list(built.values()), repository.read_files(commit, paths_of(built.values()))
-            )
+        apply_series(series, repository.read_files(commit, paths_of(series)))
     except Rejected:
         doubts[None] = f"the series does not apply to {build.tag}"
     for name in latest.keys() & build.patches.keys():
         if name not in built or built[name].edits() != latest[name].edits():
             doubts[name] = f"{build.label} has another version of {name}"
-    # An image is in doubt unless its patch is the overlay's, so only the overlay's is looked into.
-    sound = [] if build.images or None in doubts else latest.keys() & built.keys() - doubts.keys()
-    omissions = {name: omission(context, built[name], list(built.values())) for name in sound}
+    sound = [] if None in doubts else latest.keys() & built.keys() - doubts.keys()
+    omissions = {n: omission(context, commit, built[n], backports[n].refs, series) for n in sound}
     return {
         name: known[name]._replace(
             history=history.get(name),

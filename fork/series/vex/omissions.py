@@ -18,11 +18,11 @@ from fork.history.content.file_versions import SignedLines, View, code_lines, si
 from fork.history.model import short
 from fork.history.refs.resolve import Resolved, resolve
 from fork.history.refs.security import is_shipped_code
+from fork.overlay.upstream_map import Ref
 from fork.patching.apply.in_memory import apply_series
 from fork.patching.model import FileDiff, Patch, paths_of
 from fork.patching.parse.patch import read_patch
 from fork.patching.rebase.renames import read_move
-from fork.series.backports.carried import own_refs
 from fork.series.backports.cut import extract
 from fork.series.backports.file_roles import role_of
 from fork.series.backports.update import left_out_by_add
@@ -45,14 +45,16 @@ class FixedFile(NamedTuple):
     after: bytes
 
 
-def omission(context: Context, patch: Patch, series: Sequence[Patch]) -> str | None:
-    """The first change of the patch's commits that the pin with `series` is without."""
+def omission(
+    context: Context, pin: str, patch: Patch, refs: Sequence[Ref], series: Sequence[Patch]
+) -> str | None:
+    """The first change of the patch's commits that `pin` with `series` is without."""
     repository = context.upstream
-    changes = [resolve(repository, ref) for ref in own_refs(context.overlay, patch.name)]
-    fix = [file for change in changes for file in _files_of(context, change, patch)]
+    changes = [resolve(repository, ref) for ref in refs if ref.must_land]
+    fix = [file for change in changes for file in _files_of(context, pin, change, patch)]
     paths = frozenset(file.path for file in fix)
     below = sharing_files(series, paths)
-    built = apply_series(below, repository.read_files(context.pin, paths | paths_of(below)))
+    built = apply_series(below, repository.read_files(pin, paths | paths_of(below)))
     added = addition_of(context.ledger, patch.name)
     parts = [part for part in (adaptation_in(added) if added else ()) if is_shipped_code(part.path)]
     sides = ([part.text.encode() for part in parts if part.kind == k] for k in ("add", "remove"))
@@ -87,7 +89,7 @@ def omissions(
                 yield _described(file, run, lacked)
 
 
-def _files_of(context: Context, change: Resolved, patch: Patch) -> list[FixedFile]:
+def _files_of(context: Context, pin: str, change: Resolved, patch: Patch) -> list[FixedFile]:
     """Less those that `add` was told to leave out."""
     repository, left_out = context.upstream, left_out_by_add(patch, context.ledger)
     try:
@@ -95,7 +97,7 @@ def _files_of(context: Context, change: Resolved, patch: Patch) -> list[FixedFil
     except Refused:  # it changes nothing that the fork ships
         return []
     whole = read_patch(part.diff, name=patch.name)
-    renames = read_move(repository, [whole], change.base or context.pin, context.pin).renames
+    renames = read_move(repository, [whole], change.base or pin, pin).renames
     found = []
     for diff in whole.diffs:
         new, old = diff.paths[0], diff.paths[-1]

@@ -24,6 +24,7 @@ class FixInBuild(NamedTuple):
     omission: str | None = None  # a change of the fix's commits that the build is without
     doubt: str | None = None
     catch_up: str = "run `fork status`"  # for a build that lacks the fix
+    is_image: bool = False
 
 
 def judge(security_id: str, log: PatchLog, fix: FixInBuild) -> VexStatement:
@@ -48,8 +49,8 @@ def judge(security_id: str, log: PatchLog, fix: FixInBuild) -> VexStatement:
             f"put it back, or cut the patch again with `fork add --update {name}`; "
             f"if the fork does not need it, own the fix with `fork map {name} none`"
         )
-        why = f"{log.name} lacks a part of the fix: {fix.omission}"
-        return VexStatement(security_id, unsure, why, action)
+        why = f"in {fix.build}, {log.name} lacks a part of the fix: {fix.omission}"
+        return VexStatement(security_id, unsure, why, fix.catch_up if fix.is_image else action)
     how = "is carried" if fix.is_patched else "has its fix in the pinned release"
     return VexStatement(security_id, VexStatus.FIXED, f"{log.name} {how}")
 
