@@ -157,7 +157,7 @@ class OldAndNew:
         whose scope is in doubt bears one that upstream's side lacks, and so conflicts.
         None if no change could go astray."""
         changes = [change for hunk in hunks for change in _changes(hunk)]
-        enclosures = set()
+        enclosures: dict[_Enclosure, None] = {}  # a set's order would differ from run to run
         for change in changes:
             core = range(max(change.start - 1, 0), min(change.end + 1, len(self.then.lines)))
             found = list(islice(self.now.find(self.then.lines[core.start : core.stop]), 2))
@@ -167,7 +167,7 @@ class OldAndNew:
                 continue
             enclosure = self._enclosure(change) or _Enclosure(core, range(0))
             if enclosure != _WHOLE_FILE and self._matches_outside(core, change, enclosure):
-                enclosures.add(enclosure)
+                enclosures[enclosure] = None
         if not enclosures:
             return None
         base, upstream = [b""] * len(self.then.lines), [b""] * len(self.now.lines)
