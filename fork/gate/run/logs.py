@@ -55,7 +55,9 @@ class ArmLog:
 
     def __init__(self, path: Path, redact: Callable[[str], str], places: dict[str, Path]) -> None:
         self._path, self._redact = path, redact
-        everywhere = {"~": Path.home(), "{python}": Path(sys.base_prefix)} | places
+        everywhere = {"~": Path.home()} | places
+        if sys.base_prefix not in ("/usr", "/usr/local"):  # those hold more, and tell nothing
+            everywhere["{python}"] = Path(sys.base_prefix)
         self._places = sorted(everywhere.items(), key=lambda place: -len(str(place[1])))
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         path.parent.mkdir(parents=True, exist_ok=True)
