@@ -72,6 +72,11 @@ def test_a_refusal_names_the_line_and_the_cause(text, line, cause):
     assert (refusal.value.file, refusal.value.line) == ("patches/p", line)
 
 
+def test_an_added_last_line_keeps_its_text_when_the_patch_lacks_a_last_newline():
+    unended = patch(LABELS + "@@ -1 +1 @@\n-one\n+uno")
+    assert apply_series([unended], tree(f="one")) == tree(f="uno")
+
+
 def test_a_patch_over_the_limit_is_refused_unread():
     with pytest.raises(BadInput, match="64 MiB"):
         patch(bytes(limits.PATCH_BYTES + 1))

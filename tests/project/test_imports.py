@@ -1,6 +1,7 @@
 """Imports point one way, names mean one thing, and a run loads only what it needs."""
 
 import ast
+import re
 from collections import defaultdict
 from functools import cache
 from graphlib import TopologicalSorter
@@ -179,3 +180,9 @@ def test_contains_and_apply_load_only_their_own_work(story):
 
 def test_help_loads_no_command(tmp_path):
     assert not loaded_by(tmp_path, "--help") & {"fork.cli.commands", "fork.context", "yaml"}
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Before 3.11.5, Python keeps what the last, failed round took. `(?>(?:...)*)` is sound."""
+    possessive = re.compile(r"\(\?:.*\)(?:[*+?]|\{[\d,]*\})\+")
+    assert [path for path in PACKAGE.rglob("*.py") if possessive.search(path.read_text())] == []

@@ -16,7 +16,7 @@ _STARTS_WITH_JSON_LINES = re.compile(r"\s*\{.*\}[ \t\r]*[\n\0]\s*\{")
 # A line that is one JSON object. json-seq starts it with 0x1E, vLLM's demo server ends it with NUL,
 # and older versions of llama.cpp put `error:` where `data:` belongs.
 _OBJECT_LINE = re.compile(r"(?<![^\r\n\0\ufeff])[\x1e \t]*(error: ?)?(\{[^\r\n\0]*)")
-_JSON_STRING = re.compile(r'"(?:\\.|[^"\\])*+"')
+_JSON_STRING = re.compile(r'"(?>(?:\\.|[^"\\]++)*)"')
 # As an event's name, `type` or `object`. The dotted ones are OpenAI's Responses and Assistants.
 _ERROR_NAMES = ("error", "response.error", "response.failed", "thread.run.failed")
 _ERROR_WORDS = ("error", "failed", "abort")  # a stream without them need not be parsed

@@ -17,7 +17,7 @@ _OPERATOR = re.compile(r":?[-+?]|##?|%%?|//?|")
 def split(text: str, escape: str) -> list[str]:
     """Splits at white space outside quotes. The words keep their quotes."""
     escaped = re.escape(escape) + "."
-    return re.findall(rf"""(?:{escaped}|"(?:{escaped}|[^"])*+"|'[^']*'|\S)+""", text)
+    return re.findall(rf"""(?:{escaped}|"(?>(?:{escaped}|[^"])*)"|'[^']*'|\S)+""", text)
 
 
 def expand(word: str, lookup: Lookup, escape: str) -> str:

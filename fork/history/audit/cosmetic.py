@@ -8,7 +8,7 @@ from itertools import chain, islice, pairwise
 from posixpath import splitext
 from typing import NamedTuple
 
-_QUOTED = rb""""[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"""
+_QUOTED = rb""""[^"\\\n]*+(?>(?:\\.[^"\\\n]*+)*)"|'[^'\\\n]*+(?>(?:\\.[^'\\\n]*+)*)'"""
 _BLOCK_QUOTES = (b'"""', b"'''")
 # Strings are matched too, so that a `#` or `//` in one starts no comment.
 _PYTHON_PROSE = re.compile(rb'#.*|"""(?s:.*?)"""|' + rb"'''(?s:.*?)'''|" + _QUOTED)

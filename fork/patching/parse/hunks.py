@@ -10,11 +10,11 @@ from fork.patching.model import Hunk
 _REGENERATE = "make the patch again with `git diff` or `diff -u`, or correct that line"
 RANGES = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _RECOUNT = "correct the counts in the @@ line (`recountdiff` does), or make the patch again"
-_BLANKS_THEN_HUNK = re.compile(rb"(?:\r?\n)*+(?=@@ -)")
+_BLANKS_THEN_HUNK = re.compile(rb"(?>(?:\r?\n)*)(?=@@ -)")
 # A change that the counts left out, which other tools drop without a word. A mail's signature,
 # a rule of dashes and the next file's labels are not that.
-_UNCOUNTED_CHANGE = re.compile(rb"(?: .*\n|\r?\n)*+(?!--+ ?\r?$|--- .*\n\+\+\+ )[-+]", re.M)
-_TIDY_BODY = re.compile(rb"(?:[-+ ].*\n)*+(?!\\)")
+_UNCOUNTED_CHANGE = re.compile(rb"(?>(?: .*\n|\r?\n)*)(?!--+ ?\r?$|--- .*\n\+\+\+ )[-+]", re.M)
+_TIDY_BODY = re.compile(rb"(?>(?:[-+ ].*\n)*)(?!\\)")
 _MOST_TRIMMED_BLANKS = 3  # a hunk's usual context, all of which an editor may have trimmed
 
 

@@ -14,7 +14,7 @@ _DATES = (
 _TIME = r"(?P<minute>\d\d:\d\d)(?P<second>:\d\d(?:[.,]\d+)?)?"
 _EPOCH = r"(?P<epoch>\d{10})(?P<finer>(?:\d{3}){0,3})(?:\.\d+)?"
 _MINUTE = 60
-_ONLY_A_TIME = re.compile(r"(?:%\w|[\W\d]|T|Z|UTC|GMT|AM|PM|Mon|Tue|Wed|Thu|Fri|Sat|Sun)*+")
+_ONLY_A_TIME = re.compile(r"(?>(?:%\w|[\W\d]|T|Z|UTC|GMT|AM|PM|Mon|Tue|Wed|Thu|Fri|Sat|Sun)*)")
 
 
 def is_only_a_time(masked: str) -> bool:
