@@ -36,7 +36,7 @@ class Inputs(Record, frozen=True):
         pairs = (
             ("${{{}}}", self.variables, other.variables),
             ("{}", self.files, other.files),
-            ("image as {}", self.images, other.images),
+            ("{} image", self.images, other.images),
         )
         found = (form.format(k) for form, a, b in pairs for k in a if b.get(k, a[k]) != a[k])
         return next(found, None)
