@@ -45,7 +45,7 @@ def image_of_v1(history, tmp_path, name):
 
 def leftovers(name):
     ours = "--all", "--quiet", f"--filter=label={LABEL}={name}"
-    return docker("images", *ours).split(), docker("ps", *ours).split()
+    return set(docker("images", *ours).split()), set(docker("ps", *ours).split())
 
 
 def test_a_commit_that_only_deletes_a_file_is_found_and_nothing_is_left(history, release, tmp_path):
