@@ -57,6 +57,16 @@ def test_the_fix_is_followed_through_upkeep_which_is_no_finding(ours):
     assert ours.findings() == [("followup", repair)]
 
 
+def test_the_place_of_a_deletion_moves_up_with_the_lines_just_above_it(ours):
+    path, steps = "server/steps.py", [f"    step_{n}()\n" for n in range(10)]
+    ours.upstream.commit("Steps", {path: "def run():\n" + "".join(steps)}, tag="v1.1.0")
+    ours.fix = ours.change("Skip the last", (steps[9], ""), path=path)
+    fewer = ours.change("Skip more", ("".join(steps[3:9]), ""), path=path)
+    beside = ours.change("Be quick", ("step_2()", "step_2(quick=True)"), path=path)
+    ours.carry(tag="v1.1.0")
+    assert ours.findings() == [("followup", fewer), ("followup", beside)]
+
+
 def test_in_a_list_of_dependencies_only_the_fixs_own_line_counts(ours):
     path = "requirements/base.txt"
     ours.upstream.commit("Pin", {path: "anyio==1.0\nidna==2.0\nyarl==3.0\n"}, tag="v1.1.0")

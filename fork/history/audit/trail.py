@@ -182,7 +182,7 @@ class Trail:
 
 def _shifted(mark: float, edits: list[Replacement]) -> float:
     """Where a mark that no edit holds is afterwards."""
-    return mark + sum(len(new) - len(old) for old, new in edits if old.stop <= mark)
+    return mark + sum(len(new) - len(old) for old, new in edits if old.start <= mark)
 
 
 def _reworded(lost: list[int], edit: Replacement, after: Code) -> list[int]:
