@@ -17,7 +17,7 @@ DOUBT = 0.05
 _DOUBT_TO_STOP = 0.02  # less, since this is asked after every boot
 BOOTS_APART = 6  # for an arm that cannot take turns with the other, and so cannot stop early
 LEAST_BOOTS = 3
-MOST_BOOTS = 20
+MOST_BOOTS = 40  # only a close call takes so many; half as many can miss a doubling in noise
 
 
 def measure(baseline: Sequence[float], candidate: Sequence[float], limit: float) -> Slowdown:
