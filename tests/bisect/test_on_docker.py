@@ -45,7 +45,7 @@ def image_of_v1(history, tmp_path, name):
 
 def leftovers(name):
     ours = "--all", "--quiet", f"--filter=label={LABEL}={name}"
-    return set(docker("images", *ours).split()), set(docker("ps", *ours).split())
+    return docker("images", *ours).split(), docker("ps", *ours).split()
 
 
 def test_a_commit_that_only_deletes_a_file_is_found_and_nothing_is_left(history, release, tmp_path):
@@ -60,7 +60,8 @@ def test_a_commit_that_only_deletes_a_file_is_found_and_nothing_is_left(history,
     ran = fork("bisect", "price", history.stock, history.rounding, "--json")
     assert ran.json["commit"] == history.rounding
     assert {(each["release"], *each["carried"]) for each in ran.json["tried"]} == {("v1", NAME)}
-    assert leftovers(release) == before
+    # Images that were made in one second are listed in any order.
+    assert [*map(sorted, leftovers(release))] == [*map(sorted, before)]
 
     fork.edit("Dockerfile", 'ENTRYPOINT ["python3", "-S", "-m", "shop"]', 'CMD ["sh"]')
     fork.configure(command=["python3", "-S", "-m", "shop", "{port}"])
